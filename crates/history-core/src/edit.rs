@@ -1,0 +1,36 @@
+//! How a reducer changes a message whose type it does not know.
+
+use alloc::string::String;
+
+/// A change to one message. None of them touches what a person wrote.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum Edit {
+    /// Replaces all that one tool result holds, media included.
+    ReplaceResult {
+        /// Which of the message's results, from 0.
+        index: usize,
+        /// What it says instead.
+        text: String,
+    },
+    /// Removes every reasoning part.
+    RemoveReasoning,
+}
+
+/// Makes and edits messages of type `M`.
+///
+/// It is apart from [`MessageLike`](crate::MessageLike) because a new message must be counted,
+/// and messages carry no tokenizer. It has to count as the history was counted.
+pub trait Editor<M>: Send + Sync {
+    /// The tokens of `text` alone.
+    fn count(&self, text: &str) -> u64;
+
+    /// A user's message that says `text`. Summaries are made with it.
+    fn user_message(&self, text: &str) -> M;
+
+    /// `message` after `edit`, counted again, or `None` if nothing is left of it. An edit that
+    /// does not apply gives the message back as it was.
+    fn apply(&self, message: &M, edit: &Edit) -> Option<M>;
+}

@@ -1,0 +1,23 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+
+extern crate alloc;
+
+mod budget;
+mod edit;
+mod engine;
+mod message;
+mod plan;
+mod report;
+mod rule;
+mod survey;
+mod window;
+
+pub use budget::{Budget, BudgetError};
+pub use edit::{Edit, Editor};
+pub use message::{Message, MessageLike, Part, Role};
+pub use plan::{Plan, compact};
+pub use report::{Fate, Outcome};
+pub use rule::{Opening, Rule, Rules, Scope, Tie};
+pub use survey::Need;
+pub use window::Window;

@@ -1,0 +1,171 @@
+//! What the engine and the policies may know about a message.
+
+use alloc::{string::String, vec::Vec};
+
+/// A message of any type. Implement it to use your own without converting.
+///
+/// Only the role and the count are required. Rules for tool calls need [`parts`](Self::parts).
+pub trait MessageLike {
+    /// Who it is from.
+    fn role(&self) -> Role;
+
+    /// What it costs in a prompt. The answer must not change.
+    fn tokens(&self) -> u64;
+
+    /// Its id, if it has one.
+    fn id(&self) -> Option<&str> {
+        None
+    }
+
+    /// What it holds, in order.
+    fn parts(&self) -> impl Iterator<Item = Part<&str>> {
+        core::iter::empty()
+    }
+}
+
+/// Who a message is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+#[non_exhaustive]
+pub enum Role {
+    /// System or developer instructions.
+    System,
+    /// The user.
+    User,
+    /// The model.
+    Assistant,
+    /// A tool. Also a message that a provider calls the user's but that only carries results.
+    Tool,
+    /// Anyone or anything else.
+    Other,
+}
+
+/// One piece of a message. `S` is `String` when owned and `&str` when borrowed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Part<S = String> {
+    /// Something said.
+    Text(S),
+    /// A tool call that a later message must answer.
+    Call {
+        /// What its result refers to it by.
+        id: S,
+        /// The tool.
+        name: S,
+        /// The arguments, usually JSON.
+        arguments: S,
+    },
+    /// The answer to a [`Call`](Self::Call).
+    Result {
+        /// The call's id.
+        id: S,
+        /// What the tool returned.
+        text: S,
+    },
+    /// The model's reasoning, which may be signed or encrypted.
+    Reasoning,
+    /// An image, a sound or a file.
+    Media,
+    /// A provider's own compaction item, which stands for all that came before it.
+    Compaction,
+    /// Anything else, such as a tool that the provider ran itself.
+    Unknown,
+}
+
+/// The ready [`MessageLike`], which keeps the bytes that it was read from.
+///
+/// ```
+/// use history_core::{Message, MessageLike, Part, Role};
+///
+/// let question = Message::new(Role::User, 7).with_part(Part::Text("Stock of A7?".into()));
+/// assert_eq!(question.parts().next(), Some(Part::Text("Stock of A7?")));
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Message {
+    /// Its id, if it has one.
+    pub id: Option<String>,
+    /// Who it is from.
+    pub role: Role,
+    /// What it holds.
+    pub parts: Vec<Part>,
+    /// What it costs in a prompt.
+    pub tokens: u64,
+    /// The JSON that it was read from and is written back as. Empty if it was built in code.
+    pub json: String,
+    /// Whether a call made before it is answered in or after it, so that a cut just before it
+    /// would part the two. It takes the whole history to tell, so repairing one sets this.
+    pub mid_call: bool,
+}
+
+impl Message {
+    /// A message with no parts yet.
+    pub fn new(role: Role, tokens: u64) -> Self {
+        Self { id: None, role, parts: Vec::new(), tokens, json: String::new(), mid_call: false }
+    }
+
+    /// Sets the id.
+    #[must_use]
+    pub fn with_id(mut self, id: impl Into<String>) -> Self {
+        self.id = Some(id.into());
+        self
+    }
+
+    /// Appends a part.
+    #[must_use]
+    pub fn with_part(mut self, part: Part) -> Self {
+        self.parts.push(part);
+        self
+    }
+}
+
+impl MessageLike for Message {
+    #[inline]
+    fn role(&self) -> Role {
+        self.role
+    }
+
+    #[inline]
+    fn tokens(&self) -> u64 {
+        self.tokens
+    }
+
+    #[inline]
+    fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    #[inline]
+    fn parts(&self) -> impl Iterator<Item = Part<&str>> {
+        self.parts.iter().map(Part::as_deref)
+    }
+}
+
+impl Part {
+    /// The same part, borrowed.
+    #[inline]
+    pub fn as_deref(&self) -> Part<&str> {
+        match self {
+            Self::Text(text) => Part::Text(text),
+            Self::Call { id, name, arguments } => Part::Call { id, name, arguments },
+            Self::Result { id, text } => Part::Result { id, text },
+            Self::Reasoning => Part::Reasoning,
+            Self::Media => Part::Media,
+            Self::Compaction => Part::Compaction,
+            Self::Unknown => Part::Unknown,
+        }
+    }
+}
+
+impl core::fmt::Display for Role {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.pad(match self {
+            Self::System => "system",
+            Self::User => "user",
+            Self::Assistant => "assistant",
+            Self::Tool => "tool",
+            Self::Other => "other",
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! One-shot compaction.
+
+use alloc::{format, string::String, vec::Vec};
+use core::{borrow::Borrow, ops::Range};
+
+use crate::budget::narrow;
+use crate::engine::{Engine, Mark, extend};
+use crate::survey::Survey;
+use crate::{Budget, Fate, MessageLike, Outcome, Rules, Tie};
+
+/// The messages that fit `budget` under no rules. See [`Rules::plan`] for pins and pairs.
+///
+/// At or under `max` that is all of them. Otherwise it is the newest ones that fit `target`, and
+/// always the very newest.
+pub fn compact<M: MessageLike>(history: &[M], budget: Budget) -> &[M] {
+    let plan = Rules::<M>::new().plan(history, budget);
+    plan.kept.first().map_or(history, |kept| &history[kept.clone()])
+}
+
+/// What stays of a history and what leaves, as ranges of positions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Plan {
+    kept: Vec<Range<usize>>,
+    pins: Vec<(usize, usize)>,
+    len: usize,
+    tokens: u128,
+    budget: Budget,
+}
+
+impl<M: MessageLike> Rules<M> {
+    /// Keeps everything if `history` is within `max`, and otherwise [`cut`](Self::cut)s it.
+    ///
+    /// The cost is that of `max` tokens and of finding the pins, however long the history is.
+    pub fn plan<T: Borrow<M>>(&self, history: &[T], budget: Budget) -> Plan {
+        self.decide(history, budget, false)
+    }
+
+    /// Lets the oldest messages leave until `history` is within `target`, or all that is left
+    /// must stay: the newest message, the pins, and what is tied to them.
+    pub fn cut<T: Borrow<M>>(&self, history: &[T], budget: Budget) -> Plan {
+        self.decide(history, budget, true)
+    }
+
+    /// What `plan`, which these rules made for `history`, does with each message, and why.
+    pub fn report<T: Borrow<M>>(&self, history: &[T], plan: &Plan) -> Vec<Outcome> {
+        let names: Vec<String> = self.names().collect();
+        let outcome = |(at, message): (usize, &T)| {
+            let pin = pins_at(&plan.pins, at).first().and_then(|(_, rule)| names.get(*rule));
+            let (fate, reason) = match pin {
+                _ if !plan.keeps(at) => (Fate::Dropped, "over budget".into()),
+                Some(rule) => (Fate::Kept, format!("pinned: {rule}")),
+                None if at + 1 == plan.len => (Fate::Kept, "newest".into()),
+                None if plan.is_whole() || plan.budget.over_target(plan.tokens) == 0 => {
+                    (Fate::Kept, "within budget".into())
+                }
+                None => (Fate::Kept, "belongs with a message that must stay".into()),
+            };
+            Outcome::new(at, message.borrow(), fate, reason)
+        };
+        history.iter().enumerate().map(outcome).collect()
+    }
+
+    fn decide<T: Borrow<M>>(&self, history: &[T], budget: Budget, forced: bool) -> Plan {
+        // With no gap, nothing more can be needed.
+        let found = Survey { rules: self, history, gap: None }.run(budget).unwrap_or_default();
+        let mut engine = Engine::default();
+        engine.marks.reserve(found.ranges.iter().map(Range::len).sum());
+        for range in found.ranges {
+            let mut before = None;
+            for position in range {
+                let message: &M = history[position].borrow();
+                engine.push(Mark {
+                    position,
+                    tokens: message.tokens(),
+                    tie: before.map_or(Tie::None, |before| self.tie(before, message)),
+                    opening: self.opening(message),
+                    pins: u32::from(!pins_at(&found.pins, position).is_empty()),
+                });
+                before = Some(message);
+            }
+        }
+
+        let (mut tokens, mut gone) = (engine.total, Vec::new());
+        if forced || budget.over_max(tokens) > 0 {
+            tokens = engine.cut(budget, &mut gone);
+        }
+        let mut kept = Vec::new();
+        for index in complement(&gone, engine.marks.len()).flatten() {
+            let position = engine.marks[index].position;
+            extend(&mut kept, position..position + 1);
+        }
+        Plan { kept, pins: found.pins, len: history.len(), tokens, budget }
+    }
+}
+
+impl Plan {
+    /// The positions that stay, in order.
+    pub fn kept(&self) -> &[Range<usize>] {
+        &self.kept
+    }
+
+    /// The positions that leave, in order.
+    pub fn gone(&self) -> impl Iterator<Item = Range<usize>> {
+        complement(&self.kept, self.len)
+    }
+
+    /// Whether the message at `position` stays.
+    pub fn keeps(&self, position: usize) -> bool {
+        let index = self.kept.partition_point(|range| range.end <= position);
+        self.kept.get(index).is_some_and(|range| range.contains(&position))
+    }
+
+    /// The messages of `history` that stay.
+    pub fn apply<'a, T>(&self, history: &'a [T]) -> impl Iterator<Item = &'a T> {
+        self.kept.iter().filter_map(|range| history.get(range.clone())).flatten()
+    }
+
+    /// The tokens of the messages that stay.
+    pub fn tokens(&self) -> u64 {
+        narrow(self.tokens)
+    }
+
+    /// By how much what stays passes `max`; 0 if it fits.
+    pub fn over_by(&self) -> u64 {
+        self.budget.over_max(self.tokens)
+    }
+
+    fn is_whole(&self) -> bool {
+        self.gone().next().is_none()
+    }
+}
+
+fn pins_at(pins: &[(usize, usize)], position: usize) -> &[(usize, usize)] {
+    let rest = &pins[pins.partition_point(|(at, _)| *at < position)..];
+    &rest[..rest.partition_point(|(at, _)| *at == position)]
+}
+
+/// What `ranges` leave out of `0..len`.
+fn complement(ranges: &[Range<usize>], len: usize) -> impl Iterator<Item = Range<usize>> {
+    let starts = [0].into_iter().chain(ranges.iter().map(|range| range.end));
+    let ends = ranges.iter().map(|range| range.start).chain([len]);
+    starts.zip(ends).map(|(start, end)| start..end).filter(|range| !range.is_empty())
+}

@@ -1,0 +1,193 @@
+//! Finds what could stay, from the two ends of a history inwards.
+//!
+//! That is the pinned turns and the newest turns up to `max`. The rest is certain to leave, so it
+//! need not be marked, counted or even loaded.
+
+use alloc::vec::Vec;
+use core::{borrow::Borrow, ops::Range};
+
+use crate::engine::{extend, first_opening};
+use crate::{Budget, MessageLike, Opening, Rule, Rules, Scope, Tie};
+
+/// Which end of a partly loaded history must grow before its compaction is certain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// More of the messages that follow the oldest ones.
+    Head,
+    /// More of the messages that precede the newest ones.
+    Tail,
+}
+
+impl<M: MessageLike> Rules<M> {
+    /// Tells whether the two ends of a history are enough to compact it.
+    ///
+    /// `ends[..gap]` are its oldest messages and `ends[gap..]` its newest, and an unknown number
+    /// lie between. If they are enough, the ranges of `ends` that matter come back: compacting
+    /// those alone keeps what compacting the whole history would.
+    ///
+    /// # Errors
+    ///
+    /// With the end to load more of.
+    pub fn survey_ends<T: Borrow<M>>(
+        &self,
+        ends: &[T],
+        gap: usize,
+        budget: Budget,
+    ) -> Result<Vec<Range<usize>>, Need> {
+        let survey = Survey { rules: self, history: ends, gap: Some(gap.min(ends.len())) };
+        survey.run(budget).map(|found| found.ranges)
+    }
+}
+
+pub(crate) struct Survey<'a, M, T> {
+    pub rules: &'a Rules<M>,
+    pub history: &'a [T],
+    /// Messages that are not loaded lie just before this index.
+    pub gap: Option<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Found {
+    /// Whole turns, in order.
+    pub ranges: Vec<Range<usize>>,
+    /// Each pinned position with the index of its rule, in order.
+    pub pins: Vec<(usize, usize)>,
+}
+
+impl<M: MessageLike, T: Borrow<M>> Survey<'_, M, T> {
+    pub fn run(&self, budget: Budget) -> Result<Found, Need> {
+        let newest = self.newest(budget)?;
+        let mut pins = Vec::new();
+        for (index, (rule, scope)) in self.rules.iter().enumerate() {
+            pins.extend(self.pinned(rule, scope)?.into_iter().map(|at| (at, index)));
+        }
+        pins.sort_unstable();
+
+        let mut turns: Vec<Range<usize>> = Vec::new();
+        for &(at, _) in pins.iter().take_while(|(at, _)| *at < newest.start) {
+            if turns.last().is_none_or(|turn| turn.end <= at) {
+                turns.push(self.span(at, Tie::Turn)?);
+            }
+        }
+        turns.push(newest);
+        let must_stay = pins.iter().map(|(at, _)| *at).chain(self.history.len().checked_sub(1));
+        for anchor in self.anchors(must_stay)? {
+            turns.push(self.span(anchor, Tie::Turn)?);
+        }
+        turns.sort_unstable_by_key(|turn| turn.start);
+
+        let mut ranges = Vec::new();
+        turns.into_iter().for_each(|turn| extend(&mut ranges, turn));
+        Ok(Found { ranges, pins })
+    }
+
+    /// The fewest newest turns that pass `max`, or all.
+    fn newest(&self, budget: Budget) -> Result<Range<usize>, Need> {
+        let (end, mut tokens) = (self.history.len(), 0);
+        let mut start = end;
+        while let Some(at) = self.before(start)? {
+            tokens += u128::from(self.message(at).tokens());
+            start = at;
+            if budget.over_max(tokens) > 0 {
+                return Ok(self.span_start(start, Tie::Turn)?..end);
+            }
+        }
+        Ok(0..end)
+    }
+
+    fn pinned(&self, rule: &dyn Rule<M>, scope: Scope) -> Result<Vec<usize>, Need> {
+        let pins = |at: usize| rule.pins(self.message(at));
+        let len = self.history.len();
+        Ok(match scope {
+            Scope::Nowhere => Vec::new(),
+            Scope::Leading => (0..self.find_from(0, |at| !pins(at))?.unwrap_or(len)).collect(),
+            Scope::First => Vec::from_iter(self.find_from(0, pins)?),
+            Scope::Latest => Vec::from_iter(self.find_before(len, pins)?),
+            Scope::Only => {
+                let mut inwards = (0..len.div_ceil(2)).flat_map(|i| [i, len - 1 - i]);
+                match (inwards.find(|at| pins(*at)), self.gap) {
+                    (None, Some(gap)) => return Err(shorter_end(gap, len)),
+                    (found, _) => Vec::from_iter(found),
+                }
+            }
+            Scope::Every if self.gap.is_some() => return Err(Need::Tail),
+            Scope::Every => (0..len).filter(|at| pins(*at)).collect(),
+        })
+    }
+
+    /// The units that may be kept so that the oldest of `must_stay` does not come first. It is
+    /// held with its turn or, if that is too large, with its unit, and either may need one.
+    fn anchors(&self, must_stay: impl Iterator<Item = usize> + Clone) -> Result<Vec<usize>, Need> {
+        let mut anchors = Vec::new();
+        for tie in [Tie::Turn, Tie::Unit] {
+            for at in must_stay.clone() {
+                let span = self.span(at, tie)?;
+                match self.opening(span.clone()) {
+                    Opening::Skipped => continue,
+                    Opening::Allowed => {}
+                    Opening::Forbidden => anchors.extend(self.allowed_before(span.start)?),
+                }
+                break;
+            }
+        }
+        Ok(anchors)
+    }
+
+    fn allowed_before(&self, mut end: usize) -> Result<Option<usize>, Need> {
+        while let Some(last) = self.before(end)? {
+            let start = self.span_start(last, Tie::Unit)?;
+            if self.opening(start..end) == Opening::Allowed {
+                return Ok(Some(start));
+            }
+            end = start;
+        }
+        Ok(None)
+    }
+
+    fn opening(&self, span: Range<usize>) -> Opening {
+        first_opening(span.map(|at| self.rules.opening(self.message(at))))
+    }
+
+    /// All that is tied to the message `at`, at least by `tie`.
+    fn span(&self, at: usize, tie: Tie) -> Result<Range<usize>, Need> {
+        let end = self.find_from(at + 1, |next| !self.tied(next, tie))?;
+        Ok(self.span_start(at, tie)?..end.unwrap_or(self.history.len()))
+    }
+
+    fn span_start(&self, at: usize, tie: Tie) -> Result<usize, Need> {
+        Ok(self.find_before(at, |before| !self.tied(before + 1, tie))?.map_or(0, |last| last + 1))
+    }
+
+    fn tied(&self, at: usize, tie: Tie) -> bool {
+        self.rules.tie(self.message(at - 1), self.message(at)) >= tie
+    }
+
+    fn find_from(&self, from: usize, is: impl Fn(usize) -> bool) -> Result<Option<usize>, Need> {
+        let gap = self.gap.filter(|gap| *gap >= from);
+        match (from..gap.unwrap_or(self.history.len())).find(|at| is(*at)) {
+            None if gap.is_some() => Err(Need::Head),
+            found => Ok(found),
+        }
+    }
+
+    fn find_before(&self, end: usize, is: impl Fn(usize) -> bool) -> Result<Option<usize>, Need> {
+        let gap = self.gap.filter(|gap| *gap <= end);
+        match (gap.unwrap_or(0)..end).rfind(|at| is(*at)) {
+            None if gap.is_some() => Err(Need::Tail),
+            found => Ok(found),
+        }
+    }
+
+    fn before(&self, at: usize) -> Result<Option<usize>, Need> {
+        self.find_before(at, |_| true)
+    }
+
+    fn message(&self, at: usize) -> &M {
+        self.history[at].borrow()
+    }
+}
+
+/// A message that may be near either end is sought from both in step.
+fn shorter_end(gap: usize, len: usize) -> Need {
+    if gap < len - gap { Need::Head } else { Need::Tail }
+}

@@ -1,0 +1,65 @@
+//! The rules of the codebase that a program can check.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::shell::{cargo, read, run};
+
+/// Each crate, and those of ours that it may depend on.
+const LAYERS: [(&str, &[&str]); 6] = [
+    ("core", &[]),
+    ("format", &["core"]),
+    ("policy", &["core"]),
+    ("source", &["core", "format"]),
+    ("agent", &["core", "format", "policy", "source"]),
+    ("cli", &["core", "format", "policy", "source", "agent"]),
+];
+
+pub fn all() -> Result<()> {
+    run(&mut cargo("fmt --all --check"))?;
+    run(&mut cargo("clippy --workspace --all-targets --all-features --locked -- -D warnings"))?;
+    run(cargo("doc --workspace --lib --all-features --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
+    no_std()?;
+
+    let metadata: Value =
+        serde_json::from_str(&read(&mut cargo("metadata --no-deps --format-version 1"))?)?;
+    for package in metadata["packages"].as_array().context("cargo listed no packages")? {
+        if let Some(name) = short_name(package) {
+            layering(name, package)?;
+            each_feature(name, package)?;
+        }
+    }
+    Ok(())
+}
+
+/// The proof has a workspace of its own, since features unify within one.
+fn no_std() -> Result<()> {
+    let manifest = "--manifest-path xtask/no-std/Cargo.toml";
+    run(&mut cargo(&format!("fmt {manifest} --check")))?;
+    run(&mut cargo(&format!("clippy {manifest} --target-dir target/no-std -- -D warnings")))
+}
+
+fn layering(name: &str, package: &Value) -> Result<()> {
+    let (_, allowed) = LAYERS
+        .iter()
+        .find(|(layer, _)| *layer == name)
+        .with_context(|| format!("history-{name} has no place in the layers"))?;
+    let dependencies = package["dependencies"].as_array().into_iter().flatten();
+    for used in dependencies.filter(|used| used["kind"].is_null()).filter_map(short_name) {
+        ensure!(allowed.contains(&used), "history-{name} must not depend on history-{used}");
+    }
+    Ok(())
+}
+
+fn each_feature(name: &str, package: &Value) -> Result<()> {
+    let features = package["features"].as_object().into_iter().flat_map(|all| all.keys());
+    for feature in [""].into_iter().chain(features.map(String::as_str)) {
+        let alone = format!("--package history-{name} --no-default-features --features={feature}");
+        run(&mut cargo(&format!("clippy --quiet {alone} -- -D warnings")))?;
+    }
+    Ok(())
+}
+
+fn short_name(package: &Value) -> Option<&str> {
+    package["name"].as_str()?.strip_prefix("history-")
+}

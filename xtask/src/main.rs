@@ -1,0 +1,70 @@
+//! The project's chores, run as `cargo xtask`.
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+mod lint;
+mod shell;
+
+use anyhow::Result;
+use clap::Parser;
+
+use shell::{cargo, run};
+
+/// The project's chores.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run every test that needs no outside service
+    Test,
+    /// Run the snapshot tests alone
+    Snapshots {
+        /// Accept the present output
+        #[arg(long)]
+        update: bool,
+    },
+    /// Run the property tests alone
+    Props {
+        /// Try other cases than the usual ones
+        #[arg(long, default_value_t = SEED)]
+        seed: u64,
+        /// How many cases for each property
+        #[arg(long)]
+        cases: Option<u32>,
+    },
+    /// Check formatting, clippy, docs, no_std, each feature alone and the layering
+    Lint,
+    /// Run the command line with these arguments
+    #[command(disable_help_flag = true)]
+    Run {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
+}
+
+/// Property tests are seeded so that a failure in CI happens anywhere.
+const SEED: u64 = 1;
+
+fn main() -> Result<()> {
+    let tests = |seed: u64| {
+        let mut command = cargo("test --workspace --all-features --locked");
+        command.env("PROPTEST_RNG_SEED", seed.to_string());
+        command
+    };
+    match Task::parse() {
+        Task::Test => run(tests(SEED).arg("--no-fail-fast")),
+        Task::Snapshots { update } => {
+            let mode = if update { "always" } else { "no" };
+            run(tests(SEED).args(["--test", "snapshots"]).env("INSTA_UPDATE", mode))
+        }
+        Task::Props { seed, cases } => {
+            let cases = cases.map(|cases| ("PROPTEST_CASES", cases.to_string()));
+            run(tests(seed).args(["--test", "props"]).envs(cases))
+        }
+        Task::Lint => lint::all(),
+        Task::Run { args } => {
+            let here = std::env::current_dir()?;
+            let mut history = cargo("run --quiet --package history-cli --");
+            let status = history.args(args).current_dir(here).status()?;
+            std::process::exit(status.code().unwrap_or(1))
+        }
+    }
+}
