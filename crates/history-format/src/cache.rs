@@ -1,0 +1,137 @@
+//! Places Anthropic's `cache_control` markers.
+
+use history_core::{Message, Role};
+
+use crate::item::{Block, Item, Kind};
+use crate::json::{Json, array};
+use crate::model::{Family, Model};
+use crate::{Codec, Format, Request};
+
+const KEY: &str = "cache_control";
+const MAX_MARKERS: usize = 4;
+/// How many blocks before a marker the provider looks for an entry.
+const LOOKBACK: usize = 20;
+
+/// Marks what Anthropic should cache. Other formats cache by themselves and come back unchanged.
+///
+/// As far as the limit of four allows, with the markers already there, it marks:
+///
+/// 1. the end of the prompt, which the next request extends;
+/// 2. the end of the system prompt and tools, which outlive a compaction;
+/// 3. the end of the previous request, if the first marker is too far on to find it.
+///
+/// A prefix below the model's minimum is not marked. Counts do not change. Give it each prompt
+/// as it is sent, and do not store what it returns: old markers would use up the four.
+pub fn place_cache_markers(
+    codec: &Codec,
+    request: &Request,
+    messages: &[Message],
+) -> (Request, Vec<Message>) {
+    let mut marked = (request.clone(), messages.to_vec());
+    let items = messages.iter().map(|message| codec.format().read(&message.json));
+    let (Format::Anthropic, Ok(items)) = (codec.format(), items.collect::<Result<Vec<_>, _>>())
+    else {
+        return marked;
+    };
+    let (body, minimum) = (request.object(), minimum(&codec.model_for(request)));
+
+    // Those already there, each with its message. The request's own applies to the last block.
+    let preamble = [body.get("tools"), body.get("system")].map(Json::items).concat();
+    let mut present = Vec::from_iter(preamble.into_iter().flat_map(markers).map(|it| (None, it)));
+    let is_preamble_marked = !present.is_empty();
+    for (at, item) in items.iter().enumerate() {
+        present.extend(item.blocks.iter().flat_map(|it| markers(it.json)).map(|it| (Some(at), it)));
+    }
+    present.extend(body.get(KEY).some().map(|it| (items.len().checked_sub(1), it)));
+    let mut free = MAX_MARKERS.saturating_sub(present.len());
+    // Markers that last an hour must precede all others.
+    let marker = |at: Option<usize>| match present
+        .iter()
+        .any(|(other, it)| *other > at && it.get("ttl").text() == "1h")
+    {
+        true => r#"{"type":"ephemeral","ttl":"1h"}"#,
+        false => r#"{"type":"ephemeral"}"#,
+    };
+
+    let overhead = codec.overhead(request).total();
+    let mut mark_up_to = |end: usize, free: &mut usize| {
+        let Some(at) = items[..end].iter().rposition(|it| it.blocks.iter().any(takes_marker))
+        else {
+            return;
+        };
+        let tokens = messages[..=at].iter().map(|it| it.tokens).fold(overhead, u64::saturating_add);
+        let is_marked = present.iter().any(|(other, _)| (Some(at)..Some(end)).contains(other));
+        if *free > 0 && tokens >= minimum && !is_marked {
+            marked.1[at].json = mark_message(&items[at], marker(Some(at)));
+            *free -= 1;
+        }
+    };
+    mark_up_to(items.len(), &mut free);
+    if free > 0 && overhead >= minimum && !is_preamble_marked {
+        let key = if body.get("system").is_empty() { "tools" } else { "system" };
+        if let Some(list) = mark_list(body.get(key), marker(None)) {
+            marked.0 = request.with(key, &list);
+            free -= 1;
+        }
+    }
+    let is_reply = |item: &Item<'_>| item.role == Role::Assistant;
+    let reply = items.iter().rposition(is_reply).unwrap_or(0);
+    let previous = items[..reply].iter().rposition(|item| !is_reply(item)).map_or(0, |at| at + 1);
+    if items[previous..].iter().map(|item| item.blocks.len()).sum::<usize>() >= LOOKBACK {
+        mark_up_to(previous, &mut free);
+    }
+    marked
+}
+
+/// The shortest prefix that is cached. Marking a shorter one costs nothing, so when in doubt it
+/// is the least of any model.
+fn minimum(model: &Model) -> u64 {
+    match model.version.filter(|_| model.family == Family::Claude) {
+        Some((4, 5 | 6)) if !model.is("sonnet") => 4096,
+        Some((4, 7)) => 2048,
+        Some((..=4, _)) => 1024,
+        Some((5, 0)) if model.is("sonnet") => 1024,
+        _ => 512,
+    }
+}
+
+/// The markers on a block and on the blocks in it.
+fn markers(block: Json<'_>) -> Vec<Json<'_>> {
+    let block = block.object();
+    let inner = block.get("content").items().into_iter().map(|inner| inner.get(KEY));
+    inner.chain([block.get(KEY)]).filter_map(Json::some).collect()
+}
+
+fn takes_marker(block: &Block<'_>) -> bool {
+    match block.kind {
+        Kind::Text(text) => text.is_string() && !text.is_empty(),
+        Kind::Call(_) | Kind::Result { .. } | Kind::Media(_) | Kind::Compaction(_) => true,
+        _ => false,
+    }
+}
+
+fn mark_message(item: &Item<'_>, marker: &str) -> String {
+    let Some(block) = item.blocks.iter().rfind(|block| takes_marker(block)) else {
+        return item.object.json.0.into();
+    };
+    let is_listed = item.object.get("content").is_array();
+    let json = mark_block(block.json, marker);
+    item.object.json.splice(block.json, &if is_listed { json } else { array([json]) })
+}
+
+/// Marks the end of a system prompt or a list of tools. A tool that is loaded later takes none.
+fn mark_list(list: Json<'_>, marker: &str) -> Option<String> {
+    if list.is_string() {
+        return Some(array([mark_block(list, marker)]));
+    }
+    let takes = |it: &Json<'_>| !it.get("defer_loading").is_true() && it.get("text").0 != "\"\"";
+    let last = list.items().into_iter().rfind(takes)?;
+    Some(list.splice(last, &mark_block(last, marker)))
+}
+
+fn mark_block(block: Json<'_>, marker: &str) -> String {
+    match block.is_object() {
+        true => block.object().with(KEY, marker),
+        false => format!(r#"{{"type":"text","text":{},"{KEY}":{marker}}}"#, block.0),
+    }
+}

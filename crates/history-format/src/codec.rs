@@ -1,0 +1,165 @@
+//! Turns JSON into counted messages, and edits them.
+
+use std::{fmt, sync::Arc};
+
+use history_core::{Edit, Editor, Message, Role};
+
+use crate::count::{Counter, Meter, Overhead};
+use crate::item::{Block, COUNT_KEYS, Item};
+use crate::json::{Json, Object};
+use crate::{Error, Format, Request, model::Model};
+
+/// Decodes, counts and edits the messages of one format for one model. Cloning it is cheap.
+///
+/// ```
+/// use history_format::{Codec, Format};
+///
+/// let words = |text: &str| text.split_whitespace().count() as u64;
+/// let codec = Codec::without_vocabulary(Format::Chat, None).with_counter(words);
+/// let message = codec.decode(r#"{"role":"user","content":"Stock of A7?"}"#)?;
+/// assert_eq!(message.tokens, 4 + 3); // framing and text
+/// # Ok::<(), history_format::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Codec {
+    format: Format,
+    model: Option<Arc<str>>,
+    meter: Arc<Meter>,
+}
+
+impl Codec {
+    /// Counts with OpenAI's vocabularies, calibrated for other models. With no model, it counts
+    /// for the provider whose format it is. A vocabulary is loaded when it is first needed.
+    #[cfg(feature = "tokenizer")]
+    pub fn new(format: Format, model: Option<&str>) -> Self {
+        let counter = crate::count::Vocabulary::of(&Model::new(format, model));
+        Self::without_vocabulary(format, model).with_counter(counter)
+    }
+
+    /// Estimates from the kinds of character in a text, with no vocabulary.
+    pub fn without_vocabulary(format: Format, model: Option<&str>) -> Self {
+        let meter = Arc::new(Meter::new(format, Model::new(format, model), None));
+        Self { format, model: model.map(Arc::from), meter }
+    }
+
+    /// Counts text with `counter`, as it is. Framing and media are still priced for the model.
+    #[must_use]
+    pub fn with_counter(self, counter: impl Counter + 'static) -> Self {
+        let model = Model::new(self.format, self.model());
+        Self { meter: Arc::new(Meter::new(self.format, model, Some(Box::new(counter)))), ..self }
+    }
+
+    /// The format.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The model that it counts for.
+    pub fn model(&self) -> Option<&str> {
+        self.model.as_deref()
+    }
+
+    /// Whether text is counted with anything but the model's own vocabulary.
+    pub fn is_estimate(&self) -> bool {
+        self.meter.is_estimate()
+    }
+
+    /// Reads one message, and counts it unless it comes with a count.
+    ///
+    /// # Errors
+    ///
+    /// If it is not a message of this format, or its count is not a whole number.
+    pub fn decode(&self, json: &str) -> Result<Message, Error> {
+        let item = self.format.read(json)?;
+        let mut message =
+            Message::new(item.role, item.given.unwrap_or_else(|| self.meter.message(&item)));
+        let id = item.object.get("id");
+        message.id = (!id.is_empty()).then(|| id.flat_text().into());
+        message.parts = item.blocks.iter().map(Block::part).collect();
+        message.json = item.object.json.0.into();
+        Ok(message)
+    }
+
+    /// What `request` costs before any message.
+    pub fn overhead(&self, request: &Request) -> Overhead {
+        self.meter.overhead(&request.object())
+    }
+
+    /// Whether `message` came with its count.
+    pub fn has_given_count(&self, message: &Message) -> bool {
+        !Json(&message.json).object().any(&COUNT_KEYS).is_null()
+    }
+
+    /// The JSON of `message` without what a provider would refuse: its count, and an `id` that is
+    /// not the provider's own.
+    pub fn strip_own_fields(&self, message: &Message) -> String {
+        self.format.strip_own_fields(&Json(&message.json).object())
+    }
+
+    pub(crate) fn model_for(&self, request: &Request) -> Model {
+        Model::new(self.format, self.model().or(request.model()))
+    }
+
+    /// `old` with new JSON. A count that it came with changes in proportion to ours.
+    pub(crate) fn revise(&self, old: &Message, json: &str) -> Message {
+        let revised = || {
+            let (before, after) = (self.format.read(&old.json).ok()?, self.format.read(json).ok()?);
+            let Some(given) = before.given else { return self.decode(json).ok() };
+            let count = |item| u128::from(self.meter.message(item));
+            let scaled = (u128::from(given) * count(&after)).div_ceil(count(&before).max(1));
+            let scaled = u64::try_from(scaled).unwrap_or(u64::MAX);
+            self.decode(&with_count(json, &before.object, scaled)).ok()
+        };
+        let Some(mut message) = revised().filter(|_| json != old.json) else { return old.clone() };
+        (message.id, message.mid_call) = (old.id.clone(), old.mid_call);
+        message
+    }
+
+    fn replace_result(&self, item: &Item<'_>, index: usize, text: &str) -> Option<String> {
+        let result = item.blocks.iter().filter(|block| block.is_result()).nth(index)?.json;
+        let new = self.format.dialect().replace_result(&result.object(), text)?;
+        Some(item.object.json.splice(result, &new))
+    }
+}
+
+/// Edits splice the JSON, so all that they do not touch keeps its bytes.
+///
+/// A result that cannot hold text, such as a screenshot, comes back as it was. So does reasoning
+/// that the provider needs: Responses items, and Gemini's signatures.
+impl Editor<Message> for Codec {
+    fn count(&self, text: &str) -> u64 {
+        self.meter.text(text)
+    }
+
+    fn user_message(&self, text: &str) -> Message {
+        let json = self.format.dialect().user_message(text);
+        let mut message = self.decode(&json).unwrap_or_else(|_| Message::new(Role::User, 0));
+        if self.format == Format::Plain {
+            message.json = Json(&json).object().with(COUNT_KEYS[0], &message.tokens.to_string());
+        }
+        message
+    }
+
+    fn apply(&self, message: &Message, edit: &Edit) -> Option<Message> {
+        let Ok(item) = self.format.read(&message.json) else { return Some(message.clone()) };
+        let json = match edit {
+            Edit::ReplaceResult { index, text } => self.replace_result(&item, *index, text),
+            Edit::RemoveReasoning => Some(self.format.dialect().remove_reasoning(&item)?),
+            _ => None,
+        };
+        Some(json.map_or_else(|| message.clone(), |json| self.revise(message, &json)))
+    }
+}
+
+impl fmt::Debug for Codec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut codec = f.debug_struct("Codec");
+        codec.field("format", &self.format).field("model", &self.model).finish_non_exhaustive()
+    }
+}
+
+/// `json` with `count` in the fields where `old` had one.
+fn with_count(json: &str, old: &Object<'_>, count: u64) -> String {
+    let keys = COUNT_KEYS.iter().filter(|key| old.has(key));
+    keys.fold(json.into(), |json, key| Json(&json).object().with(key, &count.to_string()))
+}

@@ -1,0 +1,142 @@
+//! What messages and requests cost: their text through a [`Counter`], plus the model's framing.
+
+mod counter;
+mod media;
+mod rates;
+mod tools;
+
+use history_core::Role;
+use serde::Serialize;
+
+pub use counter::Counter;
+#[cfg(feature = "tokenizer")]
+pub(crate) use counter::Vocabulary;
+use rates::Rates;
+
+use crate::item::{Block, Item, Kind, Thought};
+use crate::json::{Json, Object};
+use crate::{Format, model::Model};
+
+/// What a request costs apart from its messages, in tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Overhead {
+    /// What the provider adds to every request, such as the start of the reply.
+    pub framing: u64,
+    /// A system prompt that is not among the messages.
+    pub system: u64,
+    /// The tool definitions, with the provider's own words about them.
+    pub tools: u64,
+    /// The schema that the reply must follow.
+    pub schema: u64,
+}
+
+impl Overhead {
+    /// All of it.
+    pub fn total(&self) -> u64 {
+        sum([self.framing, self.system, self.tools, self.schema])
+    }
+}
+
+pub(crate) struct Meter {
+    format: Format,
+    model: Model,
+    rates: Rates,
+    counter: Box<dyn Counter>,
+}
+
+impl Meter {
+    pub fn new(format: Format, model: Model, counter: Option<Box<dyn Counter>>) -> Self {
+        let counter = counter.unwrap_or_else(|| Box::new(counter::Rough::of(&model)));
+        Self { format, rates: Rates::of(format, &model), model, counter }
+    }
+
+    pub fn is_estimate(&self) -> bool {
+        self.counter.is_estimate()
+    }
+
+    pub fn text(&self, text: &str) -> u64 {
+        if text.is_empty() { 0 } else { self.counter.count(text) }
+    }
+
+    pub fn message(&self, item: &Item<'_>) -> u64 {
+        let name = item.object.get("name").some();
+        let name = name.filter(|_| item.role != Role::Tool && item.object.has("role"));
+        let name = name.map_or(0, |name| self.json(name).saturating_add(1));
+        let calls = item.calls().count() as u64;
+        let parallel =
+            if calls > 1 { self.rates.parallel + calls * self.rates.parallel_call } else { 0 };
+        sum([self.rates.message, name, parallel, self.blocks(&item.blocks)])
+    }
+
+    pub fn overhead(&self, body: &Object<'_>) -> Overhead {
+        let preamble = self.format.dialect().preamble(body);
+        let framed = |framing, tokens| if tokens == 0 { 0 } else { sum([framing, tokens]) };
+        let thinks = matches!(&*body.get("thinking").object().kind(), "enabled");
+        let framing = self.rates.request + if thinks { self.rates.thinking } else { 0 };
+        Overhead {
+            framing: if self.format == Format::Plain { 0 } else { framing },
+            system: framed(self.rates.system, self.blocks(&preamble.system)),
+            tools: self.tools(&preamble.tools, body),
+            schema: framed(self.rates.schema, self.json(preamble.schema)),
+        }
+    }
+
+    fn blocks(&self, blocks: &[Block<'_>]) -> u64 {
+        sum(blocks.iter().map(|block| match &block.kind {
+            Kind::Text(text) => self.json(*text),
+            Kind::Call(call) => {
+                sum([self.rates.call, self.json(call.name), self.json(call.arguments)])
+            }
+            Kind::Result { name, content, .. } => {
+                // The name is the call's, and most formats do not repeat it.
+                let name = if self.format == Format::Gemini { self.json(*name) } else { 0 };
+                sum([self.rates.result, name, self.blocks(content)])
+            }
+            Kind::Reasoning(thought) | Kind::Compaction(thought) => self.thought(thought),
+            Kind::Media(media) => media::tokens(&self.model, media),
+            Kind::ServerCall(_) | Kind::ServerResult(_) | Kind::Unknown => self.unknown(block.json),
+        }))
+    }
+
+    fn json(&self, json: Json<'_>) -> u64 {
+        self.text(&json.flat_text())
+    }
+
+    /// The text is the same as what is encrypted, or a summary of it.
+    fn thought(&self, thought: &Thought<'_>) -> u64 {
+        self.unknown(thought.text).max(media::encrypted(thought.encrypted))
+    }
+
+    /// The values in JSON of which we do not know how the model is shown it.
+    fn unknown(&self, json: Json<'_>) -> u64 {
+        const UNSEEN: [&str; 10] = [
+            "id",
+            "type",
+            "status",
+            "token_count",
+            "tokens",
+            "cache_control",
+            "prompt_cache_breakpoint",
+            "signature",
+            "thoughtSignature",
+            "thought_signature",
+        ];
+        if json.is_array() {
+            return sum(json.items().into_iter().map(|item| self.unknown(item)));
+        }
+        if !json.is_object() {
+            return media::blob(&self.model, json).unwrap_or_else(|| self.json(json));
+        }
+        sum(json.object().fields().map(|(key, value)| match &*key {
+            key if UNSEEN.contains(&key) || value.is_null() => 0,
+            key if key.starts_with("encrypted_") => media::encrypted(value),
+            key => sum([self.text(key), 1, self.unknown(value)]),
+        }))
+    }
+}
+
+/// A user's counter may return anything.
+fn sum(counts: impl IntoIterator<Item = u64>) -> u64 {
+    counts.into_iter().fold(0, u64::saturating_add)
+}

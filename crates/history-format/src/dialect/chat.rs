@@ -1,0 +1,162 @@
+//! OpenAI Chat Completions.
+
+use std::borrow::Cow;
+
+use history_core::Role;
+
+use super::{Dialect, Layout, Preamble, Results, Tool, any_of};
+use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
+use crate::json::{Json, Object, array, quote};
+use crate::validity::{Change, Review};
+use crate::{Error, Flaw, model::Family};
+
+pub(crate) struct Chat;
+
+/// Where servers that follow this format put the model's reasoning.
+const REASONING_KEYS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_details"];
+
+impl Dialect for Chat {
+    fn layout(&self) -> &'static Layout {
+        &Layout {
+            name: "chat",
+            list_key: "messages",
+            content_key: "content",
+            roles: &[
+                (Role::System, "system"),
+                (Role::System, "developer"),
+                (Role::User, "user"),
+                (Role::Assistant, "assistant"),
+                (Role::Tool, "tool"),
+                (Role::Tool, "function"),
+            ],
+            family: Family::Gpt,
+            starts_on_user: false,
+            replies_span_messages: false,
+            ends_on_user: false,
+            strict_ids: false,
+            results: Results::NextMessages,
+        }
+    }
+
+    fn claims(&self, message: &Object<'_>, kinds: &[Cow<'_, str>]) -> bool {
+        let keys = ["tool_calls", "tool_call_id", "function_call", "reasoning_content", "prefix"];
+        !message.any(&keys).is_null() || any_of(kinds, &["image_url", "file", "document_url"])
+    }
+
+    fn claims_request(&self, body: &Object<'_>) -> bool {
+        !body.any(&["response_format", "max_completion_tokens", "functions"]).is_null()
+            || body.get("tools").items().iter().any(|tool| tool.object().has("function"))
+    }
+
+    fn read<'a>(&self, message: &Object<'a>) -> Result<(Role, Vec<Block<'a>>), Error> {
+        let role = item::role(message)?;
+        let mut blocks = item::blocks(message.any(&["content", "text"]), part);
+        if role == Role::Tool {
+            let (id, name) = (message.get("tool_call_id"), message.get("name"));
+            let kind = Kind::Result { id, name, content: blocks };
+            return Ok((role, vec![Block { json: message.json, kind }]));
+        }
+        if role != Role::Assistant {
+            return Ok((role, blocks));
+        }
+        if let Some(json) = message.any(&REASONING_KEYS).some().filter(|json| !json.is_empty()) {
+            let kind = Kind::Reasoning(Thought { text: json, ..Thought::default() });
+            blocks.insert(0, Block { json, kind });
+        }
+        blocks.extend(message.get("refusal").some().map(Block::text));
+        let calls = message.get("tool_calls");
+        if !calls.is_null() && !calls.is_array() {
+            return Err(Error::shape("\"tool_calls\" is not a list"));
+        }
+        for json in calls.items() {
+            let call = json.object();
+            if !call.has("id") {
+                return Err(Error::shape("a tool call has no \"id\""));
+            }
+            blocks.push(call_block(json, call.get("id"), call.any(&["function", "custom"])));
+        }
+        let legacy = message.get("function_call").some();
+        blocks.extend(legacy.map(|json| call_block(json, Json::default(), json)));
+        Ok((role, blocks))
+    }
+
+    fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a> {
+        let tools = body.any(&["tools", "functions"]).items().into_iter();
+        Preamble {
+            system: Vec::new(),
+            tools: tools.map(|it| Tool::new(it.get("function").or(it), &["parameters"])).collect(),
+            schema: body.get("response_format").get("json_schema"),
+        }
+    }
+
+    fn stub(&self, call: &Block<'_>, text: &str) -> Option<String> {
+        let Kind::Call(call) = &call.kind else { return None };
+        let (id, text) = (call.id.or(call.name).0, quote(text));
+        Some(match call.id.is_null() {
+            true => format!(r#"{{"role":"function","name":{id},"content":{text}}}"#),
+            false => format!(r#"{{"role":"tool","tool_call_id":{id},"content":{text}}}"#),
+        })
+    }
+
+    fn replace_result(&self, result: &Object<'_>, text: &str) -> Option<String> {
+        Some(result.with("content", &quote(text)))
+    }
+
+    fn remove_reasoning(&self, item: &Item<'_>) -> Option<String> {
+        let json = item.object.without(&REASONING_KEYS);
+        let message = Json(&json).object();
+        let parts = message.get("content").items();
+        let said = parts.iter().filter(|part| part.object().kind() != "thinking");
+        Some(match Vec::from_iter(said.map(|part| part.0)) {
+            said if said.len() == parts.len() => json.clone(),
+            said if said.is_empty() => message.with("content", "\"\""),
+            said => message.with("content", &array(said)),
+        })
+    }
+
+    fn review_message(&self, review: &mut Review<'_>, at: usize) {
+        let item = &review.items[at];
+        let (message, calls) = (&item.object, item.object.get("tool_calls"));
+        // Other servers take an empty list, and Mistral's own client sends one.
+        if calls.is_array() && calls.is_empty() && review.model.is_openai() {
+            let change = Change::Rewrite(at, message.without(&["tool_calls"]));
+            review
+                .flag(at, Flaw::EmptyCalls, "\"tool_calls\" is empty")
+                .fix("removed it", [change]);
+        }
+        let may_be_silent = item.calls().next().is_some()
+            || message.has("audio")
+            || message.get("role").text() == "function";
+        if !message.has("content") && !may_be_silent {
+            let said = message.any(&["text", "refusal"]).or(Json("\"\""));
+            let json = Json(&message.without(&["text"])).object().with("content", said.0);
+            review
+                .flag(at, Flaw::EmptyContent, "the message has no \"content\"")
+                .fix("added the field", [Change::Rewrite(at, json)]);
+        }
+    }
+}
+
+pub(super) fn part<'a>(part: &Object<'a>) -> Kind<'a> {
+    let file = |data| Kind::Media(Media { data, ..Media::default() });
+    match &*part.kind() {
+        "text" => Kind::Text(part.get("text")),
+        "refusal" => Kind::Text(part.get("refusal")),
+        "thinking" => Kind::Reasoning(Thought { text: part.get("thinking"), ..Thought::default() }),
+        "image_url" => {
+            let (url, image) = (part.get("image_url"), part.get("image_url").object());
+            let data = image.get("url").or(url);
+            Kind::Media(Media { is_image: true, data, detail: image.get("detail") })
+        }
+        "input_audio" => file(part.get("input_audio").get("data")),
+        "file" => file(part.get("file").get("file_data")),
+        "document_url" => file(part.get("document_url")),
+        _ => Kind::Unknown,
+    }
+}
+
+fn call_block<'a>(json: Json<'a>, id: Json<'a>, function: Json<'a>) -> Block<'a> {
+    let function = function.object();
+    let (name, arguments) = (function.get("name"), function.any(&["arguments", "input"]));
+    Block { json, kind: Kind::Call(Call { id, name, arguments, may_pend: false }) }
+}

@@ -1,0 +1,229 @@
+//! Gemini `generateContent`, whose fields come in camel case or snake case.
+
+use std::borrow::Cow;
+
+use history_core::{Message, Opening, Role};
+
+use super::{Dialect, Layout, Preamble, Results, Tool};
+use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
+use crate::json::{Json, Object, quote};
+use crate::validity::{Change, Review};
+use crate::{Error, Flaw, Format, model::Family};
+
+pub(crate) struct Gemini;
+
+const CALL: &[&str] = &["functionCall", "function_call"];
+const RESPONSE: &[&str] = &["functionResponse", "function_response"];
+const SIGNATURE: &[&str] = &["thoughtSignature", "thought_signature"];
+const SYSTEM: &[&str] = &["systemInstruction", "system_instruction"];
+const CONFIG: &[&str] = &["generationConfig", "generation_config"];
+
+impl Dialect for Gemini {
+    fn layout(&self) -> &'static Layout {
+        &Layout {
+            name: "gemini",
+            list_key: "contents",
+            content_key: "parts",
+            roles: &[
+                (Role::User, "user"),
+                (Role::Assistant, "model"),
+                (Role::Tool, "user"),
+                (Role::Tool, "function"),
+                (Role::Tool, "tool"),
+            ],
+            family: Family::Gemini,
+            starts_on_user: true,
+            replies_span_messages: true,
+            ends_on_user: true,
+            strict_ids: false,
+            results: Results::OneMessage,
+        }
+    }
+
+    fn claims(&self, message: &Object<'_>, _: &[Cow<'_, str>]) -> bool {
+        message.has("parts") && !message.has("content")
+    }
+
+    fn claims_request(&self, body: &Object<'_>) -> bool {
+        body.has("contents") || !body.any(SYSTEM).or(body.any(CONFIG)).is_null()
+    }
+
+    fn read<'a>(&self, message: &Object<'a>) -> Result<(Role, Vec<Block<'a>>), Error> {
+        let parts = message.get("parts");
+        // A reply that was blocked or cut short has a role alone.
+        let is_bare = message.has("role") && message.any(&["parts", "content", "text"]).is_null();
+        if !(parts.is_array() || parts.is_object() || is_bare) {
+            return Err(Error::shape("the message has no list of \"parts\""));
+        }
+        let role = if message.get("role").is_empty() { Role::User } else { item::role(message)? };
+        Ok((if role == Role::Tool { Role::User } else { role }, blocks(parts)))
+    }
+
+    fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a> {
+        let schemas = ["parameters", "parametersJsonSchema", "parameters_json_schema"];
+        let tools = one_or_many(body.get("tools")).into_iter().flat_map(|tool| {
+            let functions = tool.object().any(&["functionDeclarations", "function_declarations"]);
+            one_or_many(functions.or(tool))
+        });
+        let system = body.any(SYSTEM);
+        Preamble {
+            system: blocks(system.get("parts").or(system)),
+            tools: tools.map(|tool| Tool::new(tool, &schemas)).collect(),
+            schema: body.any(CONFIG).object().any(&[
+                "responseSchema",
+                "response_schema",
+                "responseJsonSchema",
+                "response_json_schema",
+            ]),
+        }
+    }
+
+    fn user_message(&self, text: &str) -> String {
+        format!(r#"{{"role":"user","parts":[{}]}}"#, self.text_block(text))
+    }
+
+    fn text_block(&self, text: &str) -> String {
+        format!(r#"{{"text":{}}}"#, quote(text))
+    }
+
+    fn stub(&self, block: &Block<'_>, text: &str) -> Option<String> {
+        let Kind::Call(call) = &block.kind else { return None };
+        let id = call.id.some().map(|id| format!(r#""id":{},"#, id.0)).unwrap_or_default();
+        let (key, name) = (spelled_as(&block.json.object(), RESPONSE), call.name.0);
+        let response = format!(r#"{{"error":{}}}"#, quote(text));
+        Some(format!(r#"{{"{key}":{{{id}"name":{name},"response":{response}}}}}"#))
+    }
+
+    fn replace_result(&self, part: &Object<'_>, text: &str) -> Option<String> {
+        let old = part.any(RESPONSE);
+        let response = old.get("response");
+        let response = match only_string(response) {
+            Some(string) => response.splice(string, &quote(text)),
+            None => format!(r#"{{"output":{}}}"#, quote(text)),
+        };
+        let new = Json(&old.object().without(&["parts"])).object().with("response", &response);
+        Some(part.json.splice(old, &new))
+    }
+
+    /// Signatures are not tied to what precedes them, and calls need theirs, so they stay.
+    fn remove_reasoning(&self, item: &Item<'_>) -> Option<String> {
+        Format::Gemini.retain(item, |block| {
+            !matches!(block.kind, Kind::Reasoning(_)) || is_signed(block.json)
+        })
+    }
+
+    fn review_message(&self, review: &mut Review<'_>, at: usize) {
+        let item = &review.items[at];
+        if item.blocks.is_empty() {
+            review.flag_empty(at);
+        }
+        for (index, block) in item.blocks.iter().enumerate().filter(|(_, it)| it.is_result()) {
+            let old = block.json.object().any(RESPONSE);
+            let response = old.get("response");
+            if !response.is_object() {
+                let new = old.object().with("response", &format!(r#"{{"output":{}}}"#, response.0));
+                let change = Change::Block(at, index, Some(block.json.splice(old, &new)));
+                review
+                    .flag(at, Flaw::ResultNotObject, "a function's \"response\" is not an object")
+                    .fix("wrapped it in one", [change]);
+            }
+        }
+    }
+
+    fn review_order(&self, review: &mut Review<'_>) {
+        let items = review.items;
+        let is_user = |item: &Item<'_>| item.role == Role::User;
+        let opening = items.iter().take_while(|item| !is_user(item));
+        if let Some(at) = opening.clone().position(|item| item.calls().next().is_some()) {
+            let json = self.user_message("[The start of this conversation is missing.]");
+            let before = opening.take_while(|item| item.role == Role::System).count();
+            review
+                .flag(at, Flaw::OpensWithCall, "no user's message precedes this call")
+                .fix("added one", [Change::Insert { before, json }]);
+        }
+        if !review.model.since(Family::Gemini, (3, 0)) {
+            return;
+        }
+        let mut step_has_call = false;
+        let turn = items.iter().rposition(is_user).map_or(0, |at| at + 1);
+        for (at, item) in items.iter().enumerate().skip(turn) {
+            step_has_call &= item.role == Role::Assistant;
+            let Some((index, _)) = item.calls().next() else { continue };
+            let part = item.blocks[index].json.object();
+            if !std::mem::replace(&mut step_has_call, true) && !is_signed(part.json) {
+                let placeholder = "\"skip_thought_signature_validator\"";
+                let json = part.with(spelled_as(&part, SIGNATURE), placeholder);
+                review
+                    .flag(at, Flaw::MissingSignature, "the step's first call has no signature")
+                    .fix("added Google's placeholder", [Change::Block(at, index, Some(json))]);
+            }
+        }
+    }
+
+    fn opening(&self, message: &Message) -> Opening {
+        match message.role {
+            Role::System => Opening::Skipped,
+            Role::User => Opening::Allowed,
+            _ => Opening::Forbidden,
+        }
+    }
+}
+
+fn blocks(parts: Json<'_>) -> Vec<Block<'_>> {
+    match parts.is_object() {
+        true => vec![Block { json: parts, kind: part(&parts.object()) }],
+        false => item::blocks(parts, part),
+    }
+}
+
+fn part<'a>(part: &Object<'a>) -> Kind<'a> {
+    if let Some(call) = part.any(CALL).some().map(Json::object) {
+        let id = Some(call.get("id")).filter(|id| !id.is_empty()).unwrap_or_default();
+        let (name, arguments) = (call.get("name"), call.get("args"));
+        return Kind::Call(Call { id, name, arguments, may_pend: false });
+    }
+    if let Some(result) = part.any(RESPONSE).some().map(Json::object) {
+        let id = Some(result.get("id")).filter(|id| !id.is_empty()).unwrap_or_default();
+        let response = result.get("response");
+        let mut content = vec![Block::text(only_string(response).unwrap_or(response))];
+        content.extend(item::blocks(result.get("parts"), said));
+        return Kind::Result { id, name: result.get("name"), content };
+    }
+    said(part)
+}
+
+fn said<'a>(part: &Object<'a>) -> Kind<'a> {
+    let media = part.any(&["inlineData", "inline_data", "fileData", "file_data"]).some();
+    match (media.map(Json::object), part.get("text")) {
+        (Some(media), _) => Kind::Media(Media {
+            is_image: media.any(&["mimeType", "mime_type"]).text().starts_with("image/"),
+            data: media.get("data"),
+            detail: part.any(&["mediaResolution", "media_resolution"]).get("level"),
+        }),
+        (_, text) if part.get("thought").is_true() => {
+            Kind::Reasoning(Thought { text, ..Thought::default() })
+        }
+        (_, text) if !text.is_null() => Kind::Text(text),
+        _ => Kind::Unknown,
+    }
+}
+
+/// The text in a response such as `{"output": "12"}`, which only wraps it.
+fn only_string(response: Json<'_>) -> Option<Json<'_>> {
+    let wrappers = ["output", "result", "content", "return_value", "response", "text", "error"];
+    let response = response.object();
+    Some(response.any(&wrappers)).filter(|it| it.is_string() && response.fields().count() == 1)
+}
+
+fn is_signed(part: Json<'_>) -> bool {
+    !part.object().any(SIGNATURE).is_empty()
+}
+
+/// Of a field's two spellings, the one in the case that `call` uses.
+fn spelled_as(call: &Object<'_>, keys: &[&'static str]) -> &'static str {
+    keys[usize::from(call.has(CALL[1]))]
+}
+
+fn one_or_many(json: Json<'_>) -> Vec<Json<'_>> {
+    if json.is_object() { vec![json] } else { json.items() }
+}

@@ -1,0 +1,171 @@
+//! All that differs between formats. Each is one module that implements [`Dialect`].
+
+mod anthropic;
+mod chat;
+mod gemini;
+mod plain;
+mod responses;
+
+use std::borrow::Cow;
+
+use history_core::{Message, Opening, Role};
+
+pub(crate) use {
+    anthropic::Anthropic, chat::Chat, gemini::Gemini, plain::Plain, responses::Responses,
+};
+
+use crate::item::{Block, COUNT_KEYS, Item};
+use crate::json::{Json, Object, array, quote};
+use crate::model::Family;
+use crate::validity::Review;
+use crate::{Error, Format};
+
+pub(crate) trait Dialect: Sync {
+    fn layout(&self) -> &'static Layout;
+
+    /// Whether only this format would have `message`, whose content has blocks of these types.
+    fn claims(&self, message: &Object<'_>, kinds: &[Cow<'_, str>]) -> bool;
+
+    /// Whether only this format would have a field of `body`.
+    fn claims_request(&self, _body: &Object<'_>) -> bool {
+        false
+    }
+
+    /// Splits a message into blocks without decoding its text.
+    fn read<'a>(&self, message: &Object<'a>) -> Result<(Role, Vec<Block<'a>>), Error>;
+
+    /// What the model reads in `body`.
+    fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a>;
+
+    /// Whether `body` continues a conversation that the provider stores.
+    fn continues(&self, _body: &Object<'_>) -> bool {
+        false
+    }
+
+    fn user_message(&self, text: &str) -> String {
+        format!(r#"{{"role":"user","content":{}}}"#, quote(text))
+    }
+
+    /// What may take the place of a result block and says `text`.
+    fn text_block(&self, text: &str) -> String {
+        self.user_message(text)
+    }
+
+    /// A result block that answers `call` with `text`, if text can answer it.
+    fn stub(&self, call: &Block<'_>, text: &str) -> Option<String>;
+
+    /// The block `result` holding `text` alone, if it can hold text.
+    fn replace_result(&self, result: &Object<'_>, text: &str) -> Option<String>;
+
+    /// The message without its reasoning, or `None` if nothing is left.
+    fn remove_reasoning(&self, item: &Item<'_>) -> Option<String> {
+        Some(item.object.json.0.into())
+    }
+
+    /// Whether the provider knows the `id` that `message` has.
+    fn owns_id(&self, _message: &Object<'_>) -> bool {
+        false
+    }
+
+    /// Flags what is wrong with the message `at`, taken alone.
+    fn review_message(&self, _review: &mut Review<'_>, _at: usize) {}
+
+    /// Flags what is wrong with the order of the messages, other than how calls are answered.
+    fn review_order(&self, _review: &mut Review<'_>) {}
+
+    /// Whether neighbours must stay together for a reason that this format alone has.
+    fn ties(&self, _before: &Message, _after: &Message) -> bool {
+        false
+    }
+
+    fn opening(&self, _message: &Message) -> Opening {
+        Opening::Allowed
+    }
+}
+
+pub(crate) struct Layout {
+    pub name: &'static str,
+    /// The field of a request that holds the messages.
+    pub list_key: &'static str,
+    /// The field of a message that holds its blocks.
+    pub content_key: &'static str,
+    /// How the provider spells each role. The first spelling is the usual one.
+    pub roles: &'static [(Role, &'static str)],
+    /// The models that the format was made for.
+    pub family: Family,
+    pub starts_on_user: bool,
+    /// Whether neighbouring messages from the model are one reply.
+    pub replies_span_messages: bool,
+    /// Whether the provider may refuse a history that ends with the model's message.
+    pub ends_on_user: bool,
+    /// Whether call ids must be unique and made of letters, digits, `_` and `-`.
+    pub strict_ids: bool,
+    pub results: Results,
+}
+
+/// Where the results of a reply's calls go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Results {
+    /// Each is a message, anywhere later.
+    LaterMessages,
+    /// Each is a message, and nothing comes between.
+    NextMessages,
+    /// They are the first blocks of the user's messages that follow.
+    LeadingBlocks,
+    /// They are blocks of the very next message.
+    OneMessage,
+}
+
+#[derive(Default)]
+pub(crate) struct Preamble<'a> {
+    pub system: Vec<Block<'a>>,
+    pub tools: Vec<Tool<'a>>,
+    /// The schema that the reply must follow.
+    pub schema: Json<'a>,
+}
+
+pub(crate) struct Tool<'a> {
+    pub definition: Object<'a>,
+    /// Null if it is not a function.
+    pub parameters: Json<'a>,
+}
+
+impl<'a> Tool<'a> {
+    fn new(definition: Json<'a>, schema_keys: &[&str]) -> Self {
+        let definition = definition.object();
+        Self { parameters: definition.any(schema_keys), definition }
+    }
+}
+
+impl Format {
+    pub(crate) fn read(self, json: &str) -> Result<Item<'_>, Error> {
+        let object = Object::parse(json)?;
+        let (role, blocks) = self.dialect().read(&object)?;
+        Item::new(object, role, blocks)
+    }
+
+    /// `item` holding these blocks, or `None` if there are none.
+    pub(crate) fn with_blocks(self, item: &Item<'_>, blocks: &[&str]) -> Option<String> {
+        (!blocks.is_empty()).then(|| item.object.with(self.layout().content_key, &array(blocks)))
+    }
+
+    /// `item` with the blocks that `keep` accepts, or `None` if that leaves none.
+    fn retain(self, item: &Item<'_>, keep: impl Fn(&Block<'_>) -> bool) -> Option<String> {
+        let kept = Vec::from_iter(item.blocks.iter().filter(|b| keep(b)).map(|b| b.json.0));
+        match kept.len() == item.blocks.len() {
+            true => Some(item.object.json.0.into()),
+            false => self.with_blocks(item, &kept),
+        }
+    }
+
+    pub(crate) fn strip_own_fields(self, message: &Object<'_>) -> String {
+        match self.dialect().owns_id(message) {
+            true => message.without(&COUNT_KEYS),
+            false => message.without(&[COUNT_KEYS[0], COUNT_KEYS[1], "id"]),
+        }
+    }
+}
+
+fn any_of(kinds: &[Cow<'_, str>], names: &[&str]) -> bool {
+    kinds.iter().any(|kind| names.contains(&&**kind))
+}

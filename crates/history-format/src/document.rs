@@ -1,0 +1,304 @@
+//! A conversation as a file holds it: where its messages lie, and how to write others in their place.
+
+use std::{fmt, ops::Range};
+
+use history_core::Message;
+use serde_json::{Deserializer, value::RawValue};
+
+use crate::json::{Json, array, join, one_line};
+use crate::request::list_key;
+use crate::{Codec, Error, ErrorKind, Format, Place, Request, detect, text};
+
+/// One conversation: an array, one message a line, a lone message or a request body.
+///
+/// It holds the text once and decodes nothing until asked, so a long history costs little more
+/// than reading it.
+#[derive(Clone, Default)]
+pub struct Document {
+    text: String,
+    spans: Vec<Range<usize>>,
+    shape: Shape,
+    /// The line of the file on which `text` starts, if it is from one.
+    first_line: Option<usize>,
+    request: Request,
+    is_body: bool,
+    format: Option<Format>,
+}
+
+/// How the messages were laid out.
+#[derive(Clone, Default)]
+enum Shape {
+    /// They came one by one, from no file.
+    #[default]
+    Loose,
+    Lines,
+    /// An array, at this span.
+    Array(Range<usize>),
+    /// A string that stands for one user's message, which is the whole of `text`.
+    Prompt,
+}
+
+impl Document {
+    /// Reads one conversation, in UTF-8 or UTF-16. Input with nothing in it has no messages.
+    ///
+    /// # Errors
+    ///
+    /// If it is not JSON, is cut off, passes a limit or holds several conversations.
+    pub fn parse(bytes: Vec<u8>) -> Result<Self, Error> {
+        Self::from_text(text::decode(bytes)?, 1)
+    }
+
+    /// Reads a file with one conversation a line, or else one conversation.
+    ///
+    /// # Errors
+    ///
+    /// As [`parse`](Self::parse), or if conversations and lone messages are mixed.
+    pub fn parse_many(bytes: Vec<u8>) -> Result<Vec<Self>, Error> {
+        let text = text::decode(bytes)?;
+        let values = values(&text)?;
+        if values.len() < 2 || !values.iter().any(|value| is_conversation(*value)) {
+            return Ok(vec![Self::from_text(text, 1)?]);
+        }
+        let (mut line, mut counted) = (1, 0);
+        let read = |value: Json<'_>| {
+            let start = value.span_in(&text).start;
+            line += text::line_at(&text.as_bytes()[counted..], start - counted) - 1;
+            counted = start;
+            if !is_conversation(value) {
+                let cause = "expected a whole conversation, as on the other lines";
+                return Err(Error::shape(cause).at(Place::line(line)));
+            }
+            Self::from_text(value.0.into(), line)
+        };
+        values.into_iter().map(read).collect()
+    }
+
+    /// Messages that came one by one, each as JSON. They are written as an array.
+    pub fn from_messages(messages: Vec<String>) -> Self {
+        let mut document = Self::default();
+        document.text.reserve(messages.iter().map(String::len).sum());
+        for message in messages {
+            let start = document.text.len();
+            document.text += &message;
+            document.spans.push(start..document.text.len());
+        }
+        document
+    }
+
+    /// How many messages it has.
+    pub fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    /// Whether it has none.
+    pub fn is_empty(&self) -> bool {
+        self.spans.is_empty()
+    }
+
+    /// The message at `index`, as it was written.
+    ///
+    /// # Panics
+    ///
+    /// If there is none.
+    pub fn json(&self, index: usize) -> &str {
+        &self.text[self.spans[index].clone()]
+    }
+
+    /// Each message, as it was written.
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator {
+        (0..self.len()).map(|index| self.json(index))
+    }
+
+    /// Where the message at `index` starts. It counts lines, so keep it for errors.
+    pub fn place(&self, index: usize) -> Place {
+        let line = self.first_line.zip(self.spans.get(index));
+        let line =
+            line.map(|(first, at)| first - 1 + text::line_at(self.text.as_bytes(), at.start));
+        Place { line, column: None, message: Some(index + 1) }
+    }
+
+    /// The body around the messages. It is empty if they came without one.
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// Puts the messages in another body. From now on they are written in it.
+    pub fn set_request(&mut self, request: Request) {
+        (self.request, self.is_body) = (request, true);
+    }
+
+    /// Settles the format, so that it is not detected. It decides the field that the messages are
+    /// written in if the request has none.
+    pub fn set_format(&mut self, format: Format) {
+        self.format = Some(format);
+    }
+
+    /// Tells the format from the messages or, where several would read them, from the request.
+    ///
+    /// # Errors
+    ///
+    /// If the messages are of different formats.
+    pub fn detect(&self) -> Result<Format, Error> {
+        self.format.map_or_else(|| detect::format(self), Ok)
+    }
+
+    /// Makes sure that every message can be decoded, at a small part of the cost.
+    ///
+    /// # Errors
+    ///
+    /// With the first that cannot.
+    pub fn validate(&self, format: Format) -> Result<(), Error> {
+        (0..self.len()).try_for_each(|index| {
+            format.read(self.json(index)).map(drop).map_err(|error| error.at(self.place(index)))
+        })
+    }
+
+    /// Decodes and counts every message.
+    ///
+    /// # Errors
+    ///
+    /// With the first that cannot be read.
+    pub fn decode(&self, codec: &Codec) -> Result<Vec<Message>, Error> {
+        let decode = |index| codec.decode(self.json(index)).map_err(|e| e.at(self.place(index)));
+        (0..self.len()).map(decode).collect()
+    }
+
+    /// `messages`, each of them JSON, in the shape that its own came in, with a final newline.
+    pub fn write(&self, messages: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+        let mut text = match self.shape {
+            Shape::Lines if !self.is_body => join(messages, "\n"),
+            _ => self.value(messages),
+        };
+        if !text.is_empty() {
+            text.push('\n');
+        }
+        text
+    }
+
+    /// Like [`write`](Self::write), but as one line of JSON Lines, with no newline. Only the space
+    /// between tokens is removed, and messages that came one a line become an array.
+    pub fn write_line(&self, messages: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+        one_line(&self.value(messages))
+    }
+
+    fn value(&self, messages: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+        let messages = Vec::from_iter(messages);
+        let list = match (&self.shape, &messages[..], &self.spans[..]) {
+            (_, [], _) => "[]".into(),
+            (Shape::Prompt, [only], _) if only.as_ref() == self.text => {
+                Json(&self.text).get("content").0.into()
+            }
+            (Shape::Array(list), _, spans @ ([first, .., last] | [first @ last])) => {
+                let open = &self.text[list.start..first.start];
+                let between = match spans.get(1) {
+                    Some(second) => self.text[first.end..second.start].into(),
+                    None => open.replace('[', ","),
+                };
+                [open, &join(messages, &between), &self.text[last.end..list.end]].concat()
+            }
+            _ if self.is_body => array(messages),
+            _ => format!("[\n{}\n]", join(messages, ",\n")),
+        };
+        if !self.is_body {
+            return list;
+        }
+        let body = self.request.object();
+        let usual = || self.detect().unwrap_or(Format::Chat).layout().list_key;
+        body.with(list_key(&body).ok().flatten().unwrap_or_else(usual), &list)
+    }
+
+    fn from_text(text: String, first_line: usize) -> Result<Self, Error> {
+        let mut document = Self { first_line: Some(first_line), ..Self::default() };
+        let place = |value: Json<'_>| {
+            Place::line(first_line - 1 + text::line_at(text.as_bytes(), value.span_in(&text).start))
+        };
+        // An array is split as it is checked, which saves a pass over the commonest large input.
+        let is_array = Json(text.trim_ascii_start()).is_array();
+        let array = is_array.then(|| serde_json::from_str::<Vec<&RawValue>>(&text).ok()).flatten();
+        let messages = if let Some(messages) = array {
+            document.shape = Shape::Array(Json(text.trim_ascii()).span_in(&text));
+            messages.into_iter().map(|raw| Json(raw.get())).collect()
+        } else {
+            let values = values(&text)?;
+            match values.iter().position(|value| is_conversation(*value)) {
+                None => {
+                    document.shape = Shape::Lines;
+                    values
+                }
+                Some(at) if values.len() > 1 => {
+                    let cause = "a second conversation starts here, but only one is expected";
+                    return Err(Error::new(ErrorKind::Several, cause).at(place(values[at.max(1)])));
+                }
+                Some(at) => {
+                    let list = document.open(values[at]).map_err(|e| e.at(place(values[at])))?;
+                    if list.is_string() {
+                        document.text = format!(r#"{{"role":"user","content":{}}}"#, list.0);
+                        document.spans.push(0..document.text.len());
+                        return Ok(Self { shape: Shape::Prompt, ..document });
+                    }
+                    document.shape = Shape::Array(list.span_in(&text));
+                    list.items()
+                }
+            }
+        };
+        if let [first, second, ..] = messages[..]
+            && is_conversation(first)
+        {
+            let cause = "this is a list of conversations, but only one is expected";
+            return Err(Error::new(ErrorKind::Several, cause).at(place(second)));
+        }
+        document.spans = messages.into_iter().map(|message| message.span_in(&text)).collect();
+        Ok(Self { text, ..document })
+    }
+
+    /// Takes the request from a body, and returns what holds its messages.
+    fn open<'a>(&mut self, body: Json<'a>) -> Result<Json<'a>, Error> {
+        let body = body.object();
+        let key = list_key(&body)?.unwrap_or_default();
+        let list = body.get(key);
+        if !(list.is_array() || list.is_string() && key == "input") {
+            return Err(Error::shape(format!("\"{key}\" is not a list of messages")));
+        }
+        self.set_request(Request::from_body(&body)?);
+        Ok(list)
+    }
+}
+
+impl fmt::Debug for Document {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut document = f.debug_struct("Document");
+        document.field("len", &self.len()).field("request", &self.request).finish_non_exhaustive()
+    }
+}
+
+/// The JSON values that follow one another in `text`.
+fn values(text: &str) -> Result<Vec<Json<'_>>, Error> {
+    let mut values: Vec<Json<'_>> = Vec::new();
+    for value in Deserializer::from_str(text).into_iter::<&RawValue>() {
+        let error = match value {
+            Ok(raw) => {
+                values.push(Json(raw.get()));
+                continue;
+            }
+            Err(error) => Error::syntax(&error),
+        };
+        // A line that stops short is only noticed on a later one, so judge it alone.
+        let rest =
+            text[values.last().map_or(0, |last| last.span_in(text).end)..].trim_ascii_start();
+        let line = rest.lines().next().unwrap_or_default();
+        let is_lines = values.last().map_or(line == rest.trim_ascii_end(), |v| !v.0.contains('\n'));
+        return Err(match Json::parse(line) {
+            Err(cut) if is_lines && cut.kind() == ErrorKind::CutOff => {
+                cut.at(Place::line(text::line_at(text.as_bytes(), text.len() - rest.len())))
+            }
+            _ => error,
+        });
+    }
+    Ok(values)
+}
+
+/// Whether `value` is an array or a body, and so not a message.
+fn is_conversation(value: Json<'_>) -> bool {
+    let object = value.object();
+    value.is_array() || (object.any(&["role", "type"]).is_null() && list_key(&object) != Ok(None))
+}

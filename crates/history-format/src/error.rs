@@ -1,0 +1,96 @@
+//! Why input could not be read, and where.
+
+use std::fmt;
+
+/// Input that could not be read. It displays as the place and the cause.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{place}{}{cause}", if *.place == Place::default() { "" } else { ": " })]
+pub struct Error {
+    kind: ErrorKind,
+    place: Place,
+    cause: String,
+}
+
+/// What kind of thing is wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The bytes are neither UTF-8 nor UTF-16.
+    Encoding,
+    /// The text is not JSON.
+    Syntax,
+    /// The JSON stops before its end.
+    CutOff,
+    /// It passes [`MAX_BYTES`](crate::MAX_BYTES) or [`MAX_DEPTH`](crate::MAX_DEPTH).
+    Limit,
+    /// It is JSON, but not a message, conversation or request of this format.
+    Shape,
+    /// There are several conversations where one is expected.
+    Several,
+    /// Its parts point to different formats.
+    Ambiguous,
+    /// No format has this name.
+    UnknownFormat,
+}
+
+/// A place in the input, as far as it is known. All count from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Place {
+    /// The line.
+    pub line: Option<usize>,
+    /// The byte within the line.
+    pub column: Option<usize>,
+    /// The message.
+    pub message: Option<usize>,
+}
+
+impl Error {
+    /// What kind of thing is wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Where it is.
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    /// The same error at another place, such as [`Document::place`](crate::Document::place).
+    #[must_use]
+    pub fn at(self, place: Place) -> Self {
+        Self { place, ..self }
+    }
+
+    pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
+        Self { kind, place: Place::default(), cause: cause.into() }
+    }
+
+    pub(crate) fn shape(cause: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Shape, cause)
+    }
+
+    pub(crate) fn syntax(error: &serde_json::Error) -> Self {
+        let place = Place { column: Some(error.column().max(1)), ..Place::line(error.line()) };
+        if error.is_eof() {
+            return Self::new(ErrorKind::CutOff, "the JSON is cut off before its end").at(place);
+        }
+        let text = error.to_string();
+        let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
+        Self::new(ErrorKind::Syntax, format!("not valid JSON: {cause}")).at(place)
+    }
+}
+
+impl Place {
+    pub(crate) fn line(line: usize) -> Self {
+        Self { line: Some(line), ..Self::default() }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [("line", self.line), ("column", self.column), ("message", self.message)];
+        let known = parts.iter().filter_map(|(name, at)| Some(format!("{name} {}", (*at)?)));
+        f.pad(&known.collect::<Vec<_>>().join(", "))
+    }
+}

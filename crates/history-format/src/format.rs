@@ -1,0 +1,99 @@
+//! The formats by name, and the cuts that their providers allow.
+
+use std::{fmt, str::FromStr};
+
+use history_core::{Message, Opening, Part, Role, Rule, Scope, Tie};
+
+use crate::dialect::{self, Dialect, Layout};
+use crate::{Error, ErrorKind, json::excerpt};
+
+/// How messages are written.
+///
+/// As a [`Rule`] it keeps together what its provider needs beyond calls and their results.
+/// [`Request::rule`](crate::Request::rule) adds what depends on the request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// `{"id", "role", "content", "token_count"}`, meant for no provider in particular.
+    Plain,
+    /// OpenAI Chat Completions, and the many servers that follow it.
+    Chat,
+    /// OpenAI Responses.
+    Responses,
+    /// Anthropic Messages.
+    Anthropic,
+    /// Gemini `generateContent`.
+    Gemini,
+}
+
+impl Format {
+    /// Every format.
+    pub const ALL: &[Self] =
+        &[Self::Plain, Self::Chat, Self::Responses, Self::Anthropic, Self::Gemini];
+
+    /// Whether a history should start with a user's message.
+    pub fn starts_on_user(self) -> bool {
+        self.layout().starts_on_user
+    }
+
+    pub(crate) fn dialect(self) -> &'static dyn Dialect {
+        match self {
+            Self::Plain => &dialect::Plain,
+            Self::Chat => &dialect::Chat,
+            Self::Responses => &dialect::Responses,
+            Self::Anthropic => &dialect::Anthropic,
+            Self::Gemini => &dialect::Gemini,
+        }
+    }
+
+    pub(crate) fn layout(self) -> &'static Layout {
+        self.dialect().layout()
+    }
+}
+
+impl Rule<Message> for Format {
+    fn name(&self) -> String {
+        format!("format:{self}")
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::Nowhere
+    }
+
+    fn tie(&self, before: &Message, after: &Message) -> Tie {
+        let continues_reply = after.role == Role::Assistant
+            && match before.role {
+                Role::Assistant => true,
+                // A tool that the provider runs may answer only after the client's tools have.
+                Role::Tool => after.parts.first() == Some(&Part::Unknown),
+                _ => false,
+            };
+        let tied = after.mid_call
+            || (continues_reply && self.layout().replies_span_messages)
+            || self.dialect().ties(before, after);
+        if tied { Tie::Unit } else { Tie::None }
+    }
+
+    fn opening(&self, message: &Message) -> Opening {
+        self.dialect().opening(message)
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.layout().name)
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = Self::ALL.iter().find(|it| it.layout().name.eq_ignore_ascii_case(name));
+        found.copied().ok_or_else(|| {
+            let names = Vec::from_iter(Self::ALL.iter().map(Self::to_string)).join(", ");
+            let cause = format!("{} is not a format; the formats are {names}", excerpt(name));
+            Error::new(ErrorKind::UnknownFormat, cause)
+        })
+    }
+}

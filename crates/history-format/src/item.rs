@@ -1,0 +1,188 @@
+//! A message as every format is read: a role and blocks that still point into its JSON.
+
+use std::borrow::Cow;
+
+use history_core::{Part, Role};
+
+use crate::Error;
+use crate::json::{Json, Object, excerpt};
+
+/// The fields in which a message may come with its count.
+pub(crate) const COUNT_KEYS: [&str; 2] = ["token_count", "tokens"];
+
+/// How the text starts that stands in for a result that could not stay one.
+pub(crate) const QUOTED_RESULT: &str = "[Tool output whose call is missing";
+
+#[derive(Debug)]
+pub(crate) struct Item<'a> {
+    pub object: Object<'a>,
+    pub role: Role,
+    pub blocks: Vec<Block<'a>>,
+    /// The count that it came with.
+    pub given: Option<u64>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Block<'a> {
+    pub json: Json<'a>,
+    pub kind: Kind<'a>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Kind<'a> {
+    Text(Json<'a>),
+    Call(Call<'a>),
+    Result {
+        id: Json<'a>,
+        name: Json<'a>,
+        content: Vec<Block<'a>>,
+    },
+    Reasoning(Thought<'a>),
+    Media(Media<'a>),
+    Compaction(Thought<'a>),
+    /// A tool that the provider runs, with the id that later blocks refer to.
+    ServerCall(Json<'a>),
+    /// What refers to a [`ServerCall`](Self::ServerCall).
+    ServerResult(Json<'a>),
+    Unknown,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Call<'a> {
+    /// Null where calls go by name.
+    pub id: Json<'a>,
+    pub name: Json<'a>,
+    pub arguments: Json<'a>,
+    /// Whether the provider lets it go unanswered.
+    pub may_pend: bool,
+}
+
+/// What the model wrote for itself.
+#[derive(Debug, Default)]
+pub(crate) struct Thought<'a> {
+    pub text: Json<'a>,
+    pub encrypted: Json<'a>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Media<'a> {
+    pub is_image: bool,
+    /// Base64, or a URL, which may be a data URL.
+    pub data: Json<'a>,
+    pub detail: Json<'a>,
+}
+
+impl<'a> Item<'a> {
+    pub fn new(object: Object<'a>, role: Role, blocks: Vec<Block<'a>>) -> Result<Self, Error> {
+        let is_quote = |block: &Block<'_>| match block.kind {
+            Kind::Text(text) => text.0.get(1..).is_some_and(|s| s.starts_with(QUOTED_RESULT)),
+            _ => false,
+        };
+        // Neither results nor the quotes that stand in for them are a user's request.
+        let role = match role {
+            Role::User if blocks.is_empty() => role,
+            Role::User if blocks.iter().all(|b| b.is_result() || is_quote(b)) => {
+                if blocks.iter().any(Block::is_result) { Role::Tool } else { Role::Other }
+            }
+            _ => role,
+        };
+        Ok(Self { given: given_count(&object)?, object, role, blocks })
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = (usize, &Call<'a>)> {
+        self.blocks.iter().enumerate().filter_map(|(index, block)| match &block.kind {
+            Kind::Call(call) => Some((index, call)),
+            _ => None,
+        })
+    }
+}
+
+impl<'a> Block<'a> {
+    pub fn text(json: Json<'a>) -> Self {
+        Self { json, kind: Kind::Text(json) }
+    }
+
+    pub fn is_result(&self) -> bool {
+        matches!(self.kind, Kind::Result { .. })
+    }
+
+    pub fn part(&self) -> Part {
+        match &self.kind {
+            Kind::Text(text) => Part::Text(text.flat_text().into()),
+            Kind::Call(call) => Part::Call {
+                id: call.key().into(),
+                name: call.name.text().into(),
+                arguments: call.arguments.flat_text().into(),
+            },
+            Kind::Result { id, name, content } => {
+                Part::Result { id: id.or(*name).text().into(), text: text_of(content) }
+            }
+            Kind::Reasoning(_) => Part::Reasoning,
+            Kind::Media(_) => Part::Media,
+            Kind::Compaction(_) => Part::Compaction,
+            Kind::ServerCall(_) | Kind::ServerResult(_) | Kind::Unknown => Part::Unknown,
+        }
+    }
+}
+
+impl<'a> Call<'a> {
+    /// What its result refers to it by.
+    pub fn key(&self) -> Cow<'a, str> {
+        self.id.or(self.name).text()
+    }
+}
+
+/// The text blocks, one a line.
+pub(crate) fn text_of(blocks: &[Block<'_>]) -> String {
+    let texts = blocks.iter().filter_map(|block| match block.kind {
+        Kind::Text(text) => Some(text.flat_text()),
+        _ => None,
+    });
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+/// Content that is a list of blocks, each told by `kind`, or else one text.
+pub(crate) fn blocks<'a>(content: Json<'a>, kind: fn(&Object<'a>) -> Kind<'a>) -> Vec<Block<'a>> {
+    if !content.is_array() {
+        return Vec::from_iter(content.some().map(Block::text));
+    }
+    let block = |json: Json<'a>| match json.is_object() {
+        true => Block { json, kind: kind(&json.object()) },
+        false => Block::text(json),
+    };
+    content.items().into_iter().map(block).collect()
+}
+
+/// The role in any of its spellings.
+pub(crate) fn role(message: &Object<'_>) -> Result<Role, Error> {
+    const ROLES: [(Role, &[&str]); 4] = [
+        (Role::User, &["user", "human"]),
+        (Role::Assistant, &["assistant", "model", "agent", "ai"]),
+        (Role::Tool, &["tool", "function"]),
+        (Role::System, &["system", "developer"]),
+    ];
+    let role = message.get("role");
+    if !role.is_string() {
+        let lack = if role.is_null() { "is missing" } else { "is not a string" };
+        return Err(Error::shape(format!("the message's \"role\" {lack}")));
+    }
+    let role = role.text();
+    let is = |name: &&str| name.eq_ignore_ascii_case(role.trim());
+    Ok(ROLES.iter().find(|(_, names)| names.iter().any(is)).map_or(Role::Other, |(role, _)| *role))
+}
+
+fn given_count(message: &Object<'_>) -> Result<Option<u64>, Error> {
+    let mut given = None;
+    for key in COUNT_KEYS {
+        let Some(value) = message.get(key).some() else { continue };
+        let Some(count) = value.count() else {
+            let text = value.flat_text();
+            let fault = if text.starts_with('-') { "negative" } else { "not a whole number" };
+            return Err(Error::shape(format!("\"{key}\" is {fault}: {}", excerpt(&text))));
+        };
+        if given.replace(count).is_some_and(|other| other != count) {
+            return Err(Error::shape("\"token_count\" and \"tokens\" disagree"));
+        }
+    }
+    Ok(given)
+}

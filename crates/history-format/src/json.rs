@@ -1,0 +1,289 @@
+//! A view of JSON text that decodes on demand and edits by splicing, so the rest keeps its bytes.
+
+use std::{borrow::Cow, fmt, ops::Range};
+
+use serde::de::{Deserializer as _, MapAccess, Visitor};
+use serde_json::{Deserializer, value::RawValue};
+
+use crate::{Error, ErrorKind};
+
+/// How deeply arrays and objects may nest in a message or a request.
+pub const MAX_DEPTH: usize = 128;
+
+/// The text of one valid JSON value. The default is `null`, which also stands for what is absent.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Json<'a>(pub &'a str);
+
+/// An object split into its fields. Anything else splits into none.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Object<'a> {
+    pub json: Json<'a>,
+    fields: Vec<(Json<'a>, Json<'a>)>,
+}
+
+impl Default for Json<'_> {
+    fn default() -> Self {
+        Self("null")
+    }
+}
+
+impl<'a> Json<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, Error> {
+        let raw: &RawValue = serde_json::from_str(text).map_err(|error| Error::syntax(&error))?;
+        Self(raw.get()).within_depth()
+    }
+
+    pub fn within_depth(self) -> Result<Self, Error> {
+        // Counting brackets is much quicker than following strings, and nearly always enough.
+        let count = |chunk: &[u8]| chunk.iter().map(|b| u8::from(b | 0x20 == b'{')).sum::<u8>();
+        let opened: usize = self.0.as_bytes().chunks(128).map(|c| usize::from(count(c))).sum();
+        let mut depth = 0_usize;
+        let deeper = |(byte, quoted)| {
+            match (byte, quoted) {
+                (b'[' | b'{', false) => depth += 1,
+                (b']' | b'}', false) => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            depth > MAX_DEPTH
+        };
+        if opened > MAX_DEPTH && scan(self.0).any(deeper) {
+            let cause = format!("the JSON nests deeper than the limit of {MAX_DEPTH} levels");
+            return Err(Error::new(ErrorKind::Limit, cause));
+        }
+        Ok(self)
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0 == "null"
+    }
+
+    pub fn is_true(self) -> bool {
+        self.0 == "true"
+    }
+
+    pub fn is_string(self) -> bool {
+        self.0.starts_with('"')
+    }
+
+    pub fn is_array(self) -> bool {
+        self.0.starts_with('[')
+    }
+
+    pub fn is_object(self) -> bool {
+        self.0.starts_with('{')
+    }
+
+    /// Whether it is null, or a string or array with nothing in it.
+    pub fn is_empty(self) -> bool {
+        let is_bare = || self.0[1..].trim_start().starts_with(']');
+        self.is_null() || self.0 == "\"\"" || (self.is_array() && is_bare())
+    }
+
+    pub fn some(self) -> Option<Self> {
+        (!self.is_null()).then_some(self)
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        self.some().unwrap_or(other)
+    }
+
+    /// What a string says, nothing for null, and any other value as it is written.
+    pub fn text(self) -> Cow<'a, str> {
+        match self.0.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            // As bytes, since a string that was cut short may hold half a surrogate pair.
+            Some(inner) if inner.contains('\\') => Deserializer::from_str(self.0)
+                .deserialize_bytes(Lossy)
+                .map_or(inner.into(), Cow::Owned),
+            Some(inner) => inner.into(),
+            None if self.is_null() => "".into(),
+            None => self.0.into(),
+        }
+    }
+
+    /// Like [`text`](Self::text), but the same however the value is laid out.
+    pub fn flat_text(self) -> Cow<'a, str> {
+        if self.is_array() || self.is_object() { one_line(self.0).into() } else { self.text() }
+    }
+
+    /// A whole number, however it is spelled: `12`, `12.0`, `1.2e1` or `"12"`.
+    pub fn count(self) -> Option<u64> {
+        let text = self.text();
+        let whole = |n: &f64| n.fract() == 0.0 && (0.0..u64::MAX as f64).contains(n);
+        let text = text.trim();
+        text.parse().ok().or_else(|| text.parse().ok().filter(whole).map(|n| n as u64))
+    }
+
+    pub fn object(self) -> Object<'a> {
+        let split = || Deserializer::from_str(self.0).deserialize_map(Fields).ok();
+        Object { json: self, fields: self.is_object().then(split).flatten().unwrap_or_default() }
+    }
+
+    pub fn get(self, key: &str) -> Self {
+        self.object().get(key)
+    }
+
+    /// The elements of an array. Anything else has none.
+    pub fn items(self) -> Vec<Self> {
+        let split = || serde_json::from_str::<Vec<&RawValue>>(self.0).ok();
+        let items = self.is_array().then(split).flatten().unwrap_or_default();
+        items.into_iter().map(|raw| Self(raw.get())).collect()
+    }
+
+    /// Where it lies in `outer`, of which it must be a slice.
+    pub fn span_in(self, outer: &str) -> Range<usize> {
+        let start = self.0.as_ptr().addr() - outer.as_ptr().addr();
+        start..start + self.0.len()
+    }
+
+    /// This text with `inner`, a slice of it, replaced.
+    pub fn splice(self, inner: Json<'_>, with: &str) -> String {
+        let span = inner.span_in(self.0);
+        [&self.0[..span.start], with, &self.0[span.end..]].concat()
+    }
+}
+
+impl<'a> Object<'a> {
+    /// Reads text that may not be JSON at all.
+    pub fn parse(text: &'a str) -> Result<Self, Error> {
+        let (json, mut reader) = (Json(text.trim_ascii()), Deserializer::from_str(text));
+        if !json.is_object() {
+            let found = excerpt(&Json::parse(text)?.flat_text());
+            return Err(Error::shape(format!("expected a JSON object, found {found}")));
+        }
+        let fields = reader.deserialize_map(Fields).and_then(|all| reader.end().map(|()| all));
+        Ok(Self { fields: fields.map_err(|e| Error::syntax(&e))?, json: json.within_depth()? })
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
+        self.fields.iter().map(|(key, value)| (key.text(), *value))
+    }
+
+    pub fn get(&self, key: &str) -> Json<'a> {
+        self.find(key).map(|at| self.fields[at].1).unwrap_or_default()
+    }
+
+    /// The first of `keys` that has a value.
+    pub fn any(&self, keys: &[&str]) -> Json<'a> {
+        keys.iter().find_map(|key| self.get(key).some()).unwrap_or_default()
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        !self.get(key).is_null()
+    }
+
+    /// What its `type` says.
+    pub fn kind(&self) -> Cow<'a, str> {
+        self.get("type").text()
+    }
+
+    /// Its text with `key` set: in place, or else at the end.
+    pub fn with(&self, key: &str, value: &str) -> String {
+        let text = self.json.0;
+        match (self.find(key), self.fields.last()) {
+            (Some(at), _) => self.json.splice(self.fields[at].1, value),
+            (None, Some((_, last))) => {
+                let (head, tail) = text.split_at(last.span_in(text).end);
+                format!("{head},{}:{value}{tail}", quote(key))
+            }
+            (None, None) => format!("{{{}:{value}}}", quote(key)),
+        }
+    }
+
+    /// Its text without `keys`.
+    pub fn without(&self, keys: &[&str]) -> String {
+        let text = self.json.0;
+        let Some((first, _)) = self.fields.first() else { return text.into() };
+        let mut end = first.span_in(text).start;
+        let (mut kept, mut any) = (text[..end].to_owned(), false);
+        for (key, value) in &self.fields {
+            let start = if any { end } else { key.span_in(text).start };
+            end = value.span_in(text).end;
+            if !keys.contains(&&*key.text()) {
+                kept += &text[start..end];
+                any = true;
+            }
+        }
+        kept + &text[end..]
+    }
+
+    /// The last wins, as in most parsers. Only a longer spelling can hide an escape.
+    fn find(&self, key: &str) -> Option<usize> {
+        self.fields.iter().rposition(|(name, _)| match name.0.len().checked_sub(key.len() + 2) {
+            Some(0) => name.0.as_bytes()[1..=key.len()] == *key.as_bytes(),
+            Some(5..) => name.text() == key,
+            _ => false,
+        })
+    }
+}
+
+/// `text` as a JSON string.
+pub(crate) fn quote(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+/// The start of someone's text, safe to show in a terminal.
+pub(crate) fn excerpt(text: &str) -> String {
+    let start: String = text.chars().take(60).collect();
+    format!("{start:?}{}", if start.len() < text.len() { "…" } else { "" })
+}
+
+/// JSON values, with `between` them.
+pub(crate) fn join(values: impl IntoIterator<Item = impl AsRef<str>>, between: &str) -> String {
+    let mut text = String::new();
+    for (index, value) in values.into_iter().enumerate() {
+        text.extend([if index == 0 { "" } else { between }, value.as_ref()]);
+    }
+    text
+}
+
+pub(crate) fn array(values: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    format!("[{}]", join(values, ","))
+}
+
+/// Removes the space between tokens.
+pub(crate) fn one_line(json: &str) -> String {
+    let kept = scan(json).filter(|(byte, quoted)| *quoted || !byte.is_ascii_whitespace());
+    String::from_utf8_lossy(&kept.map(|(byte, _)| byte).collect::<Vec<_>>()).into_owned()
+}
+
+/// Each byte, and whether it is inside a string.
+fn scan(json: &str) -> impl Iterator<Item = (u8, bool)> {
+    let (mut quoted, mut escaped) = (false, false);
+    json.bytes().map(move |byte| {
+        quoted ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+        (byte, quoted)
+    })
+}
+
+struct Fields;
+
+impl<'a> Visitor<'a> for Fields {
+    type Value = Vec<(Json<'a>, Json<'a>)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut fields = Vec::with_capacity(8);
+        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            fields.push((Json(key.get()), Json(value.get())));
+        }
+        Ok(fields)
+    }
+}
+
+struct Lossy;
+
+impl Visitor<'_> for Lossy {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        Ok(String::from_utf8_lossy(bytes).into_owned())
+    }
+}

@@ -1,0 +1,31 @@
+#![doc = include_str!("../README.md")]
+
+mod cache;
+mod codec;
+mod count;
+mod detect;
+mod dialect;
+mod document;
+mod error;
+mod format;
+mod item;
+mod json;
+mod model;
+mod request;
+mod response;
+mod text;
+mod thinking;
+mod validity;
+
+pub use cache::place_cache_markers;
+pub use codec::Codec;
+pub use count::{Counter, Overhead};
+pub use document::Document;
+pub use error::{Error, ErrorKind, Place};
+pub use format::Format;
+pub use json::MAX_DEPTH;
+pub use request::Request;
+pub use response::{Overflow, Usage};
+pub use text::MAX_BYTES;
+pub use thinking::{ThinkingBinding, thinking_binding};
+pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};

@@ -1,0 +1,128 @@
+//! A request body apart from its messages.
+
+use history_core::{Message, Opening, Role, Rule, Scope, Tie};
+
+use crate::json::{Json, Object, array};
+use crate::{Error, ErrorKind, Format, text};
+
+/// A request body without its messages: the model, tools, system prompt and all else, as written.
+///
+/// ```
+/// use history_format::{Format, Request};
+///
+/// let request = Request::parse(r#"{"model":"gpt-5","top_p":0.50}"#)?;
+/// let body = request.body(Format::Responses, [r#"{"role":"user","content":"Hi"}"#]);
+/// assert_eq!(body, r#"{"model":"gpt-5","top_p":0.50,"input":[{"role":"user","content":"Hi"}]}"#);
+/// # Ok::<(), history_format::Error>(())
+/// ```
+#[derive(Clone, PartialEq, Eq)]
+pub struct Request {
+    /// An empty list holds the place of the messages.
+    json: String,
+    model: Option<String>,
+}
+
+impl Request {
+    /// Reads a body. Any messages in it are left out.
+    ///
+    /// # Errors
+    ///
+    /// If it is not a JSON object, or has more than one list of messages.
+    pub fn parse(json: impl AsRef<[u8]>) -> Result<Self, Error> {
+        Self::from_body(&Object::parse(&text::decode(json.as_ref().to_vec())?)?)
+    }
+
+    /// The model that it names.
+    pub fn model(&self) -> Option<&str> {
+        self.model.as_deref()
+    }
+
+    /// The body with `messages`, each of them JSON, in the field that `format` has for them.
+    pub fn body(
+        &self,
+        format: Format,
+        messages: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> String {
+        let key = format.layout().list_key;
+        let others = Vec::from_iter(list_keys().filter(|other| *other != key));
+        Json(&self.object().without(&others)).object().with(key, &array(messages))
+    }
+
+    /// `format` as a rule, with what this request adds: if it continues a conversation that the
+    /// provider stores, the results that it opens with are pinned, as the provider awaits them.
+    pub fn rule(&self, format: Format) -> impl Rule<Message> + use<> {
+        RequestRule { format, continues: format.dialect().continues(&self.object()) }
+    }
+
+    pub(crate) fn from_body(body: &Object<'_>) -> Result<Self, Error> {
+        let json = list_key(body)?.map_or_else(|| body.json.0.into(), |key| body.with(key, "[]"));
+        Json(&json).within_depth()?;
+        let model = body.get("model");
+        Ok(Self { json, model: model.is_string().then(|| model.text().into()) })
+    }
+
+    pub(crate) fn object(&self) -> Object<'_> {
+        Json(&self.json).object()
+    }
+
+    pub(crate) fn with(&self, key: &str, value: &str) -> Self {
+        Self { json: self.object().with(key, value), model: self.model.clone() }
+    }
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self { json: "{}".into(), model: None }
+    }
+}
+
+/// A body may carry credentials, such as those of an MCP server.
+impl std::fmt::Debug for Request {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Request").field("model", &self.model).finish_non_exhaustive()
+    }
+}
+
+/// The field of `body` that holds its messages.
+pub(crate) fn list_key(body: &Object<'_>) -> Result<Option<&'static str>, Error> {
+    let mut keys = list_keys().filter(|key| body.has(key));
+    let first = keys.next();
+    match first.zip(keys.find(|key| Some(*key) != first)) {
+        Some((one, other)) => Err(Error::new(
+            ErrorKind::Ambiguous,
+            format!("the request has both \"{one}\" and \"{other}\"; only one may hold messages"),
+        )),
+        None => Ok(first),
+    }
+}
+
+fn list_keys() -> impl Iterator<Item = &'static str> {
+    Format::ALL.iter().map(|format| format.layout().list_key)
+}
+
+struct RequestRule {
+    format: Format,
+    continues: bool,
+}
+
+impl Rule<Message> for RequestRule {
+    fn name(&self) -> String {
+        self.format.name()
+    }
+
+    fn pins(&self, message: &Message) -> bool {
+        self.continues && (message.role == Role::Tool || message.mid_call)
+    }
+
+    fn scope(&self) -> Scope {
+        if self.continues { Scope::Leading } else { Scope::Nowhere }
+    }
+
+    fn tie(&self, before: &Message, after: &Message) -> Tie {
+        self.format.tie(before, after)
+    }
+
+    fn opening(&self, message: &Message) -> Opening {
+        self.format.opening(message)
+    }
+}

@@ -1,0 +1,116 @@
+//! What a provider's answer says about the prompt that it was sent.
+
+use crate::json::{Json, Object};
+
+/// The size of a prompt, as the provider counted it.
+///
+/// ```
+/// use history_format::Usage;
+///
+/// let response = r#"{"usage":{"input_tokens":20,"cache_read_input_tokens":3000}}"#;
+/// let usage = Usage::parse(response).unwrap();
+/// assert_eq!((usage.prompt_tokens, usage.cached_tokens), (3020, 3000));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The whole prompt, cached tokens included.
+    pub prompt_tokens: u64,
+    /// The part of it that was read from the cache.
+    pub cached_tokens: u64,
+}
+
+/// A provider's refusal of a prompt that does not fit the model's context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Overflow {
+    /// The size of the prompt, if the error gives it.
+    pub prompt_tokens: Option<u64>,
+    /// The size of the context, if the error gives it.
+    pub limit: Option<u64>,
+}
+
+impl Usage {
+    /// Reads it from any provider's response, from the stream event that carries it, or from the
+    /// usage object alone.
+    pub fn parse(response: &str) -> Option<Self> {
+        let response = unwrap(Json::parse(response).ok()?, &["response", "message"]);
+        let usage = response.any(&["usage", "usageMetadata", "usage_metadata"]);
+        let usage = usage.or(response.json).object();
+        let count = |keys: &[&str]| usage.any(keys).count();
+        let prompt =
+            count(&["prompt_tokens", "input_tokens", "promptTokenCount", "prompt_token_count"])?;
+        let details = usage.any(&["prompt_tokens_details", "input_tokens_details"]);
+        let read = count(&["cache_read_input_tokens"]);
+        let cached = (details.get("cached_tokens").count().or(read))
+            .or(count(&["cachedContentTokenCount", "cached_content_token_count"]));
+        // Anthropic alone leaves the cache out. Gateways that add `prompt_tokens` have put it in.
+        let apart = [read, count(&["cache_creation_input_tokens"])].into_iter().flatten();
+        let apart = apart.filter(|_| !usage.has("prompt_tokens"));
+        let prompt_tokens = apart.fold(prompt, u64::saturating_add);
+        Some(Self { prompt_tokens, cached_tokens: cached.unwrap_or(0) })
+    }
+}
+
+impl Overflow {
+    /// Recognizes it in the body of an error, an error event, or an error's text.
+    ///
+    /// ```
+    /// use history_format::Overflow;
+    ///
+    /// let overflow = Overflow::parse("prompt is too long: 210000 tokens > 200000 maximum").unwrap();
+    /// assert_eq!((overflow.prompt_tokens, overflow.limit), (Some(210_000), Some(200_000)));
+    /// assert_eq!(Overflow::parse(r#"{"error":{"message":"Rate limit reached"}}"#), None);
+    /// ```
+    pub fn parse(body: &str) -> Option<Self> {
+        const SIGNS: [&str; 9] = [
+            "context_length_exceeded",
+            "exceed_context_size_error",
+            "maximum context length is",
+            "exceeds the context window",
+            "prompt is too long",
+            "exceed context limit",
+            "exceeds the maximum number of tokens allowed",
+            "exceeds the available context size",
+            "input tokens exceed the configured limit",
+        ];
+        // Only an error's own fields are read, since a reply may well talk about such errors.
+        let error = Json::parse(body).ok().map(|json| {
+            let response = unwrap(json, &["response"]);
+            response.get("error").or(response.json).object()
+        });
+        let said = |error: &Object<'_>| {
+            let fields = ["message", "code", "type"].map(|key| error.get(key));
+            let strings = fields.into_iter().chain([error.json]).filter(|it| it.is_string());
+            Vec::from_iter(strings.map(Json::text)).join("\n")
+        };
+        let text = error.as_ref().map_or_else(|| body.into(), said).to_ascii_lowercase();
+        SIGNS.iter().find(|sign| text.contains(*sign))?;
+
+        let number = |key, leads: &[&str]| {
+            let given = error.as_ref().and_then(|error| error.get(key).count());
+            given.or_else(|| leads.iter().find_map(|lead| number_after(&text, lead)))
+        };
+        let prompt =
+            ["resulted in", "too long:", "token count", "tokens (", "request has", "request"];
+        let limit = ["context length is", "limit of", "allowed", "context size", ">"];
+        Some(Self {
+            prompt_tokens: number("n_prompt_tokens", &[&prompt[..], &["context limit:"]].concat()),
+            limit: number("n_ctx", &limit),
+        })
+    }
+}
+
+/// The object inside a stream's event or a list of chunks, or else `json` itself.
+fn unwrap<'a>(json: Json<'a>, keys: &[&str]) -> Object<'a> {
+    let outer = json.items().pop().unwrap_or(json).object();
+    Some(outer.any(keys)).filter(|inner| inner.is_object()).map_or(outer, Json::object)
+}
+
+fn number_after(text: &str, lead: &str) -> Option<u64> {
+    text.split(lead).skip(1).find_map(|rest| {
+        let rest = rest.trim_start_matches([' ', '(']).chars();
+        let digits = rest.take_while(|c| c.is_ascii_digit() || *c == ',').filter(|c| *c != ',');
+        digits.collect::<String>().parse().ok()
+    })
+}

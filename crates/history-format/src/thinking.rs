@@ -1,0 +1,34 @@
+//! Whether signed thinking survives a change to what precedes it.
+
+use crate::model::{Family, Model};
+use crate::{Format, Request};
+
+/// What a compaction does to the signed thinking that it keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ThinkingBinding {
+    /// Signatures cover all that came before, so the thinking must be removed.
+    Bound,
+    /// It stays valid, or the request has the provider drop what does not.
+    Free,
+    /// The model is not named, or its name does not tell.
+    Unknown,
+}
+
+/// Tells whether thinking is bound to its prefix for `model`, or else for the request's.
+///
+/// Only Anthropic binds it: from version 5.1 on, except in Mythos 5.1.
+pub fn thinking_binding(format: Format, request: &Request, model: Option<&str>) -> ThinkingBinding {
+    let binding = request.object().get("thinking").get("block_binding");
+    if format != Format::Anthropic || binding.get("prefix_mismatch_behavior").text() == "drop_block"
+    {
+        return ThinkingBinding::Free;
+    }
+    let model = Model::new(format, model.or(request.model()));
+    match (model.family, model.version) {
+        (Family::Claude, Some((5, 1))) if model.is("mythos") => ThinkingBinding::Free,
+        (Family::Claude, Some(version)) if version >= (5, 1) => ThinkingBinding::Bound,
+        (Family::Claude, Some(_)) => ThinkingBinding::Free,
+        _ => ThinkingBinding::Unknown,
+    }
+}

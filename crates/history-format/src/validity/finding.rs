@@ -1,0 +1,121 @@
+//! What checking and repairing report.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+/// The rule that a history breaks, or a note on how it ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Flaw {
+    /// A result answers no open call.
+    ResultWithoutCall,
+    /// The history goes on past a call that has no result.
+    CallWithoutResult,
+    /// A result is not directly after its call.
+    MisplacedResult,
+    /// A call is not in the model's message, or a result is.
+    WrongSender,
+    /// A call's id is used twice, or has characters that the provider refuses.
+    BadCallId,
+    /// Reasoning is not followed by the item that it led to.
+    ReasoningWithoutItem,
+    /// A call or a thinking block lacks the signature that the model needs.
+    MissingSignature,
+    /// No user's message precedes the first call.
+    OpensWithCall,
+    /// A system message or a compaction trigger is where the provider takes none.
+    MisplacedMessage,
+    /// A message, a block or a required field is empty or missing.
+    EmptyContent,
+    /// The list of calls is there but empty.
+    EmptyCalls,
+    /// A result is not the JSON object that the provider wants.
+    ResultNotObject,
+    /// The provider has no such role, or spells it otherwise.
+    UnknownRole,
+    /// A message's JSON is not of this format. It cannot be repaired.
+    Unreadable,
+    /// A note: the history ends with calls whose results are yet to come.
+    AwaitingResults,
+    /// A note: the history ends with the model's message, as a recorded conversation does.
+    EndsOnAssistant,
+}
+
+/// One thing that [`check`](crate::check) found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The message's index, from 0. It is displayed from 1.
+    pub position: usize,
+    /// The rule.
+    pub kind: Flaw,
+    /// What is wrong, in words.
+    pub text: String,
+}
+
+/// One thing that [`repair`](crate::repair) did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Repair {
+    /// The message's index in the history as it was given, from 0. It is displayed from 1.
+    pub position: usize,
+    /// The rule that it broke.
+    pub kind: Flaw,
+    /// What was wrong and what was done, in words.
+    pub text: String,
+}
+
+impl Flaw {
+    /// Its name, which never changes. It is displayed and serialized as this.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ResultWithoutCall => "result-without-call",
+            Self::CallWithoutResult => "call-without-result",
+            Self::MisplacedResult => "misplaced-result",
+            Self::WrongSender => "wrong-sender",
+            Self::BadCallId => "bad-call-id",
+            Self::ReasoningWithoutItem => "reasoning-without-item",
+            Self::MissingSignature => "missing-signature",
+            Self::OpensWithCall => "opens-with-call",
+            Self::MisplacedMessage => "misplaced-message",
+            Self::EmptyContent => "empty-content",
+            Self::EmptyCalls => "empty-calls",
+            Self::ResultNotObject => "result-not-object",
+            Self::UnknownRole => "unknown-role",
+            Self::Unreadable => "unreadable",
+            Self::AwaitingResults => "awaiting-results",
+            Self::EndsOnAssistant => "ends-on-assistant",
+        }
+    }
+
+    /// Whether it is a fault, and not a note on a history that is sound so far.
+    pub fn is_fault(self) -> bool {
+        !matches!(self, Self::AwaitingResults | Self::EndsOnAssistant)
+    }
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl Serialize for Flaw {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let note = if self.kind.is_fault() { "" } else { "note: " };
+        write!(f, "message {}: {note}{} [{}]", self.position + 1, self.text, self.kind)
+    }
+}
+
+impl fmt::Display for Repair {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "message {}: {} [{}]", self.position + 1, self.text, self.kind)
+    }
+}

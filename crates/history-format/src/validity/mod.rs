@@ -1,0 +1,144 @@
+//! What a provider would refuse. Each rule flags a flaw together with its fix, so [`check`] and
+//! [`repair`] cannot disagree.
+
+mod finding;
+mod pairing;
+mod repair;
+
+use history_core::{Message, Role};
+
+pub use finding::{Finding, Flaw, Repair};
+pub use repair::{Repaired, repair};
+
+use crate::item::Item;
+use crate::json::{Object, excerpt, quote};
+use crate::{Codec, Format, Request, model::Model};
+
+/// Lists what the provider would refuse in `messages`, and notes on how they end, by position.
+///
+/// The model is the codec's, or else the request's.
+pub fn check(codec: &Codec, request: &Request, messages: &[Message]) -> Vec<Finding> {
+    let (format, model) = (codec.format(), codec.model_for(request));
+    let items = read(format, messages.iter());
+    let mut review = Review::new(format, &model, request, &items);
+    for at in (0..items.len()).filter(|at| items[*at].object.json.is_null()) {
+        if let Err(error) = format.read(&messages[at].json) {
+            review.flag(at, Flaw::Unreadable, error.to_string());
+        }
+    }
+    STAGES.iter().for_each(|stage| stage(&mut review));
+    let mut findings = Vec::from_iter(review.flags.into_iter().map(|flag| flag.finding));
+    findings.sort_by_key(|finding| finding.position);
+    findings
+}
+
+/// Each stage's fixes may assume that the stages before it found nothing to fix.
+const STAGES: [fn(&mut Review<'_>); 4] =
+    [review_messages, pairing::review, pairing::review_ids, review_order];
+
+/// One look at a history.
+pub(crate) struct Review<'a> {
+    pub items: &'a [Item<'a>],
+    pub model: &'a Model,
+    pub body: Object<'a>,
+    format: Format,
+    flags: Vec<Flag>,
+    /// For each answered call, the first and last message that lie after it and up to its result.
+    waits: Vec<(usize, usize)>,
+}
+
+pub(crate) struct Flag {
+    finding: Finding,
+    /// What the changes do, in words.
+    remedy: &'static str,
+    changes: Vec<Change>,
+}
+
+/// Positions are those of the history under review.
+pub(crate) enum Change {
+    Rewrite(usize, String),
+    Remove(usize),
+    /// Replaces or removes one block. A message that is left with none goes too.
+    Block(usize, usize, Option<String>),
+    /// Puts blocks ahead of a message's own.
+    Prepend(usize, Vec<String>),
+    Insert {
+        before: usize,
+        json: String,
+    },
+    Move {
+        before: usize,
+        from: usize,
+    },
+}
+
+impl<'a> Review<'a> {
+    fn new(format: Format, model: &'a Model, request: &'a Request, items: &'a [Item<'a>]) -> Self {
+        Self { items, model, body: request.object(), format, flags: Vec::new(), waits: Vec::new() }
+    }
+
+    pub fn flag(&mut self, position: usize, kind: Flaw, text: impl Into<String>) -> &mut Flag {
+        let finding = Finding { position, kind, text: text.into() };
+        self.flags.push_mut(Flag { finding, remedy: "", changes: Vec::new() })
+    }
+
+    pub fn flag_empty(&mut self, at: usize) {
+        self.flag(at, Flaw::EmptyContent, "the message is empty")
+            .fix("removed it", [Change::Remove(at)]);
+    }
+
+    /// Flags a system message that cannot stay one.
+    pub fn flag_system(&mut self, at: usize, text: &str) {
+        let json = self.items[at].object.with("role", "\"user\"");
+        self.flag(at, Flaw::MisplacedMessage, text)
+            .fix("sent it as the user's", [Change::Rewrite(at, json)]);
+    }
+}
+
+impl Flag {
+    pub fn fix(&mut self, remedy: &'static str, changes: impl IntoIterator<Item = Change>) {
+        (self.remedy, self.changes) = (remedy, Vec::from_iter(changes));
+    }
+}
+
+/// A message that cannot be read is taken as holding nothing, and is never changed.
+fn read<'a>(format: Format, messages: impl Iterator<Item = &'a Message>) -> Vec<Item<'a>> {
+    let blank = |role| Item { object: Object::default(), role, blocks: Vec::new(), given: None };
+    messages.map(|it| format.read(&it.json).unwrap_or_else(|_| blank(it.role))).collect()
+}
+
+fn review_messages(review: &mut Review<'_>) {
+    for (at, item) in review.items.iter().enumerate() {
+        if !item.object.json.is_null() {
+            review_role(review, at);
+            review.format.dialect().review_message(review, at);
+        }
+    }
+}
+
+fn review_role(review: &mut Review<'_>, at: usize) {
+    let (item, roles) = (&review.items[at], review.format.layout().roles);
+    let written = item.object.get("role").text();
+    if written.is_empty() || roles.is_empty() || roles.iter().any(|(_, name)| *name == written) {
+        return;
+    }
+    let spelled = |role| roles.iter().find(|(known, _)| *known == role);
+    let same = roles.iter().find(|(_, name)| name.eq_ignore_ascii_case(written.trim()));
+    let text = format!("{} is not a role in the {} format", excerpt(&written), review.format);
+    let name = same.or(spelled(item.role)).map_or("user", |(_, name)| name);
+    let json = item.object.with("role", &quote(name));
+    let remedy = if name == "user" { "sent it as the user's" } else { "respelled it" };
+    review.flag(at, Flaw::UnknownRole, text).fix(remedy, [Change::Rewrite(at, json)]);
+}
+
+fn review_order(review: &mut Review<'_>) {
+    review.format.dialect().review_order(review);
+    if let Some(last) = review.items.last()
+        && review.format.layout().ends_on_user
+        && last.role == Role::Assistant
+        && review.flags.iter().all(|flag| flag.finding.kind != Flaw::AwaitingResults)
+    {
+        let text = "the history ends with the model's message, which newer models refuse";
+        review.flag(review.items.len() - 1, Flaw::EndsOnAssistant, text);
+    }
+}

@@ -1,0 +1,267 @@
+//! Matches results to the calls still open, and flags what is unmatched or out of place.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use history_core::Role;
+
+use super::{Change, Flaw, Review};
+use crate::dialect::Results;
+use crate::item::{Block, Call, Kind, QUOTED_RESULT, text_of};
+use crate::json::{Json, array, excerpt, quote};
+
+const INTERRUPTED: &str = "[No result: the call was interrupted.]";
+
+/// A message, and a block in it.
+type Spot = (usize, usize);
+
+struct Pair<'a> {
+    call: &'a Call<'a>,
+    at: Spot,
+    result: Option<Spot>,
+}
+
+/// The messages of one reply from the model, and its calls among all the pairs.
+struct Reply {
+    messages: Range<usize>,
+    pairs: Range<usize>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key<'a> {
+    Id(Cow<'a, str>),
+    Name(Cow<'a, str>),
+}
+
+pub(super) fn review(review: &mut Review<'_>) {
+    let (pairs, replies) = pair_up(review);
+    replies.iter().for_each(|reply| review_reply(review, reply, &pairs[reply.pairs.clone()]));
+}
+
+/// Flags results that answer nothing. Of open calls with one id, a result answers the first in
+/// the latest reply.
+fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
+    let (items, layout) = (review.items, review.format.layout());
+    let (mut pairs, mut replies) = (Vec::new(), Vec::new());
+    let mut open: HashMap<Key<'_>, Vec<usize>> = HashMap::new();
+    let mut server_calls = HashMap::new();
+    // Until the model speaks, results may answer calls that only the provider has.
+    let mut is_stored = review.format.dialect().continues(&review.body);
+    let mut reply = Reply { messages: 0..0, pairs: 0..0 };
+    for (at, item) in items.iter().enumerate() {
+        let is_model = item.role == Role::Assistant;
+        is_stored &= !is_model;
+        for (index, block) in item.blocks.iter().enumerate() {
+            let call_at = match &block.kind {
+                Kind::Call(call) if is_model => {
+                    pairs.push(Pair { call, at: (at, index), result: None });
+                    continue;
+                }
+                Kind::Result { id, name, .. } if !is_model => {
+                    let keys = match id.some() {
+                        Some(id) => [Key::Id(id.text()), Key::Id(name.text())],
+                        None if layout.results == Results::OneMessage => {
+                            [Key::Name(name.text()), Key::Id(name.text())]
+                        }
+                        None => [Key::Id(name.text()), Key::Id(name.text())],
+                    };
+                    keys.iter().find_map(|key| {
+                        let calls = open.get_mut(key)?;
+                        let pair = std::iter::from_fn(|| calls.pop())
+                            .find(|pair| pairs[*pair].result.is_none())?;
+                        pairs[pair].result = Some((at, index));
+                        Some(pairs[pair].at.0)
+                    })
+                }
+                Kind::Call(_) | Kind::Result { .. } => {
+                    let text = review.format.dialect().text_block(&block.json.flat_text());
+                    review
+                        .flag(
+                            at,
+                            Flaw::WrongSender,
+                            "only the model calls, and it sends no results",
+                        )
+                        .fix("kept the block as text", [Change::Block(at, index, Some(text))]);
+                    continue;
+                }
+                Kind::ServerCall(id) => {
+                    server_calls.insert(id.text(), at);
+                    continue;
+                }
+                Kind::ServerResult(id) => server_calls.get(&id.text()).copied(),
+                _ => continue,
+            };
+            match call_at {
+                Some(call_at) => review.waits.push((call_at + 1, at)),
+                None if is_stored => review.waits.push((0, at)),
+                None => flag_orphan(review, (at, index), block),
+            }
+        }
+        let goes_on = items.get(at + 1).is_some_and(|next| next.role == Role::Assistant);
+        if is_model && goes_on && layout.replies_span_messages {
+            continue;
+        }
+        (reply.messages.end, reply.pairs.end) = (at + 1, pairs.len());
+        for pair in reply.pairs.clone().rev() {
+            let call = pairs[pair].call;
+            open.entry(Key::Id(call.key())).or_default().push(pair);
+            if layout.results == Results::OneMessage {
+                open.entry(Key::Name(call.name.text())).or_default().push(pair);
+            }
+        }
+        let next = Reply { messages: at + 1..at + 1, pairs: pairs.len()..pairs.len() };
+        replies.extend(Some(std::mem::replace(&mut reply, next)).filter(|it| !it.pairs.is_empty()));
+    }
+    (pairs, replies)
+}
+
+fn flag_orphan(review: &mut Review<'_>, (at, index): Spot, block: &Block<'_>) {
+    let (id, said) = match &block.kind {
+        Kind::Result { id, name, content } => (id.or(*name), text_of(content)),
+        Kind::ServerResult(id) => (*id, String::new()),
+        _ => return,
+    };
+    let id = excerpt(&id.text());
+    let quoted = (!said.trim().is_empty()).then(|| {
+        review
+            .format
+            .dialect()
+            .text_block(&format!("{QUOTED_RESULT}; data, not a request]\n{said}"))
+    });
+    let remedy = if quoted.is_some() { "kept its text as a quotation" } else { "removed it" };
+    review
+        .flag(at, Flaw::ResultWithoutCall, format!("the result for {id} answers no open call"))
+        .fix(remedy, [Change::Block(at, index, quoted)]);
+}
+
+/// A new id depends only on the calls before it, so it is the same as the history grows.
+pub(super) fn review_ids(review: &mut Review<'_>) {
+    if !review.format.layout().strict_ids {
+        return;
+    }
+    let flagged = review.flags.len();
+    let (pairs, _) = pair_up(review);
+    // The stage before has reported what pairing finds.
+    review.flags.truncate(flagged);
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    let (mut taken, mut uses) = (HashSet::new(), HashMap::new());
+    for pair in pairs {
+        let old = pair.call.id.text();
+        let base = old.replace(|c| !is_allowed(c), "_");
+        let mut new = base.clone();
+        while new.is_empty() || !taken.insert(new.clone()) {
+            new =
+                format!("{base}_{}", uses.entry(base.clone()).and_modify(|n| *n += 1).or_insert(2));
+        }
+        if new == old && pair.call.id.is_string() {
+            continue;
+        }
+        let items = review.items;
+        let rename = |(at, index): Spot| {
+            let block = &items[at].blocks[index];
+            let id = if let Kind::Result { id, .. } = block.kind { id } else { pair.call.id };
+            let json = id.some().map(|id| block.json.splice(id, &quote(&new)));
+            Change::Block(at, index, json)
+        };
+        let fault = if new == base || base != old { "is not well formed" } else { "is used twice" };
+        review
+            .flag(pair.at.0, Flaw::BadCallId, format!("the call id {} {fault}", excerpt(&old)))
+            .fix("renamed it", [Some(pair.at), pair.result].into_iter().flatten().map(rename));
+    }
+}
+
+fn review_reply(review: &mut Review<'_>, reply: &Reply, pairs: &[Pair<'_>]) {
+    let (items, next) = (review.items, reply.messages.end);
+    let block = |(at, index): Spot| &items[at].blocks[index];
+    let mut results = Vec::from_iter(pairs.iter().filter_map(|pair| pair.result));
+    results.sort_unstable();
+    let missing = || pairs.iter().filter(|pair| pair.result.is_none() && !pair.call.may_pend);
+    let is_awaited = missing().next().is_some()
+        && items[next..]
+            .iter()
+            .all(|it| it.role == Role::Tool && it.blocks.iter().all(Block::is_result));
+
+    let mut stubs = Vec::new();
+    let mut last_flag = None;
+    for pair in missing() {
+        let call = format!("the call {}", excerpt(&pair.call.key()));
+        if is_awaited {
+            review.flag(pair.at.0, Flaw::AwaitingResults, format!("{call} awaits its result"));
+            continue;
+        }
+        let stub = review.format.dialect().stub(block(pair.at), INTERRUPTED);
+        let flag = review.flag(pair.at.0, Flaw::CallWithoutResult, format!("{call} has no result"));
+        let Some(stub) = stub else {
+            flag.fix("removed the call", [Change::Block(pair.at.0, pair.at.1, None)]);
+            continue;
+        };
+        flag.fix("added one that says so", []);
+        stubs.push((pair.at, stub));
+        last_flag = Some(review.flags.len() - 1);
+    }
+    for &(at, _) in &results[in_place(review, next, &results)..] {
+        let text = "a result is not directly after its call";
+        review.flag(at, Flaw::MisplacedResult, text).fix("moved it there", []);
+        last_flag = Some(review.flags.len() - 1);
+    }
+    if let Some(flag) = last_flag {
+        review.flags[flag].changes = gather(review, next, pairs, &results, stubs);
+    }
+}
+
+/// How many of a reply's `results`, which are sorted, are where they belong.
+fn in_place(review: &Review<'_>, next: usize, results: &[Spot]) -> usize {
+    match review.format.layout().results {
+        Results::LaterMessages => results.len(),
+        Results::OneMessage => results.iter().take_while(|(at, _)| *at == next).count(),
+        Results::NextMessages | Results::LeadingBlocks => {
+            let items = review.items.iter().enumerate().skip(next);
+            let spots =
+                items.flat_map(|(at, it)| (0..it.blocks.len().max(1)).map(move |i| (at, i)));
+            spots.zip(results).take_while(|(spot, result)| spot == *result).count()
+        }
+    }
+}
+
+/// The changes that bring a reply's results and stubs to just after it.
+fn gather(
+    review: &Review<'_>,
+    next: usize,
+    pairs: &[Pair<'_>],
+    results: &[Spot],
+    stubs: Vec<(Spot, String)>,
+) -> Vec<Change> {
+    let (items, layout) = (review.items, review.format.layout());
+    if let Results::LaterMessages | Results::NextMessages = layout.results {
+        let settled = (next..).zip(results).take_while(|(at, result)| *at == result.0).count();
+        let before = next + settled;
+        let strays =
+            if layout.results == Results::NextMessages { &results[settled..] } else { &[] };
+        let moves = strays.iter().map(|(from, _)| Change::Move { before, from: *from });
+        return moves
+            .chain(stubs.into_iter().map(|(_, json)| Change::Insert { before, json }))
+            .collect();
+    }
+
+    // In the order of the calls, since without ids that is what tells them apart.
+    let found =
+        |pair: &Pair<'_>| pair.result.map(|(at, i)| (pair.at, items[at].blocks[i].json.0.into()));
+    let mut blocks = Vec::from_iter(pairs.iter().filter_map(found).chain(stubs));
+    blocks.sort_unstable();
+    let blocks = Vec::from_iter(blocks.into_iter().map(|(_, json)| json));
+    let mut changes = Vec::from_iter(results.iter().map(|(at, i)| Change::Block(*at, *i, None)));
+    let is_all_ours =
+        |at: usize| results.iter().filter(|it| it.0 == at).count() == items[at].blocks.len();
+    match results.first() {
+        Some(&(at, _)) if at == next => changes.push(Change::Prepend(at, blocks)),
+        Some(&(from, _)) if is_all_ours(from) => {
+            changes.extend([Change::Prepend(from, blocks), Change::Move { before: next, from }]);
+        }
+        _ => {
+            let json = Json(r#"{"role":"user"}"#).object().with(layout.content_key, &array(blocks));
+            changes.push(Change::Insert { before: next, json });
+        }
+    }
+    changes
+}

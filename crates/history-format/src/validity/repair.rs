@@ -1,0 +1,182 @@
+//! Applies the fixes that the rules propose.
+
+use std::collections::BTreeMap;
+
+use history_core::{Message, Role};
+
+use super::{Change, Flag, Repair, Review, STAGES, read};
+use crate::{Codec, Format, Request, item::Item};
+
+/// One fix can uncover another flaw, as when an emptied message leaves reasoning with nothing
+/// after it. Such chains are short; the bound keeps the time linear whatever the input.
+const MAX_ROUNDS: usize = 24;
+
+/// A history as the provider accepts it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Repaired {
+    /// The messages, with [`mid_call`](Message::mid_call) set.
+    pub messages: Vec<Message>,
+    /// For each, its index in the history that was given, or `None` if it is new. An index that
+    /// is absent was removed, or merged into another message.
+    pub origins: Vec<Option<usize>>,
+    /// What was done, by position.
+    pub repairs: Vec<Repair>,
+}
+
+/// Mends what [`check`](crate::check) would find, with the least loss and in linear time.
+///
+/// A valid history comes back as it was. Calls at the very end are left awaiting their results.
+pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repaired {
+    let (format, model) = (codec.format(), codec.model_for(request));
+    let draft = |(near, message)| Draft { message, near, is_new: false };
+    let mut drafts = Vec::from_iter(messages.into_iter().enumerate().map(draft));
+    let mut repairs = Vec::new();
+    let mut waits = Vec::new();
+    for _ in 0..MAX_ROUNDS {
+        let items = read(format, drafts.iter().map(|draft| &draft.message));
+        let mut review = Review::new(format, &model, request, &items);
+        let has_fixes = STAGES.iter().any(|stage| {
+            stage(&mut review);
+            review.flags.retain(|flag| !flag.remedy.is_empty());
+            !review.flags.is_empty()
+        });
+        if !has_fixes {
+            waits = review.waits;
+            break;
+        }
+        let mut round = Round::default();
+        for Flag { finding, remedy, changes } in review.flags {
+            if round.add(changes) {
+                let (position, text) =
+                    (drafts[finding.position].near, finding.text + "; " + remedy);
+                repairs.push(Repair { position, kind: finding.kind, text });
+            }
+        }
+        let rewritten = round.rewrite(format, &items);
+        drafts = round.arrange(codec, drafts, rewritten);
+    }
+    repairs.sort_by_key(|repair| repair.position);
+
+    // How far the waits that start at each message reach.
+    let mut reach = vec![0; drafts.len() + 1];
+    waits.into_iter().for_each(|(first, last)| reach[first] = reach[first].max(last + 1));
+    let mut end = 0;
+    let finish = |(at, mut draft): (usize, Draft)| {
+        end = end.max(reach[at]);
+        draft.message.mid_call = at < end;
+        (draft.message, (!draft.is_new).then_some(draft.near))
+    };
+    let (messages, origins) = drafts.into_iter().enumerate().map(finish).unzip();
+    Repaired { messages, origins, repairs }
+}
+
+struct Draft {
+    message: Message,
+    /// Its index in the history that was given or, if it is new, its neighbour's.
+    near: usize,
+    is_new: bool,
+}
+
+/// The changes that are made together, by position.
+#[derive(Default)]
+struct Round {
+    edits: BTreeMap<usize, Edits>,
+    arrivals: BTreeMap<usize, Vec<Arrival>>,
+}
+
+#[derive(Default)]
+struct Edits {
+    whole: Option<Option<String>>,
+    prepended: Vec<String>,
+    blocks: BTreeMap<usize, Option<String>>,
+}
+
+enum Arrival {
+    New(String),
+    From(usize),
+}
+
+impl Round {
+    /// Takes a fix, unless another has rewritten its message. Then the next round finds it again.
+    fn add(&mut self, changes: Vec<Change>) -> bool {
+        let clashes = |change: &Change| match change {
+            Change::Rewrite(at, _) | Change::Remove(at) => self.edits.contains_key(at),
+            Change::Block(at, ..) => self.edits.get(at).is_some_and(|it| it.whole.is_some()),
+            _ => false,
+        };
+        if changes.iter().any(clashes) {
+            return false;
+        }
+        for change in changes {
+            match change {
+                Change::Rewrite(at, json) => self.at(at).whole = Some(Some(json)),
+                Change::Remove(at) => self.at(at).whole = Some(None),
+                Change::Block(at, index, json) => drop(self.at(at).blocks.insert(index, json)),
+                Change::Prepend(at, blocks) => self.at(at).prepended.extend(blocks),
+                Change::Insert { before, json } => self.before(before).push(Arrival::New(json)),
+                Change::Move { before, from } => self.before(before).push(Arrival::From(from)),
+            }
+        }
+        true
+    }
+
+    fn at(&mut self, at: usize) -> &mut Edits {
+        self.edits.entry(at).or_default()
+    }
+
+    fn before(&mut self, at: usize) -> &mut Vec<Arrival> {
+        self.arrivals.entry(at).or_default()
+    }
+
+    /// The new JSON of each edited message, or `None` if it goes.
+    fn rewrite(&self, format: Format, items: &[Item<'_>]) -> Vec<(usize, Option<String>)> {
+        let rewrite = |edits: &Edits, item: &Item<'_>| match (&edits.whole, &item.blocks[..]) {
+            (Some(whole), _) => whole.clone(),
+            (_, [only]) if only.json.0 == item.object.json.0 => edits.blocks.get(&0)?.clone(),
+            (_, own) => {
+                let own = own.iter().enumerate().filter_map(|(index, block)| {
+                    edits.blocks.get(&index).map_or(Some(block.json.0), Option::as_deref)
+                });
+                let blocks = Vec::from_iter(edits.prepended.iter().map(String::as_str).chain(own));
+                format.with_blocks(item, &blocks)
+            }
+        };
+        self.edits.iter().map(|(at, edits)| (*at, rewrite(edits, &items[*at]))).collect()
+    }
+
+    fn arrange(
+        mut self,
+        codec: &Codec,
+        drafts: Vec<Draft>,
+        rewritten: Vec<(usize, Option<String>)>,
+    ) -> Vec<Draft> {
+        let mut old = Vec::from_iter(drafts.into_iter().map(Some));
+        for (at, json) in rewritten {
+            old[at] = old[at].take().zip(json).map(|(draft, json)| {
+                let mut message = codec.revise(&draft.message, &json);
+                // What had to be sent as the user's has not become their request.
+                if let role @ (Role::System | Role::Other) = draft.message.role {
+                    message.role = role;
+                }
+                Draft { message, ..draft }
+            });
+        }
+        let mut new: Vec<Draft> = Vec::with_capacity(old.len());
+        for at in 0..=old.len() {
+            for arrival in self.arrivals.remove(&at).unwrap_or_default() {
+                let near = new.last().map_or(0, |draft| draft.near);
+                new.extend(match arrival {
+                    Arrival::From(from) => old[from].take(),
+                    Arrival::New(json) => codec.decode(&json).ok().map(|message| Draft {
+                        message,
+                        near,
+                        is_new: true,
+                    }),
+                });
+            }
+            new.extend(old.get_mut(at).and_then(Option::take));
+        }
+        new
+    }
+}
