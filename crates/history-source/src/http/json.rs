@@ -1,0 +1,103 @@
+//! Finds values in a reply without rewriting a byte of it.
+
+use std::{collections::HashMap, fmt};
+
+use serde::{Deserialize, Deserializer, de::Error};
+use serde_json::value::RawValue;
+
+/// Keys and indexes joined by dots, or a JSON Pointer. The empty path is the value itself.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub(super) struct Path(String);
+
+impl Path {
+    /// The value there, which may be `null`.
+    pub fn locate<'a>(&self, json: &'a RawValue) -> Option<&'a RawValue> {
+        match self.0.strip_prefix('/') {
+            _ if self.0.is_empty() => Some(json),
+            Some(pointer) => pointer.split('/').try_fold(json, |json, step| {
+                child(json, &step.replace("~1", "/").replace("~0", "~"))
+            }),
+            None => self.0.split('.').try_fold(json, child),
+        }
+    }
+
+    /// The value there, unless it is `null`.
+    pub fn find<'a>(&self, json: &'a RawValue) -> Option<&'a RawValue> {
+        self.locate(json).filter(|found| found.get() != "null")
+    }
+
+    /// The string there, or any other value but `null` as it is spelt.
+    pub fn text(&self, json: &RawValue) -> Option<String> {
+        let found = self.find(json)?.get();
+        Some(serde_json::from_str(found).unwrap_or_else(|_| found.to_owned()))
+    }
+}
+
+fn child<'a>(json: &'a RawValue, step: &str) -> Option<&'a RawValue> {
+    if json.get().starts_with('[') {
+        let items: Vec<&RawValue> = serde_json::from_str(json.get()).ok()?;
+        items.get(step.parse::<usize>().ok()?).copied()
+    } else {
+        serde_json::from_str::<HashMap<String, &RawValue>>(json.get()).ok()?.remove(step)
+    }
+}
+
+impl From<&str> for Path {
+    fn from(path: &str) -> Self {
+        Self(path.to_owned())
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.as_str() {
+            "" => f.write_str("the top level"),
+            path => write!(f, "`{path}`"),
+        }
+    }
+}
+
+/// A string, number or boolean in a description, as text.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Scalar(pub String);
+
+impl From<&str> for Scalar {
+    fn from(text: &str) -> Self {
+        Self(text.to_owned())
+    }
+}
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        use serde_json::Value;
+        match Value::deserialize(deserializer)? {
+            Value::String(text) => Ok(Self(text)),
+            value @ (Value::Number(_) | Value::Bool(_)) => Ok(Self(value.to_string())),
+            _ => Err(D::Error::custom("expected a string, a number or a boolean")),
+        }
+    }
+}
+
+/// A test of one value in an item or a reply.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Condition {
+    path: Path,
+    is: Option<Scalar>,
+}
+
+impl Condition {
+    /// There is a value at `path`, and it is not `null`.
+    pub fn present(path: &str) -> Self {
+        Self { path: path.into(), is: None }
+    }
+
+    /// The value at `path` is this string, or is a number or boolean spelt this way.
+    pub fn is(path: &str, value: &str) -> Self {
+        Self { path: path.into(), is: Some(value.into()) }
+    }
+
+    pub(super) fn holds(&self, json: &RawValue) -> bool {
+        self.path.text(json).is_some_and(|text| self.is.as_ref().is_none_or(|is| is.0 == text))
+    }
+}

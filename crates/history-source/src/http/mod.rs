@@ -1,0 +1,107 @@
+//! Paginated HTTP APIs.
+//!
+//! An [`Api`] describes how a service pages, and an [`HttpSource`] follows it at a URL.
+//!
+//! ```no_run
+//! use history_source::Loader;
+//! use history_source::http::{Api, HttpSource};
+//!
+//! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
+//! let url = "https://api.openai.com/v1/conversations/{conversation}/items";
+//! let source = HttpSource::new(url, Some("conv_123"), Api::preset("openai")?)?;
+//! let items = Loader::new(source).load().await?.records;
+//! # Ok(()) }
+//! ```
+
+mod api;
+mod client;
+mod error;
+mod headers;
+mod json;
+mod mapping;
+mod paging;
+mod reply;
+mod target;
+
+use std::fmt;
+
+use async_trait::async_trait;
+
+use crate::{Order, Page, PageSource, SourceError};
+pub use api::{Api, Credential, Reading};
+pub use error::{ApiError, HttpError};
+pub use json::Condition;
+pub use mapping::Mapping;
+pub use paging::Paging;
+use {client::Client, target::Target};
+
+/// One conversation behind a paginated HTTP API.
+///
+/// The cause of its failures is an [`HttpError`].
+pub struct HttpSource {
+    api: Api,
+    target: Target,
+    client: Client,
+}
+
+impl HttpSource {
+    /// The conversation at `url`, with `conversation` in place of `{conversation}`.
+    ///
+    /// The URL's own query is kept, but for the parameters that set the page and the order. A user
+    /// and password in it are sent as Basic authentication. Other credentials are read from the
+    /// environment now.
+    ///
+    /// # Errors
+    ///
+    /// If the URL or the description is unusable, or a credential is not set.
+    pub fn new(url: &str, conversation: Option<&str>, api: Api) -> Result<Self, ApiError> {
+        Self::with_secrets(url, conversation, api, |name| std::env::var(name).ok())
+    }
+
+    /// Like [`new`](Self::new), but asks `secret` for each credential in place of the environment.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
+    pub fn with_secrets(
+        url: &str,
+        conversation: Option<&str>,
+        api: Api,
+        secret: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, ApiError> {
+        api.validate()?;
+        let target = Target::new(url, conversation, &api, &secret)?;
+        Ok(Self { client: Client::new(&target, api.max_page_bytes)?, api, target })
+    }
+
+    async fn fetch(&self, order: Order, cursor: Option<&str>) -> Result<Page, HttpError> {
+        let reading = self.api.reading(order).ok_or(HttpError::OrderNotDescribed)?;
+        let url = self.api.paging.request(&self.target, &reading, cursor)?;
+        let reply = self.client.get(&self.target, url).await?;
+        reply.into_page(&self.api, &self.target, order, &reading, cursor)
+    }
+}
+
+#[async_trait]
+impl PageSource for HttpSource {
+    fn offers(&self, order: Order) -> bool {
+        self.api.reading(order).is_some()
+    }
+
+    async fn page(&self, order: Order, cursor: Option<&str>) -> Result<Page, SourceError> {
+        self.fetch(order, cursor).await.map_err(HttpError::classify)
+    }
+}
+
+/// The URL without its user, password and query: safe to show.
+impl fmt::Display for HttpSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&target::shown(self.target.base()))
+    }
+}
+
+impl fmt::Debug for HttpSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpSource").field("url", &self.to_string()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,196 @@
+//! The six ways to get from one page to the next.
+
+use reqwest::Url;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{ApiError, HttpError, Reading, headers, json::Path, reply::Reply, target::Target};
+use crate::source::Basis;
+
+/// How a reply leads to the next page.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[must_use]
+pub struct Paging {
+    style: Style,
+    param: Option<String>,
+    next: Option<Path>,
+    more: Option<Path>,
+    #[serde(default)]
+    first: u64,
+    #[serde(default)]
+    shifts: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Style {
+    Cursor,
+    Item,
+    Url,
+    Link,
+    Number,
+    Offset,
+    Single,
+}
+
+impl Paging {
+    /// The token at the path `next` is sent as `param`, until it is missing, `null` or empty.
+    pub fn cursor(param: &str, next: &str) -> Self {
+        Self::new(Style::Cursor, Some(param), Some(next))
+    }
+
+    /// The id of the item farthest along is sent as `param`, until a page is empty.
+    pub fn item(param: &str) -> Self {
+        Self::new(Style::Item, Some(param), None)
+    }
+
+    /// The URL at the path `next` is followed, until it is missing, `null` or empty.
+    pub fn url(next: &str) -> Self {
+        Self::new(Style::Url, None, Some(next))
+    }
+
+    /// The `Link` header's `next` is followed, until there is none.
+    pub fn link() -> Self {
+        Self::new(Style::Link, None, None)
+    }
+
+    /// The page's number is sent as `param`, counting from `first`, until a page is empty.
+    pub fn number(param: &str, first: u64) -> Self {
+        Self { first, ..Self::new(Style::Number, Some(param), None) }
+    }
+
+    /// The count of items to skip is sent as `param`, until a page is empty.
+    pub fn offset(param: &str) -> Self {
+        Self::new(Style::Offset, Some(param), None)
+    }
+
+    /// The first reply holds everything.
+    pub fn single() -> Self {
+        Self::new(Style::Single, None, None)
+    }
+
+    /// The path of a boolean that says whether more pages follow. It has the last word.
+    pub fn more(self, path: &str) -> Self {
+        Self { more: Some(path.into()), ..self }
+    }
+
+    /// Says that the cursors or URLs hide a page number or an offset, so that new messages shift
+    /// pages that run newest first. A URL with `page` or `offset` in its query is known to.
+    pub fn shifts(self) -> Self {
+        Self { shifts: true, ..self }
+    }
+
+    fn new(style: Style, param: Option<&str>, next: Option<&str>) -> Self {
+        let (param, next) = (param.map(str::to_owned), next.map(Path::from));
+        Self { style, param, next, more: None, first: 0, shifts: false }
+    }
+
+    pub(super) fn param<'a>(&'a self, reading: &'a Reading) -> Option<&'a str> {
+        reading.param.as_deref().or(self.param.as_deref())
+    }
+
+    pub(super) fn validate(&self, reading: &Reading) -> Result<(), ApiError> {
+        use Style::*;
+        let is = |styles: &[Style]| styles.contains(&self.style);
+        let settings = [
+            ("param", self.param(reading).is_some(), is(&[Cursor, Item, Number, Offset]), true),
+            ("next", self.next.is_some(), is(&[Cursor, Url]), true),
+            ("first", self.first != 0, is(&[Number, Offset]), false),
+            ("start", reading.start.is_some(), is(&[Cursor, Item]), false),
+        ];
+        for (key, given, used, needed) in settings {
+            if given != used && (given || needed) {
+                let style = format!("{:?}", self.style).to_lowercase();
+                let verb = if given { "takes no" } else { "needs" };
+                return Err(ApiError::Invalid(format!(
+                    "the paging style `{style}` {verb} `{key}`"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn request(
+        &self,
+        target: &Target,
+        reading: &Reading,
+        cursor: Option<&str>,
+    ) -> Result<Url, HttpError> {
+        let value = match (self.style, cursor) {
+            (Style::Url | Style::Link, Some(url)) => return url.parse().map_err(|_| not_ours()),
+            (Style::Number | Style::Offset, _) => Some(self.count(cursor)?.to_string()),
+            (_, Some(cursor)) => Some(cursor.to_owned()),
+            (_, None) => reading.start.clone().map(|start| start.0),
+        };
+        Ok(target.with_query(reading.query.iter().chain(self.param(reading).zip(value.as_deref()))))
+    }
+
+    /// The next cursor. `last_id` is the id of the farthest of the reply's `items`.
+    pub(super) fn next(
+        &self,
+        target: &Target,
+        (reply, body): (&Reply, &RawValue),
+        (items, last_id): (usize, Option<String>),
+        cursor: Option<&str>,
+    ) -> Result<Option<String>, HttpError> {
+        let more = match self.more.as_ref().and_then(|path| Some((path, path.text(body)?))) {
+            None => false,
+            Some((_, said)) if said == "false" => return Ok(None),
+            Some((_, said)) if said == "true" => true,
+            Some((path, _)) => return Err(unexpected(format!("{path} is not true or false"))),
+        };
+        let goes_on = |step: u64| {
+            let next = self.count(cursor)?.saturating_add(step).to_string();
+            Ok((more || items > 0).then_some(next))
+        };
+        let named = || self.next.as_ref()?.text(body).filter(|next| !next.is_empty());
+        let resolve = |link: String| Ok(target.resolve(&reply.url, &link)?.into());
+        let next = match self.style {
+            Style::Cursor => named(),
+            Style::Item if items > 0 && last_id.is_none() => {
+                return Err(unexpected("the last item has no id to go on from".into()));
+            }
+            Style::Item => last_id,
+            Style::Url => named().map(resolve).transpose()?,
+            Style::Link => headers::next_link(&reply.headers).map(resolve).transpose()?,
+            Style::Number => goes_on(1)?,
+            Style::Offset => goes_on(items as u64)?,
+            Style::Single => None,
+        };
+        if more && next.is_none() {
+            return Err(unexpected("the reply says there is more, but not where".into()));
+        }
+        Ok(next)
+    }
+
+    /// What a cursor of this API stands for.
+    pub(super) fn basis(&self, cursor: Option<&str>) -> Basis {
+        let counts = |url: Url| {
+            let names = ["page", "page[number]", "offset", "page[offset]", "skip"];
+            let mut query = url.query_pairs();
+            query.any(|(name, value)| names.contains(&&*name) && value.parse::<u64>().is_ok())
+        };
+        let url = cursor.filter(|_| matches!(self.style, Style::Url | Style::Link));
+        match self.style {
+            Style::Number => Basis::Number,
+            Style::Offset => Basis::Offset,
+            _ if self.shifts || url.and_then(|url| url.parse().ok()).is_some_and(counts) => {
+                Basis::Offset
+            }
+            _ => Basis::Place,
+        }
+    }
+
+    fn count(&self, cursor: Option<&str>) -> Result<u64, HttpError> {
+        cursor.map_or(Ok(self.first), |cursor| cursor.parse().map_err(|_| not_ours()))
+    }
+}
+
+fn unexpected(what: String) -> HttpError {
+    HttpError::Unexpected(what)
+}
+
+fn not_ours() -> HttpError {
+    unexpected("the cursor is not one of this API's".into())
+}

@@ -1,0 +1,218 @@
+//! The URL to read and its credentials, which go to its origin and nowhere else.
+
+use std::net::IpAddr;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use reqwest::Url;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+
+use super::{Api, ApiError, HttpError};
+use crate::text::excerpt;
+
+const PLACEHOLDER: &str = "{conversation}";
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub(super) struct Target {
+    /// With the query that every request has, and no credentials.
+    base: Url,
+    headers: HeaderMap,
+    /// Query parameters that are credentials, encoded.
+    keys: Vec<String>,
+    /// What must not be shown, longest first.
+    secrets: Vec<String>,
+}
+
+impl Target {
+    pub fn new(
+        url: &str,
+        conversation: Option<&str>,
+        api: &Api,
+        secret: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, ApiError> {
+        let base = parse(url, conversation)?;
+        let mut target =
+            Self { base, headers: HeaderMap::new(), keys: Vec::new(), secrets: Vec::new() };
+        target.take_query(api, conversation);
+        for (name, value) in api.headers.iter() {
+            target.secrets.extend(sounds_secret(name).then(|| value.to_owned()));
+            target.add_header(name, value)?;
+        }
+        for credential in &api.credentials {
+            let value = secret(&credential.env).map(|value| value.trim().to_owned());
+            let value = match value.filter(|value| !value.is_empty()) {
+                Some(value) => value,
+                None if credential.optional => continue,
+                None => return Err(ApiError::MissingCredential(credential.env.clone())),
+            };
+            let sent = format!("{}{value}", credential.prefix);
+            credential.header.iter().try_for_each(|name| target.add_header(name, &sent))?;
+            target.keys.extend(credential.query.iter().map(|name| pair((name, &sent))));
+            target.secrets.push(value);
+        }
+        target.take_userinfo()?;
+
+        let encoded: Vec<_> = target.secrets.iter().map(|secret| encode(secret)).collect();
+        target.secrets.extend(encoded);
+        target.secrets.retain(|secret| !secret.is_empty());
+        target.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Ok(target)
+    }
+
+    /// Merges the description's query into the URL's own, and sets the credentials in it aside.
+    fn take_query(&mut self, api: &Api, conversation: Option<&str>) {
+        let is_ours = |name: &str| {
+            api.readings().any(|reading| {
+                api.paging.param(&reading) == Some(name)
+                    || reading.query.iter().any(|(ours, _)| ours == name)
+            })
+        };
+        let own: Vec<_> = pairs(&self.base).filter(|own| !is_ours(&split(own).0)).collect();
+        let added =
+            api.query.iter().filter(|(name, _)| own.iter().all(|own| split(own).0 != *name));
+        let mut query = Vec::new();
+        for pair in own.iter().cloned().chain(added.map(pair)) {
+            let (name, value) = split(&pair);
+            let is_key = sounds_secret(&name) && Some(&*value) != conversation;
+            // A key may go by any name, so long values are not shown either.
+            if is_key || own.contains(&pair) && value.len() >= 8 && Some(&*value) != conversation {
+                self.secrets.extend(pair.split_once('=').map(|(_, raw)| raw.to_owned()));
+                self.secrets.push(value);
+            }
+            if is_key { self.keys.push(pair) } else { query.push(pair) }
+        }
+        set_query(&mut self.base, &query);
+    }
+
+    fn take_userinfo(&mut self) -> Result<(), ApiError> {
+        let (user, password) = (decode(self.base.username()), self.base.password().map(decode));
+        if user.is_empty() && password.is_none() {
+            return Ok(());
+        }
+        let password = password.unwrap_or_default();
+        let basic = base64::Engine::encode(
+            &base64::engine::general_purpose::STANDARD,
+            format!("{user}:{password}"),
+        );
+        self.add_header(AUTHORIZATION.as_str(), &format!("Basic {basic}"))?;
+        // A user name alone is a token. Beside a password, a short one is just a name.
+        self.secrets.extend((password.is_empty() || user.len() >= 8).then_some(user));
+        self.secrets.extend([password, basic]);
+        drop_userinfo(&mut self.base);
+        Ok(())
+    }
+
+    fn add_header(&mut self, name: &str, value: &str) -> Result<(), ApiError> {
+        let invalid =
+            |what| ApiError::Invalid(format!("the header {name:?} has an invalid {what}"));
+        let mut value = HeaderValue::from_str(value).map_err(|_| invalid("value"))?;
+        value.set_sensitive(true);
+        self.headers.insert(HeaderName::try_from(name).map_err(|_| invalid("name"))?, value);
+        Ok(())
+    }
+
+    pub fn base(&self) -> &Url {
+        &self.base
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        let host = self.base.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let address = host.parse::<IpAddr>().map(|address| address.to_canonical());
+        host == "localhost"
+            || host.ends_with(".localhost")
+            || address.is_ok_and(|a| a.is_loopback())
+    }
+
+    pub fn with_query<'a>(&self, more: impl Iterator<Item = (&'a str, &'a str)>) -> Url {
+        let mut url = self.base.clone();
+        set_query(&mut url, &pairs(&self.base).chain(more.map(pair)).collect::<Vec<_>>());
+        url
+    }
+
+    /// Where a link or redirect leads, less any credentials of ours that the server copied into it.
+    pub fn resolve(&self, from: &Url, link: &str) -> Result<Url, HttpError> {
+        let url = from.join(link).ok().filter(is_http);
+        let mut url = url.ok_or(HttpError::Unexpected("the reply leads to no HTTP URL".into()))?;
+        let is_key = |pair: &String| self.keys.iter().any(|key| split(key) == split(pair));
+        let query: Vec<_> = pairs(&url).filter(|pair| !is_key(pair)).collect();
+        set_query(&mut url, &query);
+        drop_userinfo(&mut url);
+        Ok(url)
+    }
+
+    pub fn owns(&self, url: &Url) -> bool {
+        url.origin() == self.base.origin()
+    }
+
+    /// `url` and the headers to send there, with the credentials.
+    pub fn authorize(&self, mut url: Url) -> (Url, HeaderMap) {
+        let query: Vec<_> = pairs(&url).chain(self.keys.iter().cloned()).collect();
+        set_query(&mut url, &query);
+        (url, self.headers.clone())
+    }
+
+    /// Others' words, fit for an error.
+    pub fn scrub(&self, text: &str) -> String {
+        excerpt(&self.secrets.iter().fold(text.to_owned(), |text, it| text.replace(it, "[hidden]")))
+    }
+}
+
+/// `url` without what may be secret.
+pub(super) fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+fn parse(url: &str, conversation: Option<&str>) -> Result<Url, ApiError> {
+    let url = match (url.contains(PLACEHOLDER), conversation) {
+        (true, Some(id @ ("" | "." | ".."))) => {
+            return Err(ApiError::Url(format!("{id:?} cannot name a conversation in it")));
+        }
+        (true, Some(id)) => url.replace(PLACEHOLDER, &encode(id)),
+        (true, None) => return Err(ApiError::NoConversation),
+        (false, Some(_)) => return Err(ApiError::NoPlaceholder),
+        (false, None) => url.to_owned(),
+    };
+    let url = Url::parse(&url).map_err(|error| ApiError::Url(error.to_string()))?;
+    Some(url).filter(is_http).ok_or(ApiError::Url("it is neither http nor https".into()))
+}
+
+fn is_http(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+fn sounds_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let words = ["token", "key", "secret", "password", "auth", "authorization", "sig", "signature"];
+    words.iter().any(|word| name.ends_with(word)) || name == "cookie"
+}
+
+fn drop_userinfo(url: &mut Url) {
+    // These fail only for a URL with no host, which has no user either.
+    let _ = (url.set_username(""), url.set_password(None));
+}
+
+/// The query's parameters as they are written, so that a signed URL stays valid.
+fn pairs(url: &Url) -> impl Iterator<Item = String> {
+    url.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty()).map(str::to_owned)
+}
+
+fn set_query(url: &mut Url, pairs: &[String]) {
+    url.set_query((!pairs.is_empty()).then(|| pairs.join("&")).as_deref());
+}
+
+fn pair((name, value): (&str, &str)) -> String {
+    format!("{}={}", encode(name), encode(value))
+}
+
+fn split(pair: &str) -> (String, String) {
+    let pair = pair.replace('+', " ");
+    let (name, value) = pair.split_once('=').unwrap_or((&pair, ""));
+    (decode(name), decode(value))
+}
+
+fn encode(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}

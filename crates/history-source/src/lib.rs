@@ -1,0 +1,27 @@
+#![doc = include_str!("../README.md")]
+
+mod ends;
+mod error;
+mod guard;
+#[cfg(feature = "http")]
+pub mod http;
+mod loader;
+mod memory;
+mod reader;
+mod retry;
+mod source;
+#[cfg(feature = "sqlite")]
+pub mod sqlite;
+#[cfg(any(feature = "http", feature = "sqlite"))]
+mod text;
+mod walk;
+
+/// Put this on an implementation of [`PageSource`].
+pub use async_trait::async_trait;
+pub use ends::Ends;
+pub use error::{Failure, LoadError, SourceError};
+pub use loader::{Loaded, Loader, Progress};
+pub use memory::{Fault, MemorySource};
+pub use reader::{Position, Reader};
+pub use retry::Retry;
+pub use source::{Order, Page, PageSource, Record};

@@ -1,0 +1,146 @@
+//! Hands out a conversation's messages as their pages arrive.
+
+use std::{fmt, mem};
+
+use futures_util::{Stream, stream};
+use serde::{Deserialize, Serialize};
+
+use crate::{LoadError, Loaded, Loader, Order, Progress, Record, walk::Walk};
+
+/// A lazy pass over a conversation, from [`Loader::reader`].
+///
+/// After an error, or a future dropped half way, it is where it was and can be asked again.
+///
+/// ```
+/// # use history_source::{Loader, MemorySource, Order, Record};
+/// # #[tokio::main] async fn main() -> Result<(), history_source::LoadError> {
+/// let records = (1..=1000).map(|n| Record::new(Some(n.to_string()), "{}"));
+/// let mut reader = Loader::new(MemorySource::new(records)).reader(Order::NewestFirst);
+///
+/// assert_eq!(reader.next().await?.and_then(|record| record.id), Some("1000".into()));
+/// assert_eq!(reader.pages(), 1);
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+pub struct Reader {
+    loader: Loader,
+    at: Position,
+    progress: Progress,
+}
+
+impl Reader {
+    pub(crate) fn new(loader: Loader, at: Position) -> Self {
+        Self { loader, at, progress: Progress::default() }
+    }
+
+    /// The next message, or `None` after the last.
+    ///
+    /// # Errors
+    ///
+    /// With the page and the cause.
+    pub async fn next(&mut self) -> Result<Option<Record>, LoadError> {
+        let as_read = self.at.order == self.at.walk.order();
+        while (!as_read || self.at.walk.waiting().is_empty()) && self.step(as_read).await? {}
+        let ready = self.at.walk.ready();
+        Ok(if as_read { ready.pop_front() } else { ready.pop_back() })
+    }
+
+    /// How many pages were fetched.
+    pub fn pages(&self) -> u64 {
+        self.progress.pages
+    }
+
+    /// Where it is. After the last message, that is the place to catch up from.
+    pub fn position(&self) -> Position {
+        let walk = &self.at.walk;
+        if walk.is_done() && walk.waiting().is_empty() && walk.verdict().is_ok() {
+            Position::new(walk.sequel(), Order::OldestFirst)
+        } else {
+            self.at.clone()
+        }
+    }
+
+    /// The remaining messages. The stream ends after an error, which holds the position.
+    pub fn into_stream(self) -> impl Stream<Item = Result<Record, LoadError>> + Send + Unpin {
+        Box::pin(stream::try_unfold(self, |mut reader| async move {
+            match reader.next().await {
+                Ok(record) => Ok(record.map(|record| (record, reader))),
+                Err(error) => Err(reader.leave(error)),
+            }
+        }))
+    }
+
+    pub(crate) async fn finish(mut self) -> Result<Loaded, LoadError> {
+        loop {
+            match self.step(false).await {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(error) => return Err(self.leave(error)),
+            }
+        }
+        let mut records = Vec::from(mem::take(self.at.walk.ready()));
+        if self.at.walk.order() == Order::NewestFirst {
+            records.reverse();
+        }
+        Ok(Loaded { records, pages: self.pages(), position: self.position() })
+    }
+
+    /// Fetches a page, and tells whether there was one to fetch.
+    async fn step(&mut self, soon: bool) -> Result<bool, LoadError> {
+        let walk = &mut self.at.walk;
+        if walk.is_done() {
+            let failed = |failure| LoadError { page: walk.passed(), failure, position: None };
+            return walk.verdict().map(|()| false).map_err(failed);
+        }
+        let soon = soon || walk.seeks();
+        self.loader.step(walk, soon, &mut self.progress).await.map(|()| true)
+    }
+
+    fn leave(self, error: LoadError) -> LoadError {
+        LoadError { position: Some(Box::new(self.at)), ..error }
+    }
+}
+
+/// A place in a load, which can be serialized and resumed on the same source.
+///
+/// The position of an unfinished load holds the messages not yet handed out, and the ids of the
+/// rest. That of a finished load holds a page's ids at most. Either holds cursors as the server
+/// gave them, so store it as carefully as the conversation.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Position {
+    version: Version,
+    walk: Walk,
+    /// The order to hand records out in.
+    order: Order,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Version {
+    #[serde(rename = "1")]
+    One,
+}
+
+impl Position {
+    pub(crate) fn new(walk: Walk, order: Order) -> Self {
+        Self { version: Version::One, walk, order }
+    }
+
+    /// The messages that were loaded and not yet handed out, oldest first. Any whose place is not
+    /// yet certain are left out.
+    pub fn records(&self) -> Vec<&Record> {
+        let waiting = self.walk.waiting().iter();
+        match self.walk.order() {
+            Order::OldestFirst => waiting.collect(),
+            Order::NewestFirst => waiting.rev().collect(),
+        }
+    }
+}
+
+impl fmt::Debug for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A cursor may be a URL with a key in it.
+        let mut position = f.debug_struct("Position");
+        position.field("pages", &self.walk.passed()).field("records", &self.walk.waiting().len());
+        position.finish_non_exhaustive()
+    }
+}

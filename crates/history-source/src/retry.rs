@@ -1,0 +1,88 @@
+//! Asks again for a page that failed.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::{Failure, Order, Page, PageSource, SourceError};
+
+/// How hard to try for each page.
+///
+/// Waits double from one attempt to the next, and each is cut by up to half at random. A wait that
+/// the source asks for is added in full.
+///
+/// ```
+/// # use {history_source::Retry, std::time::Duration};
+/// let patient = Retry::default().attempts(10).deadline(Duration::from_secs(600));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Retry {
+    attempts: u32,
+    backoff: Duration,
+    timeout: Duration,
+    deadline: Duration,
+}
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self {
+            attempts: 6,
+            backoff: Duration::from_millis(200),
+            timeout: Duration::from_secs(30),
+            deadline: Duration::from_secs(120),
+        }
+    }
+}
+
+impl Retry {
+    /// How often to ask for a page, the first time included. The default is 6.
+    pub fn attempts(self, attempts: u32) -> Self {
+        Self { attempts, ..self }
+    }
+
+    /// The wait after the first failure. The default is 200 ms.
+    pub fn backoff(self, backoff: Duration) -> Self {
+        Self { backoff, ..self }
+    }
+
+    /// How long one attempt may take. The default is 30 s.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// How long one page may take, with all its attempts and waits. The default is 120 s.
+    pub fn deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+
+    pub(crate) async fn fetch(
+        &self,
+        source: &dyn PageSource,
+        order: Order,
+        cursor: Option<&str>,
+    ) -> Result<Page, Failure> {
+        let start = Instant::now();
+        let left = || self.deadline.saturating_sub(start.elapsed());
+        let (mut attempts, mut backoff) = (0, self.backoff);
+        loop {
+            attempts += 1;
+            let allowed = self.timeout.min(left());
+            let last = match timeout(allowed, source.page(order, cursor)).await {
+                Ok(Ok(page)) => return Ok(page),
+                Ok(Err(error)) if error.is_transient() => error,
+                Ok(Err(error)) => return Err(Failure::Source(error)),
+                Err(_) => SourceError::transient(format!("no answer within {allowed:.1?}")),
+            };
+            let jittered = (backoff / 1000).saturating_mul(fastrand::u32(500..=1000));
+            let wait = last.wait().unwrap_or_default().saturating_add(jittered);
+            if attempts >= self.attempts || wait >= left() {
+                return Err(Failure::GaveUp { attempts, last });
+            }
+            sleep(wait).await;
+            backoff = backoff.saturating_mul(2).min(LONGEST_BACKOFF.max(self.backoff));
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Why a SQLite file could not be read.
+
+use rusqlite::ErrorCode;
+
+use crate::text::excerpt;
+
+/// Why a SQLite file could not be read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SqliteError {
+    /// The file is not there, or not ours to see.
+    #[error("cannot open the file")]
+    Open(#[source] std::io::Error),
+    /// A writer held its lock for too long.
+    #[error("the database is locked")]
+    Busy,
+    /// SQLite failed, in these words.
+    #[error("{0}")]
+    Database(String),
+    /// None of these tables is one that we know.
+    #[error("no table is recognized, so a column mapping is needed; the tables are: {}", names(.0))]
+    Unrecognized(Vec<String>),
+    /// The column mapping is malformed or does not fit the database, for this reason.
+    #[error("{0}")]
+    Mapping(String),
+    /// There are these conversations, and none was chosen.
+    #[error("there are {} conversations and none was chosen: {}", .0.len(), listing(.0))]
+    SeveralConversations(Vec<Listed>),
+    /// The chosen conversation is not there.
+    #[error("there is no conversation {wanted:?}; the conversations are: {}", listing(found))]
+    #[non_exhaustive]
+    UnknownConversation {
+        /// The one chosen.
+        wanted: String,
+        /// Those there are.
+        found: Vec<Listed>,
+    },
+    /// A row holds no message.
+    #[error("table {table:?}, row {}: {cause}", excerpt(row))]
+    #[non_exhaustive]
+    Row {
+        /// The table's name.
+        table: String,
+        /// The row's key.
+        row: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The cursor did not come from this table.
+    #[error("the cursor is not one of this table's")]
+    Cursor,
+}
+
+/// A conversation in a table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Listed {
+    /// What chooses it.
+    pub id: String,
+    /// How many rows it has.
+    pub messages: u64,
+}
+
+/// Not a `From`, which would make rusqlite's version part of our API.
+pub(super) fn database(error: rusqlite::Error) -> SqliteError {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => SqliteError::Busy,
+        _ => SqliteError::Database(excerpt(&error.to_string())),
+    }
+}
+
+pub(super) fn names(names: &[String]) -> String {
+    some(names.iter().map(|name| format!("{name:?}")))
+}
+
+fn listing(conversations: &[Listed]) -> String {
+    some(conversations.iter().map(|Listed { id, messages }| {
+        format!("{id:?} ({messages} {})", if *messages == 1 { "message" } else { "messages" })
+    }))
+}
+
+/// As many as someone would read.
+fn some(all: impl ExactSizeIterator<Item = String>) -> String {
+    const SHOWN: usize = 20;
+    let count = all.len();
+    let shown = all.take(SHOWN).collect::<Vec<_>>().join(", ");
+    match count {
+        0 => "none".to_owned(),
+        1..=SHOWN => shown,
+        _ => format!("{shown} and {} more", count - SHOWN),
+    }
+}

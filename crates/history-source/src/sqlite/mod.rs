@@ -1,0 +1,148 @@
+//! Conversations in SQLite files, read without changing them, also while their owner writes.
+//!
+//! The tables of the OpenAI Agents SDK and of LangChain's SQL history are recognized. Any other
+//! is read through [`Columns`].
+//!
+//! ```no_run
+//! use history_source::Loader;
+//! use history_source::sqlite::{SqliteOptions, SqliteSource};
+//!
+//! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
+//! let options = SqliteOptions::new()
+//!     .columns("table=msgs,role=who,content=body,conversation=chat".parse()?)
+//!     .conversation("support-17");
+//! let source = SqliteSource::open("app.db", options).await?;
+//! let messages = Loader::new(source).load().await?.records;
+//! # Ok(()) }
+//! ```
+
+mod columns;
+mod error;
+mod key;
+mod langchain;
+mod layout;
+mod table;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{fs::File, io::Read, time::Duration};
+
+use async_trait::async_trait;
+use rusqlite::{Connection, OpenFlags};
+
+use crate::{Order, Page, PageSource, SourceError};
+pub use columns::Columns;
+pub use error::{Listed, SqliteError};
+use table::Table;
+
+/// Whether these bytes are the start of a SQLite file. The first 16 are enough.
+pub fn has_magic(start: &[u8]) -> bool {
+    start.starts_with(b"SQLite format 3\0")
+}
+
+/// Whether `path` is a regular file that starts as SQLite's do. A pipe is left unread.
+///
+/// Ask before this process opens the database, not while it has it open: on POSIX systems,
+/// closing a file drops every lock that the process holds on it.
+pub fn is_database(path: impl AsRef<Path>) -> bool {
+    let mut start = [0; 16];
+    path.as_ref().is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && has_magic(&start)
+}
+
+/// What to read from a SQLite file.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SqliteOptions {
+    conversation: Option<String>,
+    columns: Option<Columns>,
+    page_size: u32,
+}
+
+impl Default for SqliteOptions {
+    fn default() -> Self {
+        Self { conversation: None, columns: None, page_size: 256 }
+    }
+}
+
+impl SqliteOptions {
+    /// The only conversation in a table that is recognized.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses a conversation.
+    pub fn conversation(self, id: impl Into<String>) -> Self {
+        Self { conversation: Some(id.into()), ..self }
+    }
+
+    /// Says where the messages are, in place of recognizing a table.
+    pub fn columns(self, columns: Columns) -> Self {
+        Self { columns: Some(columns), ..self }
+    }
+
+    /// Reads this many rows a page, and at least one. The default is 256.
+    pub fn page_size(self, rows: u32) -> Self {
+        Self { page_size: rows.max(1), ..self }
+    }
+}
+
+/// One conversation in a SQLite file. It offers both orders.
+///
+/// A record's id is its row's key, unless [`Columns::id`] names another column. No lock is held
+/// between pages. The cause of its failures is a [`SqliteError`].
+#[derive(Clone, Debug)]
+pub struct SqliteSource {
+    connection: Arc<Mutex<Connection>>,
+    table: Arc<Table>,
+}
+
+impl SqliteSource {
+    /// Opens a file read-only, and finds the table and the conversation.
+    ///
+    /// # Errors
+    ///
+    /// If the file, table or conversation is not there. With several conversations and none
+    /// chosen, the error lists them.
+    pub async fn open(path: impl AsRef<Path>, options: SqliteOptions) -> Result<Self, SqliteError> {
+        // The dot keeps a name such as `:memory:` or `file:x` from meaning anything to SQLite.
+        let path = Path::new(".").join(path);
+        blocking(move || {
+            path.metadata().map_err(SqliteError::Open)?;
+            let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+            let connection = Connection::open_with_flags(path, flags).map_err(error::database)?;
+            connection.busy_timeout(Duration::from_secs(5)).map_err(error::database)?;
+            let table = Table::find(&connection, options)?;
+            Ok(Self { connection: Arc::new(Mutex::new(connection)), table: Arc::new(table) })
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl PageSource for SqliteSource {
+    fn offers(&self, _: Order) -> bool {
+        true
+    }
+
+    async fn page(&self, order: Order, cursor: Option<&str>) -> Result<Page, SourceError> {
+        let (Self { connection, table }, cursor) = (self.clone(), cursor.map(str::to_owned));
+        let page = blocking(move || {
+            let connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
+            table.page(&connection, order, cursor.as_deref())
+        });
+        page.await.map_err(|error| match error {
+            SqliteError::Busy => SourceError::transient(error),
+            _ => SourceError::permanent(error),
+        })
+    }
+}
+
+/// Runs `work` off the async threads.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, SqliteError> + Send + 'static,
+) -> Result<T, SqliteError> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|error| SqliteError::Database(error.to_string()))?
+}
