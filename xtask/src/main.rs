@@ -1,6 +1,7 @@
 //! The project's chores, run as `cargo xtask`.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod interop;
 mod lint;
 mod shell;
 
@@ -32,6 +33,12 @@ enum Task {
     },
     /// Check formatting, clippy, docs, no_std, each feature alone and the layering
     Lint,
+    /// Install real servers and libraries, and test against them on loopback
+    Interop {
+        /// Run only these parts
+        #[arg(value_parser = interop::names())]
+        names: Vec<String>,
+    },
     /// Run the command line with these arguments
     #[command(disable_help_flag = true)]
     Run {
@@ -60,6 +67,7 @@ fn main() -> Result<()> {
             run(tests(seed).args(["--test", "props"]).envs(cases))
         }
         Task::Lint => lint::all(),
+        Task::Interop { names } => interop::all(&names),
         Task::Run { args } => {
             let here = std::env::current_dir()?;
             let mut history = cargo("run --quiet --package history-cli --");
