@@ -42,7 +42,7 @@ fn main() -> Result<()> {
         match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
             "tokens.jsonl" | "rejected.jsonl" => rows(path, &mut counts),
             name => match name.strip_suffix(".conversations.jsonl") {
-                Some(format) => conversations(path, format.parse()?),
+                Some(format) => conversations(path, format.parse()?, &mut counts),
                 None => Ok(()),
             },
         }
@@ -57,7 +57,7 @@ fn faults(document: &Document, codec: &Codec) -> Result<Vec<Finding>> {
     Ok(findings.into_iter().filter(|finding| finding.kind.is_fault()).collect())
 }
 
-fn conversations(path: &Path, format: Format) -> Result<()> {
+fn conversations(path: &Path, format: Format, counts: &mut Counts) -> Result<()> {
     let text = fs::read_to_string(path)?;
     let (mut detected, mut valid, mut unchanged) = (0, 0, 0);
     let documents = Document::parse_many(text.clone().into_bytes())?;
@@ -66,6 +66,10 @@ fn conversations(path: &Path, format: Format) -> Result<()> {
         let faults = faults(document, &codec)?;
         faults.iter().for_each(|fault| println!("  {}: {fault}", document.place(fault.position)));
         let repaired = repair(&codec, document.request(), document.decode(&codec)?).messages;
+        let rough = Codec::without_vocabulary(format, codec.model());
+        let total = |codec| document.decode(codec).map(|all| all.iter().map(|it| it.tokens).sum());
+        let pair = (total(&rough)?, total(&codec)?);
+        counts.entry("no vocabulary, against our count with one".into()).or_default().push(pair);
         detected += usize::from(document.detect()? == format);
         valid += usize::from(faults.is_empty());
         unchanged += usize::from(document.write(repaired.iter().map(|m| &m.json)).trim() == line);

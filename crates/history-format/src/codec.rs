@@ -112,6 +112,12 @@ impl Codec {
         };
         let Some(mut message) = revised().filter(|_| json != old.json) else { return old.clone() };
         (message.id, message.mid_call) = (old.id.clone(), old.mid_call);
+        // What has to be sent as the user's has not become their request.
+        message.role = match (old.role, message.role) {
+            (Role::System, _) => Role::System,
+            (Role::Tool | Role::Other, Role::User) => Role::Other,
+            (_, role) => role,
+        };
         message
     }
 

@@ -48,15 +48,18 @@ impl Document {
         Self::from_text(text::decode(bytes)?, 1)
     }
 
-    /// Reads a file with one conversation a line, or else one conversation.
+    /// Reads a file with one conversation a line, an array of them, or else one conversation.
     ///
     /// # Errors
     ///
     /// As [`parse`](Self::parse), or if conversations and lone messages are mixed.
     pub fn parse_many(bytes: Vec<u8>) -> Result<Vec<Self>, Error> {
         let text = text::decode(bytes)?;
-        let values = values(&text)?;
-        if values.len() < 2 || !values.iter().any(|value| is_conversation(*value)) {
+        let mut values = values(&text)?;
+        if let [only] = values[..] {
+            values = only.items();
+        }
+        if !values.iter().any(|value| is_conversation(*value)) {
             return Ok(vec![Self::from_text(text, 1)?]);
         }
         let (mut line, mut counted) = (1, 0);
@@ -65,7 +68,7 @@ impl Document {
             line += text::line_at(&text.as_bytes()[counted..], start - counted) - 1;
             counted = start;
             if !is_conversation(value) {
-                let cause = "expected a whole conversation, as on the other lines";
+                let cause = "expected a whole conversation, like the others";
                 return Err(Error::shape(cause).at(Place::line(line)));
             }
             Self::from_text(value.0.into(), line)
@@ -297,8 +300,13 @@ fn values(text: &str) -> Result<Vec<Json<'_>>, Error> {
     Ok(values)
 }
 
-/// Whether `value` is an array or a body, and so not a message.
+/// Whether `value` is an array or a body, and so not a message. A call may have an `input` too.
 fn is_conversation(value: Json<'_>) -> bool {
     let object = value.object();
-    value.is_array() || (object.any(&["role", "type"]).is_null() && list_key(&object) != Ok(None))
+    let is_item = object.has("role") || object.has("call_id");
+    value.is_array()
+        || match list_key(&object) {
+            Ok(Some(key)) => !is_item && (!object.has("type") || object.get(key).is_array()),
+            other => !is_item && other.is_err(),
+        }
 }

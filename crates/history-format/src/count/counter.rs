@@ -36,7 +36,8 @@ impl Calibration {
             Family::Other if model.is("gpt-oss") => return Self::NONE,
             Family::Claude if model.before(Family::Claude, (4, 7)) => (120, false),
             Family::Claude => (156, false),
-            Family::Gemini | Family::Other => (110, true),
+            Family::Gemini => (105, true),
+            Family::Other => (110, true),
         };
         Self { percent, splits_digits }
     }
@@ -46,7 +47,7 @@ impl Calibration {
             let numbers = text.as_bytes().split(|byte| !byte.is_ascii_digit());
             tokens += numbers.map(|it| (it.len() - it.len().div_ceil(3)) as u64).sum::<u64>();
         }
-        (tokens * self.percent).div_ceil(100)
+        (tokens * self.percent + 50) / 100
     }
 }
 

@@ -40,13 +40,6 @@ pub(super) fn blob(model: &Model, json: Json<'_>) -> Option<u64> {
     is_blob.then(|| tokens(model, &Media { data: json, ..Media::default() }))
 }
 
-/// What an encrypted text costs once the provider has decrypted it: base64 holds three bytes in
-/// four, of which some are the envelope, and a token is about four.
-pub(super) fn encrypted(json: Json<'_>) -> u64 {
-    const ENVELOPE: u64 = 600;
-    (json.text().len() as u64 * 3 / 4).saturating_sub(ENVELOPE).div_ceil(4)
-}
-
 fn image(model: &Model, size: Size, detail: &str) -> u64 {
     match model.family {
         Family::Claude if model.before(Family::Claude, (4, 7)) => {

@@ -13,7 +13,7 @@ pub use counter::Counter;
 pub(crate) use counter::Vocabulary;
 use rates::Rates;
 
-use crate::item::{Block, Item, Kind, Thought};
+use crate::item::{Block, Item, Kind};
 use crate::json::{Json, Object};
 use crate::{Format, model::Model};
 
@@ -63,16 +63,14 @@ impl Meter {
         let name = item.object.get("name").some();
         let name = name.filter(|_| item.role != Role::Tool && item.object.has("role"));
         let name = name.map_or(0, |name| self.json(name).saturating_add(1));
-        let calls = item.calls().count() as u64;
-        let parallel =
-            if calls > 1 { self.rates.parallel + calls * self.rates.parallel_call } else { 0 };
+        let parallel = item.calls().nth(1).map_or(0, |_| self.rates.parallel);
         sum([self.rates.message, name, parallel, self.blocks(&item.blocks)])
     }
 
     pub fn overhead(&self, body: &Object<'_>) -> Overhead {
         let preamble = self.format.dialect().preamble(body);
         let framed = |framing, tokens| if tokens == 0 { 0 } else { sum([framing, tokens]) };
-        let thinks = matches!(&*body.get("thinking").object().kind(), "enabled");
+        let thinks = body.get("thinking").object().kind() == "enabled";
         let framing = self.rates.request + if thinks { self.rates.thinking } else { 0 };
         Overhead {
             framing: if self.format == Format::Plain { 0 } else { framing },
@@ -83,7 +81,12 @@ impl Meter {
     }
 
     fn blocks(&self, blocks: &[Block<'_>]) -> u64 {
-        sum(blocks.iter().map(|block| match &block.kind {
+        let signed = |block| self.encrypted(self.format.dialect().signature(block));
+        sum(blocks.iter().flat_map(|block| [self.block(block), signed(block)]))
+    }
+
+    fn block(&self, block: &Block<'_>) -> u64 {
+        match &block.kind {
             Kind::Text(text) => self.json(*text),
             Kind::Call(call) => {
                 sum([self.rates.call, self.json(call.name), self.json(call.arguments)])
@@ -93,19 +96,24 @@ impl Meter {
                 let name = if self.format == Format::Gemini { self.json(*name) } else { 0 };
                 sum([self.rates.result, name, self.blocks(content)])
             }
-            Kind::Reasoning(thought) | Kind::Compaction(thought) => self.thought(thought),
+            // The text is the same as what is encrypted, or a summary of it.
+            Kind::Reasoning(thought) | Kind::Compaction(thought) => {
+                self.unknown(thought.text).max(self.encrypted(thought.encrypted))
+            }
             Kind::Media(media) => media::tokens(&self.model, media),
             Kind::ServerCall(_) | Kind::ServerResult(_) | Kind::Unknown => self.unknown(block.json),
-        }))
+        }
     }
 
     fn json(&self, json: Json<'_>) -> u64 {
         self.text(&json.flat_text())
     }
 
-    /// The text is the same as what is encrypted, or a summary of it.
-    fn thought(&self, thought: &Thought<'_>) -> u64 {
-        self.unknown(thought.text).max(media::encrypted(thought.encrypted))
+    /// The model reads what a blob decrypts to. Base64 holds three bytes in four characters, and
+    /// reasoning runs to about 3.6 bytes a token.
+    fn encrypted(&self, json: Json<'_>) -> u64 {
+        let bytes = json.text().len() as u64 * 3 / 4;
+        (bytes.saturating_sub(self.rates.envelope) * 10).div_ceil(36)
     }
 
     /// The values in JSON of which we do not know how the model is shown it.
@@ -130,7 +138,7 @@ impl Meter {
         }
         sum(json.object().fields().map(|(key, value)| match &*key {
             key if UNSEEN.contains(&key) || value.is_null() => 0,
-            key if key.starts_with("encrypted_") => media::encrypted(value),
+            key if key.starts_with("encrypted_") => self.encrypted(value),
             key => sum([self.text(key), 1, self.unknown(value)]),
         }))
     }

@@ -3,31 +3,52 @@
 use super::{Meter, sum};
 use crate::dialect::Tool;
 use crate::json::{Json, Object};
+use crate::model::Family;
 
 impl Meter {
-    pub(super) fn tools(&self, tools: &[Tool<'_>], _body: &Object<'_>) -> u64 {
+    pub(super) fn tools(&self, tools: &[Tool<'_>], body: &Object<'_>) -> u64 {
         if tools.is_empty() {
             return 0;
         }
-        let each = tools.iter().map(|tool| sum([self.rates.tool, self.tool(tool)]));
-        sum(each.chain([self.rates.tools]))
+        let is_forced = matches!(&*body.get("tool_choice").object().kind(), "any" | "tool");
+        let each = tools.iter().flat_map(|tool| [self.rates.tool, self.tool(tool)]);
+        sum(each.chain([self.rates.tools, if is_forced { self.rates.forced } else { 0 }]))
     }
 
     fn tool(&self, tool: &Tool<'_>) -> u64 {
-        let (name, about) = (tool.definition.get("name"), tool.definition.get("description"));
-        if tool.parameters.is_null() && about.is_null() {
-            self.unknown(tool.definition.json)
-        } else if self.model.is_openai() {
-            let fields = tool.parameters.get("properties").object().fields().count();
-            let argument = if fields == 0 {
-                String::new()
-            } else {
-                format!("_: {}", typescript(tool.parameters))
-            };
-            self.text(&format!("{}type {} = ({argument}) => any;\n\n", comment(about), name.text()))
-        } else {
-            sum([name, about, tool.parameters].map(|json| self.json(json)))
+        let Tool { definition, parameters } = tool;
+        let (name, about) = (definition.get("name"), definition.get("description"));
+        if parameters.is_null() && !matches!(&*definition.kind(), "" | "function" | "custom") {
+            return sum([self.rates.built_in, self.unknown(definition.json)]);
         }
+        if parameters.is_null() {
+            return self.unknown(definition.json);
+        }
+        if self.model.before(Family::Gemini, (2, 5)) {
+            return sum([self.json(name), self.json(about), self.words(*parameters)]);
+        }
+        if !self.model.is_openai() {
+            return sum([name, about, *parameters].map(|json| self.json(json)));
+        }
+        let argument = match parameters.get("properties").object().fields().next() {
+            Some(_) => format!("_: {}", typescript(*parameters)),
+            None => String::new(),
+        };
+        self.text(&format!("{}type {} = ({argument}) => any;\n\n", comment(about), name.text()))
+    }
+
+    /// The names and strings in a schema, which is all that early Gemini models were billed for.
+    fn words(&self, schema: Json<'_>) -> u64 {
+        if schema.is_string() {
+            return self.json(schema);
+        }
+        let names = schema.get("properties").object();
+        let inner =
+            schema.object().fields().map(|(_, it)| it).chain(schema.items()).collect::<Vec<_>>();
+        sum(names
+            .fields()
+            .map(|(name, _)| self.text(&name))
+            .chain(inner.into_iter().map(|it| self.words(it))))
     }
 }
 

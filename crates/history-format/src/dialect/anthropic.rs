@@ -102,9 +102,8 @@ impl Dialect for Anthropic {
                     (Flaw::EmptyContent, "a text block is empty")
                 }
                 // Other providers that speak this format do not sign.
-                Kind::Reasoning(_)
-                    if review.model.is("claude")
-                        && block.json.object().any(&["signature", "data"]).is_empty() =>
+                Kind::Reasoning(Thought { encrypted, .. })
+                    if review.model.is("claude") && encrypted.is_empty() =>
                 {
                     (Flaw::MissingSignature, "a thinking block has no signature")
                 }
@@ -188,9 +187,10 @@ fn block<'a>(block: &Object<'a>) -> Kind<'a> {
             content: item::blocks(block.get("content"), content),
         },
         // The signature holds all of the thinking, of which the text may be a summary.
-        "thinking" | "redacted_thinking" => {
-            Kind::Reasoning(Thought { text: block.get("thinking"), encrypted: block.get("data") })
-        }
+        "thinking" | "redacted_thinking" => Kind::Reasoning(Thought {
+            text: block.get("thinking"),
+            encrypted: block.any(&["data", "signature"]),
+        }),
         "compaction" => {
             Kind::Compaction(Thought { text: block.get("content"), ..Thought::default() })
         }

@@ -59,6 +59,10 @@ impl Dialect for Gemini {
         Ok((if role == Role::Tool { Role::User } else { role }, blocks(parts)))
     }
 
+    fn signature<'a>(&self, block: &Block<'a>) -> Json<'a> {
+        block.json.object().any(SIGNATURE)
+    }
+
     fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a> {
         let schemas = ["parameters", "parametersJsonSchema", "parameters_json_schema"];
         let tools = one_or_many(body.get("tools")).into_iter().flat_map(|tool| {

@@ -34,6 +34,11 @@ pub(crate) trait Dialect: Sync {
     /// Splits a message into blocks without decoding its text.
     fn read<'a>(&self, message: &Object<'a>) -> Result<(Role, Vec<Block<'a>>), Error>;
 
+    /// The encrypted reasoning that rides on a block of another kind.
+    fn signature<'a>(&self, _block: &Block<'a>) -> Json<'a> {
+        Json::default()
+    }
+
     /// What the model reads in `body`.
     fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a>;
 

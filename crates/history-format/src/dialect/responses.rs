@@ -47,7 +47,9 @@ impl Dialect for Responses {
     fn claims(&self, message: &Object<'_>, kinds: &[Cow<'_, str>]) -> bool {
         // Anthropic's replies have the type `message` too.
         let is_message = || message.kind() == "message" && !message.get("content").is_array();
-        (message.has("type") && (!message.has("role") || is_message()))
+        // LangChain's dumps give the role as the type. They are not unknown items.
+        let is_role = || matches!(&*message.kind(), "human" | "ai" | "system" | "tool");
+        (message.has("type") && !is_role() && (!message.has("role") || is_message()))
             || any_of(kinds, &["input_text", "output_text", "input_image", "input_file"])
     }
 

@@ -103,8 +103,15 @@ impl Flag {
 
 /// A message that cannot be read is taken as holding nothing, and is never changed.
 fn read<'a>(format: Format, messages: impl Iterator<Item = &'a Message>) -> Vec<Item<'a>> {
-    let blank = |role| Item { object: Object::default(), role, blocks: Vec::new(), given: None };
-    messages.map(|it| format.read(&it.json).unwrap_or_else(|_| blank(it.role))).collect()
+    let read = |message: &'a Message| match format.read(&message.json) {
+        // An earlier fix may have had to send it as the user's.
+        Ok(item) if item.role == Role::User => Item { role: message.role, ..item },
+        Ok(item) => item,
+        Err(_) => {
+            Item { object: Object::default(), role: message.role, blocks: Vec::new(), given: None }
+        }
+    };
+    messages.map(read).collect()
 }
 
 fn review_messages(review: &mut Review<'_>) {

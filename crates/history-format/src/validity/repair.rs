@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use history_core::{Message, Role};
+use history_core::Message;
 
 use super::{Change, Flag, Repair, Review, STAGES, read};
 use crate::{Codec, Format, Request, item::Item};
@@ -153,14 +153,11 @@ impl Round {
     ) -> Vec<Draft> {
         let mut old = Vec::from_iter(drafts.into_iter().map(Some));
         for (at, json) in rewritten {
-            old[at] = old[at].take().zip(json).map(|(draft, json)| {
-                let mut message = codec.revise(&draft.message, &json);
-                // What had to be sent as the user's has not become their request.
-                if let role @ (Role::System | Role::Other) = draft.message.role {
-                    message.role = role;
-                }
-                Draft { message, ..draft }
-            });
+            let revise = |(draft, json): (Draft, String)| Draft {
+                message: codec.revise(&draft.message, &json),
+                ..draft
+            };
+            old[at] = old[at].take().zip(json).map(revise);
         }
         let mut new: Vec<Draft> = Vec::with_capacity(old.len());
         for at in 0..=old.len() {

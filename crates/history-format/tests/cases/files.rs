@@ -1,0 +1,165 @@
+//! Files as people have them.
+
+use history_format::{Document, ErrorKind, Format, MAX_DEPTH, Request};
+
+use crate::codec;
+
+const CLEAN: &str =
+    "{\"role\":\"user\",\"content\":\"é😀\"}\n{\"role\":\"assistant\",\"content\":\"b\"}\n";
+
+fn parse(text: &str) -> Document {
+    Document::parse(text.into()).unwrap()
+}
+
+fn refusal(bytes: impl Into<Vec<u8>>) -> (ErrorKind, String) {
+    let read = Document::parse(bytes.into()).and_then(|it| it.validate(it.detect()?));
+    read.map_err(|error| (error.kind(), error.to_string())).unwrap_err()
+}
+
+#[test]
+fn encodings_and_line_ends_give_the_clean_file() {
+    let marked = format!("\u{feff}{CLEAN}");
+    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect();
+    let files: [Vec<u8>; 8] = [
+        marked.clone().into(),
+        utf16(&marked.replace('\n', "\r\n"), u16::to_le_bytes),
+        utf16(&marked, u16::to_be_bytes),
+        utf16(CLEAN, u16::to_le_bytes),
+        utf16(CLEAN, u16::to_be_bytes),
+        CLEAN.replace('\n', "\r\n").into(),
+        format!("\n{}", CLEAN.replace('\n', " \n\n")).into(),
+        CLEAN.trim().into(),
+    ];
+    for file in files {
+        let document = Document::parse(file).unwrap();
+        assert_eq!(document.write(document.messages()), CLEAN);
+    }
+}
+
+#[test]
+fn other_spellings_decode_alike() {
+    let read = |json| {
+        let message = codec(Format::Plain, "").decode(json).unwrap();
+        (message.id, message.role, message.tokens, message.parts)
+    };
+    let clean = read(r#"{"id":"7","role":"assistant","content":"a","token_count":12}"#);
+    assert_eq!(clean.2, 12);
+    assert_eq!(read(r#"{"id":7,"role":"AI","text":"a","tokens":"12"}"#), clean);
+    assert_eq!(read(r#"{"id":"7","r\u006fle":"Agent","content":"a","tokens":12.0}"#), clean);
+}
+
+#[test]
+fn bad_input_names_the_place_and_the_cause() {
+    let cut_off = "line 3: the JSON is cut off before its end";
+    let deep =
+        format!(r#"{{"role":"user","a":{}{}}}"#, "[".repeat(MAX_DEPTH), "]".repeat(MAX_DEPTH));
+    for (file, kind, text) in [
+        (format!("{CLEAN}{{\"role\":\"us"), ErrorKind::CutOff, cut_off),
+        (format!("{CLEAN}{{\"role\":\"us\n{CLEAN}"), ErrorKind::CutOff, cut_off),
+        (
+            "[\n{\"a\" 1}]".into(),
+            ErrorKind::Syntax,
+            "line 2, column 6: not valid JSON: expected `:`",
+        ),
+        (
+            format!("{CLEAN}\n{{\"role\":\"user\",\"tokens\":-1}}"),
+            ErrorKind::Shape,
+            r#"line 4, message 3: "tokens" is negative: "-1""#,
+        ),
+        (
+            r#"{"role":"user","tokens":1,"token_count":2}"#.into(),
+            ErrorKind::Shape,
+            r#"line 1, message 1: "token_count" and "tokens" disagree"#,
+        ),
+        (
+            r#"[{"type":"human","data":{"content":"Hi"}}]"#.into(),
+            ErrorKind::Shape,
+            r#"line 1, message 1: the message's "role" is missing"#,
+        ),
+        (
+            r#"["\u001b[2J"]"#.into(),
+            ErrorKind::Shape,
+            r#"line 1, message 1: expected a JSON object, found "\u{1b}[2J""#,
+        ),
+        (
+            "{\"messages\":[]}\n{\"messages\":[]}".into(),
+            ErrorKind::Several,
+            "line 2: a second conversation starts here, but only one is expected",
+        ),
+        (
+            r#"{"messages":[],"input":[]}"#.into(),
+            ErrorKind::Ambiguous,
+            r#"line 1: the request has both "messages" and "input"; only one may hold messages"#,
+        ),
+        (
+            "{\"parts\":[]}\n{\"role\":\"tool\",\"tool_call_id\":\"a\"}".into(),
+            ErrorKind::Ambiguous,
+            "line 2, message 2: this message is in the chat format, but message 1 is in the gemini format",
+        ),
+        (
+            deep,
+            ErrorKind::Limit,
+            "line 1, message 1: the JSON nests deeper than the limit of 128 levels",
+        ),
+    ] {
+        assert_eq!(refusal(file), (kind, text.into()));
+    }
+    assert_eq!(refusal(*b"\n[\"\xff\"]").1, "line 2: the text is not valid UTF-8");
+    assert_eq!(refusal("[".repeat(200_000) + &"]".repeat(200_000)).0, ErrorKind::Limit);
+}
+
+#[test]
+fn brackets_in_text_are_not_nesting() {
+    let json = format!(r#"{{"role":"user","content":"\\\"{}"}}"#, "[".repeat(999));
+    assert_eq!(parse(&json).validate(Format::Chat), Ok(()));
+}
+
+#[test]
+fn formats_are_detected() {
+    let hi = r#"[{"role":"user","content":"Hi"}]"#;
+    for (file, format) in [
+        (hi.into(), Format::Chat),
+        (r#"[{"role":"user","content":"Hi","token_count":1}]"#.into(), Format::Plain),
+        (r#"{"role":"agent","content":"Hi"}"#.into(), Format::Plain),
+        (r#"{"role":"tool","tool_call_id":"a","tokens":1}"#.into(), Format::Chat),
+        (r#"{"type":"custom_tool_call","call_id":"a","input":"x"}"#.into(), Format::Responses),
+        (r#"{"role":"user","content":[{"type":"tool_result"}]}"#.into(), Format::Anthropic),
+        (r#"{"role":"model","parts":[]}"#.into(), Format::Gemini),
+        (format!(r#"{{"input":{hi}}}"#), Format::Responses),
+        (format!(r#"{{"type":"chat","messages":{hi}}}"#), Format::Chat),
+        (format!(r#"{{"system":"s","messages":{hi}}}"#), Format::Anthropic),
+        (format!(r#"{{"model":"claude-opus-5","messages":{hi}}}"#), Format::Anthropic),
+        (format!(r#"{{"model":"anthropic/claude-opus-5","messages":{hi}}}"#), Format::Chat),
+    ] {
+        assert_eq!(parse(&file).detect(), Ok(format), "{file}");
+        assert_eq!(format.to_string().parse(), Ok(format));
+    }
+}
+
+#[test]
+fn a_prompt_stays_a_string_until_it_changes() {
+    let document = parse(r#"{"input":"Hi"}"#);
+    assert_eq!(document.json(0), r#"{"role":"user","content":"Hi"}"#);
+    assert_eq!(document.write_line(document.messages()), r#"{"input":"Hi"}"#);
+    assert_eq!(document.write_line(["{}"]), r#"{"input":[{}]}"#);
+}
+
+#[test]
+fn a_request_takes_the_messages_in_its_formats_field() {
+    let mut document = parse(r#"{"parts":[]}"#);
+    document.set_request(Request::parse(r#"{"a":1}"#).unwrap());
+    assert_eq!(document.write(["{}"]), "{\"a\":1,\"contents\":[{}]}\n");
+    document.set_format(Format::Responses);
+    assert_eq!(document.write(["{}"]), "{\"a\":1,\"input\":[{}]}\n");
+}
+
+#[test]
+fn many_conversations_keep_their_lines() {
+    let many = |text: &str| Document::parse_many(text.into());
+    let all = many("[{}]\n\n{\"messages\":[{},{}]}\n").unwrap();
+    assert_eq!(all[1].place(1).to_string(), "line 3, message 2");
+    assert_eq!(many("[[{}],[{}],[]]").unwrap().len(), 3);
+    assert_eq!(many(CLEAN).unwrap().len(), 1);
+    assert_eq!(many("[{}]\n{}").unwrap_err().place().line, Some(2));
+    assert!(parse(" \n").is_empty());
+}
