@@ -50,9 +50,7 @@ impl<M: MessageLike> Rules<M> {
                 _ if !plan.keeps(at) => (Fate::Dropped, "over budget".into()),
                 Some(rule) => (Fate::Kept, format!("pinned: {rule}")),
                 None if at + 1 == plan.len => (Fate::Kept, "newest".into()),
-                None if plan.is_whole() || plan.budget.over_target(plan.tokens) == 0 => {
-                    (Fate::Kept, "within budget".into())
-                }
+                None if plan.has_room() => (Fate::Kept, "within budget".into()),
                 None => (Fate::Kept, "belongs with a message that must stay".into()),
             };
             Outcome::new(at, message.borrow(), fate, reason)
@@ -125,8 +123,10 @@ impl Plan {
         self.budget.over_max(self.tokens)
     }
 
-    fn is_whole(&self) -> bool {
-        self.gone().next().is_none()
+    /// Whether what stays does so because it fits, rather than because it must.
+    fn has_room(&self) -> bool {
+        let whole = self.gone().next().is_none();
+        self.budget.over_target(self.tokens) == 0 || (whole && self.over_by() == 0)
     }
 }
 
