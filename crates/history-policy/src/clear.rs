@@ -1,0 +1,110 @@
+//! The reducer that turns old tool results into stubs.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use async_trait::async_trait;
+use history_core::{Edit, MessageLike, Part, Role};
+
+use crate::{Draft, Reducer, text};
+
+const STUB: &str = "[cleared: ";
+
+/// At a compaction, turns old tool results into stubs that name the call, oldest first and only
+/// as many as the target needs. Messages leave only if that is not enough.
+///
+/// Results that the model has not replied to yet are never cleared.
+///
+/// ```
+/// use history_core::Message;
+/// use history_policy::{ClearToolResults, Policy};
+///
+/// let clear = ClearToolResults::new().keep_newest(5).except("read_plan");
+/// let policy = Policy::<Message>::standard().with_reducer(clear);
+/// ```
+#[derive(Clone, Debug)]
+pub struct ClearToolResults {
+    newest: usize,
+    exempt: BTreeSet<String>,
+}
+
+impl ClearToolResults {
+    /// Spares the newest result, and no tool.
+    pub fn new() -> Self {
+        Self { newest: 1, exempt: BTreeSet::new() }
+    }
+
+    /// Spares the newest `results`.
+    #[must_use]
+    pub fn keep_newest(self, results: usize) -> Self {
+        Self { newest: results, ..self }
+    }
+
+    /// Spares the results of `tool`.
+    #[must_use]
+    pub fn except(mut self, tool: impl Into<String>) -> Self {
+        self.exempt.insert(tool.into());
+        self
+    }
+
+    /// The edits that it may make, oldest first, each with its message's index.
+    fn stubs<M: MessageLike>(&self, draft: &Draft<'_, M>) -> Vec<(usize, Edit)> {
+        let replied = draft.messages().rposition(|message| message.role() == Role::Assistant);
+        let mut open: HashMap<&str, VecDeque<(&str, &str)>> = HashMap::new();
+        let mut stubs = Vec::new();
+        for (at, message) in draft.messages().enumerate() {
+            let mut indexes = 0..;
+            for part in message.parts() {
+                match part {
+                    Part::Call { id, name, arguments } => {
+                        open.entry(id).or_default().push_back((name, arguments));
+                    }
+                    Part::Result { id, text } => {
+                        let call = open.get_mut(id).and_then(VecDeque::pop_front);
+                        let spared = Some(at) > replied
+                            || text.starts_with(STUB)
+                            || call.is_some_and(|(name, _)| self.exempt.contains(name));
+                        let index = indexes.next().filter(|_| !spared);
+                        stubs.push(index.map(|index| {
+                            let text = stub(call, draft.citation(message));
+                            (at, Edit::ReplaceResult { index, text })
+                        }));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        stubs.truncate(stubs.len().saturating_sub(self.newest));
+        stubs.into_iter().flatten().collect()
+    }
+}
+
+fn stub(call: Option<(&str, &str)>, id: Option<&str>) -> String {
+    let call = call.map_or("a tool".into(), |(name, arguments)| {
+        format!("{name}({})", text::clip(&text::one_line(arguments), 80))
+    });
+    let source = id.map(|id| format!(", message {id}")).unwrap_or_default();
+    format!("{STUB}result of {call}{source}]")
+}
+
+impl Default for ClearToolResults {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[async_trait]
+impl<M: MessageLike + Send + Sync> Reducer<M> for ClearToolResults {
+    fn name(&self) -> String {
+        let exempt: String = self.exempt.iter().map(|tool| format!(":{tool}")).collect();
+        format!("clear-tool-results:{}{exempt}", self.newest)
+    }
+
+    async fn before_cut(&self, draft: &mut Draft<'_, M>) {
+        for (index, edit) in self.stubs(draft) {
+            if draft.excess() == 0 {
+                break;
+            }
+            draft.edit(index, edit, "cleared");
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! Puts the facts in the order in which they deserve a place.
+//!
+//! Only arithmetic that IEEE 754 fixes exactly is used, so the order is the same everywhere.
+
+use std::collections::{BinaryHeap, HashMap, HashSet};
+
+use history_core::{Part, Role};
+
+use super::values::{HANDLE, is_error, is_handle_key, weight, words};
+use super::{Fact, Note, Pick, Record, Source};
+use crate::Quote;
+
+/// The user's words and the values take turns, so that neither crowds the other out.
+pub(super) fn rank(notes: &[Note], visible: &[&Quote<'_>]) -> Vec<Pick> {
+    let requests = requests(notes, visible);
+    let values = Ranking::new(notes, visible).order();
+    let timed = |picks: Vec<(Pick, usize)>, pace: f32| {
+        picks.into_iter().scan(0, move |bytes, (pick, size)| {
+            let due = *bytes as f32 / pace;
+            *bytes += size;
+            Some((due, pick))
+        })
+    };
+    let mut all: Vec<_> = timed(requests, 3.0).chain(timed(values, 1.0)).collect();
+    all.sort_by(|a, b| a.0.total_cmp(&b.0));
+    all.into_iter().map(|(_, pick)| pick).collect()
+}
+
+/// The user's words with their sizes: the start of each message before the end of any, the task
+/// well ahead of the rest, and newer before older.
+fn requests(notes: &[Note], visible: &[&Quote<'_>]) -> Vec<(Pick, usize)> {
+    let shown =
+        visible.iter().filter(|quote| quote.role == Role::User).flat_map(|quote| &quote.parts);
+    let shown: Vec<_> = shown
+        .filter_map(|part| match part {
+            Part::Text(text) => Some(super::extract::quotation(text)),
+            _ => None,
+        })
+        .collect();
+    let said: Vec<_> =
+        notes.iter().enumerate().filter(|(_, note)| note.source == Source::User).collect();
+    let mut pieces = Vec::new();
+    for (nth, &(note, Note { records, .. })) in said.iter().enumerate() {
+        for (r, record) in records.iter().enumerate().filter(|(_, record)| !shown.contains(record))
+        {
+            let mut offset = 0;
+            for (f, fact) in record.facts.iter().enumerate() {
+                let due = if nth == 0 { offset / 8 } else { offset + 8 * (said.len() - nth) };
+                pieces.push((due, Pick { note, fact: Some((r, f)) }, fact.size()));
+                offset += fact.size();
+            }
+        }
+    }
+    pieces.sort_unstable();
+    pieces.into_iter().map(|(_, pick, size)| (pick, size)).collect()
+}
+
+/// Something that can be shown, with the values that showing it would save.
+struct Candidate<'a> {
+    pick: Pick,
+    values: Vec<(&'a str, f32)>,
+    /// How likely this place is to matter, whatever its values.
+    interest: f32,
+    size: usize,
+}
+
+struct Ranking<'a> {
+    notes: &'a [Note],
+    /// Values that the prompt shows already.
+    shown: HashSet<&'a str>,
+    /// How often each word was said or passed to a tool, rather than only returned by one.
+    uses: HashMap<&'a str, u32>,
+    /// The words of the talk, in lower case, with more weight on the recent.
+    topics: HashMap<String, f32>,
+}
+
+impl<'a> Ranking<'a> {
+    fn new(notes: &'a [Note], visible: &[&Quote<'a>]) -> Self {
+        let mut this =
+            Self { notes, shown: HashSet::new(), uses: HashMap::new(), topics: HashMap::new() };
+        for (at, note) in notes.iter().enumerate() {
+            let facts = note.records.iter().flat_map(|record| &record.facts);
+            match &note.source {
+                Source::Call { arguments, .. } => this.hear(arguments, 0.0),
+                Source::User => facts.for_each(|fact| this.hear(&fact.text, recency(notes, at))),
+                Source::Speaker(_) => {
+                    facts.for_each(|fact| this.hear(&fact.text, 0.5 * recency(notes, at)))
+                }
+            }
+        }
+        for part in visible.iter().flat_map(|quote| &quote.parts) {
+            match *part {
+                Part::Text(text) | Part::Call { arguments: text, .. } => {
+                    this.hear(text, 1.0);
+                    this.shown.extend(words(text));
+                }
+                Part::Result { text, .. } => this.shown.extend(words(text)),
+                _ => {}
+            }
+        }
+        this
+    }
+
+    fn hear(&mut self, text: &'a str, strength: f32) {
+        for word in words(text) {
+            *self.uses.entry(word).or_default() += 1;
+        }
+        for term in terms(text).filter(|_| strength > 0.0) {
+            let topic = self.topics.entry(term).or_default();
+            *topic = topic.max(strength);
+        }
+    }
+
+    /// Greedily by worth for size. A value counts once, so what repeats it sinks.
+    fn order(mut self) -> Vec<(Pick, usize)> {
+        let candidates = self.candidates();
+        // Floats that are not negative order as their bits do.
+        let score = |this: &Self, at: usize| (this.worth(&candidates[at]).to_bits(), at);
+        let mut heap: BinaryHeap<_> = (0..candidates.len()).map(|at| score(&self, at)).collect();
+        let mut order = Vec::new();
+        while let Some(best) = heap.pop().filter(|(worth, _)| *worth > 0) {
+            let now = score(&self, best.1);
+            if now != best {
+                heap.push(now);
+                continue;
+            }
+            let Candidate { pick, values, size, .. } = &candidates[best.1];
+            order.push((*pick, *size));
+            self.shown.extend(values.iter().map(|(value, _)| value));
+            if let Source::Call { arguments, .. } = &self.notes[pick.note].source {
+                self.shown.extend(words(arguments).chain([&**arguments]));
+            }
+        }
+        order
+    }
+
+    fn worth(&self, candidate: &Candidate<'_>) -> f32 {
+        let new = candidate.values.iter().filter(|(value, _)| !self.shown.contains(value));
+        let worth = new.map(|(value, weight)| {
+            let uses = self.uses.get(value).copied().unwrap_or(0).min(4);
+            weight * (1.0 + 1.5 * (uses as f32).sqrt())
+        });
+        worth.fold(0.0, |sum, worth| sum + worth) * candidate.interest
+            / (candidate.size as f32 + 8.0)
+    }
+
+    fn candidates(&self) -> Vec<Candidate<'a>> {
+        let mut candidates = Vec::new();
+        for (at, note) in self.notes.iter().enumerate() {
+            let recency = recency(self.notes, at);
+            if let Source::Call { arguments, .. } = &note.source {
+                // The call as a whole is a value too: agents run the same command again.
+                let values = exact(arguments).chain([(&**arguments, 0.5)]).collect();
+                let pick = Pick { note: at, fact: None };
+                candidates.push(Candidate {
+                    pick,
+                    values,
+                    interest: recency,
+                    size: note.source.size(),
+                });
+            }
+            let facts = || note.records.iter().flat_map(|record| &record.facts);
+            let mut alike: HashMap<&str, f32> = HashMap::new();
+            facts().for_each(|fact| *alike.entry(&fact.key).or_default() += 1.0);
+            let rarity = Rarity::of(note);
+            let opening = note.source.size() / facts().count().clamp(1, 4);
+
+            for (r, record) in note.records.iter().enumerate() {
+                let about = self
+                    .relevance(record.facts.iter().filter(|fact| fact.is_field(record)), &rarity);
+                let lead: usize =
+                    record.facts.iter().filter(|fact| fact.lead).map(Fact::size).sum();
+                for (f, fact) in record.facts.iter().enumerate() {
+                    let relevance = about + self.relevance([fact].into_iter(), &rarity);
+                    // One of a long list is less likely to be wanted than one of a few.
+                    let crowd = alike[&*fact.key].sqrt().sqrt();
+                    candidates.push(Candidate {
+                        pick: Pick { note: at, fact: Some((r, f)) },
+                        values: values(fact),
+                        interest: recency * (1.0 + 2.0 * relevance) / crowd,
+                        size: fact.size() + if fact.lead { 0 } else { lead / 2 } + opening,
+                    });
+                }
+            }
+        }
+        candidates
+    }
+
+    /// How far the talk is about `facts`, going by the words that set them apart in their note.
+    fn relevance<'f>(&self, facts: impl Iterator<Item = &'f Fact>, rarity: &Rarity) -> f32 {
+        let terms = facts.flat_map(fact_terms);
+        let hits = terms.filter_map(|term| Some(self.topics.get(&term)? * rarity.0.get(&term)?));
+        hits.fold(0.0, |sum, hit| sum + hit).min(1.5)
+    }
+}
+
+/// For each term of a note, 1 if one fact has it, and less as more do.
+struct Rarity(HashMap<String, f32>);
+
+impl Rarity {
+    fn of(note: &Note) -> Self {
+        let mut counts: HashMap<String, f32> = HashMap::new();
+        if matches!(note.source, Source::Call { .. }) {
+            let facts = note.records.iter().flat_map(|record| &record.facts);
+            facts.flat_map(fact_terms).for_each(|term| *counts.entry(term).or_default() += 1.0);
+        }
+        counts.values_mut().for_each(|count| *count = 1.0 / count.sqrt());
+        Self(counts)
+    }
+}
+
+impl Fact {
+    /// Whether it describes the same thing as the other facts of `record`. Lines of text do not,
+    /// nor do the entries of a long map.
+    fn is_field(&self, record: &Record) -> bool {
+        !self.key.is_empty() && record.facts.len() <= 16
+    }
+}
+
+fn values(fact: &Fact) -> Vec<(&str, f32)> {
+    let whole = &*fact.text;
+    if fact.key.is_empty() {
+        let line = if is_error(whole) { 0.8 } else { 0.02 };
+        return exact(whole).chain([(whole, line)]).collect();
+    }
+    let shape = match whole.contains(' ') {
+        true if whole.contains(|c: char| c.is_ascii_digit()) => 0.4,
+        true => 0.1,
+        false => weight(whole).max(0.05),
+    };
+    let named = is_handle_key(&fact.key) || is_error(&fact.key);
+    vec![(whole, if named { HANDLE } else { shape })]
+}
+
+fn exact(text: &str) -> impl Iterator<Item = (&str, f32)> {
+    let mut seen = HashSet::new();
+    let values = words(text).map(|word| (word, weight(word)));
+    values.filter(move |(word, weight)| *weight > 0.0 && seen.insert(*word))
+}
+
+fn fact_terms(fact: &Fact) -> impl Iterator<Item = String> {
+    // A key with a capital or a space is data, as in a map from names to ids.
+    let key =
+        Some(&*fact.key).filter(|key| key.starts_with(char::is_uppercase) || key.contains(' '));
+    key.into_iter().chain([&*fact.text]).flat_map(terms)
+}
+
+/// Words as two mentions of a thing would share them: lower case, without a plural's ending.
+fn terms(text: &str) -> impl Iterator<Item = String> {
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() >= 3);
+    words.map(|word| word.strip_suffix('s').unwrap_or(word).to_lowercase())
+}
+
+/// 1 for the newest note, and half that for one some way back.
+fn recency(notes: &[Note], at: usize) -> f32 {
+    1.0 / (1.0 + (notes.len() - 1 - at) as f32 / 24.0)
+}

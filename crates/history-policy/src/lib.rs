@@ -1,0 +1,29 @@
+#![doc = include_str!("../README.md")]
+
+mod clear;
+mod digest;
+mod marking;
+mod oversize;
+mod policy;
+mod reducer;
+mod rules;
+mod summarize;
+mod text;
+mod thinking;
+mod view;
+
+pub use async_trait::async_trait;
+pub use clear::ClearToolResults;
+pub use marking::is_summary;
+pub use oversize::{Oversize, OversizeError};
+pub use policy::{Compaction, Policy};
+pub use reducer::{Draft, Reducer};
+pub use rules::{
+    KeepPairs, PinCompaction, PinFirstUser, PinId, PinIf, PinLatestUser, PinSystem, StartOnUser,
+    is_request,
+};
+pub use summarize::{Digest, Fold, Quote, Summarize, Summarizer, SummarizerError};
+#[cfg(feature = "model")]
+pub use summarize::{Model, ModelError};
+pub use thinking::StripThinking;
+pub use view::{Checkpoint, ResumeError, View};

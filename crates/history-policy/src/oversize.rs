@@ -1,0 +1,111 @@
+//! What happens when the messages that must stay pass `max`.
+
+use std::fmt;
+
+use history_core::{Budget, Edit, MessageLike, Part};
+
+use crate::rules::has_result;
+use crate::view::{Slot, sum};
+use crate::{Draft, text};
+
+/// What to do when the messages that must stay pass `max`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Oversize {
+    /// Cut the middle out of their tool results, the largest first, and leave a marker. What a
+    /// person wrote is never cut, so the prompt may still be over.
+    #[default]
+    Shorten,
+    /// Cut nothing, and report by how much the prompt is over.
+    Keep,
+    /// Refuse.
+    Error,
+}
+
+/// What must stay passes `max`, under [`Oversize::Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("what must stay needs {needed} tokens, but the budget's max is {max}")]
+#[non_exhaustive]
+pub struct OversizeError {
+    /// The tokens of the smallest request that the rules allow.
+    pub needed: u64,
+    /// The budget's `max`.
+    pub max: u64,
+}
+
+impl OversizeError {
+    pub(crate) fn new(budget: Budget, over_by: u64) -> Self {
+        Self { needed: budget.max().saturating_add(over_by), max: budget.max() }
+    }
+}
+
+/// The bytes left of each result when no length would fit: enough to see what it was.
+const GLIMPSE: usize = 400;
+
+/// The tokens that shortening cannot reduce.
+pub(crate) fn fixed<M: MessageLike>(draft: &Draft<'_, M>) -> u128 {
+    sum(draft.view.slots.iter().filter(|slot| !has_result(&*slot.current)))
+}
+
+/// Cuts all results to the greatest length at which the prompt fits, if there is one.
+pub(crate) fn shorten_to_fit<M: MessageLike>(draft: &mut Draft<'_, M>) -> bool {
+    let texts = draft.view.slots.iter().flat_map(|slot| results(&*slot.original));
+    let longest = texts.map(str::len).max().unwrap_or(0);
+    let whole = draft.view.clone();
+    let mut fits = |bytes| {
+        draft.view.clone_from(&whole);
+        shorten(draft, bytes);
+        draft.view.over_by(draft.budget) == 0
+    };
+    let fitted = text::largest(longest, &mut fits).is_some_and(fits);
+    if !fitted {
+        draft.view = whole;
+    }
+    fitted
+}
+
+/// The budget is missed either way, but the model's own limit need not be.
+pub(crate) fn shorten_anyway<M: MessageLike>(draft: &mut Draft<'_, M>) {
+    shorten(draft, GLIMPSE);
+}
+
+fn shorten<M: MessageLike>(draft: &mut Draft<'_, M>, bytes: usize) {
+    for at in 0..draft.view.slots.len() {
+        let Slot { original, .. } = draft.view.slots[at].clone();
+        let media = original.parts().any(|part| part == Part::Media);
+        for (index, text) in results(&*original).enumerate() {
+            let text = match text.len() > bytes {
+                true => without_middle(text, bytes, draft.citation(&original)),
+                // An image has no middle: it goes only when no length of text would do.
+                false if media && bytes == 0 => "[removed to fit]".into(),
+                false => continue,
+            };
+            draft.edit(at, Edit::ReplaceResult { index, text }, "shortened");
+        }
+    }
+}
+
+fn without_middle(text: &str, bytes: usize, id: Option<&str>) -> String {
+    let start = text.floor_char_boundary(bytes - bytes / 2);
+    let end = text.ceil_char_boundary(text.len() - bytes / 2);
+    let cut = text[start..end].chars().count();
+    let source = id.map(|id| format!(" from message {id}")).unwrap_or_default();
+    format!("{}\n[… {cut} characters cut{source} …]\n{}", &text[..start], &text[end..])
+}
+
+fn results(message: &impl MessageLike) -> impl Iterator<Item = &str> {
+    message.parts().filter_map(|part| match part {
+        Part::Result { text, .. } => Some(text),
+        _ => None,
+    })
+}
+
+impl fmt::Display for Oversize {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Shorten => "shorten",
+            Self::Keep => "keep",
+            Self::Error => "error",
+        })
+    }
+}

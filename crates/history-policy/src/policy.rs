@@ -1,0 +1,242 @@
+//! The driver: one compaction from start to end, with no store.
+
+use std::{fmt, sync::Arc};
+
+use history_core::{Budget, Editor, Fate, MessageLike, Outcome, Role, Rule, Rules};
+use serde::Serialize;
+
+use crate::oversize::{self, Oversize, OversizeError};
+use crate::view::sum;
+use crate::{Draft, KeepPairs, PinLatestUser, PinSystem, Reducer, View, is_summary};
+
+/// A stack of rules and reducers, and what to do when they are not enough.
+pub struct Policy<M> {
+    rules: Rules<M>,
+    reducers: Vec<Arc<dyn Reducer<M>>>,
+    oversize: Oversize,
+    cites: bool,
+}
+
+/// What one compaction did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Compaction {
+    /// The tokens of the prompt's messages before.
+    pub tokens_before: u64,
+    /// The same after.
+    pub tokens_after: u64,
+    /// The messages that left, oldest first.
+    pub left: Vec<Outcome>,
+    /// What did not go as meant, such as why a model's summary was not used.
+    pub warnings: Vec<String>,
+}
+
+impl<M: MessageLike + Send + Sync> Policy<M> {
+    /// No rules and no reducers.
+    pub fn new() -> Self {
+        Self::from(Rules::new())
+    }
+
+    /// What most agents want: [`PinSystem`], [`PinLatestUser`] and [`KeepPairs::tools`].
+    pub fn standard() -> Self {
+        Self::new().with(PinSystem).with(PinLatestUser).with(KeepPairs::tools())
+    }
+
+    /// Adds a rule.
+    #[must_use]
+    pub fn with(self, rule: impl Rule<M> + 'static) -> Self {
+        Self { rules: self.rules.with(rule), ..self }
+    }
+
+    /// Adds a reducer. There is one summary, so of several that write it the last wins.
+    #[must_use]
+    pub fn with_reducer(mut self, reducer: impl Reducer<M> + 'static) -> Self {
+        self.reducers.push(Arc::new(reducer));
+        self
+    }
+
+    /// Sets what happens when what must stay passes `max`.
+    #[must_use]
+    pub fn with_oversize(self, oversize: Oversize) -> Self {
+        Self { oversize, ..self }
+    }
+
+    /// Has stubs and summaries give the ids of the messages they stand for. That costs tokens,
+    /// and pays only if the agent can fetch a message by id.
+    #[must_use]
+    pub fn cite_ids(self) -> Self {
+        Self { cites: true, ..self }
+    }
+
+    /// Its rules.
+    pub fn rules(&self) -> &Rules<M> {
+        &self.rules
+    }
+
+    /// Whether it has reducers, whose result may depend on messages that leave.
+    pub fn has_reducers(&self) -> bool {
+        !self.reducers.is_empty()
+    }
+
+    /// The names of all its parts, by which a stored checkpoint can tell that it has changed.
+    pub fn name(&self) -> String {
+        let names = self.rules.names().chain(self.reducers.iter().map(|reducer| reducer.name()));
+        names.chain([format!("oversize:{}", self.oversize)]).collect::<Vec<_>>().join(",")
+    }
+
+    /// If `view` is over `max`, brings it down to the target. `None` means that it is unchanged.
+    ///
+    /// Dropping the future, like an error, leaves `view` as it was.
+    ///
+    /// # Errors
+    ///
+    /// Under [`Oversize::Error`], when what must stay passes `max`.
+    pub async fn compact(
+        &self,
+        view: &mut View<M>,
+        editor: &dyn Editor<M>,
+        budget: Budget,
+    ) -> Result<Option<Compaction>, OversizeError> {
+        if view.over_by(budget) == 0 {
+            return Ok(None);
+        }
+        let mut draft = self.draft(view, editor, budget);
+        for reducer in &self.reducers {
+            reducer.before_cut(&mut draft).await;
+            draft.evict_emptied();
+        }
+        if draft.excess() > 0 {
+            self.cut(&mut draft)?;
+            for reducer in &self.reducers {
+                reducer.after_cut(&mut draft).await;
+                draft.evict_emptied();
+            }
+            self.enforce(&mut draft);
+        }
+
+        let unedited =
+            || draft.messages().zip(view.slots.iter()).all(|(a, b)| std::ptr::eq(a, &*b.current));
+        if draft.left.is_empty() && draft.view.summary == view.summary && unedited() {
+            return Ok(None);
+        }
+        let compaction = Compaction {
+            tokens_before: view.tokens(),
+            tokens_after: draft.view.tokens(),
+            left: draft.outcomes(),
+            warnings: draft.warnings,
+        };
+        *view = draft.view;
+        Ok(Some(compaction))
+    }
+
+    /// Why each of the history's messages in a compacted `view` is there. With what each
+    /// [`Compaction`] says has left, that accounts for every message once.
+    pub fn report(&self, view: &View<M>, budget: Budget) -> Vec<Outcome> {
+        let reasons = self.rules.report(&view.slots, &self.rules.plan(&view.slots, budget));
+        let slots = view.slots.iter().zip(reasons);
+        slots
+            .map(|(slot, kept)| {
+                let mut edits: Vec<&str> = slot.edits.iter().map(|edit| &*edit.reason).collect();
+                edits.dedup();
+                let (fate, reason) = match kept.fate {
+                    _ if !edits.is_empty() => (Fate::Edited, edits.join(", ")),
+                    Fate::Kept => (Fate::Kept, kept.reason),
+                    _ => (Fate::Kept, "not compacted yet".into()),
+                };
+                Outcome::new(slot.position, &*slot.original, fate, reason)
+            })
+            .collect()
+    }
+
+    fn draft<'a>(&self, view: &View<M>, editor: &'a dyn Editor<M>, budget: Budget) -> Draft<'a, M> {
+        let system = view.slots.iter().take_while(|slot| slot.current.role() == Role::System);
+        let space = under(budget.target(), budget, sum(system));
+        let allowance = self.reducers.iter().map(|reducer| reducer.allowance(space)).max();
+        Draft {
+            view: view.clone(),
+            editor,
+            budget,
+            cites: self.cites,
+            allowance: allowance.unwrap_or(0),
+            room: 0,
+            left: Vec::new(),
+            emptied: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Lets the engine cut, and works out the summary's room beside what it kept.
+    fn cut(&self, draft: &mut Draft<'_, M>) -> Result<(), OversizeError> {
+        let budget = draft.budget;
+        if draft.allowance > 0 {
+            let newest = draft.view.slots.len().saturating_sub(1);
+            let folded = || "folded into the new summary".into();
+            draft.evict(|index, message| (index < newest && is_summary(message)).then(folded));
+        }
+        // A summary that no reducer maintains any more stays as it is for as long as it fits.
+        let standing = draft.view.summary_message.as_ref().map_or(0, |message| message.tokens());
+        let summary = if draft.allowance > 0 { draft.allowance } else { standing };
+        // Only the target makes way, so a summary is never why a turn counts as too large.
+        let target = budget.target().saturating_sub(summary).max(1);
+        let goal = Budget::new(budget.max(), target).unwrap_or(budget).reserve(budget.reserved());
+        let plan = self.rules.cut(&draft.view.slots, goal);
+        draft.evict(|index, _| (!plan.keeps(index)).then(|| "over budget".into()));
+
+        let kept = draft.view.total;
+        let room = match (plan.over_by(), self.oversize) {
+            // Borrowing all that is left under `max` would bring a compaction on every turn.
+            (0, _) => {
+                under(budget.target(), budget, kept).max(under(budget.max(), budget, kept) / 3 * 2)
+            }
+            (_, Oversize::Shorten) => under(budget.max(), budget, oversize::fixed(draft)) / 3,
+            (_, Oversize::Keep) => 0,
+            (over_by, Oversize::Error) => return Err(OversizeError::new(budget, over_by)),
+        };
+        draft.room = room.min(draft.allowance);
+        Ok(())
+    }
+
+    /// Makes the budget hold whatever the reducers did. The summary yields before the budget does.
+    fn enforce(&self, draft: &mut Draft<'_, M>) {
+        let too_large = draft.budget.over_max(draft.view.total) > 0;
+        let shortens = too_large && self.oversize == Oversize::Shorten;
+        if draft.view.over_by(draft.budget) > 0 && !(shortens && oversize::shorten_to_fit(draft)) {
+            draft.hide_summary();
+            if shortens && !oversize::shorten_to_fit(draft) {
+                oversize::shorten_anyway(draft);
+            }
+        }
+        if draft.view.summary.is_some() && draft.view.summary().is_none() {
+            draft.warn("this prompt has no room for the summary, or there was nothing to note");
+        }
+    }
+}
+
+/// The tokens left under `limit` beside messages of `tokens` and what is reserved.
+fn under(limit: u64, budget: Budget, tokens: u128) -> u64 {
+    limit.saturating_sub(budget.reserved()).saturating_sub(tokens.try_into().unwrap_or(u64::MAX))
+}
+
+impl<M> From<Rules<M>> for Policy<M> {
+    fn from(rules: Rules<M>) -> Self {
+        Self { rules, reducers: Vec::new(), oversize: Oversize::default(), cites: false }
+    }
+}
+
+impl<M: MessageLike + Send + Sync> Default for Policy<M> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<M> Clone for Policy<M> {
+    fn clone(&self) -> Self {
+        Self { rules: self.rules.clone(), reducers: self.reducers.clone(), ..*self }
+    }
+}
+
+impl<M: MessageLike + Send + Sync> fmt::Debug for Policy<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Policy").field(&self.name()).finish()
+    }
+}

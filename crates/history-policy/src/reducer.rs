@@ -1,0 +1,206 @@
+//! Reducers, and the draft of a compaction that they work on.
+
+use std::{fmt, mem, sync::Arc};
+
+use async_trait::async_trait;
+use history_core::{Budget, Edit, Editor, Fate, MessageLike, Outcome, Part};
+
+use crate::view::{Applied, Slot, Summary, sum};
+use crate::{View, marking, text};
+
+/// Makes room other than by forgetting: by editing messages, or by standing in for them.
+///
+/// Reducers run only in a compaction, in the order they were added, and the budget holds whatever
+/// they do. They cannot fail: one that cannot do its work leaves the draft alone and
+/// [`warn`](Draft::warn)s.
+#[async_trait]
+pub trait Reducer<M>: Send + Sync {
+    /// What checkpoints call it.
+    fn name(&self) -> String;
+
+    /// Runs before any message leaves. If the edits reach the target, none does.
+    async fn before_cut(&self, _draft: &mut Draft<'_, M>) {}
+
+    /// How many tokens it wants for a summary, given the `space` that the target leaves beside
+    /// the system prompt and what is reserved.
+    fn allowance(&self, _space: u64) -> u64 {
+        0
+    }
+
+    /// Runs once it is known what leaves.
+    async fn after_cut(&self, _draft: &mut Draft<'_, M>) {}
+}
+
+/// A compaction under way. The view changes only when it is complete.
+pub struct Draft<'a, M> {
+    pub(crate) view: View<M>,
+    pub(crate) editor: &'a dyn Editor<M>,
+    pub(crate) budget: Budget,
+    pub(crate) cites: bool,
+    /// The tokens that the summary's message may take: as a rule, and this time.
+    pub(crate) allowance: u64,
+    pub(crate) room: u64,
+    pub(crate) left: Vec<(Slot<M>, Fate, String)>,
+    /// Indexes that an edit left nothing of, with its reason.
+    pub(crate) emptied: Vec<(usize, String)>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl<M: MessageLike> Draft<'_, M> {
+    /// The history's messages that are in the prompt, as edited so far.
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &M> + ExactSizeIterator {
+        self.view.slots.iter().map(|slot| &*slot.current)
+    }
+
+    /// The messages that leave in this compaction, oldest first and before any edit.
+    pub fn left(&self) -> impl Iterator<Item = &M> {
+        self.left.iter().map(|(slot, ..)| &*slot.original)
+    }
+
+    /// By how much the prompt still passes the target.
+    pub fn excess(&self) -> u64 {
+        self.budget.over_target(self.view.exact_tokens())
+    }
+
+    /// The tokens of `text`.
+    pub fn count(&self, text: &str) -> u64 {
+        self.editor.count(text)
+    }
+
+    /// The id by which the agent can ask for `message` again, if the policy
+    /// [cites ids](crate::Policy::cite_ids).
+    pub fn citation<'m>(&self, message: &'m M) -> Option<&'m str> {
+        message.id().filter(|_| self.cites)
+    }
+
+    /// Edits the message at `index` of [`messages`](Self::messages), and tells whether it did.
+    /// An edit is refused unless it saves tokens, or removes reasoning at no cost.
+    pub fn edit(&mut self, index: usize, edit: Edit, reason: &str) -> bool {
+        let newest = index + 1 == self.view.slots.len();
+        let Some(slot) = self.view.slots.get_mut(index) else { return false };
+        let Some(edited) = self.editor.apply(&slot.current, &edit) else {
+            self.emptied.extend((!newest).then(|| (index, reason.into())));
+            return !newest;
+        };
+        let (before, after) = (slot.current.tokens(), edited.tokens());
+        let stripped = has_reasoning(&*slot.current) && !has_reasoning(&edited);
+        if after > before || (after == before && !stripped) {
+            return false;
+        }
+        self.view.total -= u128::from(before - after);
+        slot.current = Arc::new(edited);
+        slot.edits.push(Applied { edit, reason: reason.into() });
+        true
+    }
+
+    /// The state that the last [`summarize`](Self::summarize) stored.
+    pub fn state(&self) -> Option<&str> {
+        self.view.summary.as_ref().map(|summary| summary.state.as_str())
+    }
+
+    /// What the summary in the prompt says, without its marking.
+    pub fn summary(&self) -> Option<&str> {
+        marking::body(self.view.summary().map(Part::Text).into_iter())
+    }
+
+    /// The tokens that a summary may take when the turn is not tight.
+    pub fn allowance(&self) -> u64 {
+        self.allowance
+    }
+
+    /// Whether a summary that says `body` fits this turn.
+    pub fn fits(&self, body: &str) -> bool {
+        self.editor.user_message(&marking::wrap(body)).tokens() <= self.room
+    }
+
+    /// Replaces the summary, which then stands for all that has [`left`](Self::left).
+    ///
+    /// `body` is marked as a record and cut until it [`fits`](Self::fits). `state` is stored whole
+    /// for the next compaction.
+    pub fn summarize(&mut self, state: String, body: &str) {
+        let body = match !body.is_empty() && self.fits(body) {
+            true => Some(body.into()),
+            false => text::clip_to_fit(body, |body| self.fits(body)),
+        };
+        let text = body.map(|body| marking::wrap(&body));
+        self.view.summary_message = text.as_deref().map(|t| Arc::new(self.editor.user_message(t)));
+        self.view.summary = Some(Summary { state, text, position: self.summary_position() });
+        for (_, fate, _) in &mut self.left {
+            *fate = Fate::Summarized;
+        }
+    }
+
+    /// Adds a line to the compaction's report.
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.warnings.push(warning.into());
+    }
+
+    /// Where the first message left, so that all before it stays cached. But a provider ignores
+    /// what precedes its own compaction item, so never before one: then at the next gap, if any.
+    fn summary_position(&self) -> usize {
+        let compacts = |slot: &&Slot<M>| slot.current.parts().any(|part| part == Part::Compaction);
+        let floor = self.view.slots.iter().rfind(compacts).map_or(0, |slot| slot.position);
+        let old = self.view.summary.as_ref().map(|summary| summary.position);
+        let gaps = || self.left.iter().map(|(slot, ..)| slot.position).chain(old);
+        gaps().filter(|gap| *gap >= floor).min().or_else(|| gaps().min()).unwrap_or(0)
+    }
+
+    /// Moves out the messages, by index, for which `reason` gives one.
+    pub(crate) fn evict(&mut self, mut reason: impl FnMut(usize, &M) -> Option<String>) {
+        for (index, slot) in mem::take(&mut self.view.slots).into_iter().enumerate() {
+            match reason(index, &slot.current) {
+                Some(reason) => self.left.push((slot, Fate::Dropped, reason)),
+                None => self.view.slots.push(slot),
+            }
+        }
+        self.left.sort_by_key(|(slot, ..)| slot.position);
+        self.view.total = sum(&self.view.slots);
+    }
+
+    pub(crate) fn evict_emptied(&mut self) {
+        let mut emptied: std::collections::HashMap<_, _> = self.emptied.drain(..).collect();
+        if !emptied.is_empty() {
+            self.evict(|index, _| emptied.remove(&index));
+        }
+    }
+
+    pub(crate) fn hide_summary(&mut self) {
+        self.view.summary_message = None;
+        if let Some(summary) = &mut self.view.summary {
+            summary.text = None;
+        }
+    }
+
+    pub(crate) fn outcomes(&self) -> Vec<Outcome> {
+        let outcome = |(slot, fate, reason): &(Slot<M>, Fate, String)| {
+            Outcome::new(slot.position, &*slot.original, *fate, reason)
+        };
+        self.left.iter().map(outcome).collect()
+    }
+}
+
+pub(crate) fn has_reasoning(message: &impl MessageLike) -> bool {
+    message.parts().any(|part| part == Part::Reasoning)
+}
+
+impl<M> fmt::Debug for Draft<'_, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Draft").field("budget", &self.budget).finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl<M: MessageLike + Send + Sync, R: Reducer<M> + ?Sized> Reducer<M> for Box<R> {
+    fn name(&self) -> String {
+        (**self).name()
+    }
+    async fn before_cut(&self, draft: &mut Draft<'_, M>) {
+        (**self).before_cut(draft).await;
+    }
+    fn allowance(&self, space: u64) -> u64 {
+        (**self).allowance(space)
+    }
+    async fn after_cut(&self, draft: &mut Draft<'_, M>) {
+        (**self).after_cut(draft).await;
+    }
+}

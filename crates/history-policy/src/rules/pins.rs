@@ -1,0 +1,118 @@
+//! Rules that keep a message whatever its age.
+
+use std::fmt;
+
+use history_core::{MessageLike, Part, Role, Rule, Scope};
+
+use super::is_request;
+
+macro_rules! pin {
+    ($(#[$doc:meta])* $rule:ident, $name:literal, $scope:ident, $pins:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default)]
+        pub struct $rule;
+
+        impl<M: MessageLike> Rule<M> for $rule {
+            fn name(&self) -> String {
+                $name.into()
+            }
+            fn pins(&self, message: &M) -> bool {
+                $pins(message)
+            }
+            fn scope(&self) -> Scope {
+                Scope::$scope
+            }
+        }
+    };
+}
+
+pin! {
+    /// Keeps the system and developer messages that the history starts with.
+    PinSystem, "system", Leading, |message: &M| message.role() == Role::System
+}
+
+pin! {
+    /// Keeps the [request](is_request) being worked on, however long the tool loop after it.
+    PinLatestUser, "latest-user", Latest, is_request
+}
+
+pin! {
+    /// Keeps the first [request](is_request): the task, when the latest is only "continue".
+    PinFirstUser, "first-user", First, is_request
+}
+
+pin! {
+    /// Keeps the provider's latest compaction item, which stands for all before it.
+    PinCompaction, "compaction", Latest,
+    |message: &M| message.parts().any(|part| part == Part::Compaction)
+}
+
+/// Keeps the message with an id.
+#[derive(Clone, Debug)]
+pub struct PinId(String);
+
+impl PinId {
+    /// Pins the message whose id is `id`.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self(id.into())
+    }
+}
+
+impl<M: MessageLike> Rule<M> for PinId {
+    fn name(&self) -> String {
+        format!("id:{}", self.0)
+    }
+    fn pins(&self, message: &M) -> bool {
+        message.id() == Some(&self.0)
+    }
+    fn scope(&self) -> Scope {
+        Scope::Only
+    }
+}
+
+/// Keeps the messages that a predicate picks.
+///
+/// ```
+/// use history_core::{Message, Rules, Scope};
+/// use history_policy::PinIf;
+///
+/// let is_plan = |message: &Message| message.json.contains("PLAN:");
+/// let rules = Rules::new().with(PinIf::new("plan", is_plan).within(Scope::Latest));
+/// ```
+#[derive(Clone)]
+pub struct PinIf<F> {
+    name: String,
+    scope: Scope,
+    predicate: F,
+}
+
+impl<F> PinIf<F> {
+    /// Pins every message for which `predicate` holds. Reports give `name` as the reason.
+    pub fn new(name: impl Into<String>, predicate: F) -> Self {
+        Self { name: name.into(), scope: Scope::Every, predicate }
+    }
+
+    /// Pins only some of them, which also spares looking at every message.
+    #[must_use]
+    pub fn within(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+}
+
+impl<M, F: Fn(&M) -> bool + Send + Sync> Rule<M> for PinIf<F> {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+    fn pins(&self, message: &M) -> bool {
+        (self.predicate)(message)
+    }
+    fn scope(&self) -> Scope {
+        self.scope
+    }
+}
+
+impl<F> fmt::Debug for PinIf<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("PinIf").field(&self.name).field(&self.scope).finish()
+    }
+}

@@ -1,0 +1,137 @@
+//! The trait for what writes a summary, and what it is given.
+
+use std::{error::Error, fmt};
+
+use async_trait::async_trait;
+use history_core::{MessageLike, Part, Role};
+
+/// Why a summarizer failed. Its text goes into the report, so it must hold no secret.
+pub type SummarizerError = Box<dyn Error + Send + Sync>;
+
+/// Writes the prose of a rolling summary.
+///
+/// ```
+/// use history_policy::{Fold, Summarizer, SummarizerError, async_trait};
+///
+/// struct Tally;
+///
+/// #[async_trait]
+/// impl Summarizer for Tally {
+///     fn name(&self) -> String { "tally".into() }
+///
+///     async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
+///         Ok(Some(format!("{} more messages have left.", fold.left().len())))
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Summarizer: Send + Sync {
+    /// What reports and checkpoints call it.
+    fn name(&self) -> String;
+
+    /// The prose that replaces the previous summary, or `None` to leave it to the digest's notes.
+    /// Prose that is too long is cut.
+    ///
+    /// # Errors
+    ///
+    /// Any: the digest then stands in, and the report says why.
+    async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError>;
+}
+
+/// The summarizer that needs no model, and gives the same summary every time.
+///
+/// It notes what the user said in their own words, which tools were called, and the exact values
+/// met on the way, each with the key, call or sentence that says what it is.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Digest;
+
+#[async_trait]
+impl Summarizer for Digest {
+    fn name(&self) -> String {
+        "digest".into()
+    }
+
+    async fn summarize(&self, _: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
+        Ok(None)
+    }
+}
+
+#[async_trait]
+impl<S: Summarizer + ?Sized> Summarizer for Box<S> {
+    fn name(&self) -> String {
+        (**self).name()
+    }
+
+    async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
+        (**self).summarize(fold).await
+    }
+}
+
+pub(super) type Count<'a> = &'a (dyn Fn(&str) -> u64 + Sync);
+
+/// One step of a rolling summary: the previous one, and what has just left.
+pub struct Fold<'a> {
+    pub(super) left: &'a [Quote<'a>],
+    pub(super) previous: &'a (dyn Fn() -> String + Sync),
+    pub(super) count: Count<'a>,
+    pub(super) tokens: u64,
+}
+
+impl Fold<'_> {
+    /// The summary so far; empty at the first compaction.
+    pub fn previous(&self) -> String {
+        (self.previous)()
+    }
+
+    /// The messages that have just left, oldest first.
+    pub fn left(&self) -> &[Quote<'_>] {
+        self.left
+    }
+
+    /// How many tokens the new prose should keep to.
+    pub fn tokens(&self) -> u64 {
+        self.tokens
+    }
+
+    /// The tokens of `text`.
+    pub fn count(&self, text: &str) -> u64 {
+        (self.count)(text)
+    }
+}
+
+impl fmt::Debug for Fold<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fold").field("left", &self.left).finish_non_exhaustive()
+    }
+}
+
+/// A message as a summarizer sees it. It displays as lines of a transcript.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Quote<'a> {
+    /// Its id, if the policy [cites ids](crate::Policy::cite_ids).
+    pub id: Option<&'a str>,
+    /// Who it is from.
+    pub role: Role,
+    /// What it holds.
+    pub parts: Vec<Part<&'a str>>,
+}
+
+impl<'a> Quote<'a> {
+    pub(super) fn new(message: &'a impl MessageLike, id: Option<&'a str>) -> Self {
+        Self { id, role: message.role(), parts: message.parts().collect() }
+    }
+}
+
+impl fmt::Display for Quote<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let role = self.role;
+        self.parts.iter().try_for_each(|part| match part {
+            Part::Text(text) => writeln!(f, "{role}: {text}"),
+            Part::Call { name, arguments, .. } => writeln!(f, "{role} called {name}({arguments})"),
+            Part::Result { text, .. } => writeln!(f, "tool returned: {text}"),
+            Part::Media => writeln!(f, "{role} attached a file"),
+            _ => Ok(()),
+        })
+    }
+}

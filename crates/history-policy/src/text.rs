@@ -1,0 +1,46 @@
+//! Cutting text down to size.
+
+use std::borrow::Cow;
+
+/// The largest `n` in `0..=most` that `fits`, given that smaller ones tend to. It is always one
+/// that was tried, since token counts do not quite grow with length.
+pub(crate) fn largest(most: usize, mut fits: impl FnMut(usize) -> bool) -> Option<usize> {
+    // Doubling first keeps the cost in step with the answer rather than with `most`.
+    let mut good = fits(0).then_some(0)?;
+    let mut bad = loop {
+        let next = (good * 2).max(16).min(most);
+        match next == good {
+            true => return Some(good),
+            false if fits(next) => good = next,
+            false => break next,
+        }
+    };
+    while bad - good > 1 {
+        let middle = good + (bad - good) / 2;
+        *(if fits(middle) { &mut good } else { &mut bad }) = middle;
+    }
+    Some(good)
+}
+
+/// At most `bytes` of the start of `text`, with an ellipsis if there was more. It ends between
+/// words where it can, since half an id would pass for a whole one.
+pub(crate) fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let start = &text[..text.floor_char_boundary(bytes)];
+    let words = start.rfind(char::is_whitespace).filter(|at| *at >= bytes / 2);
+    format!("{}…", start[..words.unwrap_or(start.len())].trim_end()).into()
+}
+
+/// The start of `text` that `fits`, if any does.
+pub(crate) fn clip_to_fit(text: &str, fits: impl Fn(&str) -> bool) -> Option<Cow<'_, str>> {
+    let bytes = largest(text.len(), |bytes| fits(&clip(text, bytes)))?;
+    (bytes > 0).then(|| clip(text, bytes))
+}
+
+/// `text` with each run of white space or control characters as one space.
+pub(crate) fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,204 @@
+//! The prompt as it stands between compactions.
+
+use std::{borrow::Borrow, sync::Arc};
+
+use history_core::{Budget, Edit, Editor, MessageLike};
+use serde::{Deserialize, Serialize};
+
+/// What is left of a history in the prompt: kept messages, their edits and a summary.
+///
+/// [`push`](Self::push) only extends it. It changes otherwise only in
+/// [`Policy::compact`](crate::Policy::compact), which is why prompt caches hit in between.
+#[derive(Debug)]
+pub struct View<M> {
+    pub(crate) slots: Vec<Slot<M>>,
+    pub(crate) summary: Option<Summary>,
+    /// The summary as a message, unless there was no room to show any of it.
+    pub(crate) summary_message: Option<Arc<M>>,
+    pushed: usize,
+    /// The slots' tokens.
+    pub(crate) total: u128,
+}
+
+#[derive(Debug)]
+pub(crate) struct Slot<M> {
+    pub position: usize,
+    /// A summary is made from this, not from the stub that it may have become.
+    pub original: Arc<M>,
+    pub current: Arc<M>,
+    pub edits: Vec<Applied>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Applied {
+    pub edit: Edit,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Summary {
+    /// The reducer's own; it outlasts turns on which little of it can be shown.
+    pub state: String,
+    pub text: Option<String>,
+    /// It stands before the first message at or after this position.
+    pub position: usize,
+}
+
+/// All that a [`View`] holds besides its messages. Store it with serde.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pushed: usize,
+    kept: Vec<Kept>,
+    summary: Option<Summary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Kept {
+    position: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    edits: Vec<Applied>,
+}
+
+/// A checkpoint was given other messages than it kept.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the checkpoint kept {expected} messages, but {given} were given")]
+#[non_exhaustive]
+pub struct ResumeError {
+    /// How many it kept.
+    pub expected: usize,
+    /// How many were given.
+    pub given: usize,
+}
+
+impl<M: MessageLike> View<M> {
+    /// The view of an empty history.
+    pub fn new() -> Self {
+        Self { slots: Vec::new(), summary: None, summary_message: None, pushed: 0, total: 0 }
+    }
+
+    /// Appends the history's next message. Positions count these calls, from 0.
+    pub fn push(&mut self, message: M) {
+        self.total += u128::from(message.tokens());
+        self.slots.push(Slot::new(self.pushed, message));
+        self.pushed += 1;
+    }
+
+    /// The prompt.
+    pub fn messages(&self) -> impl Iterator<Item = &M> {
+        let at = self.summary.as_ref().map_or(0, |summary| summary.position);
+        let (before, after) = self.slots.split_at(self.slots.partition_point(|s| s.position < at));
+        let before = before.iter().map(Slot::borrow).chain(self.summary_message.as_deref());
+        before.chain(after.iter().map(Slot::borrow))
+    }
+
+    /// The history's messages that are in the prompt, with their positions and before any edit.
+    pub fn originals(&self) -> impl Iterator<Item = (usize, &M)> {
+        self.slots.iter().map(|slot| (slot.position, &*slot.original))
+    }
+
+    /// The text of the summary in the prompt.
+    pub fn summary(&self) -> Option<&str> {
+        self.summary.as_ref()?.text.as_deref()
+    }
+
+    /// The tokens of the prompt's messages.
+    pub fn tokens(&self) -> u64 {
+        self.exact_tokens().try_into().unwrap_or(u64::MAX)
+    }
+
+    /// By how much the prompt passes `max`; 0 if it fits.
+    pub fn over_by(&self, budget: Budget) -> u64 {
+        budget.over_max(self.exact_tokens())
+    }
+
+    /// What, with the [`originals`](Self::originals), makes this view again.
+    pub fn checkpoint(&self) -> Checkpoint {
+        let kept = |slot: &Slot<M>| Kept { position: slot.position, edits: slot.edits.clone() };
+        let kept = self.slots.iter().map(kept).collect();
+        Checkpoint { pushed: self.pushed, kept, summary: self.summary.clone() }
+    }
+
+    /// The view that `checkpoint` was taken of, given its [`originals`](Self::originals).
+    ///
+    /// # Errors
+    ///
+    /// If there are more or fewer of them than it kept.
+    pub fn resume(
+        checkpoint: Checkpoint,
+        originals: Vec<M>,
+        editor: &dyn Editor<M>,
+    ) -> Result<Self, ResumeError> {
+        let Checkpoint { pushed, kept, summary } = checkpoint;
+        if kept.len() != originals.len() {
+            return Err(ResumeError { expected: kept.len(), given: originals.len() });
+        }
+        let restore = |(Kept { position, edits }, original)| {
+            let mut slot = Slot::new(position, original);
+            for Applied { edit, .. } in &edits {
+                if let Some(edited) = editor.apply(&slot.current, edit) {
+                    slot.current = Arc::new(edited);
+                }
+            }
+            Slot { edits, ..slot }
+        };
+        let text = summary.as_ref().and_then(|summary| summary.text.as_deref());
+        let summary_message = text.map(|text| Arc::new(editor.user_message(text)));
+        let slots: Vec<_> = kept.into_iter().zip(originals).map(restore).collect();
+        Ok(Self { total: sum(&slots), slots, summary, summary_message, pushed })
+    }
+
+    pub(crate) fn exact_tokens(&self) -> u128 {
+        self.total + self.summary_message.as_ref().map_or(0, |message| message.tokens().into())
+    }
+}
+
+pub(crate) fn sum<'a, M: MessageLike + 'a>(slots: impl IntoIterator<Item = &'a Slot<M>>) -> u128 {
+    slots.into_iter().map(|slot| u128::from(slot.current.tokens())).sum()
+}
+
+impl<M: MessageLike> Default for View<M> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<M: MessageLike> Extend<M> for View<M> {
+    fn extend<I: IntoIterator<Item = M>>(&mut self, messages: I) {
+        messages.into_iter().for_each(|message| self.push(message));
+    }
+}
+
+impl<M: MessageLike> FromIterator<M> for View<M> {
+    fn from_iter<I: IntoIterator<Item = M>>(messages: I) -> Self {
+        let mut view = Self::new();
+        view.extend(messages);
+        view
+    }
+}
+
+impl<M> Clone for View<M> {
+    fn clone(&self) -> Self {
+        let (slots, summary) = (self.slots.clone(), self.summary.clone());
+        Self { slots, summary, summary_message: self.summary_message.clone(), ..*self }
+    }
+}
+
+impl<M> Slot<M> {
+    fn new(position: usize, message: M) -> Self {
+        let original = Arc::new(message);
+        Self { position, current: Arc::clone(&original), original, edits: Vec::new() }
+    }
+}
+
+impl<M> Clone for Slot<M> {
+    fn clone(&self) -> Self {
+        let (original, current) = (Arc::clone(&self.original), Arc::clone(&self.current));
+        Self { position: self.position, original, current, edits: self.edits.clone() }
+    }
+}
+
+impl<M> Borrow<M> for Slot<M> {
+    fn borrow(&self) -> &M {
+        &self.current
+    }
+}

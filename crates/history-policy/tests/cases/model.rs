@@ -1,0 +1,123 @@
+//! The model summarizer, against a server on loopback that can be made to misbehave.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::{Json, Router, http::StatusCode, routing::post};
+use history_core::{Budget, Message, Role};
+use history_policy::*;
+use serde_json::{Value, json};
+
+use crate::common::{Bytes, say, step};
+
+type Seen = Arc<Mutex<Vec<Value>>>;
+
+/// Answers each request as `reply` says; `None` never answers.
+async fn serve(reply: fn(&Value) -> Option<(u16, Value)>) -> (Model, Seen) {
+    let seen = Seen::default();
+    let log = seen.clone();
+    let handler = move |Json(body): Json<Value>| async move {
+        log.lock().unwrap().push(body.clone());
+        let Some((status, body)) = reply(&body) else { return std::future::pending().await };
+        (StatusCode::from_u16(status).unwrap(), Json(body))
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/v1/", listener.local_addr().unwrap());
+    tokio::spawn(
+        axum::serve(listener, Router::new().route("/v1/chat/completions", post(handler)))
+            .into_future(),
+    );
+    (Model::new(&url, "small").unwrap(), seen)
+}
+
+fn says(text: impl Into<Value>) -> Option<(u16, Value)> {
+    Some((200, json!({"choices": [{"message": {"role": "assistant", "content": text.into()}}]})))
+}
+
+fn refuses(status: u16, message: &str) -> Option<(u16, Value)> {
+    Some((status, json!({"error": {"message": message}})))
+}
+
+/// The summary and the warnings.
+async fn summarize(model: Model) -> (String, String) {
+    let mut view = View::<Message>::new();
+    view.push(say(Role::User, "Move my trip to Friday."));
+    view.extend(step("find_trip", "{}", r#"{"booking":"QX4471"}"#));
+    view.extend(
+        (0..40).map(|n| say(Role::Assistant, &format!("step {n}; {}", "bla ".repeat(100)))),
+    );
+    view.push(say(Role::User, "Well?"));
+    let policy = Policy::standard().with_reducer(Summarize::new(model));
+    let done = policy.compact(&mut view, &Bytes, Budget::new(600, 300).unwrap()).await;
+    assert!(view.tokens() <= 310);
+    (view.summary().unwrap().into(), done.unwrap().unwrap().warnings.join("\n"))
+}
+
+#[tokio::test]
+async fn values_that_the_prose_left_out_are_added() {
+    let (model, seen) =
+        serve(|_| says("<think>hm</think>The user wants to travel on Friday.")).await;
+    let (summary, warnings) = summarize(model.with_prompt("Be terse.")).await;
+    assert!(
+        summary.contains("\nThe user wants to travel on Friday.\n")
+            && summary.contains("booking=QX4471")
+    );
+    assert_eq!(warnings, "");
+    assert_eq!(seen.lock().unwrap()[0]["messages"][0]["content"], "Be terse.");
+}
+
+#[tokio::test]
+async fn the_digest_stands_in_and_the_report_says_why() {
+    let timeout = Duration::from_millis(50);
+    let faults = [
+        (serve(|_| refuses(401, "bad key sk-hush")).await.0, "401: bad key [secret]"),
+        (serve(|_| refuses(200, "overloaded")).await.0, "overloaded"),
+        (serve(|_| refuses(400, "the context is too long")).await.0, "too long"),
+        (serve(|_| says(Value::Null)).await.0, "no text"),
+        (serve(|_| None).await.0.with_timeout(timeout), "timed out"),
+    ];
+    for (model, why) in faults {
+        let model = model.with_key("sk-hush");
+        assert!(!format!("{model:?}").contains("sk-hush"));
+        let (summary, warnings) = summarize(model).await;
+        assert!(summary.contains("Move my trip to Friday.") && !summary.contains(why), "{summary}");
+        assert!(warnings.contains(why), "{warnings}");
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_overruns_is_cut_and_crowds_out_no_value() {
+    let (summary, _) = summarize(serve(|_| says("and on ".repeat(5_000))).await.0).await;
+    assert!(summary.contains("and on and on") && summary.contains("QX4471"));
+}
+
+#[tokio::test]
+async fn what_passes_the_models_context_is_folded_in_pieces() {
+    let (model, seen) = serve(|body| match body.to_string().len() > 4_000 {
+        true => refuses(400, "the request exceeds the available context size"),
+        false => says("Notes so far."),
+    })
+    .await;
+    assert_eq!(summarize(model).await.1, "");
+    let seen = seen.lock().unwrap();
+    let accepted: Vec<_> =
+        seen.iter().map(Value::to_string).filter(|body| body.len() <= 4_000).collect();
+    assert!(
+        (0..40).all(|n| accepted
+            .iter()
+            .filter(|body| body.contains(&format!("step {n};")))
+            .count()
+            == 1)
+    );
+    assert!(accepted.len() > 4 && accepted[1..].iter().all(|body| body.contains("Notes so far.")));
+}
+
+#[tokio::test]
+async fn a_model_that_refuses_max_tokens_is_asked_the_other_way() {
+    let (model, _) = serve(|body| match body.get("max_tokens") {
+        Some(_) => refuses(400, "Use 'max_completion_tokens' instead."),
+        None => says("Fine."),
+    })
+    .await;
+    assert_eq!(summarize(model).await.1, "");
+}
