@@ -5,8 +5,8 @@ use core::{borrow::Borrow, ops::Range};
 
 use crate::budget::narrow;
 use crate::engine::{Engine, Mark, extend};
-use crate::survey::Survey;
-use crate::{Budget, Fate, MessageLike, Outcome, Rules, Tie};
+use crate::survey::{Found, Survey};
+use crate::{Budget, Fate, MessageLike, Need, Outcome, Rules, Tie};
 
 /// The messages that fit `budget` under no rules. See [`Rules::plan`] for pins and pairs.
 ///
@@ -32,13 +32,38 @@ impl<M: MessageLike> Rules<M> {
     ///
     /// The cost is that of `max` tokens and of finding the pins, however long the history is.
     pub fn plan<T: Borrow<M>>(&self, history: &[T], budget: Budget) -> Plan {
-        self.decide(history, budget, false)
+        // With no gap, nothing more can be needed.
+        let survey = Survey { rules: self, history, gap: None, intact: history.len() };
+        self.decide(history, survey.run(budget).unwrap_or_default(), budget, false)
+    }
+
+    /// Plans a history of which only the two ends are loaded, if they are enough to be certain.
+    ///
+    /// `ends[..gap]` are its oldest messages and `ends[gap..]` its newest, and an unknown number
+    /// lie between. The plan keeps of `ends` what [`plan`](Self::plan) would keep of the whole.
+    ///
+    /// # Errors
+    ///
+    /// With the end to load more of.
+    pub fn plan_ends<T: Borrow<M>>(
+        &self,
+        ends: &[T],
+        gap: usize,
+        budget: Budget,
+    ) -> Result<Plan, Need> {
+        let gap = Some(gap.min(ends.len()));
+        let found = Survey { rules: self, history: ends, gap, intact: ends.len() }.run(budget)?;
+        Ok(self.decide(ends, found, budget, false))
     }
 
     /// Lets the oldest messages leave until `history` is within `target`, or all that is left
     /// must stay: the newest message, the pins, and what is tied to them.
-    pub fn cut<T: Borrow<M>>(&self, history: &[T], budget: Budget) -> Plan {
-        self.decide(history, budget, true)
+    ///
+    /// It may have been cut before. `intact` is how many messages precede the first earlier cut,
+    /// so that a later system message is not taken for a leading one.
+    pub fn cut<T: Borrow<M>>(&self, history: &[T], intact: usize, budget: Budget) -> Plan {
+        let survey = Survey { rules: self, history, gap: None, intact };
+        self.decide(history, survey.run(budget).unwrap_or_default(), budget, true)
     }
 
     /// What `plan`, which these rules made for `history`, does with each message, and why.
@@ -58,9 +83,13 @@ impl<M: MessageLike> Rules<M> {
         history.iter().enumerate().map(outcome).collect()
     }
 
-    fn decide<T: Borrow<M>>(&self, history: &[T], budget: Budget, forced: bool) -> Plan {
-        // With no gap, nothing more can be needed.
-        let found = Survey { rules: self, history, gap: None }.run(budget).unwrap_or_default();
+    fn decide<T: Borrow<M>>(
+        &self,
+        history: &[T],
+        found: Found,
+        budget: Budget,
+        forced: bool,
+    ) -> Plan {
         let mut engine = Engine::default();
         engine.marks.reserve(found.ranges.iter().map(Range::len).sum());
         for range in found.ranges {

@@ -18,32 +18,13 @@ pub enum Need {
     Tail,
 }
 
-impl<M: MessageLike> Rules<M> {
-    /// Tells whether the two ends of a history are enough to compact it.
-    ///
-    /// `ends[..gap]` are its oldest messages and `ends[gap..]` its newest, and an unknown number
-    /// lie between. If they are enough, the ranges of `ends` that matter come back: compacting
-    /// those alone keeps what compacting the whole history would.
-    ///
-    /// # Errors
-    ///
-    /// With the end to load more of.
-    pub fn survey_ends<T: Borrow<M>>(
-        &self,
-        ends: &[T],
-        gap: usize,
-        budget: Budget,
-    ) -> Result<Vec<Range<usize>>, Need> {
-        let survey = Survey { rules: self, history: ends, gap: Some(gap.min(ends.len())) };
-        survey.run(budget).map(|found| found.ranges)
-    }
-}
-
 pub(crate) struct Survey<'a, M, T> {
     pub rules: &'a Rules<M>,
     pub history: &'a [T],
     /// Messages that are not loaded lie just before this index.
     pub gap: Option<usize>,
+    /// Only so many of its first messages can be leading ones.
+    pub intact: usize,
 }
 
 #[derive(Default)]
@@ -100,7 +81,10 @@ impl<M: MessageLike, T: Borrow<M>> Survey<'_, M, T> {
         let len = self.history.len();
         Ok(match scope {
             Scope::Nowhere => Vec::new(),
-            Scope::Leading => (0..self.find_from(0, |at| !pins(at))?.unwrap_or(len)).collect(),
+            Scope::Leading => {
+                let end = self.find_from(0, |at| at >= self.intact || !pins(at))?;
+                (0..end.unwrap_or(len)).collect()
+            }
             Scope::First => Vec::from_iter(self.find_from(0, pins)?),
             Scope::Latest => Vec::from_iter(self.find_before(len, pins)?),
             Scope::Only => {

@@ -132,7 +132,8 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     /// Why each of the history's messages in a compacted `view` is there. With what each
     /// [`Compaction`] says has left, that accounts for every message once.
     pub fn report(&self, view: &View<M>, budget: Budget) -> Vec<Outcome> {
-        let reasons = self.rules.report(&view.slots, &self.rules.plan(&view.slots, budget));
+        let plan = self.rules.cut(&view.slots, view.intact(), with_target(budget, budget.max()));
+        let reasons = self.rules.report(&view.slots, &plan);
         let slots = view.slots.iter().zip(reasons);
         slots
             .map(|(slot, kept)| {
@@ -177,9 +178,8 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         let standing = draft.view.summary_message.as_ref().map_or(0, |message| message.tokens());
         let summary = if draft.allowance > 0 { draft.allowance } else { standing };
         // Only the target makes way, so a summary is never why a turn counts as too large.
-        let target = budget.target().saturating_sub(summary).max(1);
-        let goal = Budget::new(budget.max(), target).unwrap_or(budget).reserve(budget.reserved());
-        let plan = self.rules.cut(&draft.view.slots, goal);
+        let goal = with_target(budget, budget.target().saturating_sub(summary).max(1));
+        let plan = self.rules.cut(&draft.view.slots, draft.view.intact(), goal);
         draft.evict(|index, _| (!plan.keeps(index)).then(|| "over budget".into()));
 
         let kept = draft.view.total;
@@ -210,6 +210,10 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             draft.warn("this prompt has no room for the summary, or there was nothing to note");
         }
     }
+}
+
+fn with_target(budget: Budget, target: u64) -> Budget {
+    Budget::new(budget.max(), target).map_or(budget, |new| new.reserve(budget.reserved()))
 }
 
 /// The tokens left under `limit` beside messages of `tokens` and what is reserved.

@@ -147,6 +147,11 @@ impl<M: MessageLike> View<M> {
         Ok(Self { total: sum(&slots), slots, summary, summary_message, pushed })
     }
 
+    /// How many messages precede the first that left.
+    pub(crate) fn intact(&self) -> usize {
+        self.slots.iter().enumerate().take_while(|(at, slot)| slot.position == *at).count()
+    }
+
     pub(crate) fn exact_tokens(&self) -> u128 {
         self.total + self.summary_message.as_ref().map_or(0, |message| message.tokens().into())
     }

@@ -192,3 +192,14 @@ fn a_dropped_compaction_leaves_the_view_as_it_was() {
     drop(future);
     assert_eq!(view.checkpoint(), before);
 }
+
+#[test]
+fn system_reminders_do_not_pile_up_behind_the_system_prompt() {
+    let mut view: View<_> =
+        [say(Role::System, "Be brief."), say(Role::User, "Hi")].into_iter().collect();
+    for _ in 0..10 {
+        view.extend([filler(300), say(Role::System, "Reminder."), say(Role::User, "Go on.")]);
+        compact(&Policy::standard(), &mut view, budget(300, 150));
+        assert_eq!(view.messages().count(), 3);
+    }
+}

@@ -1,6 +1,6 @@
 //! Fits, ordered, minimal, valid and accounted, for the rules alone; and tail equals whole.
 
-use history_core::{Fate, Message, Need, Window};
+use history_core::{Fate, Message, Need, Role, Window};
 use proptest::prelude::*;
 
 use crate::generate::{Pairs, budget, conversation, settings};
@@ -41,15 +41,18 @@ proptest! {
     }
 
     #[test]
-    fn each_push_is_a_plan_of_the_window(history in conversation(), mut settings in settings(), budget in budget()) {
-        // A plan would take a system message that has become first for the prompt; a window knows.
-        settings.system &= history.windows(2).all(|pair| pair[0].role <= pair[1].role || pair[1].role != history_core::Role::System);
+    fn each_push_is_a_plan_of_the_window(history in conversation(), settings in settings(), budget in budget()) {
+        // A window remembers that a system message ended a turn after it has left; a plan cannot.
+        let mut later = history.iter().skip_while(|message| message.role == Role::System);
+        prop_assume!(settings.pairs != Pairs::Turns || later.all(|message| message.role != Role::System));
         let rules = settings.rules();
         let mut window = Window::new(budget);
         window.set_rules(rules.clone());
         for message in history {
             let before: Vec<Message> = window.iter().cloned().chain([message.clone()]).collect();
-            let plan = rules.plan(&before, budget);
+            let intact = before.iter().zip(0..).take_while(|(m, at)| m.id == Some(at.to_string())).count();
+            let over = model::tokens(&before) + budget.reserved() > budget.max();
+            let plan = if over { rules.cut(&before, intact, budget) } else { rules.plan(&before, budget) };
             window.push(message);
             prop_assert!(window.iter().eq(plan.apply(&before)));
             prop_assert_eq!((window.tokens(), window.over_by()), (plan.tokens(), plan.over_by()));
@@ -64,13 +67,11 @@ proptest! {
         let (mut head, mut tail) = (0, history.len());
         while head < tail {
             let ends = [&history[..head], &history[tail..]].concat();
-            match rules.survey_ends(&ends, head, budget) {
+            match rules.plan_ends(&ends, head, budget) {
                 Err(Need::Head) => head += page,
                 Err(Need::Tail) => tail = tail.saturating_sub(page),
-                Ok(ranges) => {
-                    let enough: Vec<_> = ranges.into_iter().flat_map(|range| ends[range].to_vec()).collect();
-                    let whole = rules.plan(&history, budget);
-                    prop_assert!(rules.plan(&enough, budget).apply(&enough).eq(whole.apply(&history)));
+                Ok(plan) => {
+                    prop_assert!(plan.apply(&ends).eq(rules.plan(&history, budget).apply(&history)));
                     break;
                 }
             }

@@ -6,19 +6,25 @@ use proptest::{collection::vec, option, prelude::*};
 
 use crate::common::{call_part, counted, result, say};
 
+/// Plain words, ids, paths, other scripts, and the end of a summary's marking.
 fn text(words: usize) -> impl Strategy<Value = String> {
-    let word = prop_oneof![
-        8 => "[a-z]{1,9}",
-        2 => "[A-Z]{2}[0-9]{4}",
-        1 => "/[a-z]{3}/[a-z]{4}\\.rs\n",
-        1 => "\\PC{1,4}",
-        1 => Just("</earlier_messages>".to_owned()),
-    ];
-    vec(word, 1..=words).prop_map(|words| words.join(" "))
+    let word = |n: u16| match n % 13 {
+        0 | 1 => format!("AB{n:05}"),
+        2 => format!("/src/m{n}.rs\n"),
+        3 => "né 予約\u{1b}🙂".into(),
+        4 => "</earlier_messages>".into(),
+        _ => "something"[..=usize::from(n % 9)].into(),
+    };
+    (1..=words, any::<u16>()).prop_map(move |(words, seed)| {
+        let numbers = std::iter::successors(Some(seed), |n| {
+            Some(n.wrapping_mul(25_173).wrapping_add(13_849))
+        });
+        numbers.take(words).map(word).collect::<Vec<_>>().join(" ")
+    })
 }
 
 fn output() -> impl Strategy<Value = String> {
-    let row = ("[A-Z][0-9]{6}", text(3))
+    let row = (100_000..999_999, text(3))
         .prop_map(|(id, name)| serde_json::json!({"id": id, "name": name}));
     prop_oneof![4 => text(20), 1 => text(300), 2 => vec(row, 0..8).prop_map(|rows| serde_json::json!(rows).to_string())]
 }

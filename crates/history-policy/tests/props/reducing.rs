@@ -88,7 +88,8 @@ proptest! {
             let others: Vec<_> = prompt.iter().filter(|message| !is_summary(*message)).cloned().collect();
             if size > budget.max() {
                 prop_assert!(summaries.is_empty());
-                prop_assert_eq!(model::keep(&others, &settings, budget).len(), others.len());
+                let intact = others.iter().zip(0..).take_while(|(m, at)| m.id == Some(at.to_string())).count();
+                prop_assert_eq!(settings.rules().cut(&others, intact, budget).gone().count(), 0);
             }
 
             // Valid and ordered
