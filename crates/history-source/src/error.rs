@@ -125,6 +125,7 @@ pub enum Failure {
     #[error("there is no end after {0} pages")]
     TooManyPages(u64),
     /// The pages went back over messages already read, and never returned to where they had been.
+    /// Resuming cannot mend this; load again from the start.
     #[error("the pages changed while they were read, so their order is not certain")]
     Shifted,
     /// The message to catch up from is not in the conversation.

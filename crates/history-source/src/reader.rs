@@ -104,7 +104,7 @@ impl Reader {
 /// A place in a load, which can be serialized and resumed on the same source.
 ///
 /// The position of an unfinished load holds the messages not yet handed out, and the ids of the
-/// rest. That of a finished load holds a page's ids at most. Either holds cursors as the server
+/// rest. That of a finished load holds only its newest few hundred ids. Either holds cursors as the server
 /// gave them, so store it as carefully as the conversation.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Position {

@@ -86,7 +86,12 @@ pub fn datasette(folder: &Path) -> Result<()> {
 
 /// SQLite files that the OpenAI Agents SDK and LangChain write.
 pub fn sessions(_: &Path) -> Result<()> {
-    let packages = ["openai-agents==0.28.0", "langchain-community==0.4.2", "langchain-core==1.9.6"];
+    let packages = [
+        "openai-agents==0.28.0",
+        "langchain-community==0.4.2",
+        "langchain-core==1.9.6",
+        "sqlalchemy[asyncio]",
+    ];
     let python = venv("sessions", &packages)?.join("python");
     let writer = root().join("xtask/src/interop/write_session.py");
     let env = [("INTEROP_PYTHON", text(&python)?), ("INTEROP_WRITER", text(&writer)?)];

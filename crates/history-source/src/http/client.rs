@@ -1,34 +1,52 @@
 //! Sends one request, following redirects and bounding the reply.
 
-use std::{error::Error, iter};
+use std::{error::Error, iter, net::IpAddr, sync::OnceLock};
 
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Url, redirect};
 
 use super::target::{Target, shown};
-use super::{ApiError, HttpError, reply::Reply};
+use super::{HttpError, reply::Reply};
 
 const REDIRECTS: usize = 10;
 
+/// Each kind of client is built when first needed, since loading certificates is slow and fails on
+/// a machine that has none.
+#[derive(Default)]
 pub(super) struct Client {
-    inner: reqwest::Client,
-    max_bytes: u64,
+    remote: OnceLock<reqwest::Client>,
+    loopback: OnceLock<reqwest::Client>,
+    loopback_tls: OnceLock<reqwest::Client>,
 }
 
 impl Client {
-    pub fn new(target: &Target, max_bytes: u64) -> Result<Self, ApiError> {
+    fn to(&self, url: &Url) -> Result<&reqwest::Client, HttpError> {
+        let builder = reqwest::Client::builder();
+        let (client, builder) = match (is_loopback(url), url.scheme()) {
+            (false, _) => (&self.remote, builder),
+            (true, "http") => (&self.loopback, builder.no_proxy().tls_certs_only([])),
+            (true, _) => (&self.loopback_tls, builder.no_proxy()),
+        };
+        if let Some(client) = client.get() {
+            return Ok(client);
+        }
         let accept = [(ACCEPT, HeaderValue::from_static("application/json"))];
-        let builder = reqwest::Client::builder()
+        let built = builder
             .user_agent(concat!("history/", env!("CARGO_PKG_VERSION")))
             .default_headers(HeaderMap::from_iter(accept))
             // It would carry our own headers to other origins.
-            .redirect(redirect::Policy::none());
-        let builder = if target.is_loopback() { builder.no_proxy() } else { builder };
-        let inner = builder.build().map_err(|error| ApiError::Client(root_cause(error)))?;
-        Ok(Self { inner, max_bytes })
+            .redirect(redirect::Policy::none())
+            .build()
+            .map_err(|error| HttpError::Client(root_cause(error)))?;
+        Ok(client.get_or_init(|| built))
     }
 
-    pub async fn get(&self, target: &Target, mut url: Url) -> Result<Reply, HttpError> {
+    pub async fn get(
+        &self,
+        target: &Target,
+        mut url: Url,
+        max_bytes: u64,
+    ) -> Result<Reply, HttpError> {
         let mut trusted = true;
         for _ in 0..=REDIRECTS {
             let failed = |error| HttpError::Transport {
@@ -43,7 +61,7 @@ impl Client {
                 (url.clone(), HeaderMap::new())
             };
             let mut response =
-                self.inner.get(sent).headers(headers).send().await.map_err(failed)?;
+                self.to(&url)?.get(sent).headers(headers).send().await.map_err(failed)?;
 
             let (status, headers) = (response.status(), response.headers().clone());
             if let Some(location) = headers.get(LOCATION).filter(|_| status.is_redirection()) {
@@ -52,8 +70,8 @@ impl Client {
             }
             let mut body = Vec::new();
             while let Some(chunk) = response.chunk().await.map_err(failed)? {
-                if (body.len() + chunk.len()) as u64 > self.max_bytes {
-                    return Err(HttpError::TooLarge(self.max_bytes));
+                if (body.len() + chunk.len()) as u64 > max_bytes {
+                    return Err(HttpError::TooLarge(max_bytes));
                 }
                 body.extend_from_slice(&chunk);
             }
@@ -61,6 +79,12 @@ impl Client {
         }
         Err(HttpError::TooManyRedirects)
     }
+}
+
+/// No proxy can reach these for us.
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
 }
 
 /// The innermost cause says the most, and the outermost would show the URL.

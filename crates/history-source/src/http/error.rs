@@ -35,15 +35,15 @@ pub enum ApiError {
     /// The variable of this name holds no credential.
     #[error("the environment variable {0} is not set")]
     MissingCredential(String),
-    /// The HTTP client could not be set up, for this reason.
-    #[error("cannot set up the HTTP client: {0}")]
-    Client(String),
 }
 
 /// Why a page could not be had over HTTP.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum HttpError {
+    /// The HTTP client could not be set up, for this reason.
+    #[error("cannot set up the HTTP client: {0}")]
+    Client(String),
     /// No whole reply came.
     #[error("no reply from {url}: {cause}")]
     #[non_exhaustive]

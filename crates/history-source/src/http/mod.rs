@@ -71,13 +71,13 @@ impl HttpSource {
     ) -> Result<Self, ApiError> {
         api.validate()?;
         let target = Target::new(url, conversation, &api, &secret)?;
-        Ok(Self { client: Client::new(&target, api.max_page_bytes)?, api, target })
+        Ok(Self { client: Client::default(), api, target })
     }
 
     async fn fetch(&self, order: Order, cursor: Option<&str>) -> Result<Page, HttpError> {
         let reading = self.api.reading(order).ok_or(HttpError::OrderNotDescribed)?;
         let url = self.api.paging.request(&self.target, &reading, cursor)?;
-        let reply = self.client.get(&self.target, url).await?;
+        let reply = self.client.get(&self.target, url, self.api.max_page_bytes).await?;
         reply.into_page(&self.api, &self.target, order, &reading, cursor)
     }
 }

@@ -119,6 +119,7 @@ impl Paging {
     ) -> Result<Url, HttpError> {
         let value = match (self.style, cursor) {
             (Style::Url | Style::Link, Some(url)) => return url.parse().map_err(|_| not_ours()),
+            (Style::Single, Some(_)) => return Err(not_ours()),
             (Style::Number | Style::Offset, _) => Some(self.count(cursor)?.to_string()),
             (_, Some(cursor)) => Some(cursor.to_owned()),
             (_, None) => reading.start.clone().map(|start| start.0),

@@ -1,7 +1,5 @@
 //! The URL to read and its credentials, which go to its origin and nowhere else.
 
-use std::net::IpAddr;
-
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
@@ -112,14 +110,6 @@ impl Target {
 
     pub fn base(&self) -> &Url {
         &self.base
-    }
-
-    pub fn is_loopback(&self) -> bool {
-        let host = self.base.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let address = host.parse::<IpAddr>().map(|address| address.to_canonical());
-        host == "localhost"
-            || host.ends_with(".localhost")
-            || address.is_ok_and(|a| a.is_loopback())
     }
 
     pub fn with_query<'a>(&self, more: impl Iterator<Item = (&'a str, &'a str)>) -> Url {

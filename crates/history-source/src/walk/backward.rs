@@ -24,6 +24,8 @@ pub(super) struct Backward {
     baseline: Option<String>,
     footing: Footing,
     held: Vec<Record>,
+    /// How many items the pages had, repeats included.
+    items: usize,
     /// How many of the messages came before the one with the `newest` id, or in all without one.
     leading: usize,
     /// How many of the oldest to come were given by an earlier walk.
@@ -45,19 +47,33 @@ impl Backward {
         self.footing == Footing::Sure && !self.held.is_empty()
     }
 
-    pub fn take(&mut self, page: Page, sieve: &mut Sieve) -> Result<(), Failure> {
-        let Page { mut records, next, basis, .. } = page;
+    /// `soon` is as for [`Walk::request`]. Without it, holding a page back costs nothing.
+    pub fn take(
+        &mut self,
+        cursor: Option<&str>,
+        soon: bool,
+        page: Page,
+        sieve: &mut Sieve,
+    ) -> Result<(), Failure> {
+        let Page { mut records, next, basis, items } = page;
         records.reverse();
-        let counted = basis != Basis::Place && self.oldest.is_some();
-        // Cursors that are offsets in disguise show themselves by bringing the first page back.
-        let shifts =
-            counted || self.footing != Footing::Sure || find(&records, &self.newest).is_some();
+        // A cursor may be an offset or a page number in disguise.
+        let number = cursor.and_then(|cursor| cursor.parse::<usize>().ok());
+        let suspect = !soon && number.is_some_and(|number| number <= self.items.saturating_add(1));
+        self.items = self.items.saturating_add(items);
+        let unsettled = self.footing != Footing::Sure || !self.held.is_empty();
+        let counted = self.oldest.is_some() && (basis != Basis::Place || suspect || unsettled);
+
+        // One that is better disguised shows itself by bringing the first page back.
+        let newest = find(&records, &self.newest);
+        let shifts = counted || newest.is_some();
         let rejoined = find(&records, &self.oldest).filter(|_| shifts);
         let pushed_back = rejoined.is_none()
             && (self.footing == Footing::PushedBack
                 || shifts && records.last().is_some_and(|last| sieve.has_seen(last)));
 
-        if pushed_back && next.is_none() {
+        let upside_down = rejoined.is_some() && newest > rejoined;
+        if upside_down || pushed_back && next.is_none() {
             return Err(Failure::Shifted);
         } else if pushed_back {
             (self.footing, self.held) = (Footing::PushedBack, Vec::new());

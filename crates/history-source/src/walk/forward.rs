@@ -4,12 +4,15 @@
 //! fills up and spills into the next, and reading on would leave a hole. So a numbered page that
 //! is not known to be full is read again once it proves not to be the last.
 
-use std::mem;
+use std::{collections::VecDeque, mem};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Sieve, Walk, Way};
 use crate::{Order, Page, Record, source::Basis};
+
+/// How far before the last page a later walk can tell repeats, should the pages overlap.
+const OVERLAP: usize = 256;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Forward {
@@ -20,6 +23,8 @@ pub(super) struct Forward {
     held: Vec<Record>,
     /// How many items a full page has.
     full: Option<usize>,
+    /// The newest ids given.
+    recent: VecDeque<String>,
     /// How many of the coming records without an id were given before.
     given: usize,
 }
@@ -28,7 +33,6 @@ pub(super) struct Forward {
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Visit {
     cursor: Option<String>,
-    ids: Vec<String>,
     without_id: usize,
     items: usize,
 }
@@ -42,13 +46,13 @@ impl Forward {
         if page.items == 0 {
             return;
         }
-        let ids: Vec<_> = page.records.iter().filter_map(|record| record.id.clone()).collect();
-        let without_id = page.records.len() - ids.len();
-        let before = self.last.replace(Visit { cursor, ids, without_id, items: page.items });
         self.full = self.full.map(|full| full.max(page.items));
-        self.doubted = before.filter(|before| {
-            page.basis == Basis::Number && self.full.is_none_or(|full| before.items < full)
+        self.doubted = self.last.take().filter(|before| {
+            let may_have_grown = self.full.is_none_or(|full| before.items < full);
+            page.basis == Basis::Number && before.cursor != cursor && may_have_grown
         });
+        let without_id = page.records.iter().filter(|record| record.id.is_none()).count();
+        self.last = Some(Visit { cursor, without_id, items: page.items });
         match self.doubted {
             Some(_) => self.held = page.records,
             None => self.give(page.records, sieve),
@@ -65,20 +69,22 @@ impl Forward {
     }
 
     fn give(&mut self, records: Vec<Record>, sieve: &mut Sieve) {
+        let remembered = records.len() + OVERLAP;
         for record in records {
             if record.id.is_none() && self.given > 0 {
                 self.given -= 1;
-            } else {
+            } else if !sieve.has_seen(&record) {
+                self.recent.extend(record.id.clone());
                 sieve.pass(Order::OldestFirst, record);
             }
         }
+        self.recent.drain(..self.recent.len().saturating_sub(remembered));
     }
 
     /// Starts again at the last page, which may have grown.
     pub fn sequel(&self) -> Walk {
-        let Visit { cursor, ids, without_id, .. } = self.last.clone().unwrap_or_default();
-        let forward = Self { given: without_id, full: self.full, ..Self::default() };
-        let sieve = Sieve { seen: ids.into_iter().collect(), ..Sieve::default() };
-        Walk::start(Way::Forward(forward), cursor, sieve)
+        let Visit { cursor, without_id, .. } = self.last.clone().unwrap_or_default();
+        let sieve = Sieve { seen: self.recent.iter().cloned().collect(), ..Sieve::default() };
+        Walk::start(Way::Forward(Self { given: without_id, ..self.clone() }), cursor, sieve)
     }
 }

@@ -102,11 +102,15 @@ impl Walk {
                 Way::Backward(backward) => backward.confirm(&page, &mut self.sieve),
             }
         } else {
-            self.guard.check(self.cursor.as_deref(), &page)?;
+            // Whoever asks again after an error gives the source a fresh chance.
+            let checked = self.guard.check(self.cursor.as_deref(), &page);
+            checked.inspect_err(|_| self.guard = Guard::default())?;
             let next = page.next.clone();
             match &mut self.way {
                 Way::Forward(forward) => forward.take(self.cursor.clone(), page, &mut self.sieve),
-                Way::Backward(backward) => backward.take(page, &mut self.sieve)?,
+                Way::Backward(backward) => {
+                    backward.take(self.cursor.as_deref(), soon, page, &mut self.sieve)?
+                }
             }
             self.passed = self.passed.saturating_add(1);
             self.out_of_pages = next.is_none();

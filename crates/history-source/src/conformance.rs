@@ -1,0 +1,167 @@
+//! The checks that every [`PageSource`] must pass, to run on your own.
+//!
+//! ```
+//! use history_source::{MemorySource, Record, conformance};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), conformance::Violation> {
+//! let source = MemorySource::new([]).page_size(3);
+//! let mut count = 0;
+//! let append = async |text: &str| {
+//!     count += 1;
+//!     let json = format!(r#"{{"role":"user","content":"{text}"}}"#);
+//!     source.push(Record::new(Some(count.to_string()), json));
+//! };
+//! conformance::run(source.clone(), append).await?;
+//! # Ok(()) }
+//! ```
+
+use std::{error::Error, iter, sync::Arc};
+
+use crate::{LoadError, Loader, Order, PageSource, Record};
+
+const BOTH: [Order; 2] = [Order::OldestFirst, Order::NewestFirst];
+/// More than two pages of the largest size asked for, so that a burst leaves no overlap.
+const BURST: usize = 11;
+
+/// A check that a source failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{check}: {fault}")]
+#[non_exhaustive]
+pub struct Violation {
+    /// What was being done.
+    pub check: &'static str,
+    /// What went wrong.
+    pub fault: String,
+}
+
+/// Checks `source`, which must be an empty conversation with at most five messages a page.
+///
+/// `append` adds a message whose JSON will contain the given text, which is plain ASCII. It is
+/// called fewer than 100 times. The checks cover every length up to 16, each order offered, equal
+/// messages, stable ids, catching up, messages that arrive between pages, and a bad cursor.
+///
+/// # Errors
+///
+/// With the first check that fails.
+pub async fn run(
+    source: impl PageSource + 'static,
+    append: impl AsyncFnMut(&str),
+) -> Result<(), Violation> {
+    let source = Arc::new(source);
+    let loader = Loader::new(source.clone()).max_pages(1000);
+    let mut suite = Suite { loader, append, said: Vec::new() };
+    let during = |check| move |Fault(fault)| Violation { check, fault };
+
+    suite.every_length().await.map_err(during("reading a conversation at rest"))?;
+    suite.catch_up().await.map_err(during("catching up"))?;
+    for order in BOTH {
+        suite.arrivals(order).await.map_err(during("reading while messages arrive"))?;
+        if source.offers(order) && source.page(order, Some("not a cursor")).await.is_ok() {
+            return Err(during("sending a bad cursor")(Fault("it gave a page".into())));
+        }
+    }
+    suite.ends().await.map_err(during("reading from both ends"))
+}
+
+struct Suite<A> {
+    loader: Loader,
+    append: A,
+    said: Vec<String>,
+}
+
+impl<A: AsyncFnMut(&str)> Suite<A> {
+    async fn say(&mut self, count: usize) {
+        for _ in 0..count {
+            // The third and fourth are equal: real conversations repeat themselves.
+            let number = if self.said.len() == 3 { 3 } else { self.said.len() + 1 };
+            let text = format!("message {number:03}");
+            (self.append)(&text).await;
+            self.said.push(text);
+        }
+    }
+
+    /// Everything, in one order, with each of `arrivals` appended after a message is read.
+    async fn read(&mut self, order: Order, arrivals: &[usize]) -> Result<Vec<Record>, Fault> {
+        let (mut reader, mut records) = (self.loader.reader(order), Vec::new());
+        while let Some(record) = reader.next().await? {
+            self.say(arrivals.get(records.len()).copied().unwrap_or(0)).await;
+            records.push(record);
+        }
+        if order == Order::NewestFirst {
+            records.reverse();
+        }
+        Ok(records)
+    }
+
+    async fn every_length(&mut self) -> Result<(), Fault> {
+        let mut earlier = Vec::new();
+        for _ in 0..16 {
+            for order in BOTH {
+                let records = self.read(order, &[]).await?;
+                expect(&records, &self.said)?;
+                let ids: Vec<_> = records.into_iter().filter_map(|record| record.id).collect();
+                if ids.len() < self.said.len() {
+                    return Err(Fault("a message has no id".into()));
+                }
+                if !ids.starts_with(&earlier) {
+                    return Err(Fault(
+                        "a message's id changed from one reading to the next".into(),
+                    ));
+                }
+                earlier = ids;
+            }
+            self.say(1).await;
+        }
+        Ok(())
+    }
+
+    async fn catch_up(&mut self) -> Result<(), Fault> {
+        let mut loaded = self.loader.load().await?;
+        expect(&loaded.records, &self.said)?;
+        let last = loaded.records.last().and_then(|record| record.id.clone()).unwrap_or_default();
+        let known = self.said.len();
+        for count in [0, 1, 6] {
+            let before = self.said.len();
+            self.say(count).await;
+            loaded = self.loader.resume(loaded.position).await?;
+            expect(&loaded.records, &self.said[before..])?;
+            expect(&self.loader.load_after(&last).await?.records, &self.said[known..])?;
+        }
+        Ok(())
+    }
+
+    async fn arrivals(&mut self, order: Order) -> Result<(), Fault> {
+        let existed = self.said.len();
+        let records = self.read(order, &[1, 0, 0, 0, 0, 0, BURST, 0, 1, 1, 1, 1, 1]).await?;
+        // It may take in the newcomers or not, but leaves no hole.
+        expect(&records, &self.said[..records.len().clamp(existed, self.said.len())])
+    }
+
+    async fn ends(&mut self) -> Result<(), Fault> {
+        let mut ends = self.loader.ends();
+        while !ends.is_whole() {
+            ends.grow_tail().await?;
+            ends.grow_head().await?;
+        }
+        expect(&ends.into_records(), &self.said)
+    }
+}
+
+fn expect(records: &[Record], texts: &[String]) -> Result<(), Fault> {
+    if records.len() != texts.len() {
+        return Err(Fault(format!("it gave {} messages for {}", records.len(), texts.len())));
+    }
+    match records.iter().zip(texts).find(|(record, text)| !record.json.contains(*text)) {
+        Some((record, text)) => Err(Fault(format!("{:?} came in place of {text:?}", record.json))),
+        None => Ok(()),
+    }
+}
+
+struct Fault(String);
+
+impl From<LoadError> for Fault {
+    fn from(error: LoadError) -> Self {
+        let causes = iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+        Self(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+    }
+}
