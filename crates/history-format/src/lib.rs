@@ -3,7 +3,6 @@
 mod cache;
 mod codec;
 mod count;
-mod detect;
 mod dialect;
 mod document;
 mod error;

@@ -96,7 +96,15 @@ pub(crate) fn list_key(body: &Object<'_>) -> Result<Option<&'static str>, Error>
     }
 }
 
-fn list_keys() -> impl Iterator<Item = &'static str> {
+/// Whether `object` is a request body, and so not a message. A call may have an `input` too.
+pub(crate) fn is_body(object: &Object<'_>) -> bool {
+    let holds_list = |key| !object.has("type") || object.get(key).is_array();
+    !object.has("role")
+        && !object.has("call_id")
+        && list_keys().any(|key| object.has(key) && holds_list(key))
+}
+
+pub(crate) fn list_keys() -> impl Iterator<Item = &'static str> {
     Format::ALL.iter().map(|format| format.layout().list_key)
 }
 

@@ -144,7 +144,11 @@ impl<'a> Tool<'a> {
 
 impl Format {
     pub(crate) fn read(self, json: &str) -> Result<Item<'_>, Error> {
-        let object = Object::parse(json)?;
+        self.read_object(Object::parse(json)?)
+    }
+
+    pub(crate) fn read_object(self, object: Object<'_>) -> Result<Item<'_>, Error> {
+        object.check_depth()?;
         let (role, blocks) = self.dialect().read(&object)?;
         Item::new(object, role, blocks)
     }

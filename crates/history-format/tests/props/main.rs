@@ -197,6 +197,25 @@ proptest! {
     }
 
     #[test]
+    fn a_damaged_file_is_read_only_if_it_is_json(
+        format in format(), turns in turns(), in_body: bool, at: prop::sample::Index,
+        with in prop::sample::select(vec!["", ",", "]", "}", "[", "{", "\"", "\\", " ", "\u{c}"]),
+    ) {
+        let list = format!("[{}]", write(format, &turns).join(","));
+        let mut file = if in_body { format!(r#"{{"a":1,"input":{list},"b":2}}"#) } else { list };
+        let (start, old) = file.char_indices().nth(at.index(file.chars().count())).unwrap();
+        file.replace_range(start..start + old.len_utf8(), with);
+        let values = serde_json::Deserializer::from_str(&file).into_iter::<Value>();
+        match (Document::parse(file.clone().into()), values.collect::<Result<Vec<_>, _>>()) {
+            (Ok(document), Ok(values)) => if let [value] = &values[..] {
+                prop_assert_eq!(&document.write(document.messages()).parse::<Value>().unwrap(), value);
+            },
+            (Ok(_), Err(error)) => prop_assert!(false, "{file} was read despite {error}"),
+            (Err(error), _) => prop_assert!(error.place().line.is_some()),
+        }
+    }
+
+    #[test]
     fn damaged_input_is_refused_or_repaired(
         written in format(), read in format(), turns in turns(),
         damage in prop::collection::vec((any::<prop::sample::Index>(), 0..12_usize), 0..4),

@@ -1,13 +1,17 @@
 //! A conversation as a file holds it: where its messages lie, and how to write others in their place.
 
-use std::{fmt, ops::Range};
+mod detect;
+mod read;
+mod skim;
+
+use std::{fmt, ops::Range, sync::OnceLock};
 
 use history_core::Message;
-use serde_json::{Deserializer, value::RawValue};
 
-use crate::json::{Json, array, join, one_line};
+use crate::json::{Json, Object, array, join, one_line};
 use crate::request::list_key;
-use crate::{Codec, Error, ErrorKind, Format, Place, Request, detect, text};
+use crate::{Codec, Error, Format, Place, Request, text};
+use detect::Survey;
 
 /// One conversation: an array, one message a line, a lone message or a request body.
 ///
@@ -23,6 +27,7 @@ pub struct Document {
     request: Request,
     is_body: bool,
     format: Option<Format>,
+    survey: OnceLock<Survey>,
 }
 
 /// How the messages were laid out.
@@ -54,26 +59,7 @@ impl Document {
     ///
     /// As [`parse`](Self::parse), or if conversations and lone messages are mixed.
     pub fn parse_many(bytes: Vec<u8>) -> Result<Vec<Self>, Error> {
-        let text = text::decode(bytes)?;
-        let mut values = values(&text)?;
-        if let [only] = values[..] {
-            values = only.items();
-        }
-        if !values.iter().any(|value| is_conversation(*value)) {
-            return Ok(vec![Self::from_text(text, 1)?]);
-        }
-        let (mut line, mut counted) = (1, 0);
-        let read = |value: Json<'_>| {
-            let start = value.span_in(&text).start;
-            line += text::line_at(&text.as_bytes()[counted..], start - counted) - 1;
-            counted = start;
-            if !is_conversation(value) {
-                let cause = "expected a whole conversation, like the others";
-                return Err(Error::shape(cause).at(Place::line(line)));
-            }
-            Self::from_text(value.0.into(), line)
-        };
-        values.into_iter().map(read).collect()
+        Self::many_from_text(text::decode(bytes)?)
     }
 
     /// Messages that came one by one, each as JSON. They are written as an array.
@@ -142,7 +128,7 @@ impl Document {
     ///
     /// If the messages are of different formats.
     pub fn detect(&self) -> Result<Format, Error> {
-        self.format.map_or_else(|| detect::format(self), Ok)
+        self.format.map_or_else(|| detect::format(self, self.survey()), Ok)
     }
 
     /// Makes sure that every message can be decoded, at a small part of the cost.
@@ -151,7 +137,7 @@ impl Document {
     ///
     /// With the first that cannot.
     pub fn validate(&self, format: Format) -> Result<(), Error> {
-        (0..self.len()).try_for_each(|index| {
+        (0..self.survey().readable_from(format).unwrap_or(self.len())).try_for_each(|index| {
             format.read(self.json(index)).map(drop).map_err(|error| error.at(self.place(index)))
         })
     }
@@ -184,6 +170,16 @@ impl Document {
         one_line(&self.value(messages))
     }
 
+    fn survey(&self) -> &Survey {
+        self.survey.get_or_init(|| {
+            let mut survey = Survey::default();
+            for (index, json) in self.messages().enumerate() {
+                survey.add(index, Object::parse(json).unwrap_or_default());
+            }
+            survey
+        })
+    }
+
     fn value(&self, messages: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         let messages = Vec::from_iter(messages);
         let list = match (&self.shape, &messages[..], &self.spans[..]) {
@@ -209,62 +205,6 @@ impl Document {
         let usual = || self.detect().unwrap_or(Format::Chat).layout().list_key;
         body.with(list_key(&body).ok().flatten().unwrap_or_else(usual), &list)
     }
-
-    fn from_text(text: String, first_line: usize) -> Result<Self, Error> {
-        let mut document = Self { first_line: Some(first_line), ..Self::default() };
-        let place = |value: Json<'_>| {
-            Place::line(first_line - 1 + text::line_at(text.as_bytes(), value.span_in(&text).start))
-        };
-        // An array is split as it is checked, which saves a pass over the commonest large input.
-        let is_array = Json(text.trim_ascii_start()).is_array();
-        let array = is_array.then(|| serde_json::from_str::<Vec<&RawValue>>(&text).ok()).flatten();
-        let messages = if let Some(messages) = array {
-            document.shape = Shape::Array(Json(text.trim_ascii()).span_in(&text));
-            messages.into_iter().map(|raw| Json(raw.get())).collect()
-        } else {
-            let values = values(&text)?;
-            match values.iter().position(|value| is_conversation(*value)) {
-                None => {
-                    document.shape = Shape::Lines;
-                    values
-                }
-                Some(at) if values.len() > 1 => {
-                    let cause = "a second conversation starts here, but only one is expected";
-                    return Err(Error::new(ErrorKind::Several, cause).at(place(values[at.max(1)])));
-                }
-                Some(at) => {
-                    let list = document.open(values[at]).map_err(|e| e.at(place(values[at])))?;
-                    if list.is_string() {
-                        document.text = format!(r#"{{"role":"user","content":{}}}"#, list.0);
-                        document.spans.push(0..document.text.len());
-                        return Ok(Self { shape: Shape::Prompt, ..document });
-                    }
-                    document.shape = Shape::Array(list.span_in(&text));
-                    list.items()
-                }
-            }
-        };
-        if let [first, second, ..] = messages[..]
-            && is_conversation(first)
-        {
-            let cause = "this is a list of conversations, but only one is expected";
-            return Err(Error::new(ErrorKind::Several, cause).at(place(second)));
-        }
-        document.spans = messages.into_iter().map(|message| message.span_in(&text)).collect();
-        Ok(Self { text, ..document })
-    }
-
-    /// Takes the request from a body, and returns what holds its messages.
-    fn open<'a>(&mut self, body: Json<'a>) -> Result<Json<'a>, Error> {
-        let body = body.object();
-        let key = list_key(&body)?.unwrap_or_default();
-        let list = body.get(key);
-        if !(list.is_array() || list.is_string() && key == "input") {
-            return Err(Error::shape(format!("\"{key}\" is not a list of messages")));
-        }
-        self.set_request(Request::from_body(&body)?);
-        Ok(list)
-    }
 }
 
 impl fmt::Debug for Document {
@@ -272,41 +212,4 @@ impl fmt::Debug for Document {
         let mut document = f.debug_struct("Document");
         document.field("len", &self.len()).field("request", &self.request).finish_non_exhaustive()
     }
-}
-
-/// The JSON values that follow one another in `text`.
-fn values(text: &str) -> Result<Vec<Json<'_>>, Error> {
-    let mut values: Vec<Json<'_>> = Vec::new();
-    for value in Deserializer::from_str(text).into_iter::<&RawValue>() {
-        let error = match value {
-            Ok(raw) => {
-                values.push(Json(raw.get()));
-                continue;
-            }
-            Err(error) => Error::syntax(&error),
-        };
-        // A line that stops short is only noticed on a later one, so judge it alone.
-        let rest =
-            text[values.last().map_or(0, |last| last.span_in(text).end)..].trim_ascii_start();
-        let line = rest.lines().next().unwrap_or_default();
-        let is_lines = values.last().map_or(line == rest.trim_ascii_end(), |v| !v.0.contains('\n'));
-        return Err(match Json::parse(line) {
-            Err(cut) if is_lines && cut.kind() == ErrorKind::CutOff => {
-                cut.at(Place::line(text::line_at(text.as_bytes(), text.len() - rest.len())))
-            }
-            _ => error,
-        });
-    }
-    Ok(values)
-}
-
-/// Whether `value` is an array or a body, and so not a message. A call may have an `input` too.
-fn is_conversation(value: Json<'_>) -> bool {
-    let object = value.object();
-    let is_item = object.has("role") || object.has("call_id");
-    value.is_array()
-        || match list_key(&object) {
-            Ok(Some(key)) => !is_item && (!object.has("type") || object.get(key).is_array()),
-            other => !is_item && other.is_err(),
-        }
 }

@@ -1,9 +1,13 @@
 //! A view of JSON text that decodes on demand and edits by splicing, so the rest keeps its bytes.
 
+mod object;
+
 use std::{borrow::Cow, fmt, ops::Range};
 
-use serde::de::{Deserializer as _, MapAccess, Visitor};
+use serde::de::{Deserializer as _, Visitor};
 use serde_json::{Deserializer, value::RawValue};
+
+pub(crate) use object::Object;
 
 use crate::{Error, ErrorKind};
 
@@ -13,13 +17,6 @@ pub const MAX_DEPTH: usize = 128;
 /// The text of one valid JSON value. The default is `null`, which also stands for what is absent.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Json<'a>(pub &'a str);
-
-/// An object split into its fields. Anything else splits into none.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Object<'a> {
-    pub json: Json<'a>,
-    fields: Vec<(Json<'a>, Json<'a>)>,
-}
 
 impl Default for Json<'_> {
     fn default() -> Self {
@@ -113,11 +110,6 @@ impl<'a> Json<'a> {
         text.parse().ok().or_else(|| text.parse().ok().filter(whole).map(|n| n as u64))
     }
 
-    pub fn object(self) -> Object<'a> {
-        let split = || Deserializer::from_str(self.0).deserialize_map(Fields).ok();
-        Object { json: self, fields: self.is_object().then(split).flatten().unwrap_or_default() }
-    }
-
     pub fn get(self, key: &str) -> Self {
         self.object().get(key)
     }
@@ -139,80 +131,6 @@ impl<'a> Json<'a> {
     pub fn splice(self, inner: Json<'_>, with: &str) -> String {
         let span = inner.span_in(self.0);
         [&self.0[..span.start], with, &self.0[span.end..]].concat()
-    }
-}
-
-impl<'a> Object<'a> {
-    /// Reads text that may not be JSON at all.
-    pub fn parse(text: &'a str) -> Result<Self, Error> {
-        let (json, mut reader) = (Json(text.trim_ascii()), Deserializer::from_str(text));
-        if !json.is_object() {
-            let found = excerpt(&Json::parse(text)?.flat_text());
-            return Err(Error::shape(format!("expected a JSON object, found {found}")));
-        }
-        let fields = reader.deserialize_map(Fields).and_then(|all| reader.end().map(|()| all));
-        Ok(Self { fields: fields.map_err(|e| Error::syntax(&e))?, json: json.within_depth()? })
-    }
-
-    pub fn fields(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
-        self.fields.iter().map(|(key, value)| (key.text(), *value))
-    }
-
-    pub fn get(&self, key: &str) -> Json<'a> {
-        self.find(key).map(|at| self.fields[at].1).unwrap_or_default()
-    }
-
-    /// The first of `keys` that has a value.
-    pub fn any(&self, keys: &[&str]) -> Json<'a> {
-        keys.iter().find_map(|key| self.get(key).some()).unwrap_or_default()
-    }
-
-    pub fn has(&self, key: &str) -> bool {
-        !self.get(key).is_null()
-    }
-
-    /// What its `type` says.
-    pub fn kind(&self) -> Cow<'a, str> {
-        self.get("type").text()
-    }
-
-    /// Its text with `key` set: in place, or else at the end.
-    pub fn with(&self, key: &str, value: &str) -> String {
-        let text = self.json.0;
-        match (self.find(key), self.fields.last()) {
-            (Some(at), _) => self.json.splice(self.fields[at].1, value),
-            (None, Some((_, last))) => {
-                let (head, tail) = text.split_at(last.span_in(text).end);
-                format!("{head},{}:{value}{tail}", quote(key))
-            }
-            (None, None) => format!("{{{}:{value}}}", quote(key)),
-        }
-    }
-
-    /// Its text without `keys`.
-    pub fn without(&self, keys: &[&str]) -> String {
-        let text = self.json.0;
-        let Some((first, _)) = self.fields.first() else { return text.into() };
-        let mut end = first.span_in(text).start;
-        let (mut kept, mut any) = (text[..end].to_owned(), false);
-        for (key, value) in &self.fields {
-            let start = if any { end } else { key.span_in(text).start };
-            end = value.span_in(text).end;
-            if !keys.contains(&&*key.text()) {
-                kept += &text[start..end];
-                any = true;
-            }
-        }
-        kept + &text[end..]
-    }
-
-    /// The last wins, as in most parsers. Only a longer spelling can hide an escape.
-    fn find(&self, key: &str) -> Option<usize> {
-        self.fields.iter().rposition(|(name, _)| match name.0.len().checked_sub(key.len() + 2) {
-            Some(0) => name.0.as_bytes()[1..=key.len()] == *key.as_bytes(),
-            Some(5..) => name.text() == key,
-            _ => false,
-        })
     }
 }
 
@@ -254,24 +172,6 @@ fn scan(json: &str) -> impl Iterator<Item = (u8, bool)> {
         escaped = byte == b'\\' && !escaped;
         (byte, quoted)
     })
-}
-
-struct Fields;
-
-impl<'a> Visitor<'a> for Fields {
-    type Value = Vec<(Json<'a>, Json<'a>)>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut fields = Vec::with_capacity(8);
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            fields.push((Json(key.get()), Json(value.get())));
-        }
-        Ok(fields)
-    }
 }
 
 struct Lossy;

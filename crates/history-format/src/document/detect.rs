@@ -1,0 +1,85 @@
+//! Tells a document's format, and which of its messages are already known to be readable.
+
+use crate::json::{Json, Object};
+use crate::{Document, Error, ErrorKind, Format, item};
+
+/// What one look at each message has shown.
+#[derive(Clone, Default)]
+pub(crate) struct Survey {
+    /// The first message that only one format would have.
+    claim: Option<(Format, usize)>,
+    /// The first that only another would.
+    rival: Option<(Format, usize)>,
+    is_plain: bool,
+    /// From this message on, all read as the claimed format, or as Chat if there is none.
+    readable_from: usize,
+}
+
+impl Survey {
+    pub fn add(&mut self, index: usize, message: Object<'_>) {
+        let content = message.get("content").items();
+        let kinds = Vec::from_iter(content.into_iter().map(|block| block.object().kind()));
+        self.is_plain = self.is_plain || Format::Plain.dialect().claims(&message, &kinds);
+        for format in providers().filter(|format| format.dialect().claims(&message, &kinds)) {
+            if self.claim.is_none() && format != Format::Chat {
+                self.readable_from = index;
+            }
+            if self.claim.get_or_insert((format, index)).0 != format {
+                self.rival.get_or_insert((format, index));
+            }
+        }
+        if self.read_as().read_object(message).is_err() {
+            self.readable_from = index + 1;
+        }
+    }
+
+    /// The index from which every message is known to read as `format`.
+    pub fn readable_from(&self, format: Format) -> Option<usize> {
+        // Plain asks no more of a message than Chat does.
+        let format = if format == Format::Plain { Format::Chat } else { format };
+        (format == self.read_as()).then_some(self.readable_from)
+    }
+
+    fn read_as(&self) -> Format {
+        self.claim.map_or(Format::Chat, |(format, _)| format)
+    }
+}
+
+/// A message that only one format would have settles it. Failing that the request does, and
+/// messages that every format would read are Chat's unless they have the marks of plain ones.
+pub(crate) fn format(document: &Document, survey: &Survey) -> Result<Format, Error> {
+    if let Some(((first, at), (other, index))) = survey.claim.zip(survey.rival) {
+        let number = at + 1;
+        let cause = format!(
+            "this message is in the {other} format, but message {number} is in the {first} format"
+        );
+        return Err(Error::new(ErrorKind::Ambiguous, cause).at(document.place(index)));
+    }
+    if let Some((format, _)) = survey.claim {
+        return Ok(format);
+    }
+
+    let body = document.request().object();
+    let mut claims = providers().filter(|format| format.dialect().claims_request(&body));
+    match (claims.next(), claims.next()) {
+        (Some(one), Some(other)) => {
+            let cause = format!("the request has fields of both the {one} and {other} formats");
+            Err(Error::new(ErrorKind::Ambiguous, cause))
+        }
+        (Some(format), None) => Ok(format),
+        _ if is_claude(document) => Ok(Format::Anthropic),
+        _ if survey.is_plain && !body.has("model") => Ok(Format::Plain),
+        _ => Ok(Format::Chat),
+    }
+}
+
+fn providers() -> impl Iterator<Item = Format> {
+    Format::ALL.iter().copied().filter(|format| *format != Format::Plain)
+}
+
+/// Gateways serve Claude in the Chat format, under a prefixed name or with a system message first.
+fn is_claude(document: &Document) -> bool {
+    let first = document.messages().next().map(|json| item::role(&Json(json).object()));
+    document.request().model().is_some_and(|model| model.starts_with("claude"))
+        && first != Some(Ok(history_core::Role::System))
+}

@@ -1,0 +1,131 @@
+//! A JSON object split into its fields.
+
+use std::{borrow::Cow, fmt};
+
+use serde::de::{Deserializer as _, MapAccess, Visitor};
+use serde_json::{Deserializer, value::RawValue};
+
+use super::{Json, excerpt, quote};
+use crate::Error;
+
+/// An object split into its fields. Anything else splits into none.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Object<'a> {
+    pub json: Json<'a>,
+    fields: Vec<Field<'a>>,
+}
+
+#[derive(Clone, Debug)]
+struct Field<'a> {
+    key: Json<'a>,
+    name: Cow<'a, str>,
+    value: Json<'a>,
+}
+
+impl<'a> Json<'a> {
+    pub fn object(self) -> Object<'a> {
+        let split = || Deserializer::from_str(self.0).deserialize_map(Fields).ok();
+        Object { json: self, fields: self.is_object().then(split).flatten().unwrap_or_default() }
+    }
+}
+
+impl<'a> Object<'a> {
+    /// Reads text that may not be JSON at all.
+    pub fn parse(text: &'a str) -> Result<Self, Error> {
+        let (json, mut reader) = (Json(text.trim_ascii()), Deserializer::from_str(text));
+        if !json.is_object() {
+            let found = excerpt(&Json::parse(text)?.flat_text());
+            return Err(Error::shape(format!("expected a JSON object, found {found}")));
+        }
+        let fields = reader.deserialize_map(Fields).and_then(|all| reader.end().map(|()| all));
+        Ok(Self { fields: fields.map_err(|e| Error::syntax(&e))?, json })
+    }
+
+    /// The object that `text` starts with, if it has fields.
+    pub fn starting(text: &'a str) -> Option<Self> {
+        let fields = Deserializer::from_str(text).deserialize_map(Fields).ok()?;
+        let last = fields.last()?.value.span_in(text).end;
+        Some(Self { json: Json(&text[..=last + text[last..].find('}')?]), fields })
+    }
+
+    pub fn check_depth(&self) -> Result<(), Error> {
+        let nests = self.fields.iter().any(|it| it.value.is_array() || it.value.is_object());
+        if nests { self.json.within_depth().map(drop) } else { Ok(()) }
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
+        self.fields.iter().map(|field| (field.name.clone(), field.value))
+    }
+
+    pub fn get(&self, key: &str) -> Json<'a> {
+        self.find(key).unwrap_or_default()
+    }
+
+    /// The first of `keys` that has a value.
+    pub fn any(&self, keys: &[&str]) -> Json<'a> {
+        keys.iter().find_map(|key| self.get(key).some()).unwrap_or_default()
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        !self.get(key).is_null()
+    }
+
+    /// What its `type` says.
+    pub fn kind(&self) -> Cow<'a, str> {
+        self.get("type").text()
+    }
+
+    /// Its text with `key` set: in place, or else at the end.
+    pub fn with(&self, key: &str, value: &str) -> String {
+        let text = self.json.0;
+        match (self.find(key), self.fields.last()) {
+            (Some(old), _) => self.json.splice(old, value),
+            (None, Some(Field { value: last, .. })) => {
+                let (head, tail) = text.split_at(last.span_in(text).end);
+                format!("{head},{}:{value}{tail}", quote(key))
+            }
+            (None, None) => format!("{{{}:{value}}}", quote(key)),
+        }
+    }
+
+    /// Its text without `keys`.
+    pub fn without(&self, keys: &[&str]) -> String {
+        let text = self.json.0;
+        let Some(Field { key: first, .. }) = self.fields.first() else { return text.into() };
+        let mut end = first.span_in(text).start;
+        let (mut kept, mut any) = (text[..end].to_owned(), false);
+        for Field { key, name, value } in &self.fields {
+            let start = if any { end } else { key.span_in(text).start };
+            end = value.span_in(text).end;
+            if !keys.contains(&&**name) {
+                kept += &text[start..end];
+                any = true;
+            }
+        }
+        kept + &text[end..]
+    }
+
+    /// The last wins, as in most parsers.
+    fn find(&self, key: &str) -> Option<Json<'a>> {
+        self.fields.iter().rfind(|field| field.name == key).map(|field| field.value)
+    }
+}
+
+struct Fields;
+
+impl<'a> Visitor<'a> for Fields {
+    type Value = Vec<Field<'a>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut fields = Vec::with_capacity(8);
+        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            let key = Json(key.get());
+            fields.push(Field { key, name: key.text(), value: Json(value.get()) });
+        }
+        Ok(fields)
+    }
+}
