@@ -37,7 +37,11 @@ impl Reply {
         }
         let unexpected = |what: String| {
             let sent = target.scrub(&String::from_utf8_lossy(bytes));
-            HttpError::Unexpected(format!("{what}; the server answered {} {sent}", self.status))
+            let colon = if sent.is_empty() { "" } else { ": " };
+            HttpError::Unexpected(format!(
+                "{what}; the server answered {}{colon}{sent}",
+                self.status
+            ))
         };
         let body = body.map_err(|error| unexpected(format!("the reply is not JSON ({error})")))?;
         // Some servers spell the page past the end as `null`.

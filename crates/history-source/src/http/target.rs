@@ -5,7 +5,7 @@ use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
 use super::{Api, ApiError, HttpError};
-use crate::text::excerpt;
+use crate::text::{excerpt, quote};
 
 const PLACEHOLDER: &str = "{conversation}";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -49,8 +49,12 @@ impl Target {
         }
         target.take_userinfo()?;
 
-        let encoded: Vec<_> = target.secrets.iter().map(|secret| encode(secret)).collect();
-        target.secrets.extend(encoded);
+        // A server may echo a secret as a URL or as JSON spells it.
+        let spellings = |secret: &String| {
+            let in_json = quote(secret).trim_matches('"').to_owned();
+            [secret.clone(), encode(secret), in_json.replace('/', "\\/"), in_json]
+        };
+        target.secrets = target.secrets.iter().flat_map(spellings).collect();
         target.secrets.retain(|secret| !secret.is_empty());
         target.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Ok(target)
@@ -135,7 +139,9 @@ impl Target {
 
     /// `url` and the headers to send there, with the credentials.
     pub fn authorize(&self, mut url: Url) -> (Url, HeaderMap) {
-        let query: Vec<_> = pairs(&url).chain(self.keys.iter().cloned()).collect();
+        // A link may come with a fresh signature of its own.
+        let lacks = |key: &&String| pairs(&url).all(|pair| split(&pair).0 != split(key).0);
+        let query: Vec<_> = pairs(&url).chain(self.keys.iter().filter(lacks).cloned()).collect();
         set_query(&mut url, &query);
         (url, self.headers.clone())
     }

@@ -65,6 +65,10 @@ pub struct Listed {
 pub(super) fn database(error: rusqlite::Error) -> SqliteError {
     match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => SqliteError::Busy,
+        // SQLite's own words are "attempt to write a readonly database".
+        Some(ErrorCode::ReadOnly) => SqliteError::Database(
+            "its journal cannot be used without write access; read a copy of its files".into(),
+        ),
         _ => SqliteError::Database(excerpt(&error.to_string())),
     }
 }

@@ -29,6 +29,11 @@ pub(super) struct Schema {
     columns: Vec<String>,
     /// The columns that tell its rows apart. A view has none.
     pub key: Vec<String>,
+    /// Its primary key, if that is one column.
+    pub primary: Option<String>,
+    required: Vec<String>,
+    /// The name that the table gives its rowid, if any.
+    rowid: Vec<String>,
 }
 
 impl Layout {
@@ -89,17 +94,30 @@ impl Schema {
             // A table of an extension that we lack must not hide the others.
             found.unwrap_or_default()
         };
-        let (columns, primary) = (columns(""), columns("WHERE pk > 0 ORDER BY pk"));
+        let primary = columns("WHERE pk > 0 ORDER BY pk");
+        let required = columns("WHERE \"notnull\"");
+        // The one primary key that needs no index is the rowid itself.
+        let indexed = "SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk'";
+        let rowid = columns(&format!("WHERE pk > 0 AND NOT EXISTS ({indexed})"));
+        let columns = columns("");
         let mut aliases = ["rowid", "_rowid_", "oid"].into_iter().filter(|_| !without_rowid);
-        let rowid = aliases.find(|alias| !columns.iter().any(|it| it.eq_ignore_ascii_case(alias)));
-        let key = rowid.map_or(primary, |rowid| vec![rowid.to_owned()]);
-        Self { name, columns, key }
+        let alias = aliases.find(|alias| !has(&columns, alias));
+        let key = alias.map_or(primary.clone(), |alias| vec![alias.to_owned()]);
+        let primary = <[String; 1]>::try_from(primary).ok().map(|[only]| only);
+        Self { name, columns, key, primary, required, rowid }
+    }
+
+    pub fn is_rowid(&self, column: &str) -> bool {
+        has(&self.rowid, column)
+    }
+
+    pub fn is_required(&self, column: &str) -> bool {
+        has(&self.required, column)
     }
 
     fn fit(&self, columns: &Columns) -> Result<(), SqliteError> {
-        let has =
-            |name| self.columns.iter().chain(&self.key).any(|it| it.eq_ignore_ascii_case(name));
-        match columns.named()?.into_iter().find(|name| !has(name)) {
+        let lacks = |name: &&str| !has(&self.columns, name) && !has(&self.key, name);
+        match columns.named()?.into_iter().find(lacks) {
             Some(missing) => Err(SqliteError::Mapping(format!(
                 "the table {:?} has no column {missing:?}; its columns are: {}",
                 self.name,
@@ -108,4 +126,8 @@ impl Schema {
             None => Ok(()),
         }
     }
+}
+
+fn has(columns: &[String], name: &str) -> bool {
+    columns.iter().any(|column| column.eq_ignore_ascii_case(name))
 }

@@ -52,18 +52,12 @@ pub fn is_database(path: impl AsRef<Path>) -> bool {
 }
 
 /// What to read from a SQLite file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct SqliteOptions {
     conversation: Option<String>,
     columns: Option<Columns>,
-    page_size: u32,
-}
-
-impl Default for SqliteOptions {
-    fn default() -> Self {
-        Self { conversation: None, columns: None, page_size: 256 }
-    }
+    page_size: Option<u32>,
 }
 
 impl SqliteOptions {
@@ -82,9 +76,10 @@ impl SqliteOptions {
         Self { columns: Some(columns), ..self }
     }
 
-    /// Reads this many rows a page, and at least one. The default is 256.
+    /// Reads this many rows a page, and at least one. The default is 256, or 10,000 where no
+    /// index gives the order and so each page costs a pass over the table.
     pub fn page_size(self, rows: u32) -> Self {
-        Self { page_size: rows.max(1), ..self }
+        Self { page_size: Some(rows.max(1)), ..self }
     }
 }
 

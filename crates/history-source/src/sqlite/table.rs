@@ -18,6 +18,8 @@ pub(super) struct Table {
     sort: Vec<String>,
     /// How many of the last of those are enough to name a row.
     naming: usize,
+    /// Whether one of them may hold NULL.
+    nullable: bool,
     id: Option<String>,
     /// The column of the JSON, or those of the role, the content and any count.
     body: Vec<String>,
@@ -30,14 +32,16 @@ pub(super) struct Table {
 impl Table {
     pub fn find(connection: &Connection, options: SqliteOptions) -> Result<Self, SqliteError> {
         let Layout { schema, columns, convert } = Layout::find(connection, options.columns)?;
+        let order = columns.order.as_ref().filter(|order| !schema.is_rowid(order));
         let mut table = Self {
-            sort: columns.order.iter().chain(&schema.key).cloned().collect(),
+            sort: order.into_iter().chain(&schema.key).cloned().collect(),
+            nullable: order.is_some_and(|order| !schema.is_required(order)),
             naming: schema.key.len().max(1),
-            id: columns.id.clone(),
+            id: columns.id.clone().or(schema.primary.clone()),
             body: columns.body()?.into_iter().map(str::to_owned).collect(),
             convert,
             conversation: None,
-            page_size: options.page_size,
+            page_size: options.page_size.unwrap_or(256),
             name: schema.name,
         };
         table.conversation = match (columns.conversation, options.conversation) {
@@ -53,7 +57,20 @@ impl Table {
             let fault = format!("{name:?} has no key, so `order` must name a column with no ties");
             return Err(SqliteError::Mapping(fault));
         }
+        if options.page_size.is_none() && table.must_sort(connection)? {
+            table.page_size = 10_000;
+        }
         Ok(table)
+    }
+
+    /// Whether no index gives the order. A wrong guess costs only time.
+    fn must_sort(&self, connection: &Connection) -> Result<bool, SqliteError> {
+        let (sql, values) = self.query(Order::OldestFirst, None)?;
+        let plan = connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}")).and_then(|mut plan| {
+            let steps = plan.query_map(params_from_iter(values), |row| row.get("detail"))?;
+            steps.collect::<Result<Vec<String>, _>>()
+        });
+        Ok(plan.map_err(database)?.iter().any(|step| step.contains("B-TREE FOR ORDER BY")))
     }
 
     fn choose(
@@ -153,8 +170,9 @@ impl Table {
             rows += &format!(" AND ({sort}) {beyond} ({})", marks.join(", "));
         }
         let columns = list(&mut self.sort.iter().chain(&self.body).chain(&self.id), "");
-        // A NULL comes first either way, to be refused. Last, it would be passed over in silence.
-        let sort = list(&mut self.sort.iter(), &format!("{direction} NULLS FIRST"));
+        // On the first page a NULL comes first, to be refused. No cursor would ever reach it.
+        let nulls = if cursor.is_none() && self.nullable { " NULLS FIRST" } else { "" };
+        let sort = list(&mut self.sort.iter(), &format!("{direction}{nulls}"));
         // One row more tells whether this page is the last.
         let limit = u64::from(self.page_size) + 1;
         Ok((format!("SELECT {columns} {rows} ORDER BY {sort} LIMIT {limit}"), values))

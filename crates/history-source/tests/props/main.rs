@@ -201,12 +201,12 @@ proptest! {
             while !ends.is_whole() {
                 let loaded = numbers(&[ends.head(), ends.tail()].concat());
                 let messages = Vec::from_iter(loaded.iter().copied().map(message));
-                match rules.survey_ends(&messages, ends.head().len(), budget) {
+                match rules.plan_ends(&messages, ends.head().len(), budget) {
                     Err(need) => grow(&mut ends, need, existed).await,
-                    Ok(ranges) => {
-                        let enough = Vec::from_iter(ranges.into_iter().flatten().map(|at| loaded[at]));
+                    Ok(plan) => {
                         let whole = Vec::from_iter(0..=*loaded.last().unwrap());
-                        return assert_eq!(kept(&enough, budget), kept(&whole, budget));
+                        let from_ends = Vec::from_iter(plan.apply(&loaded).copied());
+                        return assert_eq!(from_ends, kept(&whole, budget));
                     }
                 }
             }
