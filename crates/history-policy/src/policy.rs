@@ -55,6 +55,13 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         self
     }
 
+    /// Adds a reducer that runs before the others.
+    #[must_use]
+    pub fn with_first_reducer(mut self, reducer: impl Reducer<M> + 'static) -> Self {
+        self.reducers.insert(0, Arc::new(reducer));
+        self
+    }
+
     /// Sets what happens when what must stay passes `max`.
     #[must_use]
     pub fn with_oversize(self, oversize: Oversize) -> Self {

@@ -1,0 +1,201 @@
+//! The settings of a compaction, and the ways to run one.
+
+use std::{fmt, sync::Arc};
+
+use history_core::{Budget, Message};
+use history_format::{Codec, Counter, Document, Format, Request};
+use history_policy::Policy;
+use history_source::Loader;
+
+use crate::{Compacted, Error, Playback, ends};
+
+/// Turns histories in any format into valid requests within a budget.
+///
+/// It repairs a history that arrives broken, takes the request's tools and system prompt off the
+/// budget, and adds to the policy what the provider needs: replies stay whole, its own compaction
+/// item stays, and where it must, the history starts on a user's message and loses its thinking.
+#[derive(Clone)]
+pub struct Compactor {
+    pub(crate) budget: Budget,
+    pub(crate) policy: Policy<Message>,
+    pub(crate) format: Option<Format>,
+    pub(crate) model: Option<String>,
+    pub(crate) counter: Option<Arc<dyn Counter>>,
+    pub(crate) thinking: Option<Thinking>,
+    pub(crate) start_on_user: Option<bool>,
+    pub(crate) format_rules: bool,
+    pub(crate) cache_markers: bool,
+    pub(crate) stable: bool,
+    pub(crate) whole: bool,
+}
+
+/// What a compaction does with the model's signed thinking in the messages that stay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Thinking {
+    /// Leaves it byte for byte.
+    Keep,
+    /// Removes it, as models need that bind it to all that came before.
+    Strip,
+}
+
+impl Compactor {
+    /// Compacts to `budget` under [`Policy::standard`]. To leave room for the reply,
+    /// [`reserve`](Budget::reserve) it in the budget.
+    pub fn new(budget: Budget) -> Self {
+        Self {
+            budget,
+            policy: Policy::standard(),
+            format: None,
+            model: None,
+            counter: None,
+            thinking: None,
+            start_on_user: None,
+            format_rules: true,
+            cache_markers: false,
+            stable: false,
+            whole: false,
+        }
+    }
+
+    /// Replaces the policy.
+    #[must_use]
+    pub fn with_policy(self, policy: Policy<Message>) -> Self {
+        Self { policy, ..self }
+    }
+
+    /// Reads messages as `format`, rather than detecting it.
+    #[must_use]
+    pub fn with_format(self, format: Format) -> Self {
+        Self { format: Some(format), ..self }
+    }
+
+    /// Names the model that will read the prompt, in place of any that the request names.
+    #[must_use]
+    pub fn with_model(self, model: impl Into<String>) -> Self {
+        Self { model: Some(model.into()), ..self }
+    }
+
+    /// Counts text with `counter`.
+    #[must_use]
+    pub fn with_counter(self, counter: impl Counter + 'static) -> Self {
+        Self { counter: Some(Arc::new(counter)), ..self }
+    }
+
+    /// Decides about thinking, rather than going by the model.
+    #[must_use]
+    pub fn with_thinking(self, thinking: Thinking) -> Self {
+        Self { thinking: Some(thinking), ..self }
+    }
+
+    /// Decides whether the history starts on a user's message, rather than going by the format.
+    #[must_use]
+    pub fn with_start_on_user(self, start_on_user: bool) -> Self {
+        Self { start_on_user: Some(start_on_user), ..self }
+    }
+
+    /// Keeps together only what the policy does. The provider may then refuse the request.
+    #[must_use]
+    pub fn without_format_rules(self) -> Self {
+        Self { format_rules: false, ..self }
+    }
+
+    /// Places Anthropic's `cache_control` markers where they pay. Other providers need none.
+    #[must_use]
+    pub fn with_cache_markers(self) -> Self {
+        Self { cache_markers: true, ..self }
+    }
+
+    /// Gives the prompt that compacting before each of the model's replies would have reached.
+    /// An application that sends its full history each time then gets prompts that caches hit.
+    #[must_use]
+    pub fn stable(self) -> Self {
+        Self { stable: true, ..self }
+    }
+
+    /// Reads and reports every message, even those that are certain to leave.
+    #[must_use]
+    pub fn whole(self) -> Self {
+        Self { whole: true, ..self }
+    }
+
+    /// Compacts `document`. Of a long one, only the ends are counted if they settle the outcome.
+    ///
+    /// # Errors
+    ///
+    /// If a message cannot be read, or the policy refuses an oversized prompt.
+    pub async fn compact(&self, document: Document) -> Result<Compacted, Error> {
+        ends::compact_document(self, document).await
+    }
+
+    /// Compacts the conversation that `loader` reads, as the messages of `request` if one is
+    /// given. It fetches only the pages that settle the outcome, unless the policy has reducers
+    /// or the compactor is [`stable`](Self::stable) or [`whole`](Self::whole).
+    ///
+    /// # Errors
+    ///
+    /// As [`compact`](Self::compact), or if the source fails.
+    pub async fn compact_source(
+        &self,
+        loader: &Loader,
+        request: Option<Request>,
+    ) -> Result<Compacted, Error> {
+        ends::compact_source(self, loader, request).await
+    }
+
+    /// Plays `document` turn by turn.
+    ///
+    /// # Errors
+    ///
+    /// If a message cannot be read.
+    pub fn play(&self, document: Document) -> Result<Playback, Error> {
+        Playback::new(self, document)
+    }
+
+    /// The codec that reads and counts `document`.
+    ///
+    /// # Errors
+    ///
+    /// If its format is to be detected, and cannot be.
+    pub fn codec(&self, document: &Document) -> Result<Codec, Error> {
+        let format = self.format.map_or_else(|| document.detect(), Ok)?;
+        Ok(self.codec_for(format, document.request()))
+    }
+
+    pub(crate) fn codec_for(&self, format: Format, request: &Request) -> Codec {
+        let model = self.model.as_deref().or(request.model());
+        #[cfg(feature = "tokenizer")]
+        let codec = Codec::new(format, model);
+        #[cfg(not(feature = "tokenizer"))]
+        let codec = Codec::without_vocabulary(format, model);
+        self.counter.clone().map(Shared).into_iter().fold(codec, Codec::with_counter)
+    }
+}
+
+impl Default for Compactor {
+    fn default() -> Self {
+        Self::new(Budget::default())
+    }
+}
+
+impl fmt::Debug for Compactor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut compactor = f.debug_struct("Compactor");
+        compactor
+            .field("budget", &self.budget)
+            .field("policy", &self.policy)
+            .finish_non_exhaustive()
+    }
+}
+
+struct Shared(Arc<dyn Counter>);
+
+impl Counter for Shared {
+    fn count(&self, text: &str) -> u64 {
+        self.0.count(text)
+    }
+
+    fn is_estimate(&self) -> bool {
+        self.0.is_estimate()
+    }
+}

@@ -1,0 +1,19 @@
+#![doc = include_str!("../README.md")]
+
+mod compacted;
+mod compactor;
+mod ends;
+mod error;
+mod playback;
+mod report;
+mod setup;
+
+pub use compacted::Compacted;
+pub use compactor::{Compactor, Thinking};
+pub use error::Error;
+pub use history_core::{self as core, Budget};
+pub use history_format::{self as format, Document, Format, Request};
+pub use history_policy::{self as policy, Policy};
+pub use history_source as source;
+pub use playback::{Playback, Turn};
+pub use report::Report;

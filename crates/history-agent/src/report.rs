@@ -1,0 +1,86 @@
+//! The account of how a request was made.
+
+use std::collections::HashSet;
+
+use history_core::{Fate, Message, Outcome};
+use history_format::Repair;
+use history_policy::{Compaction, View};
+use serde::Serialize;
+
+use crate::setup::Setup;
+
+/// How a request was made. It serializes as the JSON that `history compact --report` writes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The name of the format.
+    pub format: String,
+    /// The model that tokens were counted for.
+    pub model: Option<String>,
+    /// Whether any count is an estimate, being neither given nor from the model's own vocabulary.
+    pub estimate: bool,
+    /// The budget's `max`.
+    pub max: u64,
+    /// The budget's `target`.
+    pub target: u64,
+    /// The tokens of the request, with what is reserved.
+    pub tokens: u64,
+    /// The part of `tokens` that is no message: tools, a top-level system prompt, the reply.
+    pub reserved: u64,
+    /// By how much `tokens` passes `max`; 0 if the request fits.
+    pub over_by: u64,
+    /// How many compactions it took.
+    pub compactions: usize,
+    /// The text of the summary in the prompt.
+    pub summary: Option<String>,
+    /// What did not go as meant.
+    pub warnings: Vec<String>,
+    /// What was mended before compacting, by position in the history as it came.
+    pub repairs: Vec<Repair>,
+    /// How many pages were fetched, if the history came from a source.
+    pub pages: Option<u64>,
+    /// Whether `messages` has the whole history. If not, it has all that is in the prompt, and
+    /// positions count only the messages that were read.
+    pub whole: bool,
+    /// What became of each message of the repaired history, in order.
+    pub messages: Vec<Outcome>,
+}
+
+impl Report {
+    /// The report on `view`, reached through `compactions`, with no repairs or pages.
+    pub(crate) fn new(setup: &Setup, view: &View<Message>, compactions: Vec<Compaction>) -> Self {
+        let (budget, codec) = (setup.budget, &setup.codec);
+        let counted =
+            || budget.reserved() > 0 || view.messages().any(|m| !codec.has_given_count(m));
+        let mut report = Self {
+            format: codec.format().to_string(),
+            model: codec.model().map(Into::into),
+            estimate: codec.is_estimate() && counted(),
+            max: budget.max(),
+            target: budget.target(),
+            tokens: view.tokens().saturating_add(budget.reserved()),
+            reserved: budget.reserved(),
+            over_by: view.over_by(budget),
+            compactions: compactions.len(),
+            summary: view.summary().map(Into::into),
+            warnings: Vec::new(),
+            repairs: Vec::new(),
+            pages: None,
+            whole: true,
+            messages: setup.policy.report(view, budget),
+        };
+        for compaction in compactions {
+            report.messages.extend(compaction.left);
+            report.warnings.extend(compaction.warnings);
+        }
+        report.messages.sort_by_key(|outcome| outcome.position);
+        let mut seen = HashSet::new();
+        report.warnings.retain(|warning| seen.insert(warning.clone()));
+        report
+    }
+
+    /// How many of `messages` met `fate`.
+    pub fn count(&self, fate: Fate) -> usize {
+        self.messages.iter().filter(|outcome| outcome.fate == fate).count()
+    }
+}

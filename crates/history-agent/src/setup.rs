@@ -1,0 +1,103 @@
+//! A compactor's settings, worked out for one format and one request.
+
+use history_core::{Budget, Message, Part};
+use history_format::{
+    Codec, Document, Format, Request, ThinkingBinding, place_cache_markers, thinking_binding,
+};
+use history_policy::{Compaction, PinCompaction, Policy, StartOnUser, StripThinking, View};
+
+use crate::{Compactor, Error, Thinking};
+
+#[derive(Debug)]
+pub(crate) struct Setup {
+    pub codec: Codec,
+    pub request: Request,
+    /// With the request's own tokens reserved.
+    pub budget: Budget,
+    /// With what the provider needs.
+    pub policy: Policy<Message>,
+    /// The same but for the pin on the provider's compaction item, which a search could not rule
+    /// out short of reading every page.
+    pub policy_for_ends: Policy<Message>,
+    thinking_unknown: bool,
+    cache_markers: bool,
+}
+
+impl Setup {
+    /// `first` is the history's first message. One that brings its own count shows that the
+    /// caller does the accounting, so the few tokens that frame a request are not added.
+    pub fn new(
+        compactor: &Compactor,
+        format: Format,
+        request: &Request,
+        first: Option<&str>,
+    ) -> Self {
+        let codec = compactor.codec_for(format, request);
+        let mut overhead = codec.overhead(request);
+        let mut probe = Message::new(history_core::Role::Other, 0);
+        probe.json = first.unwrap_or("{}").into();
+        if codec.has_given_count(&probe) {
+            overhead.framing = 0;
+        }
+
+        let mut policy = compactor.policy.clone();
+        if compactor.format_rules {
+            policy = policy.with(request.rule(format));
+        }
+        if compactor.start_on_user.unwrap_or(format.starts_on_user()) {
+            policy = policy.with(StartOnUser);
+        }
+        let binding = thinking_binding(format, request, codec.model());
+        let strip = (binding == ThinkingBinding::Bound).then_some(Thinking::Strip);
+        if compactor.thinking.or(strip) == Some(Thinking::Strip) {
+            policy = policy.with_first_reducer(StripThinking);
+        }
+        let compacts = matches!(format, Format::Responses | Format::Anthropic);
+        Self {
+            budget: compactor.budget.reserve(overhead.total()),
+            policy_for_ends: policy.clone(),
+            policy: if compacts { policy.with(PinCompaction) } else { policy },
+            thinking_unknown: compactor.thinking.is_none() && binding == ThinkingBinding::Unknown,
+            cache_markers: compactor.cache_markers,
+            request: request.clone(),
+            codec,
+        }
+    }
+
+    /// Also settles the document's format, so that it is not detected again.
+    pub fn for_document(compactor: &Compactor, document: &mut Document) -> Result<Self, Error> {
+        let format = compactor.format.map_or_else(|| document.detect(), Ok)?;
+        document.set_format(format);
+        Ok(Self::new(compactor, format, document.request(), document.messages().next()))
+    }
+
+    pub async fn compact(&self, view: &mut View<Message>) -> Result<Option<Compaction>, Error> {
+        let mut done = self.policy.compact(view, &self.codec, self.budget).await?;
+        if let Some(compaction) = &mut done {
+            compaction.warnings.extend(self.thinking_warning(view));
+            let (before, after) = (compaction.tokens_before, compaction.tokens_after);
+            tracing::info!(before, after, left = compaction.left.len(), "compacted");
+            compaction.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        }
+        Ok(done)
+    }
+
+    /// For a `view` that a compaction has changed.
+    pub fn thinking_warning(&self, view: &View<Message>) -> Option<String> {
+        let thinks = || view.messages().any(|message| message.parts.contains(&Part::Reasoning));
+        (self.thinking_unknown && thinks()).then(|| {
+            "signed thinking was kept, but the model is unknown and newer ones refuse it after a \
+             compaction; name the model, or choose whether to keep or strip thinking"
+                .into()
+        })
+    }
+
+    /// The request and the messages as they are sent.
+    pub fn prompt(&self, view: &View<Message>) -> (Request, Vec<Message>) {
+        let messages = Vec::from_iter(view.messages().cloned());
+        match self.cache_markers {
+            true => place_cache_markers(&self.codec, &self.request, &messages),
+            false => (self.request.clone(), messages),
+        }
+    }
+}
