@@ -1,6 +1,6 @@
 //! Goes through a recorded history as the agent did, turn by turn.
 
-use history_core::{Message, Role, Rule, Tie};
+use history_core::{Budget, Message, Role, Rule, Tie};
 use history_format::{Document, Repair, repair};
 use history_policy::{Compaction, View};
 
@@ -111,9 +111,9 @@ impl Turn<'_> {
         self.playback.compactions.last().filter(|_| self.compacted)
     }
 
-    /// The tokens that the request costs besides its messages.
-    pub fn reserved(&self) -> u64 {
-        self.playback.setup.budget.reserved()
+    /// The budget, with what the request costs besides its messages reserved.
+    pub fn budget(&self) -> Budget {
+        self.playback.setup.budget
     }
 
     /// The request as it would have been sent, on one line.

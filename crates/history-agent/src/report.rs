@@ -51,7 +51,7 @@ impl Report {
     pub(crate) fn new(setup: &Setup, view: &View<Message>, compactions: Vec<Compaction>) -> Self {
         let (budget, codec) = (setup.budget, &setup.codec);
         let counted =
-            || budget.reserved() > 0 || view.messages().any(|m| !codec.has_given_count(m));
+            || budget.reserved() > 0 || view.messages().any(|m| !codec.has_given_count(&m.json));
         let mut report = Self {
             format: codec.format().to_string(),
             model: codec.model().map(Into::into),

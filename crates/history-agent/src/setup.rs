@@ -24,8 +24,7 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    /// `first` is the history's first message. One that brings its own count shows that the
-    /// caller does the accounting, so the few tokens that frame a request are not added.
+    /// `first` is the history's first message.
     pub fn new(
         compactor: &Compactor,
         format: Format,
@@ -33,12 +32,7 @@ impl Setup {
         first: Option<&str>,
     ) -> Self {
         let codec = compactor.codec_for(format, request);
-        let mut overhead = codec.overhead(request);
-        let mut probe = Message::new(history_core::Role::Other, 0);
-        probe.json = first.unwrap_or("{}").into();
-        if codec.has_given_count(&probe) {
-            overhead.framing = 0;
-        }
+        let overhead = codec.overhead_beside(request, first);
 
         let mut policy = compactor.policy.clone();
         if compactor.format_rules {

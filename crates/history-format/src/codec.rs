@@ -85,9 +85,19 @@ impl Codec {
         self.meter.overhead(&request.object())
     }
 
-    /// Whether `message` came with its count.
-    pub fn has_given_count(&self, message: &Message) -> bool {
-        !Json(&message.json).object().any(&COUNT_KEYS).is_null()
+    /// What `request` costs beside a history whose first message is `first`. If that brings its own
+    /// count, the caller does the accounting, and the few tokens that frame a request are left out.
+    pub fn overhead_beside(&self, request: &Request, first: Option<&str>) -> Overhead {
+        let mut overhead = self.overhead(request);
+        if first.is_some_and(|json| self.has_given_count(json)) {
+            overhead.framing = 0;
+        }
+        overhead
+    }
+
+    /// Whether the message `json` comes with its count.
+    pub fn has_given_count(&self, json: &str) -> bool {
+        !Json(json.trim_ascii()).object().any(&COUNT_KEYS).is_null()
     }
 
     /// The JSON of `message` without what a provider would refuse: its count, and an `id` that is

@@ -25,6 +25,6 @@ pub use format::Format;
 pub use json::MAX_DEPTH;
 pub use request::Request;
 pub use response::{Overflow, Usage};
-pub use text::MAX_BYTES;
+pub use text::{MAX_BYTES, decode as decode_text};
 pub use thinking::{ThinkingBinding, thinking_binding};
 pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};

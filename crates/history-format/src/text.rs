@@ -5,8 +5,13 @@ use crate::{Error, ErrorKind, Place};
 /// The largest input that is read: 1 GiB.
 pub const MAX_BYTES: usize = 1 << 30;
 
-/// UTF-8 without a byte-order mark or CRLF. Input that is UTF-8 already is not copied.
-pub(crate) fn decode(mut bytes: Vec<u8>) -> Result<String, Error> {
+/// The text of a file in UTF-8 or UTF-16, without any byte-order mark or CRLF. Input that is UTF-8
+/// already is not copied.
+///
+/// # Errors
+///
+/// If it is neither, or passes [`MAX_BYTES`].
+pub fn decode(mut bytes: Vec<u8>) -> Result<String, Error> {
     if bytes.len() > MAX_BYTES {
         return Err(Error::new(ErrorKind::Limit, "the input is larger than the limit of 1 GiB"));
     }

@@ -1,0 +1,44 @@
+//! `history fetch`
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use history_format::Format;
+
+use crate::Status;
+use crate::input::{SOURCE_HELP, Source, SourceOptions};
+use crate::output::{Outputs, deliver};
+use crate::terminal::{plural, say};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(help = SOURCE_HELP)]
+    source: Source,
+    /// Write to this file, which is replaced whole or not at all
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Fail unless every message is of this format [default: detected, for files]
+    #[arg(long)]
+    format: Option<Format>,
+    #[command(flatten)]
+    from: SourceOptions,
+}
+
+pub async fn run(Args { source, output, format, from }: Args) -> Result<Status> {
+    let output =
+        Outputs::beside(source.path().into_iter().chain(from.paths())).open(output.as_deref())?;
+    let (document, pages) = from.load(&source).await?;
+    // What a service holds is handed over whatever it is, since there is no other way to see it.
+    if pages.is_none() || format.is_some() {
+        let format = format.map_or_else(|| document.detect(), Ok);
+        format.and_then(|format| document.validate(format)).with_context(|| source.to_string())?;
+    }
+    let messages = Vec::from_iter(document.messages()).join(",\n");
+    deliver(
+        output,
+        &if document.is_empty() { "[]\n".into() } else { format!("[\n{messages}\n]\n") },
+    )?;
+    let pages = pages.map(|pages| format!("; read {}", plural(pages, "page"))).unwrap_or_default();
+    say(format_args!("fetched {}{pages}", plural(document.len(), "message")));
+    Ok(Status::Done)
+}

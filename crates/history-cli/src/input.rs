@@ -1,0 +1,203 @@
+//! Where a conversation comes from.
+
+use std::io::{IsTerminal, Read, stdin};
+use std::path::{Path, PathBuf};
+use std::{fmt, fs, time::Duration};
+
+use anyhow::{Context, Result};
+use history_format::{Document, MAX_BYTES, Request};
+use history_source::http::{Api, HttpSource};
+use history_source::sqlite::{self, Columns, SqliteOptions, SqliteSource};
+use history_source::{Loader, PageSource, Retry};
+
+use crate::options::seconds;
+use crate::{terminal, usage};
+
+pub const SOURCE_HELP: &str =
+    "A JSON or JSON Lines file, - for standard input, a SQLite file or an HTTP URL";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Source")]
+pub struct SourceOptions {
+    /// Which conversation, in a database or for a URL's {conversation}
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    pub conversation: Option<String>,
+    /// How to page an HTTP source: pages, cursor, openai or a description [default: pages]
+    #[arg(long, value_name = "PRESET|FILE.toml")]
+    api: Option<String>,
+    /// The HTTP source sends its newest messages first
+    #[arg(long)]
+    newest_first: bool,
+    /// Where a SQLite table of another layout keeps what, as in table=t,order=id,role=who,content=body
+    #[arg(long, value_name = "MAP")]
+    columns: Option<Columns>,
+    /// How long one try at a page may take
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// How many tries each page gets
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    attempts: Option<u32>,
+    /// Fail a load that needs more pages than this [default: 100000]
+    #[arg(long, value_name = "N")]
+    max_pages: Option<u64>,
+}
+
+/// A SOURCE argument. It displays without what a URL may hold of secrets.
+#[derive(Clone)]
+pub enum Source {
+    Stdin,
+    Path(PathBuf),
+    Http(String),
+}
+
+pub enum Input {
+    Bytes(Vec<u8>),
+    Pages(Loader),
+}
+
+impl From<std::ffi::OsString> for Source {
+    fn from(argument: std::ffi::OsString) -> Self {
+        let text = argument.to_string_lossy();
+        match text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
+            Some("http" | "https") => Self::Http(text.into()),
+            _ if text == "-" => Self::Stdin,
+            _ => Self::Path(argument.into()),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = match self {
+            Self::Stdin => return f.write_str("standard input"),
+            Self::Path(path) => path.to_string_lossy(),
+            Self::Http(url) => url.into(),
+        };
+        let Some((scheme, rest)) = text.split_once("://") else { return f.write_str(&text) };
+        let rest = rest.rsplit_once('@').map_or(rest, |(_, host)| host);
+        write!(f, "{scheme}://{}", rest.split(['?', '#']).next().unwrap_or_default())
+    }
+}
+
+impl Source {
+    pub fn path(&self) -> Option<&Path> {
+        if let Self::Path(path) = self { Some(path) } else { None }
+    }
+}
+
+impl SourceOptions {
+    /// The files that these options read.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.api.iter().map(Path::new)
+    }
+
+    pub async fn open(&self, source: &Source) -> Result<Input> {
+        let is_database =
+            source.path().is_some_and(|path| path.is_file() && sqlite::is_database(path));
+        let is_http = matches!(source, Source::Http(_));
+        let strays = [
+            (
+                !is_http && (self.api.is_some() || self.newest_first),
+                "--api and --newest-first are for HTTP sources",
+            ),
+            (!is_database && self.columns.is_some(), "--columns is for SQLite files"),
+            (
+                !is_http && !is_database && self.conversation.is_some(),
+                "--conversation is for databases and URLs",
+            ),
+        ];
+        // A missing file is the better thing to be told of.
+        let exists = source.path().is_none_or(Path::exists);
+        if let Some((_, mistake)) = strays.iter().find(|(stray, _)| *stray && exists) {
+            return Err(usage(format!("{mistake}, and {source} is none")));
+        }
+        let input = match source {
+            Source::Stdin => read_stdin().map(Input::Bytes),
+            Source::Path(path) if is_database => self.sqlite(path).await,
+            Source::Path(path) => read_file(path).map(Input::Bytes),
+            Source::Http(url) => self.http(url),
+        };
+        input.with_context(|| source.to_string())
+    }
+
+    /// The whole of one conversation, and how many pages it took.
+    pub async fn load(&self, source: &Source) -> Result<(Document, Option<u64>)> {
+        let loaded = match self.open(source).await? {
+            Input::Bytes(bytes) => Document::parse(bytes).map(|it| (it, None)).map_err(Into::into),
+            Input::Pages(loader) => load_pages(&loader).await,
+        };
+        loaded.with_context(|| source.to_string())
+    }
+
+    async fn sqlite(&self, path: &Path) -> Result<Input> {
+        let options =
+            self.conversation.iter().fold(SqliteOptions::new(), SqliteOptions::conversation);
+        let options = self.columns.clone().into_iter().fold(options, SqliteOptions::columns);
+        Ok(self.pages(SqliteSource::open(path, options).await?))
+    }
+
+    fn http(&self, url: &str) -> Result<Input> {
+        let name = self.api.as_deref().unwrap_or("pages");
+        let mut api = match Api::preset(name) {
+            Ok(api) => api,
+            Err(error) if !name.contains(['.', '/']) && !Path::new(name).exists() => {
+                return Err(usage(error));
+            }
+            Err(_) => read_text(Path::new(name))
+                .and_then(|text| Ok(Api::from_toml(&text)?))
+                .context(name.to_owned())?,
+        };
+        if self.newest_first {
+            api = api.assume_newest_first();
+        }
+        Ok(self.pages(HttpSource::new(url, self.conversation.as_deref(), api)?))
+    }
+
+    pub fn pages(&self, source: impl PageSource + 'static) -> Input {
+        let retry = self.timeout.into_iter().fold(Retry::default(), Retry::timeout);
+        let retry = self.attempts.into_iter().fold(retry, Retry::attempts);
+        let loader = Loader::new(source).retry(retry).on_progress(terminal::progress());
+        Input::Pages(self.max_pages.into_iter().fold(loader, Loader::max_pages))
+    }
+}
+
+pub async fn load_pages(loader: &Loader) -> Result<(Document, Option<u64>)> {
+    let loaded = loader.load().await?;
+    let messages = loaded.records.into_iter().map(|record| record.json).collect();
+    Ok((Document::from_messages(messages), Some(loaded.pages)))
+}
+
+pub fn read_request(path: &Path) -> Result<Request> {
+    let request = read_file(path).and_then(|bytes| Ok(Request::parse(bytes)?));
+    request.with_context(|| path.display().to_string())
+}
+
+/// Text in UTF-8 or UTF-16, as editors and PowerShell save it.
+pub fn read_text(path: &Path) -> Result<String> {
+    Ok(history_format::decode_text(read_file(path)?)?)
+}
+
+pub fn read_stdin() -> Result<Vec<u8>> {
+    if stdin().is_terminal() {
+        terminal::say("reading from the terminal; name a file, or end the input with Ctrl-D");
+    }
+    read_within_limit(stdin(), 0)
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let file = fs::File::open(path)?;
+    let size = file.metadata()?.len();
+    anyhow::ensure!(size <= MAX_BYTES as u64, too_large());
+    read_within_limit(file, size as usize)
+}
+
+fn read_within_limit(reader: impl Read, expected: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(expected);
+    reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    anyhow::ensure!(bytes.len() <= MAX_BYTES, too_large());
+    Ok(bytes)
+}
+
+fn too_large() -> String {
+    format!("it is larger than the limit of {} MiB", terminal::number(MAX_BYTES >> 20))
+}

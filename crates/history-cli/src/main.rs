@@ -1,0 +1,88 @@
+//! The `history` command.
+
+mod check;
+mod compact;
+mod count;
+mod fetch;
+mod input;
+mod options;
+mod output;
+mod replay;
+mod terminal;
+
+use std::{fmt, io, process::ExitCode};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+/// Keeps a conversation within a token budget, as a request that the provider accepts.
+#[derive(Parser)]
+#[command(name = "history", version, max_term_width = 100, after_help = EXIT_STATUS)]
+enum Command {
+    /// Write the history that fits, in the format it came in
+    Compact(compact::Args),
+    /// Write the whole conversation as a JSON array, oldest first
+    Fetch(fetch::Args),
+    /// List what the provider would refuse
+    Check(check::Args),
+    /// Show tokens by message and role
+    Count(count::Args),
+    /// Play conversations turn by turn: bill, cache hits, what was forgotten
+    Replay(replay::Args),
+    /// Write a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed, or `check` found faults; 2 wrong usage; 3 written, but over --max.";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Status {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    OverMax = 3,
+}
+
+/// A mistake in the arguments that only shows once they are read together.
+#[derive(Debug)]
+struct Usage(String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+fn usage(text: impl ToString) -> anyhow::Error {
+    Usage(text.to_string()).into()
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let status = run(Command::parse()).await.unwrap_or_else(|error| {
+        // Whoever closed the pipe has all that they wanted.
+        if error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe) {
+            return Status::Done;
+        }
+        terminal::say(format_args!("error: {error:#}"));
+        if error.is::<Usage>() { Status::Usage } else { Status::Failed }
+    });
+    ExitCode::from(status as u8)
+}
+
+async fn run(command: Command) -> Result<Status> {
+    match command {
+        Command::Compact(args) => compact::run(args).await,
+        Command::Fetch(args) => fetch::run(args).await,
+        Command::Check(args) => check::run(args).await,
+        Command::Count(args) => count::run(args).await,
+        Command::Replay(args) => replay::run(args).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "history", &mut script);
+            output::print(script).map(|()| Status::Done)
+        }
+    }
+}

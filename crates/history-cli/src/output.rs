@@ -1,0 +1,122 @@
+//! Writes results whole or not at all, and never over an input.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, Once};
+
+use anyhow::{Context, Result};
+use tempfile::TempPath;
+
+use crate::usage;
+
+/// Files that an interrupt must not leave behind.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// A file that takes the place of any old one only when it is [`finish`](Self::finish)ed.
+pub struct Output {
+    path: PathBuf,
+    writer: BufWriter<Box<dyn Write>>,
+    /// Devices and pipes cannot be replaced, so they have none.
+    draft: Option<TempPath>,
+}
+
+/// Opens outputs, making sure that each is neither an input nor another output.
+pub struct Outputs {
+    taken: Vec<PathBuf>,
+}
+
+impl Outputs {
+    pub fn beside<'a>(inputs: impl IntoIterator<Item = &'a Path>) -> Self {
+        // `history compact -o chat.json < chat.json` reads that file too.
+        let inputs = inputs.into_iter().chain([Path::new("/dev/stdin")]);
+        Self { taken: inputs.filter_map(|path| path.canonicalize().ok()).collect() }
+    }
+
+    /// Called before the work, so that a path that will not do fails first. `-` is standard output.
+    pub fn open(&mut self, path: Option<&Path>) -> Result<Option<Output>> {
+        let Some(given) = path else { return Ok(None) };
+        let failed = || format!("cannot write {}", given.display());
+        let direct = |writer| {
+            Ok(Some(Output { path: given.into(), writer: BufWriter::new(writer), draft: None }))
+        };
+        if given == "-" || given == "/dev/stdout" {
+            return direct(Box::new(io::stdout()));
+        }
+        let old = fs::metadata(given).ok();
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
+            return direct(Box::new(File::options().write(true).open(given).with_context(failed)?));
+        }
+        let path = resolve(given).with_context(failed)?;
+        if self.taken.contains(&path) {
+            let file = given.display();
+            return Err(usage(format!(
+                "{file} is already an input or output; write to another file"
+            )));
+        }
+        self.taken.push(path.clone());
+
+        let create = |path: &Path| File::options().write(true).create_new(true).open(path);
+        let folder = path.parent().unwrap_or(&path);
+        let draft = tempfile::Builder::new().prefix(".history-").make_in(folder, create);
+        let (file, draft) = draft.with_context(failed)?.into_parts();
+        remove_on_interrupt(&draft);
+        old.map(|old| file.set_permissions(old.permissions())).transpose().with_context(failed)?;
+        Ok(Some(Output { path, writer: BufWriter::new(Box::new(file)), draft: Some(draft) }))
+    }
+}
+
+impl Output {
+    pub fn write(&mut self, text: &str) -> Result<()> {
+        let written = self.writer.write_all(text.as_bytes());
+        written.with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        let finish = || -> io::Result<()> {
+            self.writer.flush()?;
+            let Some(draft) = self.draft else { return Ok(()) };
+            File::open(&draft).and_then(|file| file.sync_all())?;
+            Ok(draft.persist(&self.path)?)
+        };
+        finish().with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+/// Writes `text` to `output`, or else to standard output.
+pub fn deliver(output: Option<Output>, text: &str) -> Result<()> {
+    let Some(mut output) = output else { return print(text) };
+    output.write(text)?;
+    output.finish()
+}
+
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    let written = stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush());
+    written.context("cannot write to standard output")
+}
+
+/// Follows links, so that it is the file behind one that is replaced.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize().or_else(|error| {
+        let path = std::path::absolute(path)?;
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(error)?;
+        Ok(folder.canonicalize()?.join(name))
+    })
+}
+
+fn remove_on_interrupt(path: &Path) {
+    static HANDLER: Once = Once::new();
+    if let Ok(mut unfinished) = UNFINISHED.lock() {
+        unfinished.push(path.into());
+    }
+    HANDLER.call_once(|| {
+        // Without a handler the worst is a stray draft, which is no reason to stop.
+        let _ = ctrlc::set_handler(|| {
+            for path in UNFINISHED.lock().iter().flat_map(|paths| paths.iter()) {
+                let _ = fs::remove_file(path);
+            }
+            std::process::exit(130);
+        });
+    });
+}

@@ -1,0 +1,138 @@
+//! Plays one conversation under a policy, and under what it is compared with.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use anyhow::Result;
+use history_agent::{Compactor, Playback, Report, Turn};
+use history_core::Message;
+use history_format::Document;
+
+use super::tally::{Comparison, Tally};
+use super::values;
+use crate::output::Output;
+
+pub struct Run {
+    pub history: Vec<Message>,
+    pub turns: Vec<Played>,
+    pub comparison: Comparison,
+    pub report: Report,
+}
+
+pub struct Played {
+    pub tally: Tally,
+    /// What the whole history would have cost.
+    pub whole: Tally,
+    pub forgotten: Vec<String>,
+    /// What a compaction at this turn took out, by position, and the summary that it wrote.
+    pub left: Vec<usize>,
+    pub summary: Option<String>,
+}
+
+impl Run {
+    pub async fn play(
+        ours: &Compactor,
+        sliding: &Compactor,
+        document: Document,
+        prompts: Option<&mut Output>,
+    ) -> Result<Self> {
+        let mut comparison = Comparison::default();
+        let mut playback = sliding.play(document.clone())?;
+        let reused = values::reused(playback.history());
+        for turn in play(&mut playback, &reused, None).await? {
+            comparison.sliding.add(&turn.tally);
+        }
+
+        let mut playback = ours.play(document)?;
+        let turns = play(&mut playback, &reused, prompts).await?;
+        for turn in &turns {
+            comparison.ours.add(&turn.tally);
+            comparison.whole.add(&turn.whole);
+        }
+        let history = playback.history().to_vec();
+        Ok(Self { history, turns, comparison, report: playback.finish().await?.report().clone() })
+    }
+}
+
+async fn play(
+    playback: &mut Playback,
+    reused: &[Vec<String>],
+    mut prompts: Option<&mut Output>,
+) -> Result<Vec<Played>> {
+    let (mut turns, mut cache) = (Vec::new(), Cache::default());
+    let (mut played, mut whole, mut changed) = (0, 0u64, false);
+    while let Some(mut turn) = playback.next_turn().await? {
+        if let Some(prompts) = &mut prompts {
+            prompts.write(&(turn.to_json_line() + "\n"))?;
+        }
+        let (view, budget, compaction) = (turn.view(), turn.budget(), turn.compaction());
+        let new = &turn.history()[played..];
+        played = turn.history().len();
+        changed |= compaction.is_some();
+
+        let needed = reused[played..][..turn.reply().len()].iter().flatten();
+        let lost = |value: &&String| {
+            changed && !view.messages().any(|message| values::holds(message, value))
+        };
+        let forgotten = Vec::from_iter(needed.clone().filter(lost).cloned());
+        let base = Tally { turns: 1, reused: needed.count() as u64, ..Tally::default() };
+
+        let cached_whole = whole;
+        let start = if turns.is_empty() { budget.reserved() } else { whole };
+        whole = new.iter().fold(start, |sum, message| sum.saturating_add(message.tokens));
+        turns.push(Played {
+            tally: Tally {
+                compactions: compaction.is_some().into(),
+                sent: view.tokens().saturating_add(budget.reserved()),
+                cached: cache.hit(&turn, new),
+                over_max: (view.over_by(budget) > 0).into(),
+                forgotten: forgotten.len() as u64,
+                ..base
+            },
+            whole: Tally {
+                sent: whole,
+                cached: cached_whole,
+                over_max: (whole > budget.max()).into(),
+                ..base
+            },
+            forgotten,
+            left: compaction
+                .iter()
+                .flat_map(|it| &it.left)
+                .map(|outcome| outcome.position)
+                .collect(),
+            summary: compaction.and(view.summary()).map(Into::into),
+        });
+    }
+    Ok(turns)
+}
+
+/// A provider's prompt cache: it holds the previous prompt, and serves the start that is the same.
+#[derive(Default)]
+struct Cache {
+    hashes: Vec<u64>,
+    tokens: Option<u64>,
+}
+
+impl Cache {
+    fn hit(&mut self, turn: &Turn<'_>, new: &[Message]) -> u64 {
+        let (view, reserved) = (turn.view(), turn.budget().reserved());
+        let previous = self.tokens.replace(view.tokens().saturating_add(reserved));
+        if turn.compaction().is_none() {
+            self.hashes.extend(new.iter().map(hash));
+            return previous.unwrap_or(0);
+        }
+        let old = std::mem::replace(&mut self.hashes, view.messages().map(hash).collect());
+        let same = old.iter().zip(&self.hashes).take_while(|(old, new)| old == new).count();
+        let same = view
+            .messages()
+            .take(same)
+            .fold(reserved, |sum, message| sum.saturating_add(message.tokens));
+        previous.map_or(0, |_| same)
+    }
+}
+
+fn hash(message: &Message) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    message.json.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,48 @@
+//! What is said to the person, on standard error.
+
+use std::fmt::Display;
+use std::io::{IsTerminal, Write, stderr};
+use std::time::{Duration, Instant};
+
+use history_source::Progress;
+
+const ERASE_LINE: &str = "\r\x1b[K";
+
+/// One line, in place of any progress.
+pub fn say(line: impl Display) {
+    let erase = if stderr().is_terminal() { ERASE_LINE } else { "" };
+    // With standard error closed there is nobody to tell.
+    let _ = writeln!(stderr(), "{erase}{}", printable(line));
+}
+
+/// Shows how far a load has come, once it has taken a while and if a person is watching.
+pub fn progress() -> impl Fn(Progress) + Send + Sync {
+    let (start, watched) = (Instant::now(), stderr().is_terminal());
+    move |Progress { pages, messages, .. }| {
+        if watched && start.elapsed() > Duration::from_millis(500) {
+            let (pages, messages) = (plural(pages, "page"), plural(messages, "message"));
+            let _ = write!(stderr(), "{ERASE_LINE}reading: {pages}, {messages}\r");
+        }
+    }
+}
+
+/// `text` with whatever would steer a terminal, or turn the line round, spelled out.
+pub fn printable(text: impl Display) -> String {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let spell = |c: char| if steers(c) { c.escape_default().to_string() } else { c.into() };
+    text.to_string().chars().map(spell).collect()
+}
+
+/// `12,345`
+pub fn number(n: impl Display) -> String {
+    let digits = n.to_string();
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    groups.collect::<Vec<_>>().join(",")
+}
+
+/// `1 page`, `2 pages`
+pub fn plural(n: impl Display, noun: &str) -> String {
+    let n = number(n);
+    format!("{n} {noun}{}", if n == "1" { "" } else { "s" })
+}
