@@ -58,6 +58,8 @@ pub fn synapse(folder: &Path) -> Result<()> {
             "type": "http",
             "resources": [{ "names": ["client"] }],
         }],
+        // Log to standard error.
+        "log_config": null,
         "trusted_key_servers": [],
         "federation_domain_whitelist": [],
         "send_federation": false,

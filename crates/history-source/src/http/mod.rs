@@ -21,6 +21,7 @@ mod json;
 mod mapping;
 mod paging;
 mod reply;
+mod request;
 mod target;
 
 use std::fmt;
@@ -28,11 +29,12 @@ use std::fmt;
 use async_trait::async_trait;
 
 use crate::{Order, Page, PageSource, SourceError};
-pub use api::{Api, Credential, Reading};
+pub use api::Api;
 pub use error::{ApiError, HttpError};
 pub use json::Condition;
 pub use mapping::Mapping;
 pub use paging::Paging;
+pub use request::{Credential, Reading};
 use {client::Client, target::Target};
 
 /// One conversation behind a paginated HTTP API.

@@ -24,6 +24,8 @@ pub(super) struct Backward {
     baseline: Option<String>,
     footing: Footing,
     held: Vec<Record>,
+    /// Ids that were let go though they cannot be newer than `newest`, and so must come again.
+    owed: Vec<String>,
     /// How many items the pages had, repeats included.
     items: usize,
     /// How many of the messages came before the one with the `newest` id, or in all without one.
@@ -72,18 +74,29 @@ impl Backward {
             && (self.footing == Footing::PushedBack
                 || shifts && records.last().is_some_and(|last| sieve.has_seen(last)));
 
-        let upside_down = rejoined.is_some() && newest > rejoined;
-        if upside_down || pushed_back && next.is_none() {
+        // Between the newest and the oldest given there can be nothing new.
+        let disordered = rejoined.is_some_and(|at| {
+            let between = records.get(newest.unwrap_or(0)..at);
+            between.is_none_or(|all| all.iter().any(|it| it.id.is_some() && !sieve.has_seen(it)))
+        });
+        if disordered || pushed_back && next.is_none() {
             return Err(Failure::Shifted);
-        } else if pushed_back {
-            (self.footing, self.held) = (Footing::PushedBack, Vec::new());
-        } else if let Some(at) = rejoined {
-            (self.footing, self.held) = (Footing::Sure, records.split_off(at + 1));
-        } else {
-            self.held.append(&mut records);
+        }
+
+        if pushed_back || rejoined.is_some() {
+            let last_held = mem::take(&mut self.held).pop().and_then(|record| record.id);
+            self.owed.extend(last_held.filter(|_| newest.is_none()));
+            self.footing = if pushed_back { Footing::PushedBack } else { Footing::Sure };
+        }
+        if !pushed_back {
+            self.held.extend(records.drain(rejoined.map_or(0, |at| at + 1)..));
         }
         if rejoined.is_some() || !counted || next.is_none() {
             self.release(next.is_none(), sieve);
+        }
+        let lost = |id| !sieve.seen.contains(id);
+        if next.is_none() && !sieve.closed && self.owed.iter().any(lost) {
+            return Err(Failure::Shifted);
         }
         Ok(())
     }

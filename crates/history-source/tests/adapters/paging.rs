@@ -129,6 +129,14 @@ async fn a_burst_is_not_taken_for_older_messages() {
 }
 
 #[tokio::test]
+async fn a_stray_repeat_that_looks_like_a_shift_is_never_a_short_success() {
+    for pages in ["def|bdc|a", "ef|cd|be|a", "ef|fcd|ab"] {
+        let error = failure(script(NewestFirst, "", pages)).await;
+        assert!(matches!(error.failure(), Failure::Shifted), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn paging_that_leads_nowhere_ends_with_its_name() {
     let stuck = failure(six().fault(2, Fault::RepeatCursor)).await;
     assert_eq!(told(&stuck), "page 2: its cursor leads back to a page that was already read");
