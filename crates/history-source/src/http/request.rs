@@ -36,7 +36,7 @@ impl Reading {
         Self { within: Some(order), ..self }
     }
 
-    /// The parameter that takes the cursor in this order, in place of the one in [`Paging`].
+    /// The parameter that takes the cursor in this order, in place of the usual one.
     pub fn param(self, name: &str) -> Self {
         Self { param: Some(name.to_owned()), ..self }
     }

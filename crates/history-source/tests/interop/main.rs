@@ -6,9 +6,12 @@ mod ogx;
 mod sessions;
 mod synapse;
 
+use std::{cell::Cell, sync::Arc};
+
 use history_source::{Loader, Order, PageSource, Record};
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
+use tokio::sync::Notify;
 
 fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: use `cargo xtask interop`"))
@@ -44,8 +47,11 @@ fn values(records: &[Record]) -> Vec<Value> {
 /// `source` has five messages a page, and so far holds one, whose content is `0`.
 async fn reads_while_written(source: impl PageSource + 'static, mut append: impl AsyncFnMut(&str)) {
     const TOTAL: usize = 120;
-    let loader = Loader::new(source);
-    let stored = std::cell::Cell::new(1);
+    // Each page read sets off a write, so the two overlap however fast either is.
+    let page_read = Arc::new(Notify::new());
+    let signal = page_read.clone();
+    let loader = Loader::new(source).on_progress(move |_| signal.notify_one());
+    let stored = Cell::new(1);
     let check = |records: &[Record], existed: usize| {
         let contents = values(records).into_iter().map(|message| message["content"].clone());
         let expected = (0..records.len().max(existed)).map(|n| Value::from(n.to_string()));
@@ -53,9 +59,9 @@ async fn reads_while_written(source: impl PageSource + 'static, mut append: impl
     };
     let writer = async {
         while stored.get() < TOTAL {
+            page_read.notified().await;
             append(&stored.get().to_string()).await;
             stored.set(stored.get() + 1);
-            tokio::time::sleep(std::time::Duration::from_millis(3)).await;
         }
     };
     let reader = async {
