@@ -14,6 +14,8 @@ mod retry;
 mod source;
 #[cfg(feature = "sqlite")]
 pub mod sqlite;
+#[cfg(feature = "store")]
+pub mod store;
 #[cfg(any(feature = "http", feature = "sqlite"))]
 mod text;
 mod walk;

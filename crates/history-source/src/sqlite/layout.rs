@@ -9,7 +9,9 @@ use super::{Columns, SqliteError, langchain};
 pub(super) type Convert = fn(&str) -> Result<String, String>;
 
 /// The tables that are recognized, the first match winning.
-const KNOWN: [(&str, Option<Convert>); 2] = [
+const KNOWN: [(&str, Option<Convert>); 3] = [
+    // Our own store.
+    ("table=history_messages,order=position,id=id,conversation=conversation,json=json", None),
     // The OpenAI Agents SDK's SQLiteSession: Responses items.
     ("table=agent_messages,order=id,conversation=session_id,json=message_data", None),
     // LangChain's SQLChatMessageHistory.

@@ -1,0 +1,71 @@
+//! What is appended, and what became of it.
+
+/// A message to append.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Entry {
+    /// Without one it is given a short one, such as `h17`.
+    pub id: Option<String>,
+    /// A JSON object.
+    pub json: String,
+    /// The text that a search finds it by.
+    pub text: String,
+}
+
+impl Entry {
+    /// A message with no id, which no search finds.
+    pub fn new(json: impl Into<String>) -> Self {
+        Self { id: None, json: json.into(), text: String::new() }
+    }
+
+    /// Gives it an id, so that appending it again changes nothing.
+    pub fn id(self, id: impl Into<String>) -> Self {
+        Self { id: Some(id.into()), ..self }
+    }
+
+    /// Lets a search find it by the words of `text`.
+    pub fn searchable(self, text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..self }
+    }
+}
+
+/// Messages that are appended together or not at all.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Batch {
+    /// Oldest first.
+    pub entries: Vec<Entry>,
+    /// What tells a repeat of this batch from a new one with equal messages.
+    pub key: Option<String>,
+}
+
+/// What became of a [`Batch`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Appended {
+    /// The id of each message, new or not.
+    pub ids: Vec<String>,
+    /// How many were new.
+    pub added: usize,
+}
+
+impl Appended {
+    /// The ids of a batch, of which `added` were new.
+    pub fn new(ids: Vec<String>, added: usize) -> Self {
+        Self { ids, added }
+    }
+}
+
+impl Batch {
+    /// A batch without a key.
+    pub fn new(entries: impl IntoIterator<Item = Entry>) -> Self {
+        Self { entries: entries.into_iter().collect(), key: None }
+    }
+
+    /// Gives it a key, so that appending it again changes nothing, even without ids.
+    pub fn key(self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+}

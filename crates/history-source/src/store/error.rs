@@ -1,0 +1,42 @@
+//! Why a store refused or failed.
+
+use std::error::Error;
+
+type Cause = Box<dyn Error + Send + Sync>;
+
+/// Why a store refused or failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    /// A message has this id and other content.
+    #[error("the id {0:?} already belongs to a message with other content")]
+    IdTaken(String),
+    /// A batch had this key and other messages.
+    #[error("the key {0:?} was already used for other messages")]
+    KeyTaken(String),
+    /// A name, id, key, message or address cannot be used, for this reason.
+    #[error("{0}")]
+    Invalid(String),
+    /// There is no conversation of this name.
+    #[error("there is no conversation {0:?}")]
+    UnknownConversation(String),
+    /// There is already a conversation of this name.
+    #[error("there is already a conversation {0:?}")]
+    ConversationExists(String),
+    /// The file or the tables belong to another program.
+    #[error("it is not a history store, and was left as it is")]
+    Foreign,
+    /// The store has this version, which is newer than this build knows.
+    #[error("the store has version {0}, which needs a newer release; it was left as it is")]
+    Newer(i32),
+    /// There is no room to write. What was stored before can still be read.
+    #[error("the disk is full, so nothing was written")]
+    Full,
+    /// The storage is locked or out of reach, which may pass. A write may or may not have
+    /// happened, so repeat it with the same ids or key.
+    #[error("the store is not available")]
+    Unavailable(#[source] Cause),
+    /// The storage failed in another way.
+    #[error(transparent)]
+    Storage(Cause),
+}

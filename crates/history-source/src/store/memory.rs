@@ -1,0 +1,149 @@
+//! A store that lasts as long as the process.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fmt, ops::RangeInclusive};
+
+use async_trait::async_trait;
+
+use super::{Appended, Batch, Head, Listed, Pending, Store, StoreError, Stored, Words};
+use super::{check_checkpoint, check_conversation};
+
+type Row = (Stored, Words);
+
+/// A [`Store`] in memory, for tests and short-lived agents. Clones share their conversations.
+#[derive(Clone, Default)]
+pub struct MemoryStore(Arc<Mutex<All>>);
+
+#[derive(Default)]
+struct All {
+    conversations: BTreeMap<String, Log>,
+    begun: u64,
+}
+
+#[derive(Default)]
+struct Log {
+    head: Head,
+    rows: Vec<Row>,
+    by_id: HashMap<String, usize>,
+    batches: HashMap<String, Vec<String>>,
+}
+
+impl MemoryStore {
+    /// An empty store.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, All> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn look<T: Default>(&self, name: &str, at: impl FnOnce(&Log) -> T) -> Result<T, StoreError> {
+        Ok(self.lock().conversations.get(name).map(at).unwrap_or_default())
+    }
+}
+
+impl All {
+    fn extend(&mut self, name: &str, rows: Vec<Row>) -> &mut Log {
+        let log = self.conversations.entry(name.to_owned()).or_insert_with(|| {
+            self.begun += 1;
+            Log { head: Head::new(self.begun, 0), ..Log::default() }
+        });
+        log.by_id.extend(rows.iter().map(|(row, _)| row.id.clone()).zip(log.rows.len()..));
+        log.rows.extend(rows);
+        log.head.messages = log.rows.len() as u64;
+        log
+    }
+}
+
+impl Log {
+    fn get(&self, id: &str) -> Option<Stored> {
+        self.by_id.get(id).map(|at| self.rows[*at].0.clone())
+    }
+
+    fn first(&self, count: u64) -> &[Row] {
+        &self.rows[..count.min(self.head.messages) as usize]
+    }
+}
+
+#[async_trait]
+impl Store for MemoryStore {
+    async fn append(&self, name: &str, batch: Batch) -> Result<Appended, StoreError> {
+        let Some(mut batch) = Pending::new(name, batch)? else { return Ok(Appended::default()) };
+        let (mut all, empty) = (self.lock(), Log::default());
+        let log = all.conversations.get(name).unwrap_or(&empty);
+        if let Some(ids) = batch.key().and_then(|key| log.batches.get(key)) {
+            batch.repeats(ids)?;
+        }
+        let in_use = batch.ids(log.head.messages).into_iter().filter_map(|id| log.get(&id));
+        let (rows, appended) = batch.rows(log.head.messages, &Vec::from_iter(in_use))?;
+        let rows = rows.into_iter().map(|(row, words)| (row, words.clone())).collect();
+        let key = batch.key().map(|key| (key.to_owned(), appended.ids.clone()));
+        all.extend(name, rows).batches.extend(key);
+        Ok(appended)
+    }
+
+    async fn head(&self, name: &str) -> Result<Option<Head>, StoreError> {
+        self.look(name, |log| Some(log.head.clone()))
+    }
+
+    async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
+        self.look(name, |log| {
+            let before = log.first(at.start().saturating_sub(1)).len();
+            log.first(*at.end()).iter().skip(before).map(|(row, _)| row.clone()).collect()
+        })
+    }
+
+    async fn get(&self, name: &str, id: &str) -> Result<Option<Stored>, StoreError> {
+        self.look(name, |log| log.get(id))
+    }
+
+    async fn find(&self, name: &str, words: &Words, most: usize) -> Result<Vec<u64>, StoreError> {
+        self.look(name, |log| {
+            let found =
+                log.rows.iter().rev().filter(|(_, all)| all.has(words) && !words.is_empty());
+            found.take(most).map(|(row, _)| row.position).collect()
+        })
+    }
+
+    async fn save(&self, name: &str, seen: &Head, checkpoint: &str) -> Result<bool, StoreError> {
+        check_checkpoint(checkpoint)?;
+        match self.lock().conversations.get_mut(name).map(|log| &mut log.head) {
+            Some(head) if (head.serial, head.revision) == (seen.serial, seen.revision) => {
+                head.checkpoint = Some(checkpoint.to_owned());
+                head.revision += 1;
+                Ok(true)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    async fn list(&self) -> Result<Vec<Listed>, StoreError> {
+        let listed = |(name, log): (&String, &Log)| Listed::new(name.clone(), log.head.messages);
+        Ok(self.lock().conversations.iter().map(listed).collect())
+    }
+
+    async fn delete(&self, name: &str) -> Result<bool, StoreError> {
+        Ok(self.lock().conversations.remove(name).is_some())
+    }
+
+    async fn fork(&self, from: &str, to: &str, messages: u64) -> Result<(), StoreError> {
+        check_conversation(to)?;
+        let mut all = self.lock();
+        let log = all.conversations.get(from);
+        let log = log.ok_or_else(|| StoreError::UnknownConversation(from.to_owned()))?;
+        if all.conversations.contains_key(to) {
+            return Err(StoreError::ConversationExists(to.to_owned()));
+        }
+        let rows = log.first(messages).to_vec();
+        all.extend(to, rows);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for MemoryStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryStore").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,233 @@
+//! Durable, append-only conversations, each with a checkpoint.
+//!
+//! A store holds JSON text and knows nothing of budgets or formats. `history-agent` builds its
+//! `Conversation` on this.
+//!
+//! ```
+//! use history_source::store::{Batch, Entry, MemoryStore, Store};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), history_source::store::StoreError> {
+//! let store = MemoryStore::new();
+//! let entry = Entry::new(r#"{"role":"user","content":"Where is order A-17?"}"#)
+//!     .searchable("Where is order A-17?");
+//! let ids = store.append("c1", Batch::new([entry])).await?.ids;
+//!
+//! assert_eq!(store.search("c1", "order a-17", 10).await?[0].id, ids[0]);
+//! # Ok(()) }
+//! ```
+
+mod batch;
+mod error;
+mod memory;
+mod pending;
+mod search;
+mod source;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+mod words;
+
+use std::{ops::RangeInclusive, sync::Arc};
+
+use async_trait::async_trait;
+
+pub use batch::{Appended, Batch, Entry};
+pub use error::StoreError;
+pub use memory::MemoryStore;
+pub use pending::{Pending, check_checkpoint, check_conversation};
+pub use source::StoreSource;
+#[cfg(feature = "sqlite")]
+pub use sqlite::SqliteStore;
+pub use words::Words;
+
+/// Where conversations are kept.
+///
+/// A conversation begins with its first message; until then it reads as empty. Its messages have
+/// the positions 1, 2, 3… without gaps, and none is visible before those ahead of it. Each method
+/// is atomic, also when its future is dropped, and what it wrote is durable on return.
+///
+/// A conversation's name, a message's id and a batch's key are each 1 to 512 bytes, without
+/// control characters. Every method fails if the storage does.
+///
+/// To implement it, let [`Pending`] decide what an append adds.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Adds the messages of `batch` that are not there yet, all or none.
+    ///
+    /// # Errors
+    ///
+    /// If one is not a JSON object, or an id or the key is there with other content.
+    async fn append(&self, conversation: &str, batch: Batch) -> Result<Appended, StoreError>;
+
+    /// How far a conversation has come, or `None` if there is no such conversation.
+    async fn head(&self, conversation: &str) -> Result<Option<Head>, StoreError>;
+
+    /// The messages at these positions, oldest first.
+    async fn read(
+        &self,
+        conversation: &str,
+        positions: RangeInclusive<u64>,
+    ) -> Result<Vec<Stored>, StoreError>;
+
+    /// The message with this id.
+    async fn get(&self, conversation: &str, id: &str) -> Result<Option<Stored>, StoreError>;
+
+    /// The `limit` messages that match `text` best. Nothing in `text` is syntax.
+    ///
+    /// Those with all its terms come first, newest first. Then come those with some, by how rare
+    /// these are in the conversation. A term is a word, or words joined as in `#W123-45` or
+    /// `src/lib.rs`. Case, accents and a plural's `s` make no difference.
+    async fn search(
+        &self,
+        conversation: &str,
+        text: &str,
+        limit: usize,
+    ) -> Result<Vec<Stored>, StoreError> {
+        search::search(self, conversation, text, limit).await
+    }
+
+    /// The positions of the newest `limit` messages that have all of `words`, newest first. No
+    /// words find nothing. This is all that [`search`](Self::search) needs of an index.
+    async fn find(
+        &self,
+        conversation: &str,
+        words: &Words,
+        limit: usize,
+    ) -> Result<Vec<u64>, StoreError>;
+
+    /// Replaces the checkpoint that `seen` had, and tells whether it did. It does not if another
+    /// was saved since, or the conversation was deleted. Appended messages make no difference.
+    ///
+    /// `checkpoint` is any text without a NUL.
+    async fn save(
+        &self,
+        conversation: &str,
+        seen: &Head,
+        checkpoint: &str,
+    ) -> Result<bool, StoreError>;
+
+    /// Every conversation, in the order of their names' bytes.
+    async fn list(&self) -> Result<Vec<Listed>, StoreError>;
+
+    /// Removes a conversation with all that belongs to it, and tells whether there was one.
+    async fn delete(&self, conversation: &str) -> Result<bool, StoreError>;
+
+    /// Starts the conversation `to` with copies of the first `messages` of `from`, or all if it
+    /// has fewer. Their ids stay; the checkpoint and batch keys are not copied.
+    ///
+    /// # Errors
+    ///
+    /// If `from` is not there, or `to` is.
+    async fn fork(&self, from: &str, to: &str, messages: u64) -> Result<(), StoreError>;
+}
+
+macro_rules! through {
+    ($($pointer:ty),*) => {$(
+        #[async_trait]
+        impl<S: Store + ?Sized> Store for $pointer {
+            async fn append(&self, name: &str, batch: Batch) -> Result<Appended, StoreError> {
+                (**self).append(name, batch).await
+            }
+            async fn head(&self, name: &str) -> Result<Option<Head>, StoreError> {
+                (**self).head(name).await
+            }
+            async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
+                (**self).read(name, at).await
+            }
+            async fn get(&self, name: &str, id: &str) -> Result<Option<Stored>, StoreError> {
+                (**self).get(name, id).await
+            }
+            async fn search(&self, name: &str, text: &str, limit: usize) -> Result<Vec<Stored>, StoreError> {
+                (**self).search(name, text, limit).await
+            }
+            async fn find(&self, name: &str, words: &Words, limit: usize) -> Result<Vec<u64>, StoreError> {
+                (**self).find(name, words, limit).await
+            }
+            async fn save(&self, name: &str, seen: &Head, checkpoint: &str) -> Result<bool, StoreError> {
+                (**self).save(name, seen, checkpoint).await
+            }
+            async fn list(&self) -> Result<Vec<Listed>, StoreError> {
+                (**self).list().await
+            }
+            async fn delete(&self, name: &str) -> Result<bool, StoreError> {
+                (**self).delete(name).await
+            }
+            async fn fork(&self, from: &str, to: &str, messages: u64) -> Result<(), StoreError> {
+                (**self).fork(from, to, messages).await
+            }
+        }
+    )*};
+}
+through!(Box<S>, Arc<S>);
+
+/// A message in a store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stored {
+    /// Its place in the conversation, from 1.
+    pub position: u64,
+    /// The id it came with, or was given.
+    pub id: String,
+    /// The message, byte for byte as it came.
+    pub json: String,
+}
+
+impl Stored {
+    /// A message at its place.
+    pub fn new(position: u64, id: String, json: String) -> Self {
+        Self { position, id, json }
+    }
+}
+
+/// How far a conversation had come at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Head {
+    /// How many messages it had.
+    pub messages: u64,
+    /// What was last [saved](Store::save).
+    pub checkpoint: Option<String>,
+    /// What tells it from a deleted conversation of the same name.
+    pub serial: u64,
+    /// How many checkpoints were saved.
+    pub revision: u64,
+}
+
+impl Head {
+    /// A conversation of this many messages, with no checkpoint.
+    pub fn new(serial: u64, messages: u64) -> Self {
+        Self { serial, messages, ..Self::default() }
+    }
+
+    /// Gives it the checkpoint that it has after `revision` saves.
+    #[must_use]
+    pub fn saved(self, revision: u64, checkpoint: Option<String>) -> Self {
+        Self { revision, checkpoint, ..self }
+    }
+}
+
+/// A conversation in a store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Listed {
+    /// Its name.
+    pub id: String,
+    /// How many messages it has.
+    pub messages: u64,
+}
+
+impl Listed {
+    /// A conversation and its length.
+    pub fn new(id: String, messages: u64) -> Self {
+        Self { id, messages }
+    }
+}
+
+/// The version of the tables, in SQLite and Postgres alike.
+#[cfg(feature = "sqlite")]
+const VERSION: i32 = 1;
+
+/// SQL has no unsigned numbers, and no conversation reaches the difference.
+#[cfg(feature = "sqlite")]
+fn signed(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}

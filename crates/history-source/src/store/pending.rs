@@ -1,0 +1,147 @@
+//! The one decision of which messages of a batch are new, and under which ids.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value, value::RawValue};
+
+use super::{Appended, Batch, Entry, StoreError, Stored, Words};
+
+/// A batch on its way in, for those who implement [`Store::append`](super::Store::append).
+///
+/// Make it before taking the conversation's lock. Under the lock, tell it what its key
+/// [stood for](Self::repeats), look up the [ids in question](Self::ids), insert the
+/// [rows](Self::rows), and record the key with the ids.
+#[derive(Clone, Debug)]
+pub struct Pending {
+    entries: Vec<Entry>,
+    words: Vec<Words>,
+    key: Option<String>,
+    repeated: bool,
+}
+
+type Rows<'a> = Vec<(Stored, &'a Words)>;
+
+impl Pending {
+    /// Checks `batch`. An empty one gives `None`, and must not begin a conversation.
+    ///
+    /// # Errors
+    ///
+    /// If the name, the key, an id or a message cannot be stored.
+    pub fn new(conversation: &str, batch: Batch) -> Result<Option<Self>, StoreError> {
+        check_conversation(conversation)?;
+        let Batch { entries, key } = batch;
+        key.iter().try_for_each(|key| check_name("the key", key))?;
+        for (number, entry) in (1..).zip(&entries) {
+            if let Some(id) = &entry.id {
+                check_name(&format!("the id of message {number}"), id)?;
+            }
+            let json = serde_json::from_str::<&RawValue>(&entry.json);
+            if !json.is_ok_and(|json| json.get().starts_with('{')) {
+                return Err(StoreError::Invalid(format!("message {number} is not a JSON object")));
+            }
+        }
+        let words = entries.iter().map(|entry| Words::of(&entry.text)).collect();
+        Ok((!entries.is_empty()).then_some(Self { entries, words, key, repeated: false }))
+    }
+
+    /// The batch's key.
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_deref()
+    }
+
+    /// Takes on the ids that the batch with this key had the first time.
+    ///
+    /// # Errors
+    ///
+    /// If that was another batch.
+    pub fn repeats(&mut self, ids: &[impl AsRef<str>]) -> Result<(), StoreError> {
+        self.repeated = true;
+        let same = ids.len() == self.entries.len()
+            && (self.entries.iter_mut().zip(ids.iter().map(AsRef::as_ref)))
+                .all(|(entry, id)| entry.id.get_or_insert_with(|| id.to_owned()) == id);
+        if same { Ok(()) } else { Err(self.taken("")) }
+    }
+
+    /// The ids that it has or may be given, after `length` messages.
+    pub fn ids(&self, length: u64) -> Vec<String> {
+        let mut ids = Vec::from_iter(self.entries.iter().filter_map(|entry| entry.id.clone()));
+        if ids.len() < self.entries.len() {
+            ids.extend((length + 1..).take(self.entries.len()).map(generated));
+        }
+        ids
+    }
+
+    /// The messages to add after `length` others, with their words, and what to answer. `in_use`
+    /// are the conversation's messages that have one of those [ids](Self::ids).
+    ///
+    /// # Errors
+    ///
+    /// If an id or the key is there with other content.
+    pub fn rows(&self, length: u64, in_use: &[Stored]) -> Result<(Rows<'_>, Appended), StoreError> {
+        let mut known: HashMap<&str, &str> =
+            in_use.iter().map(|stored| (stored.id.as_str(), stored.json.as_str())).collect();
+        let given: HashSet<_> = self.entries.iter().filter_map(|entry| entry.id.as_ref()).collect();
+        let (mut rows, mut ids) = (Vec::new(), Vec::new());
+        for (Entry { id, json, .. }, words) in self.entries.iter().zip(&self.words) {
+            let position = length + rows.len() as u64 + 1;
+            let earlier = id.as_deref().and_then(|id| known.insert(id, json));
+            let id = id.clone().unwrap_or_else(|| match generated(position) {
+                id if known.contains_key(id.as_str()) || given.contains(&id) => {
+                    format!("{id}-{:x}", fastrand::u64(..))
+                }
+                id => id,
+            });
+            match earlier {
+                Some(earlier) if same(earlier, json) => {}
+                Some(_) => return Err(self.taken(&id)),
+                None => rows.push((Stored::new(position, id.clone(), json.clone()), words)),
+            }
+            ids.push(id);
+        }
+        let appended = Appended::new(ids, rows.len());
+        Ok((rows, appended))
+    }
+
+    fn taken(&self, id: &str) -> StoreError {
+        match &self.key {
+            Some(key) if self.repeated => StoreError::KeyTaken(key.clone()),
+            _ => StoreError::IdTaken(id.to_owned()),
+        }
+    }
+}
+
+fn generated(position: u64) -> String {
+    format!("h{position}")
+}
+
+/// A retry may have been serialized anew, with other spacing or key order.
+fn same(a: &str, b: &str) -> bool {
+    let value = |json| serde_json::from_str::<Value>(json).ok();
+    a == b || value(a).is_some_and(|a| Some(a) == value(b))
+}
+
+/// Checks a new conversation's name, for those who implement [`Store::fork`](super::Store::fork).
+///
+/// # Errors
+///
+/// Unless it is 1 to 512 bytes, without control characters.
+pub fn check_conversation(name: &str) -> Result<(), StoreError> {
+    check_name("a conversation's name", name)
+}
+
+/// Checks a checkpoint, for those who implement [`Store::save`](super::Store::save).
+///
+/// # Errors
+///
+/// If it has a NUL, which not every database can hold.
+pub fn check_checkpoint(text: &str) -> Result<(), StoreError> {
+    let fault = || StoreError::Invalid("a checkpoint cannot hold a NUL".into());
+    if text.contains('\0') { Err(fault()) } else { Ok(()) }
+}
+
+fn check_name(what: &str, name: &str) -> Result<(), StoreError> {
+    if (1..=512).contains(&name.len()) && !name.contains(char::is_control) {
+        return Ok(());
+    }
+    Err(StoreError::Invalid(format!("{what} must be 1 to 512 bytes, without control characters")))
+}

@@ -1,0 +1,72 @@
+//! A stored conversation, read as pages.
+
+use async_trait::async_trait;
+
+use super::{Store, StoreError};
+use crate::{Order, Page, PageSource, Record, SourceError};
+
+/// One conversation of a [`Store`] as a [`PageSource`]. It offers both orders.
+#[derive(Clone, Debug)]
+pub struct StoreSource<S> {
+    store: S,
+    conversation: String,
+    page_size: u64,
+}
+
+impl<S: Store> StoreSource<S> {
+    /// Reads `conversation`, which is empty if it is not there.
+    pub fn new(store: S, conversation: impl Into<String>) -> Self {
+        Self { store, conversation: conversation.into(), page_size: 256 }
+    }
+
+    /// Reads this many messages a page, and at least one. The default is 256.
+    #[must_use]
+    pub fn page_size(self, messages: u32) -> Self {
+        Self { page_size: messages.max(1).into(), ..self }
+    }
+
+    /// A cursor is the conversation's serial and the position to go on from.
+    async fn read(&self, order: Order, cursor: Option<&str>) -> Result<Page, StoreError> {
+        let head = self.store.head(&self.conversation).await?.unwrap_or_default();
+        let prefix = format!("{}:", head.serial);
+        let from = cursor.map(|cursor| {
+            let from = cursor.strip_prefix(&prefix).and_then(|from| from.parse().ok());
+            from.filter(|from| (1..=head.messages).contains(from)).ok_or_else(|| {
+                StoreError::Invalid("the cursor is of another or a deleted conversation".into())
+            })
+        });
+        let from: Option<u64> = from.transpose()?;
+        let (positions, next) = match order {
+            Order::OldestFirst => {
+                let first = from.unwrap_or(1);
+                let last = head.messages.min(first + self.page_size - 1);
+                (first..=last, (last < head.messages).then_some(last + 1))
+            }
+            Order::NewestFirst => {
+                let last = from.unwrap_or(head.messages);
+                let before = last.saturating_sub(self.page_size);
+                (before + 1..=last, (before > 0).then_some(before))
+            }
+        };
+        let stored = self.store.read(&self.conversation, positions.clone()).await?;
+        if stored.len() < positions.count() {
+            return Err(StoreError::UnknownConversation(self.conversation.clone()));
+        }
+        let records = stored.into_iter().map(|stored| Record::new(Some(stored.id), stored.json));
+        Ok(Page::new(records.collect(), next.map(|next| format!("{prefix}{next}"))))
+    }
+}
+
+#[async_trait]
+impl<S: Store> PageSource for StoreSource<S> {
+    fn offers(&self, _: Order) -> bool {
+        true
+    }
+
+    async fn page(&self, order: Order, cursor: Option<&str>) -> Result<Page, SourceError> {
+        self.read(order, cursor).await.map_err(|error| match error {
+            StoreError::Unavailable(_) => SourceError::transient(error),
+            _ => SourceError::permanent(error),
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! Splits text into the words that are indexed and searched for, the same for every store.
+//!
+//! Words are stored, so a change here is a change of the storage format.
+
+use std::{collections::BTreeSet, fmt};
+
+use unicode_normalization::UnicodeNormalization;
+
+/// Longer words are told apart by this many characters, since indexes limit their keys.
+const LONGEST: usize = 64;
+/// What joins the parts of an id, date, path or address.
+const JOINERS: [char; 7] = ['-', '_', '.', '/', '\\', ':', '@'];
+
+/// The distinct words of a text, as a store indexes them. It displays with spaces between.
+///
+/// A word is at most 513 bytes of letters and digits, with at most one `_` inside.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Words(BTreeSet<String>);
+
+impl Words {
+    /// The words that a message with this text is found by.
+    pub fn of(text: &str) -> Self {
+        let mut words = BTreeSet::new();
+        split(text, true, |term| words.extend(term));
+        Self(words)
+    }
+
+    /// The distinct terms of a search, in their order. A message has a term if it has its words.
+    pub(super) fn terms(text: &str) -> Vec<Self> {
+        let (mut terms, mut seen) = (Vec::new(), BTreeSet::new());
+        split(text, false, |term| {
+            if seen.insert(term.clone()) {
+                terms.push(Self(BTreeSet::from_iter(term)));
+            }
+        });
+        terms
+    }
+
+    pub(super) fn union(all: &[Self]) -> Self {
+        Self(all.iter().flat_map(|words| words.0.iter().cloned()).collect())
+    }
+
+    /// Each word, in the order of their bytes.
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether every one of `other` is among these.
+    pub fn has(&self, other: &Self) -> bool {
+        self.0.is_superset(&other.0)
+    }
+}
+
+impl fmt::Display for Words {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.iter()).join(" "))
+    }
+}
+
+/// Gives each term's words. `A-17` is one term: `a`, `17` and, to keep them adjacent, `a_17`.
+///
+/// Where a script has no spaces, each pair of letters is a term. So is each letter, if it stands
+/// alone or `every_letter` is asked for.
+fn split(text: &str, every_letter: bool, mut give: impl FnMut(Vec<String>)) {
+    let text = fold(text);
+    for run in text.split(|letter: char| !letter.is_alphanumeric() || !is_unspaced(letter)) {
+        let letters = Vec::from_iter(run.chars());
+        let singles = letters.chunks(1).filter(|_| every_letter || letters.len() == 1);
+        singles.chain(letters.windows(2)).for_each(|word| give(vec![String::from_iter(word)]));
+    }
+    let inside = |it: char| it.is_alphanumeric() && !is_unspaced(it) || JOINERS.contains(&it);
+    for term in text.split(|letter| !inside(letter)) {
+        let parts = term.split(JOINERS).filter(|part| !part.is_empty());
+        let mut words = Vec::from_iter(parts.map(word));
+        words.extend(Vec::from_iter(words.windows(2).map(|pair| pair.join("_"))));
+        if !words.is_empty() {
+            give(words);
+        }
+    }
+}
+
+/// Takes away case, accents and the difference between full and half width.
+fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    // By way of upper case, so that ß meets ss and ς meets σ.
+    let lower = text.nfkd().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
+    lower.filter(|mark| !matches!(mark, '\u{300}'..='\u{36F}')).nfc().collect()
+}
+
+/// Without a plural's `s`, so that `flight` finds `flights`.
+fn word(part: &str) -> String {
+    let plural = part.len() > 3 && part.bytes().all(|it| it.is_ascii_alphabetic());
+    let singular = part.strip_suffix('s').filter(|rest| plural && !rest.ends_with('s'));
+    singular.unwrap_or(part).chars().take(LONGEST).collect()
+}
+
+fn is_unspaced(letter: char) -> bool {
+    matches!(letter,
+        '\u{0E00}'..='\u{0EFF}' // Thai, Lao
+        | '\u{1000}'..='\u{109F}' // Myanmar
+        | '\u{1780}'..='\u{17FF}' // Khmer
+        | '\u{3005}'..='\u{9FFF}' // kana, Han
+        | '\u{AC00}'..='\u{D7AF}' // Hangul, whose particles join their word
+        | '\u{F900}'..='\u{FAFF}' | '\u{20000}'..='\u{3FFFF}' // more Han
+    )
+}
