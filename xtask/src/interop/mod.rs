@@ -4,6 +4,7 @@
 //! the address in their environment ([`ignored_tests`]). To add one, add a line to [`PARTS`].
 
 mod install;
+mod llama;
 mod python;
 mod server;
 mod sources;
@@ -20,6 +21,7 @@ type Part = fn(&Path) -> Result<()>;
 
 const PARTS: &[(&str, Part)] = &[
     ("lint-python", python::lint),
+    ("llama", llama::llama),
     ("ogx", sources::ogx),
     ("synapse", sources::synapse),
     ("datasette", sources::datasette),

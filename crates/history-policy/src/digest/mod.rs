@@ -8,6 +8,7 @@ mod extract;
 mod json;
 mod rank;
 mod render;
+mod requests;
 mod values;
 
 use std::collections::HashSet;

@@ -4,15 +4,42 @@
 
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
-use history_core::{Part, Role};
+use history_core::Part;
 
 use super::values::{HANDLE, is_error, is_handle_key, weight, words};
 use super::{Fact, Note, Pick, Record, Source};
 use crate::Quote;
 
+// The weights are rough on purpose: they say what matters more, not by exactly how much.
+
+/// Bytes of the user's words for each byte of values. A request is of no use in scraps.
+const REQUEST_PACE: f32 = 3.0;
+/// How many notes back a fact is half as likely to be wanted.
+const HALF_LIFE: f32 = 24.0;
+/// What the model talks about, beside what the user does.
+const MODEL_TOPIC: f32 = 0.5;
+/// A value that was used once is likely to be used again; past a few times that says no more.
+const REUSE: f32 = 1.5;
+const MOST_USES: u32 = 4;
+/// How far being talked about lifts a fact, and the point past which more talk does not.
+const RELEVANCE: f32 = 2.0;
+const MOST_RELEVANCE: f32 = 1.5;
+/// The bytes that any fact costs in punctuation, so that the tiniest do not always win.
+const OVERHEAD: f32 = 8.0;
+/// An object with more fields is a map of many things rather than one thing.
+const MOST_FIELDS: usize = 16;
+
+// What a text is worth as a whole, on the scale of `values::weight`.
+const ERROR_LINE: f32 = 0.8;
+const WHOLE_CALL: f32 = 0.5;
+const PHRASE_WITH_NUMBER: f32 = 0.4;
+const PHRASE: f32 = 0.1;
+const WORD: f32 = 0.05;
+const LINE: f32 = 0.02;
+
 /// The user's words and the values take turns, so that neither crowds the other out.
 pub(super) fn rank(notes: &[Note], visible: &[&Quote<'_>]) -> Vec<Pick> {
-    let requests = requests(notes, visible);
+    let requests = super::requests::order(notes, visible);
     let values = Ranking::new(notes, visible).order();
     let timed = |picks: Vec<(Pick, usize)>, pace: f32| {
         picks.into_iter().scan(0, move |bytes, (pick, size)| {
@@ -21,38 +48,9 @@ pub(super) fn rank(notes: &[Note], visible: &[&Quote<'_>]) -> Vec<Pick> {
             Some((due, pick))
         })
     };
-    let mut all: Vec<_> = timed(requests, 3.0).chain(timed(values, 1.0)).collect();
+    let mut all: Vec<_> = timed(requests, REQUEST_PACE).chain(timed(values, 1.0)).collect();
     all.sort_by(|a, b| a.0.total_cmp(&b.0));
     all.into_iter().map(|(_, pick)| pick).collect()
-}
-
-/// The user's words with their sizes: the start of each message before the end of any, the task
-/// well ahead of the rest, and newer before older.
-fn requests(notes: &[Note], visible: &[&Quote<'_>]) -> Vec<(Pick, usize)> {
-    let shown =
-        visible.iter().filter(|quote| quote.role == Role::User).flat_map(|quote| &quote.parts);
-    let shown: Vec<_> = shown
-        .filter_map(|part| match part {
-            Part::Text(text) => Some(super::extract::quotation(text)),
-            _ => None,
-        })
-        .collect();
-    let said: Vec<_> =
-        notes.iter().enumerate().filter(|(_, note)| note.source == Source::User).collect();
-    let mut pieces = Vec::new();
-    for (nth, &(note, Note { records, .. })) in said.iter().enumerate() {
-        for (r, record) in records.iter().enumerate().filter(|(_, record)| !shown.contains(record))
-        {
-            let mut offset = 0;
-            for (f, fact) in record.facts.iter().enumerate() {
-                let due = if nth == 0 { offset / 8 } else { offset + 8 * (said.len() - nth) };
-                pieces.push((due, Pick { note, fact: Some((r, f)) }, fact.size()));
-                offset += fact.size();
-            }
-        }
-    }
-    pieces.sort_unstable();
-    pieces.into_iter().map(|(_, pick, size)| (pick, size)).collect()
 }
 
 /// Something that can be shown, with the values that showing it would save.
@@ -84,7 +82,7 @@ impl<'a> Ranking<'a> {
                 Source::Call { arguments, .. } => this.hear(arguments, 0.0),
                 Source::User => facts.for_each(|fact| this.hear(&fact.text, recency(notes, at))),
                 Source::Speaker(_) => {
-                    facts.for_each(|fact| this.hear(&fact.text, 0.5 * recency(notes, at)))
+                    facts.for_each(|fact| this.hear(&fact.text, MODEL_TOPIC * recency(notes, at)))
                 }
             }
         }
@@ -137,11 +135,11 @@ impl<'a> Ranking<'a> {
     fn worth(&self, candidate: &Candidate<'_>) -> f32 {
         let new = candidate.values.iter().filter(|(value, _)| !self.shown.contains(value));
         let worth = new.map(|(value, weight)| {
-            let uses = self.uses.get(value).copied().unwrap_or(0).min(4);
-            weight * (1.0 + 1.5 * (uses as f32).sqrt())
+            let uses = self.uses.get(value).copied().unwrap_or(0).min(MOST_USES);
+            weight * (1.0 + REUSE * (uses as f32).sqrt())
         });
         worth.fold(0.0, |sum, worth| sum + worth) * candidate.interest
-            / (candidate.size as f32 + 8.0)
+            / (candidate.size as f32 + OVERHEAD)
     }
 
     fn candidates(&self) -> Vec<Candidate<'a>> {
@@ -150,7 +148,7 @@ impl<'a> Ranking<'a> {
             let recency = recency(self.notes, at);
             if let Source::Call { arguments, .. } = &note.source {
                 // The call as a whole is a value too: agents run the same command again.
-                let values = exact(arguments).chain([(&**arguments, 0.5)]).collect();
+                let values = exact(arguments).chain([(&**arguments, WHOLE_CALL)]).collect();
                 let pick = Pick { note: at, fact: None };
                 candidates.push(Candidate {
                     pick,
@@ -177,7 +175,7 @@ impl<'a> Ranking<'a> {
                     candidates.push(Candidate {
                         pick: Pick { note: at, fact: Some((r, f)) },
                         values: values(fact),
-                        interest: recency * (1.0 + 2.0 * relevance) / crowd,
+                        interest: recency * (1.0 + RELEVANCE * relevance) / crowd,
                         size: fact.size() + if fact.lead { 0 } else { lead / 2 } + opening,
                     });
                 }
@@ -190,7 +188,7 @@ impl<'a> Ranking<'a> {
     fn relevance<'f>(&self, facts: impl Iterator<Item = &'f Fact>, rarity: &Rarity) -> f32 {
         let terms = facts.flat_map(fact_terms);
         let hits = terms.filter_map(|term| Some(self.topics.get(&term)? * rarity.0.get(&term)?));
-        hits.fold(0.0, |sum, hit| sum + hit).min(1.5)
+        hits.fold(0.0, |sum, hit| sum + hit).min(MOST_RELEVANCE)
     }
 }
 
@@ -213,20 +211,20 @@ impl Fact {
     /// Whether it describes the same thing as the other facts of `record`. Lines of text do not,
     /// nor do the entries of a long map.
     fn is_field(&self, record: &Record) -> bool {
-        !self.key.is_empty() && record.facts.len() <= 16
+        !self.key.is_empty() && record.facts.len() <= MOST_FIELDS
     }
 }
 
 fn values(fact: &Fact) -> Vec<(&str, f32)> {
     let whole = &*fact.text;
     if fact.key.is_empty() {
-        let line = if is_error(whole) { 0.8 } else { 0.02 };
+        let line = if is_error(whole) { ERROR_LINE } else { LINE };
         return exact(whole).chain([(whole, line)]).collect();
     }
     let shape = match whole.contains(' ') {
-        true if whole.contains(|c: char| c.is_ascii_digit()) => 0.4,
-        true => 0.1,
-        false => weight(whole).max(0.05),
+        true if whole.contains(|c: char| c.is_ascii_digit()) => PHRASE_WITH_NUMBER,
+        true => PHRASE,
+        false => weight(whole).max(WORD),
     };
     let named = is_handle_key(&fact.key) || is_error(&fact.key);
     vec![(whole, if named { HANDLE } else { shape })]
@@ -253,5 +251,5 @@ fn terms(text: &str) -> impl Iterator<Item = String> {
 
 /// 1 for the newest note, and half that for one some way back.
 fn recency(notes: &[Note], at: usize) -> f32 {
-    1.0 / (1.0 + (notes.len() - 1 - at) as f32 / 24.0)
+    1.0 / (1.0 + (notes.len() - 1 - at) as f32 / HALF_LIFE)
 }

@@ -1,0 +1,41 @@
+//! Puts the user's words in the order in which they deserve a place.
+
+use history_core::{Part, Role};
+
+use super::{Note, Pick, Source};
+use crate::Quote;
+
+/// The task's bytes for each byte of a later request.
+const TASK_PACE: usize = 8;
+/// The bytes by which a request trails the next newer one.
+const REQUEST_LAG: usize = 8;
+
+/// The user's words with their sizes: the start of each message before the end of any, the task
+/// well ahead of the rest, and newer before older.
+pub(super) fn order(notes: &[Note], visible: &[&Quote<'_>]) -> Vec<(Pick, usize)> {
+    let shown =
+        visible.iter().filter(|quote| quote.role == Role::User).flat_map(|quote| &quote.parts);
+    let shown: Vec<_> = shown
+        .filter_map(|part| match part {
+            Part::Text(text) => Some(super::extract::quotation(text)),
+            _ => None,
+        })
+        .collect();
+    let said: Vec<_> =
+        notes.iter().enumerate().filter(|(_, note)| note.source == Source::User).collect();
+    let mut pieces = Vec::new();
+    for (nth, &(note, Note { records, .. })) in said.iter().enumerate() {
+        for (r, record) in records.iter().enumerate().filter(|(_, record)| !shown.contains(record))
+        {
+            let mut offset = 0;
+            for (f, fact) in record.facts.iter().enumerate() {
+                let lag = REQUEST_LAG * (said.len() - nth);
+                let due = if nth == 0 { offset / TASK_PACE } else { offset + lag };
+                pieces.push((due, Pick { note, fact: Some((r, f)) }, fact.size()));
+                offset += fact.size();
+            }
+        }
+    }
+    pieces.sort_unstable();
+    pieces.into_iter().map(|(_, pick, size)| (pick, size)).collect()
+}

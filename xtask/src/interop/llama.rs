@@ -1,0 +1,35 @@
+//! A real model behind llama.cpp's server, with a context small enough to overflow.
+
+use std::{fs, path::Path, process::Command};
+
+use anyhow::Result;
+
+use super::ignored_tests;
+use super::install::{cached, conda, venv};
+use super::server::{Server, answers, free_port, isolated};
+use crate::shell::{root, run};
+
+const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+
+pub fn llama(folder: &Path) -> Result<()> {
+    let bin = conda("llama", &["llama.cpp=*=cpu*"], &[])?;
+    let converter = root().join("xtask/src/interop/to_gguf.py");
+    let model = cached("model", (MODEL, fs::read(&converter)?), |model| {
+        let python = venv("gguf", &["gguf", "huggingface_hub"])?.join("python");
+        fs::create_dir_all(model)?;
+        run(Command::new(python).arg(&converter).arg(MODEL).arg(model.join("model.gguf")))
+    })?;
+
+    let port = free_port()?;
+    // Threads spin while they wait for each other, so on a busy machine one is faster than two.
+    let args = format!(
+        "--host 127.0.0.1 --port {port} --ctx-size 2048 --parallel 1 --threads 1 --jinja --no-webui --offline"
+    );
+    let mut server = isolated(&bin.join("llama-server"), folder);
+    server.args(args.split(' ')).arg("--model").arg(model.join("model.gguf"));
+    let url = format!("http://127.0.0.1:{port}/v1");
+    Server::start(&mut server, folder)?.check(
+        || answers(port, "/health"),
+        || ignored_tests("interop", "llama", &[("HISTORY_LLAMA_URL", &url)]),
+    )
+}
