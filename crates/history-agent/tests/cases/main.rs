@@ -1,0 +1,20 @@
+//! Small histories on which other libraries fail, from a provider's JSON to its JSON.
+#![allow(clippy::unwrap_used)]
+
+mod cutting;
+mod loading;
+
+use history_agent::{Budget, Compacted, Compactor, Document};
+use serde_json::Value;
+
+fn limit(tokens: u64) -> Compactor {
+    Compactor::new(Budget::new(tokens, tokens).unwrap())
+}
+
+async fn compact(compactor: Compactor, json: &Value) -> Compacted {
+    compactor.compact(Document::parse(json.to_string().into()).unwrap()).await.unwrap()
+}
+
+fn sent(compacted: &Compacted) -> Value {
+    serde_json::from_str(&compacted.to_json()).unwrap()
+}

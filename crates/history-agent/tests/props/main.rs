@@ -1,0 +1,216 @@
+//! The guarantees from end to end: a provider's JSON in, a provider's JSON out.
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "helpers of tests")]
+
+#[path = "../../../history-format/tests/props/generate.rs"]
+mod generate;
+#[path = "../../../history-format/tests/props/oracle.rs"]
+mod oracle;
+
+use generate::{Piece, Turn, format, turns, write};
+use history_agent::core::{Fate, Message, Role};
+use history_agent::format::{check, repair};
+use history_agent::policy::{ClearToolResults, Digest, KeepPairs, PinFirstUser, Summarize};
+use history_agent::source::{Loader, MemorySource, Record};
+use history_agent::{Budget, Compacted, Compactor, Document, Format, Policy, Thinking};
+use proptest::prelude::*;
+
+#[derive(Clone, Debug)]
+struct Settings {
+    format: Format,
+    max: u64,
+    percent: u64,
+    first_user: bool,
+    whole_turns: bool,
+    clears: bool,
+    summarizes: bool,
+    strips: bool,
+}
+
+impl Settings {
+    fn compactor(&self) -> Compactor {
+        let mut policy = Policy::standard();
+        if self.first_user {
+            policy = policy.with(PinFirstUser);
+        }
+        if self.whole_turns {
+            policy = policy.with(KeepPairs::turns());
+        }
+        if self.clears {
+            policy = policy.with_reducer(ClearToolResults::new());
+        }
+        if self.summarizes {
+            policy = policy.with_reducer(Summarize::new(Digest));
+        }
+        let model = match self.format {
+            Format::Anthropic => "claude-opus-5",
+            Format::Gemini => "gemini-3-pro",
+            _ => "gpt-5",
+        };
+        Compactor::new(Budget::new(self.max, (self.max * self.percent).div_ceil(100)).unwrap())
+            .with_policy(policy)
+            .with_format(self.format)
+            .with_model(model)
+            .with_counter(|text: &str| text.len() as u64)
+            .with_thinking(if self.strips { Thinking::Strip } else { Thinking::Keep })
+    }
+
+    fn without_reducers(self) -> Self {
+        Self { clears: false, summarizes: false, strips: false, ..self }
+    }
+
+    /// Judges `json` afresh, as the provider would, and gives its messages and its tokens.
+    fn accept(&self, json: &str) -> (Vec<Message>, u64) {
+        let sent = Document::parse(json.into()).unwrap();
+        let codec = self.compactor().codec(&sent).unwrap();
+        let messages = sent.decode(&codec).unwrap();
+        let mut faults = check(&codec, sent.request(), &messages);
+        faults.retain(|finding| finding.kind.is_fault());
+        assert_eq!(faults, [], "{json}");
+        oracle::assert_paired(self.format, &messages);
+        let request = codec.overhead_beside(sent.request(), sent.messages().next()).total();
+        let tokens = request + messages.iter().map(|message| message.tokens).sum::<u64>();
+        (messages, tokens)
+    }
+
+    /// The new name of an id that Anthropic would refuse as reused depends on how much was read.
+    fn assert_alike(&self, ends: &Compacted, whole: &Compacted) {
+        let unnumbered = |compacted: &Compacted| {
+            let json = compacted.to_json();
+            let word = |word: &str| match word.starts_with("c_") {
+                true => word[..3].to_owned(),
+                false => word.to_owned(),
+            };
+            Vec::from_iter(json.split('"').map(word)).join("\"")
+        };
+        self.accept(&ends.to_json());
+        assert_eq!(unnumbered(ends), unnumbered(whole));
+        assert_eq!(ends.report().tokens, whole.report().tokens);
+    }
+
+    fn repaired(&self, history: &[String]) -> Vec<String> {
+        let document = document(history);
+        let codec = self.compactor().codec(&document).unwrap();
+        let repaired = repair(&codec, document.request(), document.decode(&codec).unwrap());
+        texts(&repaired.messages)
+    }
+}
+
+fn settings() -> impl Strategy<Value = Settings> {
+    (format(), 1..600_u64, 30..=100_u64, any::<[bool; 5]>()).prop_map(
+        |(format, max, percent, on)| {
+            let [first_user, whole_turns, clears, summarizes, strips] = on;
+            Settings { format, max, percent, first_user, whole_turns, clears, summarizes, strips }
+        },
+    )
+}
+
+/// Longer than one run of `turns`, and with some results that are worth clearing or shortening.
+fn history() -> impl Strategy<Value = Vec<Turn>> {
+    (prop::collection::vec(turns(), 1..4), 1..30_usize).prop_map(|(runs, times)| {
+        let mut turns = runs.concat();
+        for piece in turns.iter_mut().flat_map(|turn| &mut turn.1).step_by(3) {
+            if let Piece::Result(_, text) = piece {
+                *text = text.repeat(times);
+            }
+        }
+        turns
+    })
+}
+
+fn document(messages: &[String]) -> Document {
+    Document::from_messages(messages.to_vec())
+}
+
+fn texts(messages: &[Message]) -> Vec<String> {
+    messages.iter().map(|message| message.json.clone()).collect()
+}
+
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future)
+}
+
+fn compact(compactor: &Compactor, messages: &[String]) -> Compacted {
+    block_on(compactor.compact(document(messages))).unwrap()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::default() })]
+
+    /// Guarantees 1, 2, 4, 5 and 6.
+    #[test]
+    fn a_request_is_valid_fits_and_is_accounted_for(settings in settings(), turns in history(), stable: bool) {
+        let given = write(settings.format, &turns);
+        let history = settings.repaired(&given);
+        let compactor = if stable { settings.compactor().stable() } else { settings.compactor() };
+        let compacted = compact(&compactor, &given);
+        let report = compacted.report();
+
+        let (sent, tokens) = settings.accept(&compacted.to_json());
+        prop_assert!(tokens <= settings.max + report.over_by, "{tokens} {report:?}");
+        prop_assert!(report.messages.iter().map(|it| it.position).eq(0..history.len()));
+        let mut stayed = report.messages.iter().filter(|it| matches!(it.fate, Fate::Kept | Fate::Edited));
+        for message in sent.iter().filter(|it| !history_agent::policy::is_summary(*it)) {
+            let outcome = stayed.next().expect("each message that is sent is reported");
+            prop_assert_eq!(message.json == history[outcome.position], outcome.fate == Fate::Kept);
+        }
+        prop_assert_eq!(stayed.next(), None);
+        if report.compactions == 0 {
+            prop_assert_eq!(texts(&sent), history);
+        } else if !settings.strips {
+            prop_assert!(matches!(report.messages.last().unwrap().fate, Fate::Kept | Fate::Edited));
+        }
+    }
+
+    /// Guarantees 1, 4 and 7, and that an application without state gets the same prompts.
+    #[test]
+    fn each_prompt_extends_the_last_until_a_compaction(settings in settings(), turns in history()) {
+        let history = settings.repaired(&write(settings.format, &turns));
+        let mut playback = settings.compactor().play(document(&history)).unwrap();
+        let mut previous = Vec::new();
+        while let Some(mut turn) = block_on(playback.next_turn()).unwrap() {
+            let prompt = Vec::from_iter(turn.view().messages().map(|it| it.json.clone()));
+            prop_assert!(turn.compaction().is_some() || prompt.starts_with(&previous));
+
+            // Only a history that ends where a request can is one that was ever sent.
+            let so_far = texts(turn.history());
+            let asks = turn.history().last().is_some_and(|last| last.role != Role::Assistant);
+            if asks && !turn.reply()[0].mid_call && settings.repaired(&so_far) == so_far {
+                let (_, tokens) = settings.accept(&turn.to_json_line());
+                prop_assert!(tokens <= settings.max + turn.view().over_by(turn.budget()));
+                let stateless = compact(&settings.compactor().stable(), &so_far);
+                prop_assert_eq!(&texts(stateless.messages()), &prompt);
+            }
+            previous = prompt;
+        }
+    }
+
+    /// Guarantee 9.
+    #[test]
+    fn the_pages_that_are_needed_give_what_all_give(
+        settings in settings(), turns in history(), page_size in 1..8_usize, reduces: bool,
+    ) {
+        let settings = if reduces { settings } else { settings.without_reducers() };
+        let history = write(settings.format, &turns);
+        let records = (0..).zip(&history).map(|(n, json)| Record::new(Some(format!("{n}")), json));
+        let loader = Loader::new(MemorySource::new(records).page_size(page_size));
+        let compactor = settings.compactor();
+        let paged = block_on(compactor.compact_source(&loader, None)).unwrap();
+        let whole = compact(&compactor.whole(), &history);
+        settings.assert_alike(&paged, &whole);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::with_cases(32) })]
+
+    /// Guarantee 9, for a file so long that its middle is not counted.
+    #[test]
+    fn the_ends_of_a_long_file_give_what_all_gives(settings in settings(), turns in history()) {
+        let once = write(settings.format, &turns);
+        let history = Vec::from_iter(once.iter().cycle().take(1_100).cloned());
+        let settings = settings.without_reducers();
+        let compactor = settings.compactor();
+        let whole = compact(&compactor.clone().whole(), &history);
+        settings.assert_alike(&compact(&compactor, &history), &whole);
+    }
+}
