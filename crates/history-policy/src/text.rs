@@ -44,3 +44,34 @@ pub(crate) fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_largest_is_found_in_few_tries() {
+        for (most, limit) in (0..70).flat_map(|most| (0..70).map(move |limit| (most, limit))) {
+            assert_eq!(largest(most, |n| n < limit), limit.checked_sub(1).map(|n| n.min(most)));
+        }
+        let mut tries = 0;
+        let found = largest(1 << 40, |n| {
+            tries += 1;
+            n <= 5_000
+        });
+        assert!(found == Some(5_000) && tries < 30, "{tries}");
+    }
+
+    #[test]
+    fn a_clip_ends_between_words_unless_that_loses_half() {
+        let clips = [
+            ("ab cd", 5, "ab cd"),
+            ("abcd efgh", 8, "abcd…"),
+            ("abc defgh", 8, "abc defg…"),
+            ("éé", 3, "é…"),
+        ];
+        clips.into_iter().for_each(|(text, bytes, start)| assert_eq!(clip(text, bytes), start));
+        assert_eq!(clip_to_fit("abc", |text| text.len() <= 3).as_deref(), Some("abc"));
+        assert_eq!(clip_to_fit("abcdef", |text| text.len() <= 3), None);
+    }
+}

@@ -50,7 +50,7 @@ fn result(records: &[Record]) -> String {
         [Record { label, facts }] if label.is_empty() => fields(facts),
         [Record { label, facts }] => format!("{label}: {}", fields(facts)),
         _ => {
-            let cells = |row: &Record| join(row.facts.iter().map(|fact| &fact.text), ", ");
+            let cells = |row: &Record| list(&row.facts);
             let (label, keys) = (&rows[0].label, keys(&rows[0]).join(", "));
             format!("{label} ({keys}): {}", join(rows.iter().map(cells), " | ")).trim_start().into()
         }
@@ -59,15 +59,21 @@ fn result(records: &[Record]) -> String {
 }
 
 fn fields(facts: &[Fact]) -> String {
-    let field = |same: &[Fact]| {
-        let texts = same.iter().map(|fact| &fact.text);
-        match (&*same[0].key, same.len()) {
-            ("", _) => join(texts, " | "),
-            (key, 1) => format!("{key}={}", same[0].text),
-            (key, _) => format!("{key}=[{}]", join(texts, ", ")),
-        }
+    let field = |same: &[Fact]| match (&*same[0].key, same.len()) {
+        ("", _) => join(same.iter().map(|fact| &fact.text), " | "),
+        (key, 1) => format!("{key}={}", same[0].text),
+        (key, _) => format!("{key}=[{}]", list(same)),
     };
     join(facts.chunk_by(|a, b| a.key == b.key).map(field), ", ")
+}
+
+/// Values without their keys. One with a comma of its own is quoted, or it would read as two.
+fn list(facts: &[Fact]) -> String {
+    let value = |Fact { text, .. }: &Fact| match text.contains(", ") {
+        true => format!("\"{text}\""),
+        false => text.clone(),
+    };
+    join(facts.iter().map(value), ", ")
 }
 
 fn join(items: impl Iterator<Item = impl Into<String>>, gap: &str) -> String {

@@ -79,3 +79,55 @@ pub(super) fn is_handle_key(key: &str) -> bool {
 pub(super) fn is_name_key(key: &str) -> bool {
     ["name", "title", "label", "subject"].iter().any(|name| key.eq_ignore_ascii_case(name))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_keep_values_whole() {
+        let text = "See (src/a.rs), pay $12.50; 注文A-17です id=x_1: «é»!";
+        assert_eq!(
+            Vec::from_iter(words(text)),
+            ["See", "src/a.rs", "pay", "12.50", "A-17", "id", "x_1", "é"]
+        );
+    }
+
+    #[test]
+    fn shapes_are_weighed() {
+        let longest = "a1".repeat(150);
+        let shapes = [
+            (
+                HANDLE,
+                &*format!("main.rs a@example.com a/b/c C:\\a\\b /tmp ~/ab 12345 ab1cd {longest}"),
+            ),
+            (0.6, "QXZPT ABCDEFGHIJKL"),
+            (0.5, "2026-03-05"),
+            (0.2, "12.5"),
+            (0.15, "USD JSON read_all self.Items camelCaseName"),
+            (0.1, "2026-03-05T10:00 42 1234 a12"),
+            (0.05, "10:30"),
+            (
+                0.0,
+                &*format!(
+                    "word Word OK 7 a1 e.g ab.c and/or /ab a_bcd well-known ... // ABCDEFGHIJKLM {longest}a"
+                ),
+            ),
+        ];
+        for (expected, words) in shapes {
+            words.split(' ').for_each(|word| assert_eq!(weight(word), expected, "{word}"));
+        }
+    }
+
+    #[test]
+    fn errors_are_told_from_code_that_mentions_them() {
+        assert!(["Error 7", "KeyError: 'a'", "2 tests FAILED"].into_iter().all(is_error));
+        assert!(!is_error("except ValueError as error") && !is_error(&(" ".repeat(80) + "failed")));
+    }
+
+    #[test]
+    fn keys_name_handles() {
+        assert!(["id", "order_id", "Item-SKU", "userId", "userID"].into_iter().all(is_handle_key));
+        assert!(!["paid", "id_count"].into_iter().any(is_handle_key));
+    }
+}
