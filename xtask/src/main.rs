@@ -1,8 +1,10 @@
 //! The project's chores, run as `cargo xtask`.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod demo;
 mod interop;
 mod lint;
+mod scoreboard;
 mod shell;
 
 use anyhow::Result;
@@ -14,6 +16,8 @@ use shell::{cargo, run};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Load the sample conversation from a local API, compact it and show what stayed
+    Demo,
     /// Run every test that needs no outside service
     Test,
     /// Run the snapshot tests alone
@@ -39,6 +43,15 @@ enum Task {
         #[arg(value_parser = interop::names())]
         names: Vec<String>,
     },
+    /// Score the prompts of a policy, beside LangChain's, on your own conversations
+    Scoreboard {
+        /// Each holds .jsonl files with one OpenAI Chat request a line
+        #[arg(required = true)]
+        folders: Vec<std::path::PathBuf>,
+        /// Options for `history replay` [default: --summarize digest]
+        #[arg(last = true)]
+        options: Vec<String>,
+    },
     /// Run the command line with these arguments
     #[command(disable_help_flag = true)]
     Run {
@@ -57,6 +70,7 @@ fn main() -> Result<()> {
         command
     };
     match Task::parse() {
+        Task::Demo => demo::demo(),
         Task::Test => run(tests(SEED).arg("--no-fail-fast")),
         Task::Snapshots { update } => {
             let mode = if update { "always" } else { "no" };
@@ -68,10 +82,10 @@ fn main() -> Result<()> {
         }
         Task::Lint => lint::all(),
         Task::Interop { names } => interop::all(&names),
+        Task::Scoreboard { folders, options } => scoreboard::scoreboard(&folders, &options),
         Task::Run { args } => {
             let here = std::env::current_dir()?;
-            let mut history = cargo("run --quiet --package history-cli --");
-            let status = history.args(args).current_dir(here).status()?;
+            let status = shell::history().args(args).current_dir(here).status()?;
             std::process::exit(status.code().unwrap_or(1))
         }
     }

@@ -24,6 +24,13 @@ pub fn cargo(args: &str) -> Command {
     command
 }
 
+/// The command line, built from this checkout.
+pub fn history() -> Command {
+    let mut command = cargo("run --quiet --package history-cli --manifest-path");
+    command.arg(root().join("Cargo.toml")).arg("--");
+    command
+}
+
 /// Runs `command`, and fails if it does.
 pub fn run(command: &mut Command) -> Result<()> {
     let line = describe(command);

@@ -3,7 +3,7 @@
 //! A part installs what it needs ([`install`]), starts it ([`server`]) and runs ignored tests with
 //! the address in their environment ([`ignored_tests`]). To add one, add a line to [`PARTS`].
 
-mod install;
+pub mod install;
 mod llama;
 mod python;
 mod server;

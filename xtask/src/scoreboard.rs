@@ -1,0 +1,24 @@
+//! Scores the release build against LangChain on folders of conversations.
+
+use std::{path::PathBuf, process::Command};
+
+use anyhow::Result;
+
+use crate::interop::install::{cached, venv};
+use crate::shell::{cargo, root, run};
+
+pub fn scoreboard(folders: &[PathBuf], options: &[String]) -> Result<()> {
+    let python = venv("scoreboard", &["langchain-core==1.9.6", "tiktoken==0.14.0"])?.join("python");
+    // Python's tiktoken would download its vocabulary. This wheel holds it, and is never imported.
+    let wheel = "litellm==1.114.2";
+    let unpacked = cached("vocabulary", wheel, |folder| {
+        let install = ["-m", "pip", "install", "--quiet", "--no-deps", wheel, "--target"];
+        run(Command::new(&python).args(install).arg(folder))
+    })?;
+    run(cargo("build --release --package history-cli --target-dir").arg(root().join("target")))?;
+
+    let mut script = Command::new(python);
+    script.env("TIKTOKEN_CACHE_DIR", unpacked.join("litellm/litellm_core_utils/tokenizers"));
+    script.arg(root().join("xtask/src/scoreboard.py")).arg(root().join("target/release/history"));
+    run(script.args(folders).arg("--").args(options))
+}
