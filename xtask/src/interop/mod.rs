@@ -4,7 +4,10 @@
 //! the address in their environment ([`ignored_tests`]). To add one, add a line to [`PARTS`].
 
 pub mod install;
+mod install;
 mod llama;
+#[cfg(unix)]
+mod postgres;
 mod python;
 mod server;
 mod sources;
@@ -26,6 +29,8 @@ const PARTS: &[(&str, Part)] = &[
     ("synapse", sources::synapse),
     ("datasette", sources::datasette),
     ("sessions", sources::sessions),
+    #[cfg(unix)]
+    ("postgres", postgres::store),
 ];
 
 pub fn names() -> PossibleValuesParser {

@@ -1,7 +1,7 @@
 //! Conversations in SQLite files, read without changing them, also while their owner writes.
 //!
-//! The tables of the OpenAI Agents SDK and of LangChain's SQL history are recognized. Any other
-//! is read through [`Columns`].
+//! The tables of our own store, the OpenAI Agents SDK and LangChain's SQL history are recognized.
+//! Any other is read through [`Columns`].
 //!
 //! ```no_run
 //! use history_source::Loader;
@@ -108,6 +108,9 @@ impl SqliteSource {
             let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
             let connection = Connection::open_with_flags(path, flags).map_err(error::database)?;
             connection.busy_timeout(Duration::from_secs(5)).map_err(error::database)?;
+            if let Some(refusal) = crate::store::too_new(&connection) {
+                return Err(SqliteError::Database(refusal.to_string()));
+            }
             let table = Table::find(&connection, options)?;
             Ok(Self { connection: Arc::new(Mutex::new(connection)), table: Arc::new(table) })
         })

@@ -17,9 +17,13 @@
 //! ```
 
 mod batch;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod error;
 mod memory;
 mod pending;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod search;
 mod source;
 #[cfg(feature = "sqlite")]
@@ -34,9 +38,13 @@ pub use batch::{Appended, Batch, Entry};
 pub use error::StoreError;
 pub use memory::MemoryStore;
 pub use pending::{Pending, check_checkpoint, check_conversation};
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresStore;
 pub use source::StoreSource;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
+#[cfg(feature = "sqlite")]
+pub(crate) use sqlite::too_new;
 pub use words::Words;
 
 /// Where conversations are kept.
@@ -223,11 +231,16 @@ impl Listed {
 }
 
 /// The version of the tables, in SQLite and Postgres alike.
-#[cfg(feature = "sqlite")]
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
 const VERSION: i32 = 1;
 
+/// The length of the conversation in a row of `history_conversations`: one step into an index.
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+const LENGTH: &str =
+    "(SELECT coalesce(max(position), 0) FROM history_messages WHERE conversation = name)";
+
 /// SQL has no unsigned numbers, and no conversation reaches the difference.
-#[cfg(feature = "sqlite")]
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
 fn signed(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }

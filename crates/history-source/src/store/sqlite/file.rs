@@ -3,7 +3,7 @@
 use std::{path::Path, thread, time::Duration};
 
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as NO_CHECKPOINT_ON_CLOSE;
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, ffi};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior, ffi};
 
 use crate::store::{StoreError, VERSION};
 
@@ -60,8 +60,10 @@ pub(super) enum Mode {
 }
 
 pub(super) fn connect(path: &Path, mode: Mode) -> Result<Connection, Fault> {
-    // SQLite takes a file of one byte for an empty one.
-    if path.metadata().is_ok_and(|file| file.len() == 1) {
+    let length = path.metadata().map_or(0, |file| file.len());
+    // SQLite takes a file of one byte for an empty one, and plays a journal back before it can be
+    // asked whose the file is. Ours has a journal only as it turns to WAL, when it is one page.
+    if length == 1 || length > 4096 && has_beside(path, "-journal") && !is_marked(path) {
         return Err(StoreError::Foreign.into());
     }
     let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -72,19 +74,46 @@ pub(super) fn connect(path: &Path, mode: Mode) -> Result<Connection, Fault> {
         connection.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
     }
     // Closing must not fold another program's log into its file.
-    let logged = path.as_os_str().to_owned().into_string().map(|path| path + "-wal");
-    let logged = logged.is_ok_and(|log| Path::new(&log).exists());
-    connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, logged)?;
+    connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, has_beside(path, "-wal"))?;
     let blank = is_blank(&connection)?;
     if blank && mode != Mode::Create {
         return Err(StoreError::Foreign.into());
     }
     connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, false)?;
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+    // Also a copy made by `VACUUM INTO`, which has left WAL mode.
+    if mode == Mode::Create && !connection.is_readonly(MAIN_DB)? {
+        turn_to_wal(&connection)?;
+    }
     if blank {
         create(&mut connection)?;
     }
     Ok(connection)
+}
+
+/// SQLite keeps its side files by the file that a link leads to.
+fn has_beside(path: &Path, suffix: &str) -> bool {
+    let mut beside = path.canonicalize().unwrap_or_default().into_os_string();
+    beside.push(suffix);
+    Path::new(&beside).exists()
+}
+
+/// Whether the header has our mark, whatever a journal says. It is read through SQLite, because
+/// closing a file of our own opening would drop this process's locks on it.
+fn is_marked(path: &Path) -> bool {
+    let bytes = path.as_os_str().as_encoded_bytes().iter();
+    let uri =
+        format!("file:{}?immutable=1", String::from_iter(bytes.map(|it| format!("%{it:02X}"))));
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    let mark = Connection::open_with_flags(uri, flags)
+        .and_then(|file| file.pragma_query_value(None, "application_id", |row| row.get(0)));
+    mark == Ok(APPLICATION_ID)
+}
+
+/// The refusal of a store that a newer release wrote, if this is one.
+pub(crate) fn too_new(connection: &Connection) -> Option<StoreError> {
+    let refusal = is_blank(connection).err().map(Fault::into_error);
+    refusal.filter(|error| matches!(error, StoreError::Newer(_)))
 }
 
 /// Whether nothing was ever put in the file. If something was, it must be ours.
@@ -99,9 +128,8 @@ fn is_blank(connection: &Connection) -> Result<bool, Fault> {
     }
 }
 
-/// Other processes may be doing the same.
-fn create(connection: &mut Connection) -> Result<(), Fault> {
-    // SQLite does not wait for the lock that this needs.
+/// SQLite does not wait for the lock that this needs.
+fn turn_to_wal(connection: &Connection) -> Result<(), Fault> {
     let mut tries = 0;
     while let Err(error) = connection.pragma_update(None, "journal_mode", "WAL") {
         if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || !wait(tries) {
@@ -109,6 +137,11 @@ fn create(connection: &mut Connection) -> Result<(), Fault> {
         }
         tries += 1;
     }
+    Ok(())
+}
+
+/// Other processes may be doing the same.
+fn create(connection: &mut Connection) -> Result<(), Fault> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     if is_blank(&transaction)? {
         transaction.execute_batch(include_str!("schema.sql"))?;

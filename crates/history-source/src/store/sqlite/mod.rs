@@ -10,13 +10,12 @@ use rusqlite::{Connection, OptionalExtension, Params, TransactionBehavior, param
 use tokio::sync::Mutex;
 
 use super::{Appended, Batch, Head, Listed, Pending, Store, StoreError, Stored, Words};
-use super::{check_checkpoint, check_conversation, signed};
+use super::{LENGTH, check_checkpoint, check_conversation, signed};
+pub(crate) use file::too_new;
 use file::{Fault, Mode, connect};
 
 /// What the index holds of a message: its words, and one that stands for its conversation.
 const INDEXED: &str = "serial, words || ' _' || hex(conversation) FROM history_messages";
-const LENGTH: &str =
-    "(SELECT coalesce(max(position), 0) FROM history_messages WHERE conversation = name)";
 
 /// A [`Store`] in a SQLite file, which several processes on one machine can share.
 ///

@@ -1,0 +1,108 @@
+//! The checks that every [`Store`] must pass, to run on your own.
+//!
+//! ```
+//! use history_source::store::{MemoryStore, conformance};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), history_source::conformance::Violation> {
+//! conformance::run(MemoryStore::new()).await?;
+//! # Ok(()) }
+//! ```
+
+/// Fails the check unless the two are equal, and says what was asked.
+macro_rules! same {
+    ($got:expr, $wanted:expr) => {
+        match (&$got, &$wanted) {
+            (got, wanted) if got == wanted => {}
+            (got, wanted) => Err(format!("`{}` gave {got:?}, not {wanted:?}", stringify!($got)))?,
+        }
+    };
+}
+
+/// Fails the check unless the result is this error.
+macro_rules! refused {
+    ($got:expr, $wanted:pat) => {{
+        let got = $got;
+        if !matches!(got, Err($wanted)) {
+            let (asked, wanted) = (stringify!($got), stringify!($wanted));
+            return Err(format!("`{asked}` gave {got:?}, not {wanted}").into());
+        }
+    }};
+}
+
+mod races;
+mod search;
+mod storing;
+
+use std::{error::Error, iter, sync::Arc};
+
+use super::{Batch, Entry, Store, StoreError, StoreSource};
+use crate::conformance::Violation;
+
+type Checked<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
+
+/// Checks `store`, which must be empty, and leaves some conversations in it.
+///
+/// The checks cover every method, repeats and refusals, odd names and text, search, writers that
+/// race, futures that are dropped, and [those of a source](crate::conformance). They cannot cover
+/// what survives a crash.
+///
+/// # Errors
+///
+/// With the first check that fails.
+pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
+    let shared = Arc::new(store);
+    let store: &dyn Store = &*shared;
+    during("listing and deleting", storing::conversations(store).await)?;
+    during("appending and reading", storing::messages(store).await)?;
+    during("repeating an id", storing::ids(store).await)?;
+    during("repeating a key", storing::keys(store).await)?;
+    during("refusing bad input", storing::refusals(store).await)?;
+    during("saving checkpoints", storing::checkpoints(store).await)?;
+    during("forking", storing::forks(store).await)?;
+    during("finding words", search::words(store).await)?;
+    during("ranking hits", search::ranking(store).await)?;
+    during("keeping a search to its conversation", search::confinement(store).await)?;
+    during("appending at once", races::writers(store).await)?;
+    during("saving at once", races::compactors(store).await)?;
+    during("dropping an append", races::dropped(store).await)?;
+
+    let mut failed = Ok(());
+    let append = async |text: &str| {
+        if let Err(error) = store.append("source", batch([text])).await {
+            failed = Err(error.into());
+        }
+    };
+    let source = StoreSource::new(shared.clone(), "source").page_size(3);
+    let paged = crate::conformance::run(source, append).await;
+    during("appending between pages", failed).and(paged)
+}
+
+fn during(check: &'static str, result: Checked) -> Result<(), Violation> {
+    result.map_err(|error| {
+        let causes = iter::successors(Some(&*error as &dyn Error), |error| (*error).source());
+        Violation { check, fault: Vec::from_iter(causes.map(ToString::to_string)).join(": ") }
+    })
+}
+
+fn entry(text: &str) -> Entry {
+    Entry::new(serde_json::json!({ "content": text }).to_string()).searchable(text)
+}
+
+fn batch<'a>(texts: impl IntoIterator<Item = &'a str>) -> Batch {
+    Batch::new(texts.into_iter().map(entry))
+}
+
+/// The text of each message, having checked that the positions count up from 1.
+async fn said(store: &dyn Store, name: &str) -> Checked<Vec<String>> {
+    let mut texts = Vec::new();
+    for (position, stored) in (1..).zip(store.read(name, 0..=u64::MAX).await?) {
+        same!(stored.position, position);
+        let message: serde_json::Value = serde_json::from_str(&stored.json)?;
+        texts.push(message["content"].as_str().unwrap_or_default().to_owned());
+    }
+    Ok(texts)
+}
+
+async fn hits(store: &dyn Store, name: &str, text: &str) -> Result<Vec<u64>, StoreError> {
+    Ok(store.search(name, text, 10).await?.iter().map(|hit| hit.position).collect())
+}

@@ -1,0 +1,87 @@
+//! What callers must see of each other, and of a call that was given up.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{future::poll_fn, pin::pin, task::Poll};
+
+use futures_util::future::{try_join, try_join_all};
+
+use super::{Checked, batch, said};
+use crate::store::{Store, StoreError};
+
+const WRITERS: usize = 6;
+const ROUNDS: usize = 5;
+
+/// Each batch is sent by two writers at once, while a reader follows.
+pub(super) async fn writers(store: &dyn Store) -> Checked {
+    let added = &AtomicUsize::new(0);
+    let write = |writer: usize| async move {
+        for round in 0..ROUNDS {
+            let text = format!("{} {round}", writer / 2);
+            let appended = store.append("race", batch([&*text; 2]).key(&text)).await?;
+            added.fetch_add(appended.added, Ordering::Relaxed);
+        }
+        Checked::Ok(())
+    };
+    let follow = async {
+        for _ in 0..WRITERS * ROUNDS {
+            let known = store.head("race").await?.map_or(0, |head| head.messages);
+            let read = said(store, "race").await?.len() as u64;
+            same!((known % 2, read % 2, read >= known), (0, 0, true));
+        }
+        Ok(())
+    };
+    try_join(try_join_all((0..WRITERS).map(write)), follow).await?;
+
+    let all = said(store, "race").await?;
+    same!((all.len(), added.load(Ordering::Relaxed)), (WRITERS * ROUNDS, WRITERS * ROUNDS));
+    same!(all.chunk_by(|a, b| a == b).count(), all.len() / 2);
+    for pair in 0..WRITERS / 2 {
+        let own = all.iter().step_by(2).filter_map(|text| text.strip_prefix(&format!("{pair} ")));
+        same!(Vec::from_iter(own), Vec::from_iter((0..ROUNDS).map(|round| round.to_string())));
+    }
+    Ok(())
+}
+
+pub(super) async fn compactors(store: &dyn Store) -> Checked {
+    store.append("contested", batch(["one"])).await?;
+    let texts = ["a", "b", "c", "d"];
+    for revision in 1..=ROUNDS as u64 {
+        let seen = store.head("contested").await?.ok_or("there is no head")?;
+        let won = try_join_all(texts.map(|text| store.save("contested", &seen, text))).await?;
+        let winners = texts.iter().zip(won).filter_map(|(text, won)| won.then_some(*text));
+        let head = store.head("contested").await?.ok_or("there is no head")?;
+        same!(Vec::from_iter(winners), Vec::from_iter(head.checkpoint.as_deref()));
+        same!((head.revision, head.checkpoint.is_some()), (revision, true));
+    }
+    Ok(())
+}
+
+/// Drops an append at each of its awaits in turn, and sends it again.
+pub(super) async fn dropped(store: &dyn Store) -> Checked {
+    let mut wanted = Vec::new();
+    for polls in 1..=30 {
+        let text = polls.to_string();
+        let append = || store.append("dropped", batch([&*text; 3]).key(&text));
+        give_up(append(), polls).await?;
+        same!(said(store, "dropped").await?.len() % 3, 0);
+        append().await?;
+        wanted.extend(vec![text; 3]);
+        same!(said(store, "dropped").await?, wanted);
+    }
+    Ok(())
+}
+
+async fn give_up<T>(
+    work: impl Future<Output = Result<T, StoreError>>,
+    mut polls: u32,
+) -> Result<(), StoreError> {
+    let mut work = pin!(work);
+    let limited = poll_fn(|context| {
+        polls -= 1;
+        match work.as_mut().poll(context) {
+            Poll::Pending if polls == 0 => Poll::Ready(Ok(())),
+            polled => polled.map_ok(drop),
+        }
+    });
+    limited.await
+}

@@ -1,0 +1,153 @@
+//! What one caller at a time must see.
+
+use super::{Checked, batch, entry, hits, said};
+use crate::store::{Appended, Batch, Entry, Listed, Store, StoreError, Stored};
+
+pub(super) async fn conversations(store: &dyn Store) -> Checked {
+    same!(store.append("a", batch([]).key("k")).await?, Appended::default());
+    same!(store.list().await?, []);
+    let long = "é".repeat(256);
+    let names = ["%", "'; DROP TABLE x; --", "01", "1", "B", "a", "a ", "b", &long, "日本"];
+    for name in names.iter().rev() {
+        store.append(name, batch([*name, "shared"]).key("k")).await?;
+    }
+    same!(store.list().await?, names.map(|name| Listed::new(name.into(), 2)));
+    for name in names {
+        same!(said(store, name).await?, [name, "shared"]);
+        same!(store.delete(name).await?, true);
+    }
+    for name in ["a", "", "a\0b", &"x".repeat(10_000)] {
+        same!(store.head(name).await?, None);
+        same!(store.read(name, 1..=9).await?, []);
+        same!(store.get(name, "h1").await?, None);
+        same!(store.search(name, "shared", 9).await?, []);
+        same!(store.delete(name).await?, false);
+    }
+    same!(store.list().await?, []);
+    // Nothing of a deleted conversation comes back with its name.
+    same!(store.append("a", batch(["anew"]).key("k")).await?.added, 1);
+    same!(said(store, "a").await?, ["anew"]);
+    Ok(())
+}
+
+pub(super) async fn messages(store: &dyn Store) -> Checked {
+    let large = format!(r#"{{"content":"{}"}}"#, "long ".repeat(400_000));
+    let odd = " {\"b\": 1.0e0,\n\"a\":\"\\u0000 \\ud800 😀\", \"a\":18446744073709551616}\n";
+    let jsons = [odd, "{}", "{}", &large];
+    let appended = store.append("bytes", Batch::new(jsons.map(Entry::new))).await?;
+    same!(appended.added, 4);
+    let all = (1..).zip(appended.ids).zip(jsons);
+    let all = Vec::from_iter(all.map(|((at, id), json)| Stored::new(at, id, json.into())));
+    same!(store.head("bytes").await?.map(|head| head.messages), Some(4));
+    // Compared whole, so that a failure does not print the large one.
+    same!(store.read("bytes", 0..=u64::MAX).await? == all, true);
+    for (first, last, wanted) in [(1, 1, 0..1), (2, 3, 1..3), (3, 2, 0..0), (5, 9, 0..0)] {
+        same!(store.read("bytes", first..=last).await?, all[wanted]);
+    }
+    same!(store.read("bytes", u64::MAX..=u64::MAX).await?, []);
+    same!(store.get("bytes", &all[0].id).await?.as_ref(), all.first());
+    for id in ["", "none", "%", "\0"] {
+        same!(store.get("bytes", id).await?, None);
+    }
+    Ok(())
+}
+
+pub(super) async fn ids(store: &dyn Store) -> Checked {
+    let append = |entries: &[Entry]| store.append("ids", Batch::new(entries.to_vec()));
+    let (a, b) = (entry("one").id("a"), entry("two").id("A"));
+    same!(append(&[a.clone(), a.clone()]).await?, Appended::new(vec!["a".into(); 2], 1));
+    same!(append(&[a.clone(), b]).await?, Appended::new(vec!["a".into(), "A".into()], 1));
+    same!(append(&[Entry::new(r#"{ "content" : "one" }"#).id("a")]).await?.added, 0);
+    refused!(append(&[entry("new"), entry("other").id("a")]).await, StoreError::IdTaken(_));
+    refused!(append(&[entry("x").id("c"), entry("y").id("c")]).await, StoreError::IdTaken(_));
+    same!(said(store, "ids").await?, ["one", "two"]);
+
+    // An id that the store makes up is never one that a caller chose.
+    append(&[entry("three").id("h4")]).await?;
+    let ids = append(&[entry("four"), entry("five"), entry("six").id("h5")]).await?.ids;
+    for (position, id) in (4..).zip(&ids) {
+        same!(store.get("ids", id).await?.map(|stored| stored.position), Some(position));
+    }
+    same!(ids.len(), 3);
+    Ok(())
+}
+
+pub(super) async fn keys(store: &dyn Store) -> Checked {
+    let ids = store.append("keys", batch(["yes", "yes"]).key("k")).await?.ids;
+    same!(store.append("keys", batch(["yes", "yes"]).key("K")).await?.added, 2);
+    same!(store.append("keys", batch(["yes", "yes"]).key("k")).await?, Appended::new(ids, 0));
+    let renamed = Batch::new([entry("yes"), entry("yes").id("other")]);
+    for other in [batch(["yes"]), batch(["yes", "no"]), batch(["yes"; 3]), renamed] {
+        refused!(store.append("keys", other.key("k")).await, StoreError::KeyTaken(_));
+    }
+    same!(said(store, "keys").await?, ["yes"; 4]);
+    same!(store.append("keys 2", batch(["no"]).key("k")).await?.added, 1);
+    Ok(())
+}
+
+pub(super) async fn refusals(store: &dyn Store) -> Checked {
+    for json in ["", "[]", "1", "{", "{} {}", "{\"a\":\"\0\"}"] {
+        let mixed = Batch::new([entry("good"), Entry::new(json)]);
+        refused!(store.append("bad", mixed).await, StoreError::Invalid(_));
+    }
+    for name in ["", "a\nb", "a\0b", &"x".repeat(513)] {
+        let named = Batch::new([entry("x").id(name)]);
+        refused!(store.append(name, batch(["x"])).await, StoreError::Invalid(_));
+        refused!(store.append("bad", batch(["x"]).key(name)).await, StoreError::Invalid(_));
+        refused!(store.append("bad", named).await, StoreError::Invalid(_));
+        refused!(store.fork("a", name, 1).await, StoreError::Invalid(_));
+    }
+    same!(store.head("bad").await?, None);
+
+    let mut random = fastrand::Rng::with_seed(1);
+    let longest: String = (0..512).map(|_| random.alphanumeric()).collect();
+    let named = Batch::new([entry("x").id(&longest)]).key(&longest);
+    same!(store.append(&longest, named).await?.added, 1);
+    same!(hits(store, &longest, "x").await?, [1]);
+    Ok(())
+}
+
+pub(super) async fn checkpoints(store: &dyn Store) -> Checked {
+    let head = async || Checked::Ok(store.head("saved").await?.ok_or("there is no head")?);
+    store.append("saved", batch(["one"])).await?;
+    let first = head().await?;
+    same!((first.revision, first.checkpoint.as_deref()), (0, None));
+    store.append("saved", batch(["two"])).await?;
+    same!(store.save("saved", &first, "'é\n").await?, true);
+    same!(store.save("saved", &first, "late").await?, false);
+    let second = head().await?;
+    same!((second.messages, second.revision, second.checkpoint.as_deref()), (2, 1, Some("'é\n")));
+    refused!(store.save("saved", &second, "\0").await, StoreError::Invalid(_));
+    same!(store.save("saved", &second, "").await?, true);
+    same!(head().await?.checkpoint.as_deref(), Some(""));
+
+    store.delete("saved").await?;
+    same!(store.save("saved", &first, "gone").await?, false);
+    store.append("saved", batch(["anew"])).await?;
+    same!(store.save("saved", &first, "of the deleted one").await?, false);
+    same!(head().await?.checkpoint, None);
+    Ok(())
+}
+
+pub(super) async fn forks(store: &dyn Store) -> Checked {
+    store.append("trunk", batch(["one", "two", "three"]).key("k")).await?;
+    let head = store.head("trunk").await?.ok_or("there is no head")?;
+    store.save("trunk", &head, "checkpoint").await?;
+    for (name, messages, wanted) in [("none", 0, 0), ("part", 2, 2), ("all", u64::MAX, 3)] {
+        store.fork("trunk", name, messages).await?;
+        same!(store.read(name, 1..=9).await?, store.read("trunk", 1..=wanted).await?);
+        let head = store.head(name).await?.map(|head| (head.messages, head.checkpoint));
+        same!(head, Some((wanted, None)));
+    }
+    refused!(store.fork("trunk", "part", 1).await, StoreError::ConversationExists(_));
+    refused!(store.fork("trunk", "trunk", 1).await, StoreError::ConversationExists(_));
+    refused!(store.fork("absent", "new", 1).await, StoreError::UnknownConversation(_));
+    same!(store.head("new").await?, None);
+
+    store.append("part", batch(["again"]).key("k")).await?;
+    same!(said(store, "trunk").await?, ["one", "two", "three"]);
+    store.delete("trunk").await?;
+    same!(said(store, "part").await?, ["one", "two", "again"]);
+    same!(hits(store, "part", "two three").await?, [2]);
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! Reads a Postgres URL, and connects to it. No error repeats any of the URL's values.
+
+use std::{collections::HashMap, env, error::Error as _, time::Duration};
+
+use percent_encoding::percent_decode_str;
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::{Config, Error, error::SqlState};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::pool::{Connection, fault, is_tls};
+use super::tls::Tls;
+use crate::store::StoreError;
+
+/// The parameters that the driver does not know, or not in full.
+const OURS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
+
+pub(super) struct Address {
+    config: Config,
+    tls: MakeRustlsConnect,
+    first: SslMode,
+    fallback: Option<SslMode>,
+}
+
+impl Address {
+    pub fn parse(url: &str) -> Result<Self, String> {
+        let (mut config, given) = split(url)?;
+        let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
+        if let (None, Some(user)) = (config.get_user(), variable("PGUSER")) {
+            config.user(user);
+        }
+        if let (None | Some([]), Some(password)) = (config.get_password(), variable("PGPASSWORD")) {
+            config.password(password);
+        }
+        if config.get_hosts().is_empty() {
+            for address in config.get_hostaddrs().to_vec() {
+                config.host(address.to_string());
+            }
+        }
+        if config.get_hosts().is_empty() {
+            return Err("it names no host".into());
+        }
+        set_defaults(&mut config);
+
+        let [mode, roots, certificate, key] = OURS.map(|name| {
+            given.get(name).cloned().or_else(|| variable(&format!("PG{}", name.to_uppercase())))
+        });
+        let remote = config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
+        let tls = if remote || !config.get_hostaddrs().is_empty() {
+            Tls::new(mode.as_deref(), roots, certificate, key)?
+        } else {
+            Tls::new(Some("disable"), None, None, None)?
+        };
+        let Tls { config: tls, first, fallback } = tls;
+        Ok(Self { config, tls: MakeRustlsConnect::new(tls), first, fallback })
+    }
+
+    pub async fn connect(&self) -> Result<Connection, StoreError> {
+        let attempts = async {
+            let refused = |error: &Error| {
+                is_tls(error)
+                    || error.code() == Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
+            };
+            match (self.attempt(self.first).await, self.fallback) {
+                // If both fail, the attempt with TLS tells more.
+                (Err(error), Some(SslMode::Disable)) if refused(&error) => {
+                    self.attempt(SslMode::Disable).await.map_err(|_| error)
+                }
+                (Err(error), Some(mode)) if refused(&error) => self.attempt(mode).await,
+                (result, _) => result,
+            }
+        };
+        // The driver's own timeout ends once a socket is open. Leave it time to try each host.
+        let each = self.config.get_connect_timeout().copied().unwrap_or_default();
+        let all = each.saturating_mul(self.config.get_hosts().len() as u32 + 1);
+        let connected = tokio::time::timeout(all, attempts).await;
+        connected
+            .map_err(|_| StoreError::Unavailable("Postgres does not answer".into()))?
+            .map_err(fault)
+    }
+
+    async fn attempt(&self, mode: SslMode) -> Result<Connection, Error> {
+        let mut config = self.config.clone();
+        let (client, socket) = config.ssl_mode(mode).connect(self.tls.clone()).await?;
+        Ok(Connection { client, task: tokio::spawn(socket).abort_handle() })
+    }
+}
+
+/// What the driver makes of `url`, and the parameters that are [ours](OURS).
+fn split(url: &str) -> Result<(Config, HashMap<&str, String>), String> {
+    let rest = ["postgres://", "postgresql://"].iter().find_map(|start| url.strip_prefix(start));
+    let rest = rest.ok_or("it must start with postgres:// or postgresql://")?;
+    // Otherwise part of a password would be taken for the host, and sent there or shown.
+    let unclear = |(user, host): (&str, &str)| user.contains(['/', '?']) || host.contains('@');
+    if rest.split_once('@').is_some_and(unclear) {
+        return Err("within a value, write @ as %40, / as %2F and ? as %3F".into());
+    }
+    let (base, query) = url.split_once('?').unwrap_or((url, ""));
+    let (mut ours, mut others) = (HashMap::new(), Vec::new());
+    for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
+        match parameter.split_once('=') {
+            Some((name, value)) if OURS.contains(&name) => {
+                ours.insert(name, percent_decode_str(value).decode_utf8_lossy().into_owned());
+            }
+            _ => others.push(parameter),
+        }
+    }
+    let config = format!("{base}?{}", others.join("&")).parse().map_err(|error: Error| {
+        // The driver names an unknown parameter, which could be the end of a password with an `&`.
+        let cause = error.source().filter(|_| !query.contains("password="));
+        cause.map_or("a parameter is unknown or has a wrong value".into(), ToString::to_string)
+    })?;
+    Ok((config, ours))
+}
+
+/// Without these, a server that vanishes would be waited for for hours.
+fn set_defaults(config: &mut Config) {
+    if config.get_connect_timeout().is_none() {
+        config.connect_timeout(Duration::from_secs(10));
+    }
+    if config.get_keepalives_idle() == Config::new().get_keepalives_idle() {
+        config.keepalives_idle(Duration::from_secs(30));
+    }
+    if config.get_keepalives_interval().is_none() {
+        config.keepalives_interval(Duration::from_secs(5));
+    }
+    if config.get_tcp_user_timeout().is_none() {
+        config.tcp_user_timeout(Duration::from_secs(60));
+    }
+    if config.get_application_name().is_none() {
+        config.application_name("history");
+    }
+}

@@ -1,0 +1,229 @@
+//! A store in a Postgres database.
+//!
+//! Whoever writes to a conversation locks its row first, and numbers messages under that lock. So
+//! positions commit in their order, and no reader sees one before those ahead of it.
+
+mod address;
+mod pool;
+mod schema;
+mod tls;
+
+use std::{fmt, ops::RangeInclusive, sync::Arc};
+
+use async_trait::async_trait;
+use tokio_postgres::Row;
+use tokio_postgres::types::{ToSql, Type};
+
+use super::{Appended, Batch, Head, Listed, Pending, Store, StoreError, Stored, Words};
+use super::{LENGTH, check_checkpoint, check_conversation, signed};
+use address::Address;
+use pool::{Lease, Pool, column};
+
+const BY_ID: &str =
+    r"SELECT position, id, json FROM history_messages WHERE conversation || E'\n' || id = ANY ($1)";
+
+/// A [`Store`] in a Postgres database, which processes on several machines can share.
+///
+/// Clones share up to eight connections, which are made again when lost. It needs a Tokio runtime.
+///
+/// ```no_run
+/// use history_source::store::{PostgresStore, Store};
+///
+/// # async fn run() -> Result<(), history_source::store::StoreError> {
+/// let store = PostgresStore::connect("postgres://agent@db.example/app?sslrootcert=system").await?;
+/// let conversations = store.list().await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct PostgresStore(Arc<Pool>);
+
+impl PostgresStore {
+    /// Connects to a `postgres://` or `postgresql://` URL, and creates the tables if none is there.
+    ///
+    /// `sslmode`, `sslrootcert`, `sslcert` and `sslkey` mean what they do to libpq. `PGUSER`,
+    /// `PGPASSWORD`, `PGSSLMODE`, `PGSSLROOTCERT`, `PGSSLCERT` and `PGSSLKEY` give what the URL
+    /// does not.
+    ///
+    /// # Errors
+    ///
+    /// If the URL is wrong, the server refuses or cannot be reached, or the tables are another
+    /// program's or a newer version's. They are then left as they are.
+    pub async fn connect(url: &str) -> Result<Self, StoreError> {
+        Self::start(url, true).await
+    }
+
+    /// Connects to a store that is there, and never creates one.
+    ///
+    /// # Errors
+    ///
+    /// As [`connect`](Self::connect), and if the database has no store.
+    pub async fn connect_existing(url: &str) -> Result<Self, StoreError> {
+        Self::start(url, false).await
+    }
+
+    async fn start(url: &str, create: bool) -> Result<Self, StoreError> {
+        let wrong = |why| StoreError::Invalid(format!("cannot use the Postgres URL: {why}"));
+        let pool = Pool::new(Address::parse(url).map_err(wrong)?);
+        schema::open(&pool, create).await?;
+        Ok(Self(Arc::new(pool)))
+    }
+}
+
+#[async_trait]
+impl Store for PostgresStore {
+    async fn append(&self, name: &str, batch: Batch) -> Result<Appended, StoreError> {
+        let Some(batch) = Pending::new(name, batch)? else { return Ok(Appended::default()) };
+        let db = self.0.begin().await?;
+        let appended = append(&db, name, batch).await?;
+        db.commit().await.map(|()| appended)
+    }
+
+    async fn head(&self, name: &str) -> Result<Option<Head>, StoreError> {
+        let sql = format!(
+            "SELECT serial, {LENGTH}, revision, checkpoint FROM history_conversations
+             WHERE name = $1"
+        );
+        let head = |row| {
+            Ok(Head::new(count(row, 0)?, count(row, 1)?).saved(count(row, 2)?, column(row, 3)?))
+        };
+        self.0.query(&sql, &[text(&known(name))]).await?.first().map(head).transpose()
+    }
+
+    async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
+        let sql = "SELECT position, id, json FROM history_messages
+                   WHERE conversation = $1 AND position BETWEEN $2 AND $3 ORDER BY position";
+        let (name, first, last) = (known(name), signed(*at.start()), signed(*at.end()));
+        stored(self.0.query(sql, &[text(&name), number(&first), number(&last)]).await?)
+    }
+
+    async fn get(&self, name: &str, id: &str) -> Result<Option<Stored>, StoreError> {
+        let wanted = vec![format!("{}\n{}", known(name), known(id))];
+        Ok(stored(self.0.query(BY_ID, &[texts(&wanted)]).await?)?.pop())
+    }
+
+    async fn find(&self, name: &str, words: &Words, most: usize) -> Result<Vec<u64>, StoreError> {
+        if words.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT position FROM history_messages
+                   WHERE conversation = $1 AND words @> $2 ORDER BY position DESC LIMIT $3";
+        let (name, words, most) = (known(name), Vec::from_iter(words.iter()), signed(most));
+        let rows = self.0.query(sql, &[text(&name), texts(&words), number(&most)]).await?;
+        rows.iter().map(|row| count(row, 0)).collect()
+    }
+
+    async fn save(&self, name: &str, seen: &Head, checkpoint: &str) -> Result<bool, StoreError> {
+        check_checkpoint(checkpoint)?;
+        let sql = "UPDATE history_conversations SET checkpoint = $2, revision = revision + 1
+                   WHERE name = $1 AND serial = $3 AND revision = $4 RETURNING 1";
+        let (name, serial, revision) = (known(name), signed(seen.serial), signed(seen.revision));
+        let values = [text(&name), text(&checkpoint), number(&serial), number(&revision)];
+        let db = self.0.begin().await?;
+        let saved = !db.query(sql, &values).await?.is_empty();
+        db.commit().await.map(|()| saved)
+    }
+
+    async fn list(&self) -> Result<Vec<Listed>, StoreError> {
+        let sql = format!("SELECT name, {LENGTH} FROM history_conversations ORDER BY name");
+        let listed = |row| Ok(Listed::new(column(row, 0)?, count(row, 1)?));
+        self.0.query(&sql, &[]).await?.iter().map(listed).collect()
+    }
+
+    async fn delete(&self, name: &str) -> Result<bool, StoreError> {
+        let name = known(name);
+        let (db, name) = (self.0.begin().await?, [text(&name)]);
+        let sql = "DELETE FROM history_conversations WHERE name = $1 RETURNING 1";
+        let found = !db.query(sql, &name).await?.is_empty();
+        if found {
+            db.query("DELETE FROM history_messages WHERE conversation = $1", &name).await?;
+            db.query("DELETE FROM history_batches WHERE conversation = $1", &name).await?;
+        }
+        db.commit().await.map(|()| found)
+    }
+
+    async fn fork(&self, from: &str, to: &str, messages: u64) -> Result<(), StoreError> {
+        check_conversation(to)?;
+        let db = self.0.begin().await?;
+        // This lock holds off a delete, but no append.
+        let keep = "SELECT FROM history_conversations WHERE name = $1 FOR KEY SHARE";
+        if db.query(keep, &[text(&known(from))]).await?.is_empty() {
+            return Err(StoreError::UnknownConversation(from.to_owned()));
+        }
+        let begin = "INSERT INTO history_conversations (name) VALUES ($1)
+                     ON CONFLICT DO NOTHING RETURNING 1";
+        if db.query(begin, &[text(&to)]).await?.is_empty() {
+            return Err(StoreError::ConversationExists(to.to_owned()));
+        }
+        let copy = "INSERT INTO history_messages SELECT $2, position, id, json, words
+                    FROM history_messages WHERE conversation = $1 AND position <= $3";
+        db.query(copy, &[text(&from), text(&to), number(&signed(messages))]).await?;
+        db.commit().await
+    }
+}
+
+async fn append(db: &Lease<'_>, name: &str, mut batch: Pending) -> Result<Appended, StoreError> {
+    // Creates the row, or else locks it and writes nothing.
+    let lock = "INSERT INTO history_conversations (name) VALUES ($1)
+                ON CONFLICT (name) DO UPDATE SET revision = 0 WHERE false";
+    db.query(lock, &[text(&name)]).await?;
+    let state = format!(
+        "SELECT {LENGTH}, (SELECT ids FROM history_batches WHERE conversation = $1 AND key = $2)
+         FROM history_conversations WHERE name = $1"
+    );
+    let state = db.query(&state, &[text(&name), text(&batch.key())]).await?;
+    let state = state.first().ok_or_else(|| StoreError::UnknownConversation(name.to_owned()))?;
+    if let Some::<Vec<&str>>(ids) = column(state, 1)? {
+        batch.repeats(&ids)?;
+    }
+    let length = count(state, 0)?;
+    let wanted = Vec::from_iter(batch.ids(length).iter().map(|id| format!("{name}\n{id}")));
+    let in_use = stored(db.query(BY_ID, &[texts(&wanted)]).await?)?;
+    let (rows, appended) = batch.rows(length, &in_use)?;
+
+    let insert = "INSERT INTO history_messages
+                  SELECT $1, $2 + place, id, json, string_to_array(words, ' ')
+                  FROM unnest($3, $4, $5) WITH ORDINALITY AS new (id, json, words, place)";
+    let (ids, jsons, words): (Vec<_>, Vec<_>, Vec<_>) =
+        rows.into_iter().map(|(row, words)| (row.id, row.json, words.to_string())).collect();
+    let length = signed(length);
+    db.query(insert, &[text(&name), number(&length), texts(&ids), texts(&jsons), texts(&words)])
+        .await?;
+    if let Some(key) = batch.key() {
+        let record = "INSERT INTO history_batches VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+        db.query(record, &[text(&name), text(&key), texts(&appended.ids)]).await?;
+    }
+    Ok(appended)
+}
+
+/// Postgres refuses a NUL even in a search. Nothing has such a name, nor the empty one.
+fn known(name: &str) -> &str {
+    if name.contains('\0') { "" } else { name }
+}
+
+fn text(value: &(impl ToSql + Sync)) -> (&(dyn ToSql + Sync), Type) {
+    (value, Type::TEXT)
+}
+
+fn texts(value: &(impl ToSql + Sync)) -> (&(dyn ToSql + Sync), Type) {
+    (value, Type::TEXT_ARRAY)
+}
+
+fn number(value: &i64) -> (&(dyn ToSql + Sync), Type) {
+    (value, Type::INT8)
+}
+
+fn stored(rows: Vec<Row>) -> Result<Vec<Stored>, StoreError> {
+    rows.iter()
+        .map(|row| Ok(Stored::new(count(row, 0)?, column(row, 1)?, column(row, 2)?)))
+        .collect()
+}
+
+fn count(row: &Row, at: usize) -> Result<u64, StoreError> {
+    column(row, at).map(i64::unsigned_abs)
+}
+
+impl fmt::Debug for PostgresStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PostgresStore").finish_non_exhaustive()
+    }
+}

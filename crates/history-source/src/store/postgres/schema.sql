@@ -1,0 +1,31 @@
+CREATE TABLE history_store (
+    history_version integer NOT NULL
+);
+INSERT INTO history_store VALUES (1);
+
+CREATE TABLE history_conversations (
+    serial     bigint GENERATED ALWAYS AS IDENTITY,
+    name       text COLLATE "C" PRIMARY KEY,
+    revision   bigint NOT NULL DEFAULT 0,
+    checkpoint text
+);
+
+CREATE TABLE history_messages (
+    conversation text COLLATE "C" NOT NULL,
+    position     bigint NOT NULL,
+    id           text COLLATE "C" NOT NULL,
+    json         text NOT NULL,
+    words        text[] COLLATE "C" NOT NULL,
+    PRIMARY KEY (conversation, position)
+);
+-- One value, not two columns: given the choice of two indexes that start with the conversation,
+-- a planner that takes it for a short one would read all of it.
+CREATE UNIQUE INDEX history_messages_id ON history_messages ((conversation || E'\n' || id));
+CREATE INDEX history_messages_words ON history_messages USING gin (words);
+
+CREATE TABLE history_batches (
+    conversation text COLLATE "C" NOT NULL,
+    key          text COLLATE "C" NOT NULL,
+    ids          text[] NOT NULL,
+    PRIMARY KEY (conversation, key)
+);

@@ -1,0 +1,108 @@
+//! A real Postgres, with TLS, for the tests of the store in it.
+
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::{fs, process::Command};
+
+use anyhow::Result;
+
+use super::install::conda;
+use super::server::{Server, free_port, isolated};
+use super::{ignored_tests, text};
+use crate::shell::run;
+
+const NOBODY: u32 = 65534;
+const PASSWORD: &str = "only-for-this-test";
+
+/// Each role but the first has one way in, so that a test can tell which was taken.
+const ACCESS: &str = "
+hostssl   all encrypted 127.0.0.1/32 scram-sha-256
+hostnossl all plain     127.0.0.1/32 scram-sha-256
+hostssl   all certified 127.0.0.1/32 cert
+host      all history   127.0.0.1/32 scram-sha-256
+local     all history                scram-sha-256
+";
+
+/// The stores' tests that need a server.
+pub fn store(folder: &Path) -> Result<()> {
+    let postgres = Installed::new(folder)?;
+    let home = &postgres.home;
+    fs::write(home.join("password"), PASSWORD)?;
+    fs::write(home.join("access.conf"), ACCESS)?;
+    for file in ["password", "access.conf"] {
+        fs::set_permissions(home.join(file), fs::Permissions::from_mode(0o644))?;
+    }
+    let init = "-D data -U history --pwfile password -A scram-sha-256 -E UTF8 --no-locale -N";
+    run(&mut postgres.command("initdb", init))?;
+    postgres.certificates()?;
+
+    let port = free_port()?;
+    let mut server = postgres.command("postgres", &format!("-D data -h 127.0.0.1 -p {port} -l"));
+    server.args("--ssl_cert_file=../server.crt --ssl_key_file=../server.key".split(' '));
+    server.args("--ssl_ca_file=../root.crt --hba_file=access.conf -k".split(' ')).arg(home);
+    let ready = || {
+        let mut ask = postgres.command("pg_isready", &format!("-q -h 127.0.0.1 -p {port}"));
+        ask.args(["-U", "history"]).status().is_ok_and(|status| status.success())
+    };
+    let url = format!("postgres://history:{PASSWORD}@127.0.0.1:{port}/postgres");
+    let env = [("HISTORY_POSTGRES", url.as_str()), ("HISTORY_POSTGRES_FILES", text(home)?)];
+    Server::start(&mut server, home)?.check(ready, || {
+        let tested = ignored_tests("stores", "postgres", &env);
+        // A kill would leave its shared memory behind.
+        tested.and(run(&mut postgres.command("pg_ctl", "stop -D data -m immediate")))
+    })
+}
+
+/// The programs, and the folder and user that they run with.
+struct Installed {
+    bin: PathBuf,
+    home: PathBuf,
+    user: Option<u32>,
+}
+
+impl Installed {
+    fn new(folder: &Path) -> Result<Self> {
+        let mut bin = conda("postgres", &["postgresql=18", "openssl"], &[])?;
+        let home = folder.join("home");
+        fs::create_dir(&home)?;
+        // Postgres does not run as root. Another user cannot read root's cache, so gets a clone.
+        let user = (home.metadata()?.uid() == 0).then_some(NOBODY);
+        if user.is_some() {
+            let copy = folder.join("postgres");
+            let mut clone = Command::new("micromamba");
+            clone.args("create --yes --quiet --always-copy --override-channels".split(' '));
+            clone.args(["--channel", "conda-forge", "--clone"]).arg(bin.join("..").canonicalize()?);
+            run(clone.arg("--prefix").arg(&copy))?;
+            run(Command::new("chmod").args(["-R", "a+rX"]).arg(folder))?;
+            chown(&home, user, user)?;
+            bin = copy.join("bin");
+        }
+        Ok(Self { bin, home, user })
+    }
+
+    fn command(&self, program: &str, args: &str) -> Command {
+        let mut command = isolated(&self.bin.join(program), &self.home);
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
+        command.args(args.split_whitespace());
+        command
+    }
+
+    /// Two authorities. The first signs for the server, by its address alone, and for a client.
+    fn certificates(&self) -> Result<()> {
+        let authority = "-addext basicConstraints=critical,CA:TRUE";
+        let signed = "-CA root.crt -CAkey root.key -addext subjectAltName=IP:127.0.0.1";
+        let all =
+            [("root", authority), ("other", authority), ("server", signed), ("certified", signed)];
+        for (name, rest) in all {
+            let args = format!(
+                "req -x509 -quiet -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 \
+                 -noenc -days 2 -subj /CN={name} -keyout {name}.key -out {name}.crt {rest}"
+            );
+            run(&mut self.command("openssl", &args))?;
+        }
+        Ok(())
+    }
+}
