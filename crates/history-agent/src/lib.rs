@@ -2,6 +2,7 @@
 
 mod compacted;
 mod compactor;
+mod conversation;
 mod ends;
 mod error;
 mod playback;
@@ -10,10 +11,11 @@ mod setup;
 
 pub use compacted::Compacted;
 pub use compactor::{Compactor, Thinking};
+pub use conversation::{Context, Conversation, Found, Recall};
 pub use error::Error;
 pub use history_core::{self as core, Budget};
 pub use history_format::{self as format, Document, Format, Request};
 pub use history_policy::{self as policy, Policy};
-pub use history_source as source;
+pub use history_source::{self as source, store};
 pub use playback::{Playback, Turn};
 pub use report::Report;

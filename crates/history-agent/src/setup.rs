@@ -66,7 +66,15 @@ impl Setup {
     }
 
     pub async fn compact(&self, view: &mut View<Message>) -> Result<Option<Compaction>, Error> {
-        let mut done = self.policy.compact(view, &self.codec, self.budget).await?;
+        self.compact_to(view, self.budget).await
+    }
+
+    pub async fn compact_to(
+        &self,
+        view: &mut View<Message>,
+        budget: Budget,
+    ) -> Result<Option<Compaction>, Error> {
+        let mut done = self.policy.compact(view, &self.codec, budget).await?;
         if let Some(compaction) = &mut done {
             compaction.warnings.extend(self.thinking_warning(view));
             let (before, after) = (compaction.tokens_before, compaction.tokens_after);

@@ -59,6 +59,20 @@ struct Kept {
     edits: Vec<Applied>,
 }
 
+impl Checkpoint {
+    /// Follows a repair of the messages that it kept. `origins` has, for each message as they now
+    /// stand, its index among the old ones, or `None` if it is new.
+    pub fn rearrange(&mut self, origins: impl IntoIterator<Item = Option<usize>>) {
+        let mut position = 0;
+        let follow = |origin: Option<usize>| {
+            let old = origin.and_then(|index| self.kept.get(index));
+            position = old.map_or(position, |old| old.position.max(position));
+            Kept { position, edits: old.map(|old| old.edits.clone()).unwrap_or_default() }
+        };
+        self.kept = origins.into_iter().map(follow).collect();
+    }
+}
+
 /// A checkpoint was given other messages than it kept.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the checkpoint kept {expected} messages, but {given} were given")]

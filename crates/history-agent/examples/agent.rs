@@ -1,0 +1,74 @@
+//! An agent that answers each line of its input, and keeps the conversation in `agent.db`.
+//!
+//! `agent BASE_URL MODEL CONTEXT_TOKENS REPLY_TOKENS`, with any key in `AGENT_API_KEY`.
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+use history_agent::policy::{Digest, Summarize};
+use history_agent::{Budget, Compactor, Conversation, Error, Format, Policy, Recall, Request};
+use history_agent::{core::Part, store::SqliteStore};
+use serde_json::{Value, json};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let [_, url, model, size, reply] = &Vec::from_iter(std::env::args())[..] else {
+        return Err("usage: agent BASE_URL MODEL CONTEXT_TOKENS REPLY_TOKENS".into());
+    };
+    let (size, reply): (u64, u64) = (size.parse()?, reply.parse()?);
+    // The count is an estimate for most models, so the budget leaves a margin.
+    let budget = Budget::new(size - size / 5, size / 2)?.reserve(reply);
+    let policy = Policy::standard().with_reducer(Summarize::new(Digest));
+    let compactor = Compactor::new(budget).with_policy(policy).with_format(Format::Chat);
+    let chat = Conversation::open(SqliteStore::open("agent.db").await?, "c1", compactor).await?;
+
+    let recall: Value = serde_json::from_str(&Recall::definition(Format::Chat))?;
+    let request = json!({"model": model, "max_completion_tokens": reply, "tools": [recall]});
+    let (request, client) = (Request::parse(request.to_string())?, reqwest::Client::new());
+    for line in std::io::stdin().lines() {
+        chat.push(json!({"role": "user", "content": line?})).await?;
+        let said = answer(&chat, &request, &client, url).await?;
+        println!("{}", said.replace(|c: char| c.is_control() && c != '\n', " "));
+    }
+    Ok(())
+}
+
+/// Lets the model call tools until it has something to say.
+pub async fn answer(
+    chat: &Conversation,
+    request: &Request,
+    client: &reqwest::Client,
+    url: &str,
+) -> Result<String> {
+    for _ in 0..8 {
+        let context = chat.context(request).await?;
+        let post = client.post(format!("{}/chat/completions", url.trim_end_matches('/')));
+        let post = std::env::var("AGENT_API_KEY").into_iter().fold(post, |p, k| p.bearer_auth(k));
+        let post = post.header("content-type", "application/json").body(context.to_json());
+        let reply = match chat.push_response(&context, &post.send().await?.text().await?).await {
+            Err(error @ Error::Overflow) => {
+                eprintln!("{error}");
+                continue;
+            }
+            reply => reply?,
+        };
+        let (mut said, mut results) = (String::new(), Vec::new());
+        for part in reply.iter().flat_map(|message| &message.parts) {
+            match part {
+                Part::Text(text) => said += text,
+                Part::Call { id, name, arguments } => {
+                    let result = match name.as_str() {
+                        Recall::NAME => Recall::new(chat).run(arguments).await?,
+                        _ => format!("There is no tool {name}."),
+                    };
+                    results.push(json!({"role": "tool", "tool_call_id": id, "content": result}));
+                }
+                _ => {}
+            }
+        }
+        if chat.push_all(results, None).await?.added == 0 {
+            return Ok(said);
+        }
+    }
+    Ok("(no answer after 8 steps)".into())
+}

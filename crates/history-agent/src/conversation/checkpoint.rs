@@ -1,0 +1,128 @@
+//! What is stored beside a conversation's messages. `docs/agent.md` describes the JSON.
+
+use std::collections::BTreeMap;
+
+use history_core::Role;
+use history_format::Format;
+use history_source::{Position, store::Head};
+use serde::{Deserialize, Serialize};
+
+use super::correction::Correction;
+use crate::Error;
+
+/// A change of shape or meaning needs a new version, and a way from the old.
+const VERSION: u64 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Checkpoint {
+    version: u64,
+    /// Once it was named, or a message could be of no other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    format: Option<String>,
+    /// How often the prompt has changed other than by growing.
+    pub generation: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<Saved>,
+    #[serde(flatten)]
+    pub correction: Correction,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sources: BTreeMap<String, Followed>,
+}
+
+/// What the first `covers` messages came to.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Saved {
+    pub covers: u64,
+    pub settings: Settings,
+    /// The tokens of its messages, if it was sent as a prompt rather than saved on the way to one.
+    pub tokens: Option<u64>,
+    pub messages: Vec<Kept>,
+    pub view: history_policy::Checkpoint,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Settings {
+    pub policy: String,
+    pub model: Option<String>,
+    pub max: u64,
+    pub target: u64,
+    /// The tokens of the request without its messages, and those set aside for the reply.
+    pub overhead: u64,
+    pub reply: u64,
+}
+
+/// Where a message in the window comes from.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(super) enum Kept {
+    /// This position in the store.
+    Stored(u64),
+    /// A repair, which could not be made again without the messages that have left.
+    Repaired { id: Option<String>, role: Role, json: String },
+}
+
+/// How far a source has been read.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Followed {
+    pub messages: u64,
+    pub position: Position,
+}
+
+impl Checkpoint {
+    pub fn read(head: &Head) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+        let Some(json) = &head.checkpoint else { return Ok(Self::default()) };
+        let checkpoint: Self = match serde_json::from_str(json).map_err(damaged)? {
+            Versioned { version: ..=VERSION } => serde_json::from_str(json).map_err(damaged)?,
+            Versioned { version } => return Err(Error::NewerCheckpoint(version)),
+        };
+        checkpoint.format.as_deref().map(str::parse::<Format>).transpose().map_err(damaged)?;
+        if checkpoint.covers() > head.messages {
+            return Err(damaged("it covers more messages than there are"));
+        }
+        Ok(checkpoint)
+    }
+
+    pub fn write(&self) -> Result<String, Error> {
+        serde_json::to_string(self).map_err(damaged)
+    }
+
+    pub fn format(&self) -> Option<Format> {
+        self.format.as_ref()?.parse().ok()
+    }
+
+    pub fn set_format(&mut self, format: Format) {
+        self.format = Some(format.to_string());
+    }
+
+    pub fn covers(&self) -> u64 {
+        self.window.as_ref().map_or(0, |window| window.covers)
+    }
+
+    pub fn reset(&mut self) {
+        (self.window, self.correction) = Default::default();
+        self.generation = self.generation.wrapping_add(1);
+    }
+
+    /// Keeps only what holds of a copy of the first `messages`.
+    pub fn rewind(&mut self, messages: u64) {
+        self.window.take_if(|window| window.covers > messages);
+        self.correction.measure.take_if(|measure| measure.messages > messages);
+        self.correction.measure.take_if(|_| self.window.is_none());
+        self.sources.clear();
+    }
+}
+
+impl Default for Checkpoint {
+    fn default() -> Self {
+        let (format, generation, window, correction, sources) = Default::default();
+        Self { version: VERSION, format, generation, window, correction, sources }
+    }
+}
+
+pub(super) fn damaged(why: impl ToString) -> Error {
+    Error::DamagedCheckpoint(why.to_string())
+}

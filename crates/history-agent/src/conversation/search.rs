@@ -1,0 +1,127 @@
+//! Finds any message of a conversation, in the prompt or not.
+
+use std::cmp::Reverse;
+
+use history_core::{Message, Part, Role};
+use history_source::store::Stored;
+use serde_json::Value;
+
+use super::push::{claim, reader};
+use super::{Conversation, Recall, recall::HEADING};
+use crate::Error;
+
+/// A stored message, from [`Conversation::search`] or [`Conversation::get`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Found {
+    /// The id that it came with, or was given.
+    pub id: String,
+    /// Who it is from.
+    pub role: Role,
+    /// Its text, calls and results, one a line.
+    pub text: String,
+    /// The message as it was pushed.
+    pub json: String,
+}
+
+impl Conversation {
+    /// The `limit` messages that [match `text` best](crate::store::Store::search), best first.
+    /// Nothing in `text` is syntax. Calls to [`Recall`] and its answers are never found.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails.
+    pub async fn search(&self, text: &str, limit: usize) -> Result<Vec<Found>, Error> {
+        let stored = self.store.search(&self.name, text, limit).await?;
+        Ok(stored.into_iter().map(|stored| self.found(stored)).collect())
+    }
+
+    /// The message with this id.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails.
+    pub async fn get(&self, id: &str) -> Result<Option<Found>, Error> {
+        Ok(self.store.get(&self.name, id).await?.map(|stored| self.found(stored)))
+    }
+
+    /// What cannot be read is shown as it is.
+    fn found(&self, Stored { id, json, .. }: Stored) -> Found {
+        let format = self.compactor.format.or_else(|| claim(vec![json.clone()]).ok().flatten());
+        let (role, text) = match reader(format).decode(&json) {
+            Ok(message) => (message.role, text_of(message.parts.iter())),
+            Err(_) => (Role::Other, json.clone()),
+        };
+        Found { id, role, text, json }
+    }
+}
+
+impl Found {
+    /// At most `chars` characters of the text, on one line, from where most of `query` is. An
+    /// ellipsis stands at an end that was cut.
+    pub fn excerpt(&self, query: &str, chars: usize) -> String {
+        // One for one, so that a character has the same place in both.
+        let fold = |text: &str| {
+            String::from_iter(text.chars().map(|it| it.to_lowercase().next().unwrap_or(it)))
+        };
+        let line = Vec::from_iter(self.text.split_whitespace()).join(" ");
+        let (folded, query) = (fold(&line), fold(query));
+        let words = Vec::from_iter(query.split(|it: char| !it.is_alphanumeric()).take(32));
+        let shows = |at: &usize| {
+            let after = clip(&folded[*at..], chars - chars / 3);
+            words.iter().filter(|word| after.contains(*word)).map(|word| word.len()).sum::<usize>()
+        };
+        let places = words.iter().flat_map(|word| folded.match_indices(word).take(32));
+        let places = places.filter(|(_, word)| !word.is_empty()).map(|(at, _)| at);
+        let found = places.max_by_key(|at| (shows(at), Reverse(*at))).unwrap_or(0);
+
+        let length = line.chars().count();
+        let start = folded[..found].chars().count().saturating_sub(chars / 3);
+        let start = start.min(length.saturating_sub(chars));
+        let cut = |is_cut| if is_cut { "…" } else { "" };
+        let shown = String::from_iter(line.chars().skip(start).take(chars));
+        format!("{}{shown}{}", cut(start > 0), cut(length - start > chars))
+    }
+}
+
+/// The text that a search finds `message` by. A recall would only repeat what it found.
+pub(super) fn searchable(message: &Message) -> String {
+    let text = text_of(message.parts.iter().filter(|part| match part {
+        Part::Call { name, .. } => name != Recall::NAME,
+        Part::Result { text, .. } => !text.starts_with(HEADING),
+        _ => true,
+    }));
+    // In JSON an escape hides the word that it is in or before.
+    let escaped = message.parts.iter().filter_map(|part| match part {
+        Part::Call { name, arguments, .. } if name != Recall::NAME => Some(arguments),
+        Part::Result { text, .. } => Some(text),
+        _ => None,
+    });
+    let values = escaped.filter(|json| json.contains('\\')).map(|json| serde_json::from_str(json));
+    values.flatten().fold(text, |text, value| with_strings(text, &value))
+}
+
+fn with_strings(text: String, value: &Value) -> String {
+    match value {
+        Value::String(string) => text + "\n" + string,
+        Value::Array(items) => items.iter().fold(text, with_strings),
+        Value::Object(fields) => {
+            fields.iter().fold(text, |text, (key, value)| with_strings(text + "\n" + key, value))
+        }
+        _ => text,
+    }
+}
+
+fn text_of<'a>(parts: impl Iterator<Item = &'a Part>) -> String {
+    let lines = parts.filter_map(|part| match part {
+        Part::Text(text) | Part::Result { text, .. } => Some(text.clone()),
+        Part::Call { name, arguments, .. } => Some(format!("{name}({arguments})")),
+        _ => None,
+    });
+    Vec::from_iter(lines.filter(|line| !line.is_empty())).join("\n")
+}
+
+/// The first `chars` characters.
+pub(super) fn clip(text: &str, chars: usize) -> &str {
+    text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
+}

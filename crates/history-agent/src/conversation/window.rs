@@ -1,0 +1,174 @@
+//! Reads the window that a checkpoint describes and the messages after it, and repairs them.
+
+use std::{collections::HashMap, ops::RangeInclusive};
+
+use history_core::{Message, Role};
+use history_format::{Codec, Document, Flaw, Format, Repair, Request, check, repair};
+use history_policy::View;
+use history_source::store::{Head, Stored};
+
+use super::checkpoint::{Checkpoint, Kept, Saved, damaged};
+use super::{Conversation, push::claim};
+use crate::{Error, setup::Setup};
+
+/// A backlog of over twice this many messages is taken this many at a time, to bound the memory.
+const STEP: u64 = 1024;
+
+pub(super) struct Window {
+    pub setup: Setup,
+    /// The format, if it is certain.
+    pub format: Option<Format>,
+    /// What the checkpoint kept.
+    pub view: View<Message>,
+    /// What follows, up to the position `covers`.
+    pub newer: Vec<Message>,
+    pub covers: u64,
+    pub repairs: Vec<Repair>,
+    /// The calls at the end that have no result yet.
+    pub awaited: Vec<String>,
+    /// By id.
+    stored: HashMap<String, Stored>,
+}
+
+/// A message as it was read: from the store, or with its role from the checkpoint.
+struct Read {
+    stored: Stored,
+    role: Option<Role>,
+}
+
+impl Conversation {
+    pub(super) async fn window(
+        &self,
+        head: &Head,
+        checkpoint: &Checkpoint,
+        request: &Request,
+    ) -> Result<Window, Error> {
+        let (saved, covered) = (checkpoint.window.as_ref(), checkpoint.covers());
+        let mut read = self.read_kept(saved.map_or(&[], |saved| &saved.messages)).await?;
+        let kept = read.len();
+        let end = if head.messages - covered > 2 * STEP { covered + STEP } else { head.messages };
+        read.extend(self.read(covered + 1..=end).await?);
+
+        let jsons = || Vec::from_iter(read.iter().map(|read| read.stored.json.clone()));
+        let known = self.compactor.format.or(checkpoint.format());
+        let certain = known.map_or_else(|| claim(jsons()), |known| Ok(Some(known)))?;
+        let format = certain.map_or_else(|| guess(jsons(), request), Ok)?;
+        let first = read.first().map(|read| read.stored.json.as_str());
+        let setup = Setup::new(&self.compactor, format, request, first);
+
+        let decoded = read.iter().map(|read| read.decode(&setup.codec));
+        let mut messages = decoded.collect::<Result<Vec<_>, _>>()?;
+        if end < head.messages {
+            let pause = (kept + 1..messages.len()).rfind(|at| is_pause(&messages[at - 1..=*at]));
+            messages.truncate(pause.unwrap_or(messages.len()));
+        }
+        let covers = covered + (messages.len() - kept) as u64;
+
+        // Without the format's rules a cut may break what it keeps, which must still not change.
+        let untouched = (!self.compactor.format_rules).then(|| messages[..kept].to_vec());
+        let mut repaired = repair(&setup.codec, request, messages);
+        let findings = check(&setup.codec, request, &repaired.messages).into_iter();
+        let awaited = findings.filter(|it| it.kind == Flaw::AwaitingResults).map(|it| it.text);
+
+        let was_kept = |origin: &Option<usize>| origin.is_some_and(|origin| origin < kept);
+        let split = repaired.origins.iter().rposition(was_kept).map_or(0, |last| last + 1);
+        let newer = repaired.messages.split_off(split);
+        let view = match (saved, untouched) {
+            (None, _) => Ok(View::new()),
+            (Some(saved), Some(untouched)) => {
+                repaired.repairs.retain(|repair| repair.position >= kept);
+                View::resume(saved.view.clone(), untouched, &setup.codec)
+            }
+            (Some(Saved { view, .. }), None) => {
+                let mut view = view.clone();
+                if !repaired.repairs.is_empty() {
+                    view.rearrange(repaired.origins.drain(..split));
+                }
+                View::resume(view, repaired.messages, &setup.codec)
+            }
+        };
+        for repair in &mut repaired.repairs {
+            repair.position = read[repair.position].stored.position.saturating_sub(1) as usize;
+        }
+        let stored = read.into_iter().filter(|read| read.role.is_none());
+        Ok(Window {
+            format: certain,
+            view: view.map_err(damaged)?,
+            newer,
+            covers,
+            repairs: repaired.repairs,
+            awaited: awaited.collect(),
+            stored: stored.map(|read| (read.stored.id.clone(), read.stored)).collect(),
+            setup,
+        })
+    }
+
+    /// One read for each run of neighbours.
+    async fn read_kept(&self, kept: &[Kept]) -> Result<Vec<Read>, Error> {
+        let follows = |before: &Kept, after: &Kept| match (before, after) {
+            (Kept::Stored(before), Kept::Stored(after)) => after.checked_sub(*before) == Some(1),
+            _ => false,
+        };
+        let mut read: Vec<Read> = Vec::new();
+        for run in kept.chunk_by(follows).collect::<Vec<_>>() {
+            match &run[0] {
+                Kept::Stored(first) => {
+                    read.extend(self.read(*first..=first + (run.len() as u64 - 1)).await?);
+                }
+                Kept::Repaired { id, role, json } => {
+                    let near = read.last().map_or(1, |read| read.stored.position);
+                    let stored = Stored::new(near, id.clone().unwrap_or_default(), json.clone());
+                    read.push(Read { stored, role: Some(*role) });
+                }
+            }
+        }
+        Ok(read)
+    }
+
+    async fn read(&self, positions: RangeInclusive<u64>) -> Result<Vec<Read>, Error> {
+        if positions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let stored = self.store.read(&self.name, positions.clone()).await?;
+        if !stored.iter().map(|stored| stored.position).eq(positions) {
+            return Err(damaged("the store lacks a message that it needs"));
+        }
+        Ok(stored.into_iter().map(|stored| Read { stored, role: None }).collect())
+    }
+}
+
+impl Window {
+    /// Where each message of the view comes from.
+    pub fn kept(&self) -> Vec<Kept> {
+        let kept = |(_, Message { id, role, json, .. }): (usize, &Message)| {
+            let stored = id.as_ref().and_then(|id| self.stored.get(id));
+            match stored.filter(|stored| stored.json.trim_ascii() == json) {
+                Some(stored) => Kept::Stored(stored.position),
+                None => Kept::Repaired { id: id.clone(), role: *role, json: json.clone() },
+            }
+        };
+        self.view.originals().map(kept).collect()
+    }
+}
+
+impl Read {
+    fn decode(&self, codec: &Codec) -> Result<Message, Error> {
+        let Stored { id, json, .. } = &self.stored;
+        let mut message = codec.decode(json).map_err(|why| Error::Unreadable(id.clone(), why))?;
+        message.id = (!id.is_empty()).then(|| id.clone());
+        message.role = self.role.unwrap_or(message.role);
+        Ok(message)
+    }
+}
+
+/// The format of messages that several would read.
+fn guess(messages: Vec<String>, request: &Request) -> Result<Format, Error> {
+    let mut document = Document::from_messages(messages);
+    document.set_request(request.clone());
+    Ok(document.detect()?)
+}
+
+/// Whether a step may end between two messages without parting a reply, or it from its results.
+fn is_pause(pair: &[Message]) -> bool {
+    matches!(pair, [before, after] if after.role == Role::Assistant && before.role != after.role)
+}

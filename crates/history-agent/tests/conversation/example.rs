@@ -1,0 +1,34 @@
+//! The example agent's loop, against a scripted model.
+
+use history_agent::Request;
+use serde_json::{Value, json};
+
+use crate::common::*;
+
+#[allow(dead_code, reason = "its `main` runs against a real model")]
+#[path = "../../examples/agent.rs"]
+mod agent;
+
+#[tokio::test]
+async fn the_agent_gets_over_an_overflow_and_recalls_what_left() {
+    let url = serve(|body| {
+        let request: Value = serde_json::from_str(&body).unwrap();
+        let newest = request["messages"].as_array().unwrap().last().unwrap();
+        let reply = match newest["content"].as_str() {
+            _ if body.len() > 3_000 => {
+                return (400, json!({"error": {"code": "context_length_exceeded"}}));
+            }
+            Some(found) if newest["role"] == "tool" => assistant(found),
+            _ => call("r1", "recall", r#"{"query":"locker code"}"#),
+        };
+        (200, json!({"choices": [{"message": reply}]}))
+    });
+    let history = [vec![user("My locker code is 7741.")], rounds(0..7), vec![user("What was it?")]];
+    let (chat, _) = start(compactor(2_000, 400), history.concat()).await;
+    assert!(context(&chat).await.to_json().len() > 3_000);
+
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let said = agent::answer(&chat, &Request::default(), &client, &url.await).await.unwrap();
+    assert!(said.ends_with("h1 user: My locker code is 7741."), "{said}");
+    assert!(!sent(&context(&chat).await).contains(&user("My locker code is 7741.")));
+}

@@ -1,0 +1,12 @@
+//! `Conversation`, case by case.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+mod context;
+mod counting;
+#[cfg(feature = "sqlite")]
+mod example;
+mod push;
+mod recall;
+mod summarizing;
+mod writers;
