@@ -7,14 +7,14 @@ use std::{fmt, fs, time::Duration};
 use anyhow::{Context, Result};
 use history_format::{Document, MAX_BYTES, Request};
 use history_source::http::{Api, HttpSource};
-use history_source::sqlite::{self, Columns, SqliteOptions, SqliteSource};
-use history_source::{Loader, PageSource, Retry};
+use history_source::sqlite::{self, Columns, SqliteError, SqliteOptions, SqliteSource};
+use history_source::{Loader, PageSource, Retry, store::StoreSource};
 
 use crate::options::seconds;
-use crate::{terminal, usage};
+use crate::{store, terminal, usage};
 
 pub const SOURCE_HELP: &str =
-    "A JSON or JSON Lines file, - for standard input, a SQLite file or an HTTP URL";
+    "A JSON or JSON Lines file, - for standard input, a SQLite file, a Postgres URL or an HTTP URL";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Source")]
@@ -48,6 +48,7 @@ pub enum Source {
     Stdin,
     Path(PathBuf),
     Http(String),
+    Postgres(String),
 }
 
 pub enum Input {
@@ -60,6 +61,7 @@ impl From<std::ffi::OsString> for Source {
         let text = argument.to_string_lossy();
         match text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
             Some("http" | "https") => Self::Http(text.into()),
+            Some("postgres" | "postgresql") => Self::Postgres(text.into()),
             _ if text == "-" => Self::Stdin,
             _ => Self::Path(argument.into()),
         }
@@ -71,10 +73,16 @@ impl fmt::Display for Source {
         let text = match self {
             Self::Stdin => return f.write_str("standard input"),
             Self::Path(path) => path.to_string_lossy(),
-            Self::Http(url) => url.into(),
+            Self::Http(url) | Self::Postgres(url) => url.into(),
         };
-        let Some((scheme, rest)) = text.split_once("://") else { return f.write_str(&text) };
-        let rest = rest.rsplit_once('@').map_or(rest, |(_, host)| host);
+        let Some((scheme, rest)) = text.split_once("://") else {
+            return f.write_str(text.split_inclusive("password=").next().unwrap_or_default());
+        };
+        let rest = match rest.rsplit_once('@') {
+            // The `@` may end a password with a `?` in it, or be in the query.
+            Some((before, _)) if before.contains('?') => "…",
+            split => split.map_or(rest, |(_, host)| host),
+        };
         write!(f, "{scheme}://{}", rest.split(['?', '#']).next().unwrap_or_default())
     }
 }
@@ -95,6 +103,7 @@ impl SourceOptions {
         let is_database =
             source.path().is_some_and(|path| path.is_file() && sqlite::is_database(path));
         let is_http = matches!(source, Source::Http(_));
+        let is_url = is_http || matches!(source, Source::Postgres(_));
         let strays = [
             (
                 !is_http && (self.api.is_some() || self.newest_first),
@@ -102,7 +111,7 @@ impl SourceOptions {
             ),
             (!is_database && self.columns.is_some(), "--columns is for SQLite files"),
             (
-                !is_http && !is_database && self.conversation.is_some(),
+                !is_url && !is_database && self.conversation.is_some(),
                 "--conversation is for databases and URLs",
             ),
         ];
@@ -116,6 +125,10 @@ impl SourceOptions {
             Source::Path(path) if is_database => self.sqlite(path).await,
             Source::Path(path) => read_file(path).map(Input::Bytes),
             Source::Http(url) => self.http(url),
+            Source::Postgres(_) => {
+                let (store, name) = store::existing(source, self.conversation.as_deref()).await?;
+                return Ok(self.pages(StoreSource::new(store, name)));
+            }
         };
         input.with_context(|| source.to_string())
     }
@@ -133,7 +146,15 @@ impl SourceOptions {
         let options =
             self.conversation.iter().fold(SqliteOptions::new(), SqliteOptions::conversation);
         let options = self.columns.clone().into_iter().fold(options, SqliteOptions::columns);
-        Ok(self.pages(SqliteSource::open(path, options).await?))
+        match SqliteSource::open(path, options).await {
+            // Our own stores have a default conversation.
+            Err(error @ SqliteError::SeveralConversations(_)) if self.columns.is_none() => {
+                let found = store::existing(&Source::Path(path.into()), None).await;
+                let (store, name) = found.map_err(|_| error)?;
+                Ok(self.pages(StoreSource::new(store, name)))
+            }
+            source => Ok(self.pages(source?)),
+        }
     }
 
     fn http(&self, url: &str) -> Result<Input> {

@@ -8,6 +8,7 @@ mod input;
 mod options;
 mod output;
 mod replay;
+mod store;
 mod terminal;
 
 use std::{fmt, io, process::ExitCode};
@@ -29,6 +30,8 @@ enum Command {
     Count(count::Args),
     /// Play conversations turn by turn: bill, cache hits, what was forgotten
     Replay(replay::Args),
+    #[command(flatten)]
+    Store(store::Command),
     /// Write a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -79,6 +82,7 @@ async fn run(command: Command) -> Result<Status> {
         Command::Check(args) => check::run(args).await,
         Command::Count(args) => count::run(args).await,
         Command::Replay(args) => replay::run(args).await,
+        Command::Store(command) => store::run(command).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "history", &mut script);

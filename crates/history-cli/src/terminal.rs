@@ -28,10 +28,12 @@ pub fn progress() -> impl Fn(Progress) + Send + Sync {
 
 /// `text` with whatever would steer a terminal, or turn the line round, spelled out.
 pub fn printable(text: impl Display) -> String {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let spell = |c: char| if steers(c) { c.escape_default().to_string() } else { c.into() };
     text.to_string().chars().map(spell).collect()
+}
+
+pub fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `12,345`

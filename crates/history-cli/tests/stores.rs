@@ -1,0 +1,159 @@
+//! The commands for a store. The same journey runs on SQLite and on a real Postgres.
+#![allow(clippy::unwrap_used)]
+
+mod common;
+
+use common::{Folder, SAMPLE};
+use serde_json::{Value, json};
+
+const POLICY: &str = "--max 2k --target 1k --summarize digest";
+
+fn user(text: &str) -> Value {
+    json!({"role": "user", "content": text})
+}
+
+/// Returns all that was said on standard error.
+fn journey(store: &str, name: &str) -> String {
+    let (folder, mut said) = (Folder::new(), String::new());
+    let mut run = |command: &str, rest: &str, input: &str| {
+        let ran = folder.pipe(&format!("{command} {store} --conversation {name} {rest}"), input);
+        said += &ran.err;
+        ran
+    };
+    let added = run("add", "--key first", SAMPLE);
+    let messages = folder.run("fetch sample.json").json();
+    assert_eq!(added.out.lines().count(), messages.as_array().unwrap().len());
+    let again = run("add", "--key first", SAMPLE);
+    assert!(again.out == added.out && again.err.contains("added 0 messages; "), "{again:?}");
+    assert_eq!(run("fetch", "", "").json(), messages);
+    let compacted = folder.pipe("compact --max 2k", &messages).json();
+    assert_eq!(run("compact", "--max 2k", "").json(), compacted);
+
+    let first = run("context", POLICY, "");
+    assert!(first.out.contains("<earlier_messages>") && first.err.contains("summarized"));
+    assert_eq!(run("context", POLICY, "").out, first.out);
+    let id = run("add", "", r#"{"id":"q","role":"user","content":"Zebra-9?","tokens":9}"#).out;
+    let mut expected = first.json();
+    expected.as_array_mut().unwrap().push(user("Zebra-9?"));
+    assert_eq!((&*id, run("context", POLICY, "").json()), ("q\n", expected));
+
+    assert_eq!(run("search", "zebra-9", "").out.lines().next(), Some("q\tuser\tZebra-9?"));
+    assert_eq!(run("search", "ZEBRA --json", "").json()[0]["message"]["tokens"], 9);
+    assert_eq!(run("get", "h2", "").json(), messages[1]);
+    run("get", "h999", "").fails(1, &[r#"there is no message "h999""#]);
+    run("add", "", r#"{"id":"q","role":"user","content":"Other."}"#).fails(1, &["other content"]);
+
+    assert!(run("fork", &format!("{name}-2 --before h3"), "").err.contains("copied 2 messages"));
+    assert_eq!(run("delete", "", "").status, 0);
+    run("context", "", "").fails(1, &["there is no conversation"]);
+    run("delete", "", "").fails(1, &["there is no conversation"]);
+    assert!(folder.run(&format!("list {store}")).out.contains(&format!("{name}-2\t2\n")));
+    said
+}
+
+#[test]
+fn the_journey_on_sqlite() {
+    journey("chat.db", "c1");
+}
+
+#[test]
+#[ignore = "needs a Postgres server: cargo xtask interop postgres"]
+fn the_journey_on_postgres() {
+    let url = std::env::var("HISTORY_POSTGRES").unwrap();
+    let password = url.rsplit_once('@').unwrap().0.rsplit_once(':').unwrap().1;
+    assert!(!journey(&url, &format!("cli-{}", std::process::id())).contains(password));
+
+    let wrong = Folder::new().run(&format!("list {}", url.replace(password, "hunter2")));
+    wrong.fails(1, &["password"]);
+    assert!(!wrong.err.contains("hunter2"));
+}
+
+#[test]
+fn only_add_creates_a_store_and_only_for_good_input() {
+    let folder = Folder::new();
+    for command in ["context a.db", "search a.db x", "get a.db x", "list a.db", "fork a.db b"] {
+        folder.run(command).fails(1, &["a.db"]);
+    }
+    let lines = format!("{}\n{{\"content\":\"Who?\"}}\n", user("Hi"));
+    folder.pipe("add a.db", lines).fails(1, &["standard input", "line 2", "role"]);
+    folder.pipe("add sample.json", user("Hi")).fails(1, &["not a history store"]);
+    folder.pipe("add -", user("Hi")).fails(2, &["a store is"]);
+    assert_eq!(
+        (folder.names(), &*folder.read("sample.json")),
+        (vec!["sample.json".into()], SAMPLE)
+    );
+}
+
+#[test]
+fn a_conversation_is_named_unless_it_is_the_default_or_the_only_one() {
+    let folder = Folder::new();
+    folder.pipe("add a.db --conversation one", user("One."));
+    assert_eq!(folder.run("context a.db").json(), json!([user("One.")]));
+    folder.pipe("add a.db --conversation two", user("Two."));
+    folder.run("context a.db").fails(2, &["2 conversations", "--conversation"]);
+    folder.pipe("add a.db", user("Three."));
+    assert_eq!(folder.run("context a.db").json(), json!([user("Three.")]));
+    assert_eq!(folder.run("fetch a.db").json(), json!([user("Three.")]));
+    assert_eq!(folder.run("search a.db two").out, "");
+    assert_eq!(folder.run("list a.db").out, "default\t1\none\t1\ntwo\t1\n");
+}
+
+#[test]
+fn context_takes_a_request_writes_files_and_tells_its_status() {
+    let folder = Folder::new().with("body.json", r#"{"model":"gpt-5","instructions":"Be brief."}"#);
+    folder.pipe("add a.db", json!([user("One."), user(&"Two. ".repeat(50))]));
+    folder.run("context a.db -o a.db").fails(2, &["already an input"]);
+    let ran = folder.run("context a.db --request body.json --max 30 -o out.json --report r.json");
+    assert!(ran.status == 3 && ran.err.contains("hint:") && ran.err.contains("kept 1 of 2"));
+    let body: Value = folder.read("out.json").parse().unwrap();
+    assert_eq!((&body["model"], body["input"].as_array().unwrap().len()), (&json!("gpt-5"), 1));
+    assert_eq!(folder.read("r.json").parse::<Value>().unwrap()["messages"][0]["fate"], "dropped");
+
+    let length = |args| folder.run(args).json().as_array().unwrap().len();
+    assert_eq!((length("context a.db"), length("context a.db --reset")), (1, 2));
+    let call = r#"{"role":"assistant","tool_calls":[{"id":"c","function":{"name":"f"}}]}"#;
+    folder.pipe("add a.db", call);
+    folder.run("context a.db").fails(1, &["awaits its result"]);
+}
+
+#[test]
+fn stored_text_cannot_steer_the_terminal() {
+    let (folder, message) = (Folder::new(), user("alarm \x1b[2J \u{9b}2J \u{202e}txt \u{7f}"));
+    folder.pipe("add a.db --conversation c\u{202e}", &message);
+    for command in [
+        "search a.db alarm",
+        "search a.db alarm --json",
+        "get a.db h1",
+        "context a.db",
+        "list a.db",
+    ] {
+        let out = folder.run(command).out;
+        assert!(
+            !out.is_empty() && !out.contains(['\x1b', '\u{9b}', '\u{202e}', '\x7f']),
+            "{out:?}"
+        );
+    }
+    assert_eq!(folder.run("get a.db h1").json(), message);
+}
+
+#[test]
+fn no_password_is_printed() {
+    // What listens there hangs up at once.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let host = listener.local_addr().unwrap();
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    let folder = Folder::new();
+    for store in [
+        format!("postgres://me:hunter2@{host}/db"),
+        format!("postgresql://me@{host}/db?password=hunter2"),
+        format!("postgres://me:hunter2@{host}/db?sslmode=nonsense"),
+        format!("mysql://me:hunter2@{host}/db"),
+        "user=me;password=hunter2".into(),
+    ] {
+        for command in ["add", "context", "fetch", "list"] {
+            let ran = folder.pipe(&format!("{command} {store}"), user("Hi"));
+            assert!(ran.status != 0 && !format!("{ran:?}").contains("hunter2"), "{ran:?}");
+        }
+    }
+    assert_eq!(folder.names(), ["sample.json"]);
+}
