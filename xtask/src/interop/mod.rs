@@ -4,7 +4,6 @@
 //! the address in their environment ([`ignored_tests`]). To add one, add a line to [`PARTS`].
 
 pub mod install;
-mod install;
 mod llama;
 #[cfg(unix)]
 mod postgres;
