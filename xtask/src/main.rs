@@ -2,6 +2,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod demo;
+mod dist;
 mod interop;
 mod lint;
 mod scoreboard;
@@ -52,6 +53,8 @@ enum Task {
         #[arg(last = true)]
         options: Vec<String>,
     },
+    /// Package the crates, and use them from outside the checkout
+    Dist,
     /// Run the command line with these arguments
     #[command(disable_help_flag = true)]
     Run {
@@ -83,6 +86,7 @@ fn main() -> Result<()> {
         Task::Lint => lint::all(),
         Task::Interop { names } => interop::all(&names),
         Task::Scoreboard { folders, options } => scoreboard::scoreboard(&folders, &options),
+        Task::Dist => dist::all(),
         Task::Run { args } => {
             let here = std::env::current_dir()?;
             let status = shell::history().args(args).current_dir(here).status()?;

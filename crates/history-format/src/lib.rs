@@ -22,6 +22,7 @@ pub use count::{Counter, Overhead};
 pub use document::Document;
 pub use error::{Error, ErrorKind, Place};
 pub use format::Format;
+pub use history_core as core;
 pub use json::MAX_DEPTH;
 pub use request::Request;
 pub use response::{Overflow, Usage};

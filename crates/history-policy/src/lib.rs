@@ -14,6 +14,7 @@ mod view;
 
 pub use async_trait::async_trait;
 pub use clear::ClearToolResults;
+pub use history_core as core;
 pub use marking::is_summary;
 pub use oversize::{Oversize, OversizeError};
 pub use policy::{Compaction, Policy};

@@ -101,7 +101,7 @@ fn compactions(run: &Run) -> String {
     for (turn, Played { tally, left, summary, forgotten, .. }) in (1..).zip(&run.turns) {
         if tally.compactions > 0 {
             let line = format!(
-                "Turn {turn}: {} left, leaving {}",
+                "Turn {turn}: took out {}, for a prompt of {}",
                 plural(left.len(), "message"),
                 plural(tally.sent, "token")
             );

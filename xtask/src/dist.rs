@@ -1,0 +1,117 @@
+//! Uses the crates as a stranger would: from their packages and from git, outside the checkout.
+
+use std::path::{Path, PathBuf};
+use std::{fs, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::shell::{cargo, read, root, run};
+
+const LIBRARIES: [&str; 5] = ["core", "format", "policy", "source", "agent"];
+
+/// What nobody should have to compile without asking for it.
+const HEAVY: [&str; 4] = ["reqwest", "rustls", "rusqlite", "tokio-postgres"];
+
+pub fn all() -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let (repository, outside) = (scratch.path().join("repository"), scratch.path().join("outside"));
+    copy_checkout(&repository)?;
+    run(&mut cargo_in(&repository, "package --workspace --locked"))?;
+    unpack(&outside)?;
+
+    // A build without optimization shows the same, minutes sooner.
+    let install = "install --debug --root installed --force";
+    run(cargo_in(&outside, install).args(["--path", "history-cli"]))?;
+    compacts(&outside)?;
+    let url = format!("file://{}", repository.display());
+    run(cargo_in(scratch.path(), install).args(["--locked", "--git", &url, "history-cli"]))?;
+    compacts(scratch.path())?;
+
+    LIBRARIES.iter().try_for_each(|name| depend_on(&format!("history-{name}"), &outside))
+}
+
+/// Only what has been built is shared with the checkout.
+fn cargo_in(folder: &Path, args: &str) -> Command {
+    let mut command = cargo(args);
+    command.current_dir(folder).env("CARGO_TARGET_DIR", target());
+    command.env("CARGO_PROFILE_DEV_DEBUG", "false");
+    command
+}
+
+fn target() -> PathBuf {
+    root().join("target/dist")
+}
+
+/// A repository with one commit of the files as they are now.
+fn copy_checkout(to: &Path) -> Result<()> {
+    let git = |folder: &Path, args: &str| {
+        read(Command::new("git").current_dir(folder).args(args.split(' ')))
+    };
+    for file in git(root(), "ls-files -z --cached --others --exclude-standard")?.split('\0') {
+        let (from, to) = (root().join(file), to.join(file));
+        if let Some(folder) = to.parent().filter(|_| from.is_file()) {
+            fs::create_dir_all(folder)?;
+            fs::copy(from, &to)?;
+        }
+    }
+    let commit = "-c user.name=dist -c user.email=dist@example.com commit --no-gpg-sign -m dist";
+    ["init --quiet", "add .", commit].iter().try_for_each(|args| git(to, args).map(drop))
+}
+
+/// Unpacks every package in `folder`, where they stand in for the registry's.
+fn unpack(folder: &Path) -> Result<()> {
+    let metadata: Value =
+        serde_json::from_str(&read(&mut cargo("metadata --no-deps --format-version 1"))?)?;
+    let version = metadata["packages"][0]["version"].as_str().context("cargo gave no version")?;
+    let mut config = String::from("[patch.crates-io]\n");
+    for name in LIBRARIES.iter().chain(&["cli"]).map(|name| format!("history-{name}")) {
+        let package = target().join(format!("package/{name}-{version}.crate"));
+        let unpacked = folder.join(&name);
+        fs::create_dir_all(&unpacked)?;
+        // With new times, or cargo would take what it built from an earlier package.
+        run(Command::new("tar")
+            .args(["--strip-components=1", "-xmf"])
+            .arg(package)
+            .current_dir(&unpacked))?;
+        for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
+            ensure!(unpacked.join(file).is_file(), "the package of {name} has no {file}");
+        }
+        if name != "history-cli" {
+            config += &format!("{name}.path = \"{name}\"\n");
+        }
+    }
+    fs::create_dir_all(folder.join(".cargo"))?;
+    Ok(fs::write(folder.join(".cargo/config.toml"), config)?)
+}
+
+fn compacts(folder: &Path) -> Result<()> {
+    let mut history = Command::new(folder.join("installed/bin/history"));
+    history.args("compact --max 2k --target 1k --summarize digest".split(' '));
+    let request = read(history.arg(root().join("docs/sample.json")).current_dir(folder))?;
+    let messages = serde_json::from_str::<Value>(&request)?["messages"].to_string();
+    ensure!(messages.contains("<earlier_messages>"), "the installed command wrote no summary");
+    Ok(())
+}
+
+/// A new project with no other crate of ours runs the examples in the library's README.
+fn depend_on(name: &str, folder: &Path) -> Result<()> {
+    let project = folder.join(format!("uses-{name}"));
+    fs::create_dir_all(project.join("src"))?;
+    let manifest = format!(
+        "[package]\nname = \"uses-{name}\"\nedition = \"2024\"\n\
+         [dependencies]\n{name} = \"*\"\n\
+         [dev-dependencies]\ntokio = {{ version = \"1\", features = [\"macros\", \"rt-multi-thread\"] }}\n\
+         [features]\ndefault = [\"tokenizer\"]\ntokenizer = []\n"
+    );
+    fs::write(project.join("Cargo.toml"), manifest)?;
+    let readme = format!("#![doc = include_str!(\"../../{name}/README.md\")]\n");
+    fs::write(project.join("src/lib.rs"), readme)?;
+
+    let tested = read(&mut cargo_in(&project, "test --quiet --doc"))?;
+    ensure!(!tested.contains(" 0 passed"), "the README of {name} has no example that runs");
+    let tree = read(&mut cargo_in(&project, "tree --quiet --prefix none --edges normal"))?;
+    let heavy = tree.split_whitespace().find(|word| HEAVY.contains(word));
+    ensure!(heavy.is_none(), "{name} brings {} unasked", heavy.unwrap_or_default());
+    Ok(())
+}
