@@ -113,5 +113,6 @@ fn depend_on(name: &str, folder: &Path) -> Result<()> {
     let tree = read(&mut cargo_in(&project, "tree --quiet --prefix none --edges normal"))?;
     let heavy = tree.split_whitespace().find(|word| HEAVY.contains(word));
     ensure!(heavy.is_none(), "{name} brings {} unasked", heavy.unwrap_or_default());
+    eprintln!("{name} works alone");
     Ok(())
 }

@@ -19,3 +19,8 @@ pub use history_policy::{self as policy, Policy};
 pub use history_source::{self as source, store};
 pub use playback::{Playback, Turn};
 pub use report::Report;
+
+/// Has the repository's README compiled.
+#[cfg(all(doctest, feature = "sqlite"))]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

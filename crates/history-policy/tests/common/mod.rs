@@ -24,6 +24,7 @@ impl Editor<Message> for Bytes {
                 if let Some(Part::Result { text, .. }) = results.nth(*index) {
                     text.clone_from(new);
                 }
+                parts.retain(|part| *part != Part::Media);
             }
             _ => parts.retain(|part| *part != Part::Reasoning),
         }

@@ -1,105 +1,12 @@
-//! Oversize, clearing and summaries.
+//! The rolling summary.
 
 use std::task::{Context, Waker};
 
-use history_core::{Budget, Fate, Message, Part, Role};
+use history_core::{Fate, Message, Part, Role};
 use history_policy::*;
 
-use crate::common::{Bytes, block_on, say, step};
-
-fn budget(max: u64, target: u64) -> Budget {
-    Budget::new(max, target).unwrap()
-}
-
-fn compact(policy: &Policy<Message>, view: &mut View<Message>, budget: Budget) -> Compaction {
-    block_on(policy.compact(view, &Bytes, budget)).unwrap().unwrap()
-}
-
-fn digest() -> Policy<Message> {
-    Policy::standard().with_reducer(Summarize::new(Digest))
-}
-
-fn results(view: &View<Message>) -> Vec<&str> {
-    let parts = view.messages().flat_map(|message| &message.parts);
-    parts
-        .filter_map(|part| if let Part::Result { text, .. } = part { Some(&**text) } else { None })
-        .collect()
-}
-
-fn filler(tokens: usize) -> Message {
-    say(Role::Assistant, &"bla ".repeat(tokens))
-}
-
-fn oversized() -> View<Message> {
-    let log = format!("START {} END", "línea ".repeat(2_000));
-    [say(Role::User, "Read the log.")].into_iter().chain(step("read", "{}", &log)).collect()
-}
-
-#[test]
-fn an_oversized_result_loses_its_middle_and_no_more() {
-    let mut view = oversized();
-    compact(&Policy::standard(), &mut view, budget(200, 100));
-    let text = results(&view)[0];
-    assert!(text.starts_with("START") && text.ends_with("END") && text.contains("characters cut"));
-    assert_eq!(view.tokens(), 200);
-    assert_eq!(Policy::standard().report(&view, budget(200, 100))[2].reason, "shortened");
-}
-
-#[test]
-fn oversize_can_keep_or_refuse() {
-    let mut view = oversized();
-    let run = |view: &mut _, oversize| {
-        block_on(Policy::standard().with_oversize(oversize).compact(view, &Bytes, budget(200, 100)))
-    };
-    assert_eq!(run(&mut view, Oversize::Keep), Ok(None));
-    assert_eq!(view.over_by(budget(200, 100)), view.tokens() - 200);
-    let error = run(&mut view, Oversize::Error).unwrap_err();
-    assert_eq!((error.needed, error.max), (oversized().tokens(), 200));
-}
-
-#[test]
-fn a_shortened_result_leaves_room_for_the_summary() {
-    let mut view: View<_> =
-        [say(Role::User, "My booking is QX4471."), filler(50)].into_iter().collect();
-    view.extend(oversized().messages().cloned());
-    compact(&digest(), &mut view, budget(300, 150));
-    assert!(view.summary().unwrap().contains("QX4471"));
-    assert_eq!(view.tokens(), 300);
-}
-
-#[test]
-fn clearing_goes_oldest_first_and_spares_what_it_is_told_to() {
-    let long = "x".repeat(400);
-    let steps =
-        ["plan", "read", "read", "read", "read"].map(|tool| step(tool, r#"{"n": 1}"#, &long));
-    let whole: View<_> =
-        [say(Role::User, "Go.")].into_iter().chain(steps.into_iter().flatten()).collect();
-    let policy =
-        Policy::standard().with_reducer(ClearToolResults::new().keep_newest(2).except("plan"));
-    let stub = r#"[cleared: result of read({"n": 1})]"#;
-
-    let mut view = whole.clone();
-    assert_eq!(compact(&policy, &mut view, budget(500, 480)).left, []);
-    assert_eq!(results(&view), [&long, stub, &long, &long, &long]);
-
-    let mut view = whole;
-    assert_eq!(compact(&policy, &mut view, budget(500, 300)).left.len(), 2);
-    assert_eq!(results(&view), [stub, stub, &long, &long]);
-}
-
-#[test]
-fn a_summary_is_made_from_the_result_and_not_from_its_stub() {
-    let policy = digest().with_reducer(ClearToolResults::new().keep_newest(0)).cite_ids();
-    let [call, found] =
-        step("find", "{}", &format!("Ticket TK-99120 is open.\n{}", "etc ".repeat(400)));
-    let mut view: View<_> =
-        [say(Role::User, "Go."), call, found.with_id("m3"), filler(5)].into_iter().collect();
-    compact(&policy, &mut view, budget(300, 150));
-    assert_eq!(results(&view), ["[cleared: result of find({}), message m3]"]);
-    view.extend([filler(300), filler(5)]);
-    compact(&policy, &mut view, budget(300, 150));
-    assert!(view.summary().unwrap().contains("find() [m3] → Ticket TK-99120 is open."));
-}
+use crate::common::{Bytes, counted, say, step};
+use crate::{budget, compact, digest, filler};
 
 #[test]
 fn ten_compactions_leave_one_summary_that_still_has_the_task() {
@@ -202,4 +109,76 @@ fn system_reminders_do_not_pile_up_behind_the_system_prompt() {
         compact(&Policy::standard(), &mut view, budget(300, 150));
         assert_eq!(view.messages().count(), 3);
     }
+}
+
+/// More than any summary here has room for, and then a request of `tokens`.
+fn tickets_and_a_request(tokens: u64) -> View<Message> {
+    let tickets = (0..4_000).map(|n| say(Role::User, &format!("Ticket TK-{n:05}.")));
+    let ends = [Message::new(Role::Other, 1 << 20), Message::new(Role::User, tokens)];
+    [Message::new(Role::System, 100)].into_iter().chain(tickets).chain(ends).collect()
+}
+
+#[test]
+fn the_summary_has_its_share_of_the_target_and_borrows_when_that_is_taken() {
+    let cases = [
+        (budget(20_000, 12_200).reserve(100), 1, 3_000),
+        (budget(20_000, 4_000), 1, 2_000),
+        (budget(1_000, 900), 1, 800),
+        (budget(2_000, 1_000), 1_000, 600),
+    ];
+    for (budget, request, expected) in cases {
+        let mut view = tickets_and_a_request(request);
+        compact(&digest(), &mut view, budget);
+        let summary = view.tokens() - 100 - request;
+        assert!((expected - 10..=expected).contains(&summary), "{summary} for {expected}");
+    }
+}
+
+#[test]
+fn what_is_remembered_stops_growing_and_keeps_the_task_and_the_newest() {
+    let mut view = View::from_iter([say(Role::User, "Close every ticket.")]);
+    let mut sizes = Vec::new();
+    for round in 0..4 {
+        let close = |n| step("close", &format!(r#"{{"id":"TK-{round}{n:04}"}}"#), "Closed.");
+        view.extend((0..2_000).flat_map(close));
+        view.extend([filler(400), say(Role::User, "Go on.")]);
+        compact(&digest(), &mut view, budget(400, 200));
+        sizes.push(serde_json::to_string(&view.checkpoint()).unwrap().len());
+    }
+    assert!(sizes.iter().all(|size| (30_000..150_000).contains(size)), "{sizes:?}");
+    let summary = view.summary().unwrap();
+    assert!(summary.contains("Close every ticket.") && summary.contains("TK-31999"), "{summary}");
+}
+
+#[test]
+fn a_repeated_task_keeps_its_place_at_the_start() {
+    let [task, other] = ["Port the parser.", "Be quick."].map(|text| say(Role::User, text));
+    let last = [Message::new(Role::Other, 400), say(Role::User, "Well?")];
+    let mut view = View::from_iter(
+        [say(Role::Assistant, "Hello there."), task.clone(), other, task].into_iter().chain(last),
+    );
+    compact(&digest(), &mut view, budget(300, 150));
+    assert!(view.summary().unwrap().contains("said: Port the parser.\n- User said: Be quick.\n</"));
+}
+
+#[test]
+fn the_summary_stands_after_the_providers_compaction_item() {
+    let item = counted(Role::Assistant, vec![Part::Compaction]);
+    let said = |text| say(Role::User, text);
+    let mut view =
+        View::from_iter([said("One."), item.clone(), said("Two."), filler(400), said("Well?")]);
+    compact(&digest().with(PinCompaction), &mut view, budget(300, 150));
+    assert_eq!(view.messages().next(), Some(&item));
+    assert!(view.messages().map(is_summary).eq([false, true, false]));
+}
+
+#[test]
+fn a_summary_that_nothing_maintains_stays_and_takes_its_room() {
+    let mut view =
+        View::from_iter([say(Role::User, "Booking QX4471."), filler(400), say(Role::User, "So?")]);
+    compact(&digest(), &mut view, budget(300, 150));
+    let summary = view.summary().unwrap().to_owned();
+    view.extend((0..30).map(|_| filler(7)));
+    compact(&Policy::standard(), &mut view, budget(300, 150));
+    assert!(view.summary() == Some(&summary) && (141..=150).contains(&view.tokens()));
 }

@@ -1,0 +1,69 @@
+//! Tool results that become stubs, and thinking that is removed.
+
+use history_core::{Fate, Part, Role};
+use history_policy::*;
+
+use crate::common::{counted, say, step};
+use crate::{budget, compact, digest, filler, results};
+
+#[test]
+fn clearing_goes_oldest_first_and_spares_what_it_is_told_to() {
+    let long = "x".repeat(400);
+    let steps =
+        ["plan", "read", "read", "read", "read"].map(|tool| step(tool, r#"{"n": 1}"#, &long));
+    let whole: View<_> =
+        [say(Role::User, "Go.")].into_iter().chain(steps.into_iter().flatten()).collect();
+    let policy =
+        Policy::standard().with_reducer(ClearToolResults::new().keep_newest(2).except("plan"));
+    let stub = r#"[cleared: result of read({"n": 1})]"#;
+
+    let mut view = whole.clone();
+    assert_eq!(compact(&policy, &mut view, budget(500, 480)).left, []);
+    assert_eq!(results(&view), [&long, stub, &long, &long, &long]);
+
+    let mut view = whole;
+    assert_eq!(compact(&policy, &mut view, budget(500, 300)).left.len(), 2);
+    assert_eq!(results(&view), [stub, stub, &long, &long]);
+}
+
+#[test]
+fn a_summary_is_made_from_the_result_and_not_from_its_stub() {
+    let policy = digest().with_reducer(ClearToolResults::new().keep_newest(0)).cite_ids();
+    let [call, found] =
+        step("find", "{}", &format!("Ticket TK-99120 is open.\n{}", "etc ".repeat(400)));
+    let mut view: View<_> =
+        [say(Role::User, "Go."), call, found.with_id("m3"), filler(5)].into_iter().collect();
+    compact(&policy, &mut view, budget(300, 150));
+    assert_eq!(results(&view), ["[cleared: result of find({}), message m3]"]);
+    view.extend([filler(300), filler(5)]);
+    compact(&policy, &mut view, budget(300, 150));
+    assert!(view.summary().unwrap().contains("find() [m3] → Ticket TK-99120 is open."));
+}
+
+#[test]
+fn a_result_that_the_model_has_not_seen_is_not_cleared() {
+    let long = "x".repeat(400);
+    let steps = ["a", "b", "c"].map(|tool| step(tool, "{}", &long));
+    let mut view = View::from_iter(steps.into_iter().flatten());
+    let policy = Policy::standard().with_reducer(ClearToolResults::new().keep_newest(0));
+    compact(&policy, &mut view, budget(300, 125));
+    assert_eq!(results(&view), ["[cleared: result of b({})]", &long]);
+}
+
+#[test]
+fn stripping_removes_all_thinking_and_a_message_with_nothing_else() {
+    let thinks = |parts| counted(Role::Assistant, parts);
+    let answer = Part::Text("No.".into());
+    let mut view = View::from_iter([
+        filler(400),
+        thinks(vec![Part::Reasoning]),
+        thinks(vec![Part::Reasoning, answer.clone()]),
+        say(Role::User, "Why?"),
+    ]);
+    let policy = Policy::standard().with_first_reducer(StripThinking);
+    let left = compact(&policy, &mut view, budget(300, 150)).left;
+    assert!(
+        left.iter().map(|it| (it.position, it.fate)).eq([(0, Fate::Dropped), (1, Fate::Dropped)])
+    );
+    assert_eq!(view.messages().next(), Some(&thinks(vec![answer])));
+}

@@ -1,0 +1,117 @@
+//! What a reducer or summarizer from outside the crate is given.
+
+use std::sync::{Arc, Mutex};
+
+use history_core::{Edit, Message, Part, Role, Scope};
+use history_policy::*;
+
+use crate::common::{Bytes, counted, say, step};
+use crate::{budget, compact, digest, filler, results};
+
+#[test]
+fn a_policy_is_named_by_all_its_parts() {
+    let summarizer: Box<dyn Summarizer> = Box::new(Digest);
+    let clear: Box<dyn Reducer<Message>> = Box::new(ClearToolResults::new().except("plan"));
+    let plans = PinIf::new("plans", |_: &Message| true).within(Scope::Latest);
+    assert_eq!(format!("{plans:?}"), r#"PinIf("plans", Latest)"#);
+    let summarize = Summarize::new(summarizer).with_allowance(50);
+    assert_eq!(format!("{summarize:?}"), r#"Summarize("digest")"#);
+
+    let bare = Policy::default().with(PinId::new("m1")).with(plans).with(StartOnUser);
+    assert!(!bare.has_reducers() && digest().has_reducers());
+    let policy = bare.with_reducer(clear).with_reducer(summarize).with_first_reducer(StripThinking);
+    let rules = "id:m1,plans,start-on-user";
+    assert!(policy.rules().names().eq(rules.split(',')));
+    let name = format!(
+        "{rules},strip-thinking,clear-tool-results:1:plan,summarize:digest:50,oversize:shorten"
+    );
+    assert_eq!(format!("{policy:?}"), format!("Policy({name:?})"));
+}
+
+/// Keeps what each fold gave it.
+#[derive(Clone, Default)]
+struct Spy(Arc<Mutex<Vec<String>>>);
+
+#[async_trait]
+impl Summarizer for Spy {
+    fn name(&self) -> String {
+        "spy".into()
+    }
+
+    async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
+        let left = String::from_iter(fold.left().iter().map(ToString::to_string));
+        let (tokens, count) = (fold.tokens(), fold.count("12345678"));
+        self.0.lock().unwrap().push(format!("{tokens} {count}\n{}\n--\n{left}", fold.previous()));
+        assert!(format!("{fold:?}").contains("Quote"));
+        Ok(Some("A trip.".into()))
+    }
+}
+
+#[test]
+fn a_summarizer_gets_the_previous_summary_and_what_has_just_left() {
+    let spy = Spy::default();
+    let boxed: Box<dyn Summarizer> = Box::new(spy.clone());
+    let reducer: Box<dyn Reducer<Message>> = Box::new(Summarize::new(boxed).with_allowance(100));
+    let policy = Policy::standard().with_reducer(reducer);
+    let mut view = View::from_iter(step("find", "{}", "QX4471"));
+    for text in ["One.", "Two."] {
+        let photo = counted(Role::Other, vec![Part::Media, Part::Reasoning]);
+        view.extend([photo, Message::new(Role::Other, 400), say(Role::User, text)]);
+        compact(&policy, &mut view, budget(300, 150));
+    }
+    let folds = [
+        "50 2\n\n--\nassistant called find({})\ntool returned: QX4471\nother attached a file\n",
+        "50 2\nA trip.\n- Called find() → QX4471\n--\nuser: One.\nother attached a file\n",
+    ];
+    assert_eq!(*spy.0.lock().unwrap(), folds);
+}
+
+/// Tries to grow, keep and shrink a result, and writes a summary that never ends.
+struct Pushy;
+
+#[async_trait]
+impl Reducer<Message> for Pushy {
+    fn name(&self) -> String {
+        "pushy".into()
+    }
+
+    async fn before_cut(&self, draft: &mut Draft<'_, Message>) {
+        let at = draft.messages().len() - 1;
+        let mut edit = |at, text: &str| {
+            draft.edit(at, Edit::ReplaceResult { index: 0, text: text.into() }, "pushed")
+        };
+        let tries = [(at, "much longer"), (at, "the same"), (at + 1, ""), (at, "less")];
+        assert_eq!(tries.map(|(at, text)| edit(at, text)), [false, false, false, true]);
+        assert!(format!("{draft:?}").contains("max: 300"));
+    }
+
+    fn allowance(&self, _: u64) -> u64 {
+        40
+    }
+
+    async fn after_cut(&self, draft: &mut Draft<'_, Message>) {
+        draft.summarize("not JSON".into(), &format!("Booking QX4471. {}", "And on. ".repeat(99)));
+    }
+}
+
+#[test]
+fn a_reducer_can_only_make_room_and_its_summary_can_be_taken_over() {
+    let mut view = View::from_iter([filler(400)].into_iter().chain(step("read", "{}", "8 bytes.")));
+    let pushy: Box<dyn Reducer<Message>> = Box::new(Pushy);
+    compact(&Policy::standard().with_reducer(pushy), &mut view, budget(300, 150));
+    assert_eq!(results(&view), ["less"]);
+    assert!((38..=40).contains(&view.messages().next().unwrap().tokens));
+
+    view.extend([filler(400), say(Role::User, "Well?")]);
+    let warnings = compact(&digest(), &mut view, budget(300, 150)).warnings;
+    assert!(warnings.concat().contains("read as text"));
+    assert!(view.summary().unwrap().contains("Booking QX4471."));
+}
+
+#[test]
+fn a_checkpoint_wants_the_messages_that_it_kept() {
+    let view = View::from_iter([filler(1), filler(2)]);
+    assert!(view.originals().map(|(position, _)| position).eq([0, 1]));
+    let error = View::resume(view.checkpoint(), vec![filler(1)], &Bytes).unwrap_err();
+    assert_eq!((error.expected, error.given), (2, 1));
+}
