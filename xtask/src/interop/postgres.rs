@@ -34,7 +34,8 @@ pub fn store(folder: &Path) -> Result<()> {
         fs::set_permissions(home.join(file), fs::Permissions::from_mode(0o644))?;
     }
     let init = "-D data -U history --pwfile password -A scram-sha-256 -E UTF8 --no-locale -N";
-    run(&mut postgres.command("initdb", init))?;
+    // The usual 4,096 make each login slow in a debug build.
+    run(postgres.command("initdb", init).args(["-c", "scram_iterations=16"]))?;
     postgres.certificates()?;
 
     let port = free_port()?;

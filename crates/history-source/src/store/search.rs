@@ -15,8 +15,7 @@ pub(super) async fn search<S: Store + ?Sized>(
     text: &str,
     limit: usize,
 ) -> Result<Vec<Stored>, StoreError> {
-    let mut terms = Words::terms(text);
-    terms.truncate(TERMS);
+    let terms = Words::terms(text, TERMS);
     let Some(head) = store.head(conversation).await?.filter(|_| !terms.is_empty()) else {
         return Ok(Vec::new());
     };

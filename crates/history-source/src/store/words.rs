@@ -2,7 +2,7 @@
 //!
 //! Words are stored, so a change here is a change of the storage format.
 
-use std::{collections::BTreeSet, fmt};
+use std::fmt;
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -15,34 +15,42 @@ const JOINERS: [char; 7] = ['-', '_', '.', '/', '\\', ':', '@'];
 ///
 /// A word is at most 513 bytes of letters and digits, with at most one `_` inside.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Words(BTreeSet<String>);
+pub struct Words(String);
 
 impl Words {
     /// The words that a message with this text is found by.
     pub fn of(text: &str) -> Self {
-        let mut words = BTreeSet::new();
+        let mut words = Vec::new();
         split(text, true, |term| words.extend(term));
-        Self(words)
+        Self::sorted(words)
     }
 
-    /// The distinct terms of a search, in their order. A message has a term if it has its words.
-    pub(super) fn terms(text: &str) -> Vec<Self> {
-        let (mut terms, mut seen) = (Vec::new(), BTreeSet::new());
+    /// The first `most` distinct terms of a search. A message has a term if it has its words.
+    pub(super) fn terms(text: &str, most: usize) -> Vec<Self> {
+        let mut terms = Vec::new();
         split(text, false, |term| {
-            if seen.insert(term.clone()) {
-                terms.push(Self(BTreeSet::from_iter(term)));
+            let term = Self::sorted(term);
+            if terms.len() < most && !terms.contains(&term) {
+                terms.push(term);
             }
         });
         terms
     }
 
     pub(super) fn union(all: &[Self]) -> Self {
-        Self(all.iter().flat_map(|words| words.0.iter().cloned()).collect())
+        Self::sorted(all.iter().flat_map(Self::iter).map(String::from).collect())
+    }
+
+    /// One string, since a large batch holds the words of all its messages at once.
+    fn sorted(mut words: Vec<String>) -> Self {
+        words.sort_unstable();
+        words.dedup();
+        Self(words.join(" "))
     }
 
     /// Each word, in the order of their bytes.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(String::as_str)
+        self.0.split_terminator(' ')
     }
 
     /// Whether there are none.
@@ -52,13 +60,14 @@ impl Words {
 
     /// Whether every one of `other` is among these.
     pub fn has(&self, other: &Self) -> bool {
-        self.0.is_superset(&other.0)
+        let mut rest = self.iter();
+        other.iter().all(|wanted| rest.find(|word| *word >= wanted) == Some(wanted))
     }
 }
 
 impl fmt::Display for Words {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.iter()).join(" "))
+        f.write_str(&self.0)
     }
 }
 

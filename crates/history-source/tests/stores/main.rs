@@ -61,6 +61,23 @@ async fn memory_conforms() {
     conformance::run(outside::MemoryStore::new()).await.unwrap();
 }
 
+/// Words are stored, so a store of version 1 is searched rightly only while these hold.
+#[test]
+fn words_are_split_as_version_1_has_them() {
+    let cases = [
+        ("Orders #W123-45, order.", "45 order w123 w123_45"),
+        ("/src/a_b.rs:7", "7 a a_b b b_rs rs rs_7 src src_a"),
+        ("it's gas, class, 100s", "100s class gas it s"),
+        ("Straße ÉTÉ ＡＢ１ ΟΔΟΣ", "ab1 ete strasse οδοσ"),
+        ("去北京x ｶﾞ 한글", "x ガ 京 北 北京 去 去北 글 한 한글"),
+        ("\0 -- 😀", ""),
+    ];
+    for (text, wanted) in cases {
+        assert_eq!(Words::of(text).to_string(), wanted);
+    }
+    assert_eq!(Words::of(&"é".repeat(99)).to_string(), "e".repeat(64));
+}
+
 /// A store with the fault that the check of this name is there to find.
 struct Flawed(MemoryStore, &'static str);
 

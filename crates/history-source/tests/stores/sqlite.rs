@@ -110,6 +110,21 @@ async fn open_existing_creates_nothing() {
 }
 
 #[tokio::test]
+async fn a_backup_opens_and_returns_to_wal_mode() {
+    let (folder, backup) = (tempdir().unwrap(), tempdir().unwrap());
+    let store = open(&folder).await.unwrap();
+    store.append("c", say("kept")).await.unwrap();
+    let copy = backup.path().join("store.db");
+    sql(&folder, "").execute("VACUUM INTO ?1", [copy.to_str().unwrap()]).unwrap();
+
+    // A journal alone does not make it another program's.
+    let backup = crashed(&backup, "BEGIN; UPDATE history_conversations SET revision = 9");
+    assert_eq!(open(&backup).await.unwrap().search("c", "kept", 9).await.unwrap().len(), 1);
+    let mode = sql(&backup, "").query_row("PRAGMA journal_mode", [], |row| row.get(0));
+    assert_eq!(mode, Ok("wal".to_owned()));
+}
+
+#[tokio::test]
 async fn its_file_is_recognized_as_a_source() {
     let folder = tempdir().unwrap();
     let store = open(&folder).await.unwrap();

@@ -1,8 +1,11 @@
 //! Postgres URLs: TLS, passwords and mistakes.
 
-use std::{env, process::Command};
+use std::io::{Read, Write};
+use std::{env, process::Command, sync::Arc, thread};
 
 use history_source::store::{PostgresStore, StoreError};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use rustls::{ServerConfig, ServerConnection, StreamOwned, crypto::aws_lc_rs};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
@@ -102,6 +105,32 @@ async fn postgres_is_reached_as_sslmode_says() {
     let socket = format!("{}:{port}", files.replace('/', "%2F"));
     let socket = url.replace(&format!("{right}:{port}"), &socket);
     PostgresStore::connect(&format!("{socket}?sslmode=verify-full")).await.unwrap();
+}
+
+/// What `openssl req -x509` makes: a certificate that is its own authority, here with no name.
+#[tokio::test]
+#[ignore = "needs the certificates of: cargo xtask interop postgres"]
+async fn postgres_may_sign_its_own_certificate() {
+    let files = env::var("HISTORY_POSTGRES_FILES").unwrap();
+    let cases = [("ca", "root", true), ("ca", "other", false), ("full", "root", false)];
+    for (mode, trusted, wanted) in cases {
+        let certificate = CertificateDer::from_pem_file(format!("{files}/root.crt")).unwrap();
+        let key = PrivateKeyDer::from_pem_file(format!("{files}/root.key")).unwrap();
+        let config = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()));
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let tls = Arc::new(config.with_single_cert(vec![certificate], key).unwrap());
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let place = listener.local_addr().unwrap();
+        let greeted = thread::spawn(move || {
+            let mut socket = listener.accept().unwrap().0;
+            socket.read_exact(&mut [0; 8]).and_then(|()| socket.write_all(b"S")).unwrap();
+            let mut stream = StreamOwned::new(ServerConnection::new(tls).unwrap(), socket);
+            stream.read_exact(&mut [0; 8]).is_ok()
+        });
+        let query = format!("sslmode=verify-{mode}&sslrootcert={files}/{trusted}.crt");
+        PostgresStore::connect(&format!("postgres://u@{place}/db?{query}")).await.unwrap_err();
+        assert_eq!(greeted.join().unwrap(), wanted, "{query}");
+    }
 }
 
 #[tokio::test]

@@ -81,6 +81,8 @@ pub(super) fn connect(path: &Path, mode: Mode) -> Result<Connection, Fault> {
     }
     connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, false)?;
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+    // Otherwise the log stays as large as the largest batch.
+    connection.pragma_update(None, "journal_size_limit", 64 << 20)?;
     // Also a copy made by `VACUUM INTO`, which has left WAL mode.
     if mode == Mode::Create && !connection.is_readonly(MAIN_DB)? {
         turn_to_wal(&connection)?;
