@@ -6,7 +6,7 @@ use core::{borrow::Borrow, ops::Range};
 use crate::budget::narrow;
 use crate::engine::{Engine, Mark, extend};
 use crate::survey::{Found, Survey};
-use crate::{Budget, Fate, MessageLike, Need, Outcome, Rules, Tie};
+use crate::{Budget, Fate, MessageLike, Need, Outcome, Rules};
 
 /// The messages that fit `budget` under no rules. See [`Rules::plan`] for pins and pairs.
 ///
@@ -92,18 +92,14 @@ impl<M: MessageLike> Rules<M> {
     ) -> Plan {
         let mut engine = Engine::default();
         engine.marks.reserve(found.ranges.iter().map(Range::len).sum());
+        let mut pinned = found.pins.chunk_by(|a, b| a.0 == b.0).map(|pins| pins[0].0).peekable();
         for range in found.ranges {
             let mut before = None;
             for position in range {
                 let message: &M = history[position].borrow();
-                engine.push(Mark {
-                    position,
-                    tokens: message.tokens(),
-                    tie: before.map_or(Tie::None, |before| self.tie(before, message)),
-                    opening: self.opening(message),
-                    pins: u32::from(!pins_at(&found.pins, position).is_empty()),
-                });
-                before = Some(message);
+                let (tie, opening) = self.judge(before.replace(message), message);
+                let pins = pinned.next_if_eq(&position).is_some().into();
+                engine.push(Mark { position, tokens: message.tokens(), tie, opening, pins });
             }
         }
 
@@ -112,9 +108,8 @@ impl<M: MessageLike> Rules<M> {
             tokens = engine.cut(budget, &mut gone);
         }
         let mut kept = Vec::new();
-        for index in complement(&gone, engine.marks.len()).flatten() {
-            let position = engine.marks[index].position;
-            extend(&mut kept, position..position + 1);
+        for mark in complement(&gone, engine.marks.len()).flat_map(|run| engine.marks.range(run)) {
+            extend(&mut kept, mark.position..mark.position + 1);
         }
         Plan { kept, pins: found.pins, len: history.len(), tokens, budget }
     }

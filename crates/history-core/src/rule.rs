@@ -95,8 +95,17 @@ pub enum Opening {
 
 /// A stack of rules. Their order does not matter.
 pub struct Rules<M> {
-    rules: Vec<(Arc<dyn Rule<M>>, Scope)>,
+    rules: Vec<(Arc<dyn Judge<M>>, Scope)>,
 }
+
+/// What is asked of every rule about every message, in one dynamic call rather than two.
+trait Judge<M>: Rule<M> {
+    fn judge(&self, before: Option<&M>, message: &M) -> (Tie, Opening) {
+        (before.map_or(Tie::None, |before| self.tie(before, message)), self.opening(message))
+    }
+}
+
+impl<M, R: Rule<M>> Judge<M> for R {}
 
 impl<M> Rules<M> {
     /// No rules: the oldest messages leave, one by one.
@@ -118,7 +127,14 @@ impl<M> Rules<M> {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&dyn Rule<M>, Scope)> {
-        self.rules.iter().map(|(rule, scope)| (&**rule, *scope))
+        self.rules.iter().map(|(rule, scope)| (&**rule as &dyn Rule<M>, *scope))
+    }
+
+    /// The [`tie`](Self::tie) to the message before, if any, and the [`opening`](Self::opening).
+    #[inline]
+    pub(crate) fn judge(&self, before: Option<&M>, message: &M) -> (Tie, Opening) {
+        let answers = self.rules.iter().map(|(rule, _)| rule.judge(before, message));
+        answers.fold((Tie::None, Opening::Allowed), |a, b| (a.0.max(b.0), a.1.max(b.1)))
     }
 
     pub(crate) fn tie(&self, before: &M, after: &M) -> Tie {

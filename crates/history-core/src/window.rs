@@ -108,13 +108,8 @@ impl<M: MessageLike> Window<M> {
                 _ => {}
             }
         }
-        self.engine.push(Mark {
-            position,
-            tokens: message.tokens(),
-            tie: self.messages.back().map_or(Tie::None, |before| self.rules.tie(before, &message)),
-            opening: self.rules.opening(&message),
-            pins,
-        });
+        let (tie, opening) = self.rules.judge(self.messages.back(), &message);
+        self.engine.push(Mark { position, tokens: message.tokens(), tie, opening, pins });
         self.messages.push_back(message);
         self.appended += 1;
     }
