@@ -31,7 +31,9 @@ pub(crate) async fn compact_document(
             Err(Need::Tail) => tail *= 2,
         }
     }
-    compact_whole(compactor, document).await
+    decoded.grow(&setup, &document, document.len() - decoded.tail.len(), 0)?;
+    decoded.head.extend(decoded.tail.into_iter().rev());
+    Playback::of_decoded(setup, document, decoded.head).finish().await
 }
 
 pub(crate) async fn compact_source(
@@ -109,14 +111,14 @@ struct Settled {
 }
 
 impl Decoded {
-    /// Tries the first `head` and the last `tail` messages of `document`.
-    fn settle(
+    /// Makes sure that the first `head` and the last `tail` messages of `document` are counted.
+    fn grow(
         &mut self,
         setup: &Setup,
         document: &Document,
         head: usize,
         tail: usize,
-    ) -> Result<Result<Settled, Need>, Error> {
+    ) -> Result<(), Error> {
         let (codec, len) = (&setup.codec, document.len());
         if self.format.replace(codec.format()) != Some(codec.format()) {
             (self.head, self.tail) = Default::default();
@@ -129,6 +131,19 @@ impl Decoded {
         for back in self.tail.len()..tail {
             self.tail.push(decode(len - 1 - back)?);
         }
+        Ok(())
+    }
+
+    /// Tries the first `head` and the last `tail` messages of `document`.
+    fn settle(
+        &mut self,
+        setup: &Setup,
+        document: &Document,
+        head: usize,
+        tail: usize,
+    ) -> Result<Result<Settled, Need>, Error> {
+        let (codec, len) = (&setup.codec, document.len());
+        self.grow(setup, document, head, tail)?;
         if setup.budget.over_max(self.tail.iter().map(|m| u128::from(m.tokens)).sum()) == 0 {
             return Ok(Err(Need::Tail));
         }

@@ -32,8 +32,13 @@ pub struct Turn<'a> {
 impl Playback {
     pub(crate) fn new(compactor: &Compactor, mut document: Document) -> Result<Self, Error> {
         let setup = Setup::for_document(compactor, &mut document)?;
-        let repaired = repair(&setup.codec, &setup.request, document.decode(&setup.codec)?);
-        Ok(Self {
+        let messages = document.decode(&setup.codec)?;
+        Ok(Self::of_decoded(setup, document, messages))
+    }
+
+    pub(crate) fn of_decoded(setup: Setup, document: Document, messages: Vec<Message>) -> Self {
+        let repaired = repair(&setup.codec, &setup.request, messages);
+        Self {
             setup,
             document,
             history: repaired.messages,
@@ -42,7 +47,7 @@ impl Playback {
             played: 0,
             reply_end: 0,
             compactions: Vec::new(),
-        })
+        }
     }
 
     /// The whole history, repaired. Positions in reports are indexes into it.

@@ -100,3 +100,20 @@ async fn only_what_may_be_kept_is_counted() {
     compact(compactor, &(0..20_000).map(said).collect()).await;
     assert!((50..1_000).contains(&counted.load(Relaxed)), "{counted:?}");
 }
+
+#[tokio::test]
+async fn a_pin_far_from_both_ends_has_each_message_counted_once() {
+    let said = |n| {
+        let role = if n == 600 { "user" } else { "assistant" };
+        json!({"id": format!("m{n}"), "role": role, "content": "Hi."})
+    };
+    let counted = Arc::new(AtomicUsize::new(0));
+    let seen = Arc::clone(&counted);
+    let compactor = limit(50).with_counter(move |_: &str| {
+        seen.fetch_add(1, Relaxed);
+        10
+    });
+    let compacted = compact(compactor, &(0..2_000).map(said).collect()).await;
+    assert_eq!(ids(&compacted), ["m600", "m1998", "m1999"]);
+    assert_eq!(counted.load(Relaxed), 2_000);
+}
