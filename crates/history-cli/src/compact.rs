@@ -1,11 +1,11 @@
 //! `history compact`
 
-use std::path::PathBuf;
+use std::{path::PathBuf, thread};
 
 use anyhow::{Context, Result};
 use history_agent::Report;
-use history_core::Fate;
-use history_format::Document;
+use history_core::{Editor, Fate};
+use history_format::{Codec, Document, Format};
 
 use crate::Status;
 use crate::input::{Input, SOURCE_HELP, Source, SourceOptions};
@@ -67,6 +67,7 @@ pub async fn run(
     }
     let (compacted, total) = match input {
         Input::Bytes(bytes) => {
+            load_vocabulary_meanwhile(&bytes);
             let document =
                 request.apply(Document::parse(bytes).with_context(|| source.to_string())?)?;
             let total = document.len();
@@ -83,6 +84,19 @@ pub async fn run(
         }
     }
     destination.deliver(&compacted.to_json(), report, total)
+}
+
+/// Loading the usual vocabulary takes about as long as parsing a large file, so the two overlap.
+fn load_vocabulary_meanwhile(bytes: &[u8]) {
+    const LARGE: usize = 4 << 20;
+    // A wrong guess only costs time or memory.
+    let is_counted = || {
+        let end = String::from_utf8_lossy(&bytes[bytes.len() - (64 << 10)..]);
+        end.contains("\"token_count\"") || end.contains("\"tokens\"")
+    };
+    if bytes.len() >= LARGE && !is_counted() {
+        let _ = thread::Builder::new().spawn(|| Codec::new(Format::Chat, None).count("."));
+    }
 }
 
 impl Files {
