@@ -70,15 +70,42 @@ impl Error {
         Self::new(ErrorKind::Shape, cause)
     }
 
-    pub(crate) fn syntax(error: &serde_json::Error) -> Self {
+    /// `error` is what reading `json` gave.
+    pub(crate) fn syntax(error: &serde_json::Error, json: &str) -> Self {
         let place = Place { column: Some(error.column().max(1)), ..Place::line(error.line()) };
         if error.is_eof() {
             return Self::new(ErrorKind::CutOff, "the JSON is cut off before its end").at(place);
         }
         let text = error.to_string();
         let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
+        let lines = json.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let at = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+        let (before, rest) = json.split_at(json.floor_char_boundary(at));
+        let cause = slip(cause, before, rest).unwrap_or(cause);
         Self::new(ErrorKind::Syntax, format!("not valid JSON: {cause}")).at(place)
     }
+}
+
+/// The usual slips by name, where the parser's `cause` says only what it expected at `rest`.
+fn slip(cause: &str, before: &str, rest: &str) -> Option<&'static str> {
+    if !cause.starts_with("expected") && !cause.starts_with("key") && cause != "invalid number" {
+        return None;
+    }
+    let is = |starts: &[&str]| starts.iter().any(|start| rest.starts_with(start));
+    let last = before.trim_ascii_end().chars().next_back();
+    Some(match last {
+        Some(',') if is(&["]", "}"]) => "the comma before this has nothing after it",
+        Some('}') if is(&[","]) => "values with commas between them need [ and ] around them",
+        _ if is(&["```"]) => "remove the Markdown fence",
+        _ if is(&["//", "/*", "#"]) => "it cannot have comments",
+        _ if is(&["'", "‘", "“", "”"]) => "strings need straight double quotes",
+        _ if is(&["NaN", "Infinity"]) => "it has no NaN or Infinity",
+        _ if is(&["None", "True", "False"]) => "write null, true or false",
+        _ if is(&["\u{a0}", "\u{200b}", "\u{feff}", "\u{1a}", "\0"]) => {
+            "there is an invisible character here"
+        }
+        _ => return None,
+    })
 }
 
 impl Place {

@@ -87,6 +87,12 @@ impl std::fmt::Debug for Request {
 pub(crate) fn list_key(body: &Object<'_>) -> Result<Option<&'static str>, Error> {
     let mut keys = list_keys().filter(|key| body.has(key));
     let first = keys.next();
+    if let Some(key) = first
+        && body.fields().filter(|(name, _)| name == key).count() > 1
+    {
+        let cause = format!("the request has \"{key}\" twice; only one may hold messages");
+        return Err(Error::new(ErrorKind::Ambiguous, cause));
+    }
     match first.zip(keys.find(|key| Some(*key) != first)) {
         Some((one, other)) => Err(Error::new(
             ErrorKind::Ambiguous,

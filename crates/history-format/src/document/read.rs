@@ -73,11 +73,13 @@ impl Document {
             }
             (document.shape, messages) = (Shape::Array(list.span_in(&text)), list.items());
         }
-        if let [first, second, ..] = messages[..]
+        if let [first, ref others @ ..] = messages[..]
             && is_conversation(first)
         {
-            let cause = "this is a list of conversations, but only one is expected";
-            return Err(Error::new(ErrorKind::Several, cause).at(place(second)));
+            first.within_depth().map_err(|error| error.at(place(first)))?;
+            let cause = "this is a list of conversations, where a list of messages is expected";
+            let second = others.first().unwrap_or(&first);
+            return Err(Error::new(ErrorKind::Several, cause).at(place(*second)));
         }
         document.spans = messages.into_iter().map(|message| message.span_in(&text)).collect();
         Ok(Self { text, ..document })
@@ -108,7 +110,7 @@ fn values(text: &str) -> Result<Vec<Json<'_>>, Error> {
                 values.push(Json(raw.get()));
                 continue;
             }
-            Err(error) => Error::syntax(&error),
+            Err(error) => Error::syntax(&error, text),
         };
         // A line that stops short is only noticed on a later one, so judge it alone.
         let rest =

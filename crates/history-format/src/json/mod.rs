@@ -26,7 +26,7 @@ impl Default for Json<'_> {
 
 impl<'a> Json<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Error> {
-        let raw: &RawValue = serde_json::from_str(text).map_err(|error| Error::syntax(&error))?;
+        let raw: &RawValue = serde_json::from_str(text).map_err(|e| Error::syntax(&e, text))?;
         Self(raw.get()).within_depth()
     }
 

@@ -38,7 +38,7 @@ impl<'a> Object<'a> {
             return Err(Error::shape(format!("expected a JSON object, found {found}")));
         }
         let fields = reader.deserialize_map(Fields).and_then(|all| reader.end().map(|()| all));
-        Ok(Self { fields: fields.map_err(|e| Error::syntax(&e))?, json })
+        Ok(Self { fields: fields.map_err(|e| Error::syntax(&e, text))?, json })
     }
 
     /// The object that `text` starts with, if it has fields.

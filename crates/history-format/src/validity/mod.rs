@@ -132,9 +132,9 @@ fn review_role(review: &mut Review<'_>, at: usize) {
     let spelled = |role| roles.iter().find(|(known, _)| *known == role);
     let same = roles.iter().find(|(_, name)| name.eq_ignore_ascii_case(written.trim()));
     let text = format!("{} is not a role in the {} format", excerpt(&written), review.format);
-    let name = same.or(spelled(item.role)).map_or("user", |(_, name)| name);
-    let json = item.object.with("role", &quote(name));
-    let remedy = if name == "user" { "sent it as the user's" } else { "respelled it" };
+    let name = same.or(spelled(item.role)).map(|(_, name)| *name);
+    let json = item.object.with("role", &quote(name.unwrap_or("user")));
+    let remedy = if name.is_some() { "respelled it" } else { "sent it as the user's" };
     review.flag(at, Flaw::UnknownRole, text).fix(remedy, [Change::Rewrite(at, json)]);
 }
 

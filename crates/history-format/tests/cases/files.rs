@@ -20,7 +20,9 @@ fn refusal(bytes: impl Into<Vec<u8>>) -> (ErrorKind, String) {
 fn encodings_and_line_ends_give_the_clean_file() {
     let marked = format!("\u{feff}{CLEAN}");
     let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect();
-    let files: [Vec<u8>; 8] = [
+    let files: [Vec<u8>; 10] = [
+        CLEAN.split_inclusive('\n').flat_map(|line| ["\u{feff}", line]).collect::<String>().into(),
+        utf16(&format!("\u{feff}{marked}"), u16::to_le_bytes),
         marked.clone().into(),
         utf16(&marked.replace('\n', "\r\n"), u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
@@ -33,6 +35,34 @@ fn encodings_and_line_ends_give_the_clean_file() {
     for file in files {
         let document = Document::parse(file).unwrap();
         assert_eq!(document.write(document.messages()), CLEAN);
+    }
+}
+
+#[test]
+fn a_byte_order_mark_in_a_message_is_its_text() {
+    let json = "{\"role\":\"user\",\"content\":\"\u{feff}a\"}";
+    assert!(parse(&format!("{json}\n\u{feff}{json}")).messages().eq([json, json]));
+}
+
+#[test]
+fn the_usual_slips_are_named() {
+    for (file, column, cause) in [
+        ("```json\n[]\n```", 1, "remove the Markdown fence"),
+        ("[{} // first\n]", 5, "it cannot have comments"),
+        ("# exported\n{}", 1, "it cannot have comments"),
+        ("[{}, ]", 6, "the comma before this has nothing after it"),
+        (r#"{"é":1,}"#, 9, "the comma before this has nothing after it"),
+        ("{},\n{}", 3, "values with commas between them need [ and ] around them"),
+        ("{'role': 'user'}", 2, "strings need straight double quotes"),
+        ("{“role”: 1}", 2, "strings need straight double quotes"),
+        (r#"{"a":NaN}"#, 6, "it has no NaN or Infinity"),
+        (r#"{"a":-Infinity}"#, 7, "it has no NaN or Infinity"),
+        (r#"{"a":None}"#, 6, "write null, true or false"),
+        ("[\u{a0}]", 2, "there is an invisible character here"),
+        (r#"["\'"]"#, 4, "invalid escape"),
+    ] {
+        let text = format!("line 2, column {column}: not valid JSON: {cause}");
+        assert_eq!(refusal(format!("\n{file}")), (ErrorKind::Syntax, text));
     }
 }
 
@@ -87,6 +117,16 @@ fn bad_input_names_the_place_and_the_cause() {
             "line 2: a second conversation starts here, but only one is expected",
         ),
         (
+            r#"[{"id":1,"messages":[]}]"#.into(),
+            ErrorKind::Several,
+            "line 1: this is a list of conversations, where a list of messages is expected",
+        ),
+        (
+            r#"{"messages":[{"role":"user"}],"messages":[]}"#.into(),
+            ErrorKind::Ambiguous,
+            r#"line 1: the request has "messages" twice; only one may hold messages"#,
+        ),
+        (
             r#"{"messages":[],"input":[]}"#.into(),
             ErrorKind::Ambiguous,
             r#"line 1: the request has both "messages" and "input"; only one may hold messages"#,
@@ -105,6 +145,8 @@ fn bad_input_names_the_place_and_the_cause() {
         assert_eq!(refusal(file), (kind, text.into()));
     }
     assert_eq!(refusal(*b"\n[\"\xff\"]").1, "line 2: the text is not valid UTF-8");
+    assert_eq!(refusal(*b"\xff\xfe\n\0[").1, "line 2: the text is cut off in a character");
+    assert_eq!(refusal(*b"\xff\xfe\0\0").1, "line 1: the text is in UTF-32; save it as UTF-8");
     assert_eq!(refusal("[".repeat(200_000) + &"]".repeat(200_000)).0, ErrorKind::Limit);
 }
 
