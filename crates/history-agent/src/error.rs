@@ -22,12 +22,12 @@ pub enum Error {
     /// which they count as interrupted.
     #[error("{}", .0.join("; "))]
     AwaitingResults(Vec<String>),
-    /// The messages are of another format than the conversation.
-    #[error("the messages are in the {found} format, but the conversation is in the {expected}")]
+    /// New messages, or the compactor, have another format than the conversation.
+    #[error("the conversation is in the {expected} format, not {found}")]
     OtherFormat {
         /// The conversation's.
         expected: Format,
-        /// The messages'.
+        /// The other.
         found: Format,
     },
     /// The stored message with this id cannot be read.

@@ -16,7 +16,7 @@ const VERSION: u64 = 1;
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Checkpoint {
     version: u64,
-    /// Once it was named, or a message could be of no other.
+    /// Once a message has told it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     format: Option<String>,
     /// How often the prompt has changed other than by growing.
@@ -43,6 +43,7 @@ pub(super) struct Saved {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Settings {
     pub policy: String,
+    pub format: String,
     pub model: Option<String>,
     pub max: u64,
     pub target: u64,

@@ -3,10 +3,14 @@
 mod checkpoint;
 mod context;
 mod correction;
+mod format;
 mod push;
 mod recall;
 mod response;
 mod search;
+mod step;
+#[cfg(test)]
+mod tests;
 mod window;
 
 use std::{fmt, sync::Arc};

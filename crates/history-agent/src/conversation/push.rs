@@ -1,11 +1,12 @@
 //! Adds messages, one by one or from a source, and only such as the conversation can read.
 
 use history_core::Message;
-use history_format::{Codec, Document, Format, Request};
+use history_format::{Document, Format};
 use history_source::store::{Appended, Batch, Entry};
 use history_source::{Loader, Order, Record};
 
 use super::checkpoint::{Checkpoint, Followed};
+use super::format::{agree, claim, reader};
 use super::{Conversation, search::searchable};
 use crate::Error;
 
@@ -97,26 +98,21 @@ impl Conversation {
         // A checkpoint that cannot be read is no reason to turn a message away.
         let recorded = Checkpoint::read(&head).map(|checkpoint| checkpoint.format()).ok();
         let (ids, jsons): (Vec<_>, Vec<_>) = records.into_iter().map(|it| (it.id, it.json)).unzip();
-        let format = match (self.compactor.format, recorded.flatten()) {
-            (Some(named), _) => Some(named),
-            (None, recorded) => match (recorded, claim(jsons.clone())?) {
-                (Some(expected), Some(found)) if found != expected => {
-                    return Err(Error::OtherFormat { expected, found });
-                }
-                (recorded, claimed) => recorded.or(claimed),
-            },
+        let known = self.known(recorded.flatten())?;
+        // A format that is named overrules detection, and is recorded where that would go wrong.
+        let told = match (self.compactor.format, claim(jsons.clone())) {
+            (Some(named), claimed) => (!matches!(claimed, Ok(None))).then_some(named),
+            (None, claimed) => claimed?,
         };
-        let codec = reader(format);
+        let codec = reader(agree(known, told)?);
         let mut messages = Document::from_messages(jsons).decode(&codec)?;
 
-        let new_format = format.filter(|_| recorded.is_some_and(|recorded| recorded != format));
+        let new_format = told.filter(|_| recorded == Some(None));
         if let Some(found) = new_format.filter(|_| head.messages > 0) {
             for newest in self.store.read(&self.name, head.messages..=head.messages).await? {
-                let own = claim(vec![newest.json.clone()])?.or(recorded.flatten());
-                if own.is_some_and(|own| own != found) || codec.decode(&newest.json).is_err() {
-                    let expected = own.unwrap_or(Format::Chat);
-                    return Err(Error::OtherFormat { expected, found });
-                }
+                let is_unreadable = codec.decode(&newest.json).is_err();
+                let own = claim(vec![newest.json]).ok().flatten().filter(|_| known.is_none());
+                agree(own.or(is_unreadable.then_some(Format::Chat)), Some(found))?;
             }
         }
 
@@ -141,17 +137,4 @@ impl Conversation {
         }
         Ok((appended, messages))
     }
-}
-
-/// The format that `messages` must be of, if they tell: then no request changes what is detected.
-pub(super) fn claim(messages: Vec<String>) -> Result<Option<Format>, Error> {
-    let mut document = Document::from_messages(messages);
-    let alone = document.detect()?;
-    document.set_request(Request::parse(r#"{"input":[]}"#)?);
-    Ok((document.detect()? == alone).then_some(alone))
-}
-
-/// Reads messages without counting them. Chat reads those that tell no format.
-pub(super) fn reader(format: Option<Format>) -> Codec {
-    Codec::without_vocabulary(format.unwrap_or(Format::Chat), None).with_counter(|_: &str| 0)
 }

@@ -1,29 +1,14 @@
 //! Takes the model's reply out of a provider's response.
 
+use std::collections::HashMap;
+
 use history_core::Message;
 use history_format::{Format, Overflow, Usage};
 use history_source::Record;
-use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{Context, Conversation, search::clip};
 use crate::Error;
-
-/// The fields in which the providers put a reply. They keep their bytes, as signatures need.
-#[derive(Deserialize)]
-struct Response<'a> {
-    #[serde(borrow)]
-    choices: Option<Vec<Choice<'a>>>,
-    candidates: Option<Vec<Choice<'a>>>,
-    output: Option<Vec<&'a RawValue>>,
-    content: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-struct Choice<'a> {
-    #[serde(borrow, alias = "content")]
-    message: &'a RawValue,
-}
 
 impl Conversation {
     /// Takes the body of the provider's response to `context`: stores the reply, records the
@@ -64,16 +49,28 @@ impl Conversation {
     }
 }
 
+/// The reply's messages. They keep their bytes, as signatures need.
 fn reply(format: Format, body: &str) -> Option<Vec<String>> {
-    let Response { choices, candidates, output, content } = serde_json::from_str(body).ok()?;
-    let first = |choices: Option<Vec<Choice<'_>>>| Some(choices?.first()?.message.get().into());
+    let first = |list, key| field(items(field(body, list)?)?.first()?, key).map(String::from);
     let reply = match format {
-        Format::Responses => output?.into_iter().map(|item| item.get().into()).collect(),
-        Format::Anthropic => vec![format!(r#"{{"role":"assistant","content":{}}}"#, content?)],
-        Format::Gemini => vec![first(candidates)?],
-        _ => vec![first(choices)?],
+        Format::Responses => items(field(body, "output")?)?.into_iter().map(Into::into).collect(),
+        Format::Anthropic => {
+            vec![format!(r#"{{"role":"assistant","content":{}}}"#, field(body, "content")?)]
+        }
+        Format::Gemini => vec![first("candidates", "content")?],
+        _ => vec![first("choices", "message")?],
     };
     (!reply.is_empty()).then_some(reply)
+}
+
+fn field<'a>(object: &'a str, key: &str) -> Option<&'a str> {
+    let mut fields: HashMap<String, Option<&RawValue>> = serde_json::from_str(object).ok()?;
+    fields.remove(key).flatten().map(RawValue::get)
+}
+
+fn items(array: &str) -> Option<Vec<&str>> {
+    let items: Vec<&RawValue> = serde_json::from_str(array).ok()?;
+    Some(items.into_iter().map(RawValue::get).collect())
 }
 
 /// The error's message, or else how the body starts.

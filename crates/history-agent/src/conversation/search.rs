@@ -6,7 +6,7 @@ use history_core::{Message, Part, Role};
 use history_source::store::Stored;
 use serde_json::Value;
 
-use super::push::{claim, reader};
+use super::format::{claim, reader};
 use super::{Conversation, Recall, recall::HEADING};
 use crate::Error;
 

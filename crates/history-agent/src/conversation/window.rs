@@ -3,12 +3,13 @@
 use std::{collections::HashMap, ops::RangeInclusive};
 
 use history_core::{Message, Role};
-use history_format::{Codec, Document, Flaw, Format, Repair, Request, check, repair};
+use history_format::{Codec, Flaw, Format, Repair, Request, check, repair};
 use history_policy::View;
 use history_source::store::{Head, Stored};
 
+use super::Conversation;
 use super::checkpoint::{Checkpoint, Kept, Saved, damaged};
-use super::{Conversation, push::claim};
+use super::format::{claim, guess};
 use crate::{Error, setup::Setup};
 
 /// A backlog of over twice this many messages is taken this many at a time, to bound the memory.
@@ -16,7 +17,7 @@ const STEP: u64 = 1024;
 
 pub(super) struct Window {
     pub setup: Setup,
-    /// The format, if it is certain.
+    /// The format, if these messages are the first to tell it.
     pub format: Option<Format>,
     /// What the checkpoint kept.
     pub view: View<Message>,
@@ -50,9 +51,18 @@ impl Conversation {
         read.extend(self.read(covered + 1..=end).await?);
 
         let jsons = || Vec::from_iter(read.iter().map(|read| read.stored.json.clone()));
-        let known = self.compactor.format.or(checkpoint.format());
-        let certain = known.map_or_else(|| claim(jsons()), |known| Ok(Some(known)))?;
-        let format = certain.map_or_else(|| guess(jsons(), request), Ok)?;
+        let (format, certain) = match self.known(checkpoint.format())? {
+            Some(known) => (known, None),
+            None => (guess(jsons(), request)?, claim(jsons())?),
+        };
+        // Only messages that tell no format can change theirs. What it needed repaired is undone.
+        if saved.is_some_and(|saved| saved.settings.format != format.to_string()) {
+            for repaired in read.iter_mut().filter(|read| read.role.is_some()) {
+                if let Some(stored) = self.store.get(&self.name, &repaired.stored.id).await? {
+                    *repaired = Read { stored, role: None };
+                }
+            }
+        }
         let first = read.first().map(|read| read.stored.json.as_str());
         let setup = Setup::new(&self.compactor, format, request, first);
 
@@ -159,13 +169,6 @@ impl Read {
         message.role = self.role.unwrap_or(message.role);
         Ok(message)
     }
-}
-
-/// The format of messages that several would read.
-fn guess(messages: Vec<String>, request: &Request) -> Result<Format, Error> {
-    let mut document = Document::from_messages(messages);
-    document.set_request(request.clone());
-    Ok(document.detect()?)
 }
 
 /// Whether a step may end between two messages without parting a reply, or it from its results.

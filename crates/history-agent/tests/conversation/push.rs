@@ -66,6 +66,22 @@ async fn the_format_is_remembered_when_the_messages_that_told_it_have_left() {
 }
 
 #[tokio::test]
+async fn a_context_in_another_format_does_no_lasting_harm() {
+    let named = |format| compactor(600, 300).with_format(format);
+    let text = vec![json!({"role": "system", "content": "Be brief."}), user("Hi")];
+    let (chat, store) = start(named(Format::Chat), text.clone()).await;
+    let claude = open(&store, named(Format::Anthropic)).await;
+    assert_eq!(sent(&context(&claude).await)[0], user("Be brief."));
+    assert_eq!(sent(&context(&chat).await), text);
+
+    chat.push_all(rounds([0]), None).await.unwrap();
+    let error = claude.context(&Request::default()).await.unwrap_err();
+    assert_eq!(error.to_string(), "the conversation is in the chat format, not anthropic");
+    assert!(matches!(claude.push(user("Hi")).await, Err(Error::OtherFormat { .. })));
+    assert_eq!(sent(&context(&chat).await), [text, rounds([0])].concat());
+}
+
+#[tokio::test]
 async fn each_providers_response_is_pushed_as_its_messages() {
     for format in PROVIDERS {
         let [question, reply, found, _] = round(format, 0);
