@@ -56,9 +56,8 @@ impl Conversation {
             return Ok(());
         }
         self.update(|head, checkpoint| {
-            let old = checkpoint.correction.measure.replace(measure.clone());
-            let is_news = old.is_some() || measure.reported != measure.counted;
-            context.is_extended_by(head, checkpoint) && is_news
+            checkpoint.correction.measure = Some(measure.clone());
+            context.is_extended_by(head, checkpoint)
         })
         .await
         .map(drop)

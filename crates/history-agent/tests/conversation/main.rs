@@ -9,4 +9,6 @@ mod example;
 mod push;
 mod recall;
 mod summarizing;
+#[cfg(feature = "sqlite")]
+mod version1;
 mod writers;

@@ -10,14 +10,14 @@ use history_agent::store::{SqliteStore, Store};
 use history_agent::{Budget, Compactor, Document};
 use serde_json::Value;
 
-const TURNS: usize = 20;
+const TURNS: usize = 12;
 
 #[tokio::test]
 #[ignore = "needs a llama.cpp server: cargo xtask interop llama"]
 async fn llama_never_overflows_in_a_long_conversation_with_a_restart() {
     let (example, folder) = (example(), tempfile::tempdir().unwrap());
     let filler = "The ferry leaves the north pier early, and the market opens when it is back. ";
-    let line = |n| format!("Note {n}: my ticket is T{n}X. {}Say OK.\n", filler.repeat(20));
+    let line = |n| format!("Note {n}: my ticket is T{n}X. {}Say OK.\n", filler.repeat(31));
     let mut generations = Vec::new();
     for turns in [0..TURNS / 2, TURNS / 2..TURNS] {
         run(&example, folder.path(), &String::from_iter(turns.map(line)));
@@ -44,7 +44,7 @@ async fn llama_never_overflows_in_a_long_conversation_with_a_restart() {
 fn run(example: &Path, folder: &Path, input: &str) {
     let url = std::env::var("HISTORY_LLAMA_URL").unwrap();
     let mut agent = Command::new(example);
-    agent.args([&url, "local", "2048", "12"]).current_dir(folder).env_clear();
+    agent.args([&url, "local", "2048", "6"]).current_dir(folder).env_clear();
     agent.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut agent = agent.spawn().unwrap();
     agent.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
