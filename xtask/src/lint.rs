@@ -15,11 +15,19 @@ const LAYERS: [(&str, &[&str]); 6] = [
     ("cli", &["core", "format", "policy", "source", "agent"]),
 ];
 
+/// The packages that have a workspace of their own, with clippy's options for each. Features unify
+/// within a workspace, which would void the `no_std` proof; the others have heavy dependencies.
+const OUTSIDERS: [(&str, &str); 3] = [
+    ("no-std", "--target-dir target/no-std"),
+    ("bench", "--target-dir target --all-features"),
+    ("fuzz", "--target-dir target --no-default-features"),
+];
+
 pub fn all() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("clippy --workspace --all-targets --all-features --locked -- -D warnings"))?;
     run(cargo("doc --workspace --lib --all-features --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
-    no_std()?;
+    OUTSIDERS.iter().try_for_each(|(folder, options)| outsider(folder, options))?;
 
     let metadata: Value =
         serde_json::from_str(&read(&mut cargo("metadata --no-deps --format-version 1"))?)?;
@@ -32,11 +40,10 @@ pub fn all() -> Result<()> {
     Ok(())
 }
 
-/// The proof has a workspace of its own, since features unify within one.
-fn no_std() -> Result<()> {
-    let manifest = "--manifest-path xtask/no-std/Cargo.toml";
+fn outsider(folder: &str, options: &str) -> Result<()> {
+    let manifest = format!("--manifest-path xtask/{folder}/Cargo.toml");
     run(&mut cargo(&format!("fmt {manifest} --check")))?;
-    run(&mut cargo(&format!("clippy {manifest} --target-dir target/no-std -- -D warnings")))
+    run(&mut cargo(&format!("clippy {manifest} {options} -- -D warnings")))
 }
 
 fn layering(name: &str, package: &Value) -> Result<()> {

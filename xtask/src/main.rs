@@ -1,8 +1,10 @@
 //! The project's chores, run as `cargo xtask`.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod bench;
 mod demo;
 mod dist;
+mod fuzz;
 mod interop;
 mod lint;
 mod scoreboard;
@@ -43,6 +45,20 @@ enum Task {
         /// Run only these parts
         #[arg(value_parser = interop::names())]
         names: Vec<String>,
+    },
+    /// Measure the speed targets, and print each ratio beside its target
+    Bench {
+        /// Run only these
+        #[arg(value_parser = bench::NAMES)]
+        names: Vec<String>,
+    },
+    /// Fuzz one of our parsers; needs cargo-fuzz
+    Fuzz {
+        #[arg(value_parser = fuzz::names())]
+        target: String,
+        /// For how long
+        #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+        seconds: u32,
     },
     /// Score the prompts of a policy, beside LangChain's, on your own conversations
     Scoreboard {
@@ -85,6 +101,8 @@ fn main() -> Result<()> {
         }
         Task::Lint => lint::all(),
         Task::Interop { names } => interop::all(&names),
+        Task::Bench { names } => bench::all(&names),
+        Task::Fuzz { target, seconds } => fuzz::fuzz(&target, seconds),
         Task::Scoreboard { folders, options } => scoreboard::scoreboard(&folders, &options),
         Task::Dist => dist::all(),
         Task::Run { args } => {

@@ -1,0 +1,33 @@
+//! Measures one speed target, and fails if it is missed. `cargo xtask bench` runs it.
+//!
+//! Each target has a process of its own, since a child's peak memory starts at its parent's.
+
+#[cfg(feature = "rig")]
+mod compact;
+mod conversation;
+mod file;
+mod measure;
+mod scaling;
+mod table;
+mod window;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use table::Table;
+
+fn main() -> Result<()> {
+    let args = Vec::from_iter(std::env::args().skip(1));
+    let mut table = Table::default();
+    match Vec::from_iter(args.iter().map(String::as_str))[..] {
+        ["push", pushes] => window::push_alone(pushes.parse()?)?,
+        ["window", _] => window::run(&mut table)?,
+        #[cfg(feature = "rig")]
+        ["compact", _] => compact::run(&mut table)?,
+        ["file", history] => file::run(&mut table, Path::new(history))?,
+        ["scaling", history] => scaling::run(&mut table, Path::new(history))?,
+        _ => bail!("expected a benchmark's name and the path of `history`"),
+    }
+    table.verdict()
+}

@@ -1,0 +1,7 @@
+//! What the fuzz targets share.
+
+mod mutate;
+mod server;
+
+pub use mutate::reshape;
+pub use server::{SECRET, first_page, source};

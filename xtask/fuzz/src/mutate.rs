@@ -1,0 +1,43 @@
+//! Changes the shape of JSON, since changes to its bytes mostly just break the syntax.
+
+use fastrand::Rng;
+use serde_json::{Deserializer, Value};
+
+const ODD: [&str; 9] = ["null", "true", "7", "-1", "\"\"", "\" \"", "[]", "{}", "[[]]"];
+
+/// `json` with one of its values removed, replaced, moved or copied elsewhere, if it is JSON.
+pub fn reshape(json: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
+    let values: Result<Vec<Value>, _> = Deserializer::from_slice(json).into_iter().collect();
+    let mut root = Value::from(values.ok()?);
+    let mut paths = Vec::new();
+    list(&root, String::new(), &mut paths);
+    let (from, to) = (rng.choice(&paths)?, rng.choice(&paths)?);
+    let (key, copy) = (from.rsplit('/').next()?, root.pointer(from)?.clone());
+    match (root.pointer_mut(to)?, rng.u8(..6)) {
+        (Value::Array(items), 0) if !items.is_empty() => {
+            drop(items.remove(rng.usize(..items.len())))
+        }
+        (Value::Array(items), 1) => rng.shuffle(items),
+        (Value::Array(items), 2) => {
+            let twin = rng.choice(&*items)?.clone();
+            items.insert(rng.usize(..=items.len()), twin);
+        }
+        (Value::Array(items), 3) => items.insert(rng.usize(..=items.len()), copy),
+        (Value::Object(fields), 0 | 1) => drop(fields.remove(&rng.choice(fields.keys())?.clone())),
+        (Value::Object(fields), 2 | 3) => drop(fields.insert(key.into(), copy)),
+        (value, 4) => *value = rng.choice(ODD)?.parse().ok()?,
+        (value, _) => *value = copy,
+    }
+    Some(Vec::from_iter(root.as_array()?.iter().map(Value::to_string)).join("\n").into())
+}
+
+/// Adds the JSON Pointer of `value`, and of all in it.
+fn list(value: &Value, path: String, paths: &mut Vec<String>) {
+    let mut add = |step: &str, inner| list(inner, format!("{path}/{step}"), paths);
+    match value {
+        Value::Array(all) => all.iter().enumerate().for_each(|(at, it)| add(&at.to_string(), it)),
+        Value::Object(all) => all.iter().for_each(|(key, it)| add(key, it)),
+        _ => {}
+    }
+    paths.push(path);
+}

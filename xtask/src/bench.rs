@@ -1,0 +1,37 @@
+//! Builds the benchmarks in `xtask/bench`, and runs them.
+
+use std::{env::consts::EXE_SUFFIX, process::Command};
+
+use anyhow::{Result, ensure};
+
+use crate::shell::{cargo, root, run};
+
+pub const NAMES: [&str; 5] = ["window", "compact", "file", "scaling", "resume"];
+
+/// Runs those in `names`, or all if there are none. A missed target does not stop the rest.
+pub fn all(names: &[String]) -> Result<()> {
+    let chosen = |name: &&str| names.is_empty() || names.iter().any(|it| it == name);
+    let build =
+        |what: &str| run(&mut cargo(&format!("build --release --target-dir target {what}")));
+    let built = |name: &str| root().join(format!("target/release/{name}{EXE_SUFFIX}"));
+    if ["file", "scaling"].iter().any(chosen) {
+        build("--package history-cli")?;
+    }
+    if ["window", "compact", "file", "scaling"].iter().any(chosen) {
+        let features = if chosen(&"compact") { "rig" } else { "" };
+        build(&format!("--manifest-path xtask/bench/Cargo.toml --features={features}"))?;
+    }
+
+    let fails = |name: &&str| {
+        let outcome = match *name {
+            "resume" => {
+                run(&mut cargo("bench --package history-agent --features sqlite --bench resume"))
+            }
+            _ => run(Command::new(built("history-bench")).arg(name).arg(built("history"))),
+        };
+        outcome.inspect_err(|error| eprintln!("{error:#}")).is_err()
+    };
+    let failed = Vec::from_iter(NAMES.into_iter().filter(chosen).filter(fails));
+    ensure!(failed.is_empty(), "missed or failed: {}", failed.join(", "));
+    Ok(())
+}
