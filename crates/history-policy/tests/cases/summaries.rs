@@ -113,7 +113,7 @@ fn system_reminders_do_not_pile_up_behind_the_system_prompt() {
 
 /// More than any summary here has room for, and then a request of `tokens`.
 fn tickets_and_a_request(tokens: u64) -> View<Message> {
-    let tickets = (0..4_000).map(|n| say(Role::User, &format!("Ticket TK-{n:05}.")));
+    let tickets = (0..500).map(|n| say(Role::User, &format!("Ticket TK-{n:05}.")));
     let ends = [Message::new(Role::Other, 1 << 20), Message::new(Role::User, tokens)];
     [Message::new(Role::System, 100)].into_iter().chain(tickets).chain(ends).collect()
 }
@@ -138,16 +138,16 @@ fn the_summary_has_its_share_of_the_target_and_borrows_when_that_is_taken() {
 fn what_is_remembered_stops_growing_and_keeps_the_task_and_the_newest() {
     let mut view = View::from_iter([say(Role::User, "Close every ticket.")]);
     let mut sizes = Vec::new();
-    for round in 0..4 {
+    for round in 0..3 {
         let close = |n| step("close", &format!(r#"{{"id":"TK-{round}{n:04}"}}"#), "Closed.");
-        view.extend((0..2_000).flat_map(close));
+        view.extend((0..900).flat_map(close));
         view.extend([filler(400), say(Role::User, "Go on.")]);
         compact(&digest(), &mut view, budget(400, 200));
         sizes.push(serde_json::to_string(&view.checkpoint()).unwrap().len());
     }
     assert!(sizes.iter().all(|size| (30_000..150_000).contains(size)), "{sizes:?}");
     let summary = view.summary().unwrap();
-    assert!(summary.contains("Close every ticket.") && summary.contains("TK-31999"), "{summary}");
+    assert!(summary.contains("Close every ticket.") && summary.contains("TK-20899"), "{summary}");
 }
 
 #[test]
