@@ -144,8 +144,8 @@ impl SourceOptions {
 
     async fn sqlite(&self, path: &Path) -> Result<Input> {
         let options =
-            self.conversation.iter().fold(SqliteOptions::new(), SqliteOptions::conversation);
-        let options = self.columns.clone().into_iter().fold(options, SqliteOptions::columns);
+            self.conversation.iter().fold(SqliteOptions::new(), SqliteOptions::with_conversation);
+        let options = self.columns.clone().into_iter().fold(options, SqliteOptions::with_columns);
         match SqliteSource::open(path, options).await {
             // Our own stores have a default conversation.
             Err(error @ SqliteError::SeveralConversations(_)) if self.columns.is_none() => {
@@ -175,10 +175,10 @@ impl SourceOptions {
     }
 
     pub fn pages(&self, source: impl PageSource + 'static) -> Input {
-        let retry = self.timeout.into_iter().fold(Retry::default(), Retry::timeout);
-        let retry = self.attempts.into_iter().fold(retry, Retry::attempts);
-        let loader = Loader::new(source).retry(retry).on_progress(terminal::progress());
-        Input::Pages(self.max_pages.into_iter().fold(loader, Loader::max_pages))
+        let retry = self.timeout.into_iter().fold(Retry::default(), Retry::with_timeout);
+        let retry = self.attempts.into_iter().fold(retry, Retry::with_attempts);
+        let loader = Loader::new(source).with_retry(retry).on_progress(terminal::progress());
+        Input::Pages(self.max_pages.into_iter().fold(loader, Loader::with_max_pages))
     }
 }
 

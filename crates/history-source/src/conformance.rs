@@ -4,7 +4,7 @@
 //! use history_source::{MemorySource, Record, conformance};
 //!
 //! # #[tokio::main] async fn main() -> Result<(), conformance::Violation> {
-//! let source = MemorySource::new([]).page_size(3);
+//! let source = MemorySource::new([]).with_page_size(3);
 //! let mut count = 0;
 //! let append = async |text: &str| {
 //!     count += 1;
@@ -48,7 +48,7 @@ pub async fn run(
     append: impl AsyncFnMut(&str),
 ) -> Result<(), Violation> {
     let source = Arc::new(source);
-    let loader = Loader::new(source.clone()).max_pages(1000);
+    let loader = Loader::new(source.clone()).with_max_pages(1000);
     let mut suite = Suite { loader, append, said: Vec::new() };
     let during = |check| move |Fault(fault)| Violation { check, fault };
 

@@ -19,7 +19,7 @@ use crate::{LoadError, Loader, Order, Progress, Record, walk::Walk};
 /// # use history_source::{Loader, MemorySource, Record};
 /// # #[tokio::main] async fn main() -> Result<(), history_source::LoadError> {
 /// let records = (1..=1000).map(|n| Record::new(Some(n.to_string()), "{}"));
-/// let mut ends = Loader::new(MemorySource::new(records).page_size(10)).ends();
+/// let mut ends = Loader::new(MemorySource::new(records).with_page_size(10)).ends();
 ///
 /// while ends.tail().len() < 25 && !ends.is_whole() {
 ///     ends.grow_tail().await?;

@@ -20,7 +20,7 @@ use crate::{
 ///
 /// # #[tokio::main] async fn main() -> Result<(), history_source::LoadError> {
 /// let say = |id: &str| Record::new(Some(id.into()), r#"{"role":"user","content":"Hi"}"#);
-/// let source = MemorySource::new([say("a"), say("b"), say("c")]).page_size(2);
+/// let source = MemorySource::new([say("a"), say("b"), say("c")]).with_page_size(2);
 /// let loader = Loader::new(source.clone());
 ///
 /// let loaded = loader.load().await?;
@@ -73,13 +73,13 @@ impl Loader {
 
     /// How hard to try for each page.
     #[must_use]
-    pub fn retry(self, retry: Retry) -> Self {
+    pub fn with_retry(self, retry: Retry) -> Self {
         Self { retry, ..self }
     }
 
     /// Fails a load that needs more pages than this. The default is 100,000.
     #[must_use]
-    pub fn max_pages(self, max_pages: u64) -> Self {
+    pub fn with_max_pages(self, max_pages: u64) -> Self {
         Self { max_pages, ..self }
     }
 

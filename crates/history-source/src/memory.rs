@@ -19,7 +19,7 @@ use crate::{Order, Page, PageSource, Record, SourceError};
 /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
 /// # async fn main() -> Result<(), history_source::LoadError> {
 /// let records = (1..=4).map(|n| Record::new(Some(n.to_string()), "{}"));
-/// let source = MemorySource::new(records).page_size(2).fault(2, Fault::Transient);
+/// let source = MemorySource::new(records).with_page_size(2).with_fault(2, Fault::Transient);
 ///
 /// assert_eq!(Loader::new(source.clone()).load().await?.records.len(), 4);
 /// assert_eq!(source.requests(), 3);
@@ -69,7 +69,7 @@ impl MemorySource {
 
     /// Puts this many messages on a page, and at least one.
     #[must_use]
-    pub fn page_size(self, page_size: usize) -> Self {
+    pub fn with_page_size(self, page_size: usize) -> Self {
         Self { page_size: page_size.max(1), ..self }
     }
 
@@ -87,7 +87,7 @@ impl MemorySource {
 
     /// Scripts a fault for one request. Requests count from 1, retries included.
     #[must_use]
-    pub fn fault(self, request: u64, fault: Fault) -> Self {
+    pub fn with_fault(self, request: u64, fault: Fault) -> Self {
         self.shared().script.insert(request, fault);
         self
     }

@@ -13,7 +13,7 @@ use crate::{Failure, Order, Page, PageSource, SourceError};
 ///
 /// ```
 /// # use {history_source::Retry, std::time::Duration};
-/// let patient = Retry::default().attempts(10).deadline(Duration::from_secs(600));
+/// let patient = Retry::default().with_attempts(10).with_deadline(Duration::from_secs(600));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
@@ -39,22 +39,22 @@ impl Default for Retry {
 
 impl Retry {
     /// How often to ask for a page, the first time included. The default is 6.
-    pub fn attempts(self, attempts: u32) -> Self {
+    pub fn with_attempts(self, attempts: u32) -> Self {
         Self { attempts, ..self }
     }
 
     /// The wait after the first failure. The default is 200 ms.
-    pub fn backoff(self, backoff: Duration) -> Self {
+    pub fn with_backoff(self, backoff: Duration) -> Self {
         Self { backoff, ..self }
     }
 
     /// How long one attempt may take. The default is 30 s.
-    pub fn timeout(self, timeout: Duration) -> Self {
+    pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
 
     /// How long one page may take, with all its attempts and waits. The default is 120 s.
-    pub fn deadline(self, deadline: Duration) -> Self {
+    pub fn with_deadline(self, deadline: Duration) -> Self {
         Self { deadline, ..self }
     }
 

@@ -117,13 +117,13 @@ impl Conversation {
         }
 
         let entry = |(index, (message, id)): (usize, (&Message, Option<String>))| {
-            let entry = Entry::new(&message.json).searchable(searchable(message));
+            let entry = Entry::new(&message.json).with_text(searchable(message));
             let id = id.or_else(|| message.id.clone()).or_else(|| name(index));
-            id.into_iter().fold(entry, Entry::id)
+            id.into_iter().fold(entry, Entry::with_id)
         };
         let batch = Batch::new(messages.iter().zip(ids).enumerate().map(entry));
         let appended =
-            self.store.append(&self.name, key.into_iter().fold(batch, Batch::key)).await?;
+            self.store.append(&self.name, key.into_iter().fold(batch, Batch::with_key)).await?;
         messages.iter_mut().zip(&appended.ids).for_each(|(it, id)| it.id = Some(id.clone()));
         if let Some(format) = new_format {
             let noted = self.update(|_, checkpoint| {

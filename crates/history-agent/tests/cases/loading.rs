@@ -49,7 +49,7 @@ async fn a_window_over_100_000_messages_costs_its_pages_and_two() {
     let source = source(&history(100_000));
     for page_size in [7, 100, 1_000] {
         let before = source.requests();
-        let loader = Loader::new(source.clone().page_size(page_size));
+        let loader = Loader::new(source.clone().with_page_size(page_size));
         let compacted = compactor.compact_source(&loader, None).await.unwrap();
         assert!(source.requests() - before <= 1_000_u64.div_ceil(page_size as u64) + 2);
         let ids = ids(&compacted);
@@ -60,7 +60,7 @@ async fn a_window_over_100_000_messages_costs_its_pages_and_two() {
 #[tokio::test]
 async fn a_page_boundary_between_a_call_and_its_result_parts_nothing() {
     for page_size in 1..=5 {
-        let compacted = load(&limit(40), source(&history(400)).page_size(page_size)).await;
+        let compacted = load(&limit(40), source(&history(400)).with_page_size(page_size)).await;
         assert_eq!(ids(&compacted), ["m0", "m397", "m398", "m399"]);
         assert!(compacted.report().repairs.is_empty() && compacted.report().pages < Some(8));
     }
@@ -76,7 +76,7 @@ async fn it_reads_on_where_the_result_could_differ() {
         limit(500).with_policy(Policy::standard().with(PinId::new("m201"))),
     ];
     for compactor in compactors {
-        let paged = load(&compactor, source(&history).page_size(10)).await;
+        let paged = load(&compactor, source(&history).with_page_size(10)).await;
         assert!(paged.report().pages >= Some(20));
         assert_eq!(paged.messages(), compact(compactor, &json!(history)).await.messages());
     }

@@ -130,7 +130,7 @@ async fn it_starts_from_a_source_and_catches_up_after_a_restart() {
     for has_ids in [true, false] {
         // Every message says the same, so only an id or a place tells them apart.
         let record = |n: u64| Record::new(has_ids.then(|| format!("m{n}")), user("Hi").to_string());
-        let source = MemorySource::new((1..=25).map(record)).page_size(10);
+        let source = MemorySource::new((1..=25).map(record)).with_page_size(10);
         let (chat, store) = start(compactor(600, 300), Vec::new()).await;
         assert_eq!(chat.catch_up("old", &Loader::new(source.clone())).await.unwrap(), 25);
         context(&chat).await;
@@ -151,8 +151,8 @@ async fn it_starts_from_a_source_and_catches_up_after_a_restart() {
 #[tokio::test]
 async fn a_source_that_fails_half_way_is_caught_up_with_later() {
     let records = (0..1500).map(|_| Record::new(None, user("Hi").to_string()));
-    let source = MemorySource::new(records).page_size(100).fault(13, Fault::Permanent);
-    let loader = Loader::new(source).retry(Retry::default().attempts(1));
+    let source = MemorySource::new(records).with_page_size(100).with_fault(13, Fault::Permanent);
+    let loader = Loader::new(source).with_retry(Retry::default().with_attempts(1));
     let (chat, store) = start(compactor(600, 300), Vec::new()).await;
     assert!(matches!(chat.catch_up("old", &loader).await, Err(Error::Load(_))));
     assert_eq!(chat.catch_up("old", &loader).await.unwrap(), 1500 - 1024);

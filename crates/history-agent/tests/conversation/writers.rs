@@ -104,7 +104,7 @@ async fn turn(chat: &Conversation, loader: &Loader) -> Context {
 #[tokio::test]
 async fn a_future_dropped_at_any_await_loses_nothing() {
     let records = rounds(0..20).into_iter().map(|it| Record::new(None, it.to_string()));
-    let loader = Loader::new(MemorySource::new(records).page_size(30));
+    let loader = Loader::new(MemorySource::new(records).with_page_size(30));
     let fresh = || start(summarizing(Scribe::new(Ok("Orders were tracked."))), Vec::new());
     let (chat, store) = fresh().await;
     let expected = (turn(&chat, &loader).await.to_json(), store.read("c1", 1..=999).await.unwrap());

@@ -192,7 +192,7 @@ proptest! {
         let settings = if reduces { settings } else { settings.without_reducers() };
         let history = write(settings.format, &turns);
         let records = (0..).zip(&history).map(|(n, json)| Record::new(Some(format!("{n}")), json));
-        let loader = Loader::new(MemorySource::new(records).page_size(page_size));
+        let loader = Loader::new(MemorySource::new(records).with_page_size(page_size));
         let compactor = settings.compactor();
         let paged = block_on(compactor.compact_source(&loader, None)).unwrap();
         let whole = compact(&compactor.whole(), &history);

@@ -9,8 +9,8 @@
 //!
 //! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
 //! let options = SqliteOptions::new()
-//!     .columns("table=msgs,role=who,content=body,conversation=chat".parse()?)
-//!     .conversation("support-17");
+//!     .with_columns("table=msgs,role=who,content=body,conversation=chat".parse()?)
+//!     .with_conversation("support-17");
 //! let source = SqliteSource::open("app.db", options).await?;
 //! let messages = Loader::new(source).load().await?.records;
 //! # Ok(()) }
@@ -67,18 +67,18 @@ impl SqliteOptions {
     }
 
     /// Chooses a conversation.
-    pub fn conversation(self, id: impl Into<String>) -> Self {
+    pub fn with_conversation(self, id: impl Into<String>) -> Self {
         Self { conversation: Some(id.into()), ..self }
     }
 
     /// Says where the messages are, in place of recognizing a table.
-    pub fn columns(self, columns: Columns) -> Self {
+    pub fn with_columns(self, columns: Columns) -> Self {
         Self { columns: Some(columns), ..self }
     }
 
     /// Reads this many rows a page, and at least one. The default is 256, or 10,000 where no
     /// index gives the order and so each page costs a pass over the table.
-    pub fn page_size(self, rows: u32) -> Self {
+    pub fn with_page_size(self, rows: u32) -> Self {
         Self { page_size: Some(rows.max(1)), ..self }
     }
 }

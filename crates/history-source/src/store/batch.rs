@@ -20,12 +20,12 @@ impl Entry {
     }
 
     /// Gives it an id, so that appending it again changes nothing.
-    pub fn id(self, id: impl Into<String>) -> Self {
+    pub fn with_id(self, id: impl Into<String>) -> Self {
         Self { id: Some(id.into()), ..self }
     }
 
     /// Lets a search find it by the words of `text`.
-    pub fn searchable(self, text: impl Into<String>) -> Self {
+    pub fn with_text(self, text: impl Into<String>) -> Self {
         Self { text: text.into(), ..self }
     }
 }
@@ -65,7 +65,7 @@ impl Batch {
     }
 
     /// Gives it a key, so that appending it again changes nothing, even without ids.
-    pub fn key(self, key: impl Into<String>) -> Self {
+    pub fn with_key(self, key: impl Into<String>) -> Self {
         Self { key: Some(key.into()), ..self }
     }
 }

@@ -9,7 +9,7 @@
 //! # #[tokio::main] async fn main() -> Result<(), history_source::store::StoreError> {
 //! let store = MemoryStore::new();
 //! let entry = Entry::new(r#"{"role":"user","content":"Where is order A-17?"}"#)
-//!     .searchable("Where is order A-17?");
+//!     .with_text("Where is order A-17?");
 //! let ids = store.append("c1", Batch::new([entry])).await?.ids;
 //!
 //! assert_eq!(store.search("c1", "order a-17", 10).await?[0].id, ids[0]);

@@ -21,7 +21,7 @@ impl<S: Store> StoreSource<S> {
 
     /// Reads this many messages a page, and at least one. The default is 256.
     #[must_use]
-    pub fn page_size(self, messages: u32) -> Self {
+    pub fn with_page_size(self, messages: u32) -> Self {
         Self { page_size: messages.max(1).into(), ..self }
     }
 

@@ -228,8 +228,11 @@ async fn credentials_never_show() {
     for url in servers.iter().map(with_password).chain([broken]) {
         let source = source(&url, guarded(Paging::single()));
         let shown = format!("{source} {source:?}");
-        let error =
-            Loader::new(source).retry(Retry::default().attempts(1)).load().await.unwrap_err();
+        let error = Loader::new(source)
+            .with_retry(Retry::default().with_attempts(1))
+            .load()
+            .await
+            .unwrap_err();
         let shown = format!("{shown} {error:?} {}", told(&error));
         assert!(!shown.contains("s3cret") && !shown.contains("bWU6"), "{shown}");
     }

@@ -19,7 +19,7 @@ fn records(ids: RangeInclusive<u64>) -> Vec<Record> {
 
 /// Messages 1 to 6, two a page.
 fn six() -> MemorySource {
-    MemorySource::new(records(1..=6)).page_size(2)
+    MemorySource::new(records(1..=6)).with_page_size(2)
 }
 
 /// A source whose cursors are numbers, from 0.
@@ -46,14 +46,14 @@ fn script(order: Order, mark: &'static str, pages: &'static str) -> impl PageSou
 }
 
 async fn failure(source: impl PageSource + 'static) -> LoadError {
-    Loader::new(source).max_pages(500).load().await.unwrap_err()
+    Loader::new(source).with_max_pages(500).load().await.unwrap_err()
 }
 
 #[tokio::test]
 async fn memory_conforms() {
     for (size, numbered) in [(1, false), (1, true), (4, false), (5, true)] {
         for only in [None, Some(OldestFirst), Some(NewestFirst)] {
-            let source = MemorySource::new([]).page_size(size);
+            let source = MemorySource::new([]).with_page_size(size);
             let source = if numbered { source.numbered() } else { source };
             let source = only.into_iter().fold(source, MemorySource::only);
             let mut ids = 1..;
@@ -101,24 +101,24 @@ async fn empty_pages_are_passed_and_repeats_dropped() {
     // A thread's parent on every page.
     let thread = script(OldestFirst, "", "pa|pb|pc|pd|pe|pf|pg|ph|pi|pj|pk");
     assert_eq!(ids(&load(thread).await), "p a b c d e f g h i j k");
-    assert_eq!(ids(&load(six().fault(2, Fault::EmptyPage)).await), "1 2 3 4 5 6");
+    assert_eq!(ids(&load(six().with_fault(2, Fault::EmptyPage)).await), "1 2 3 4 5 6");
 }
 
 #[tokio::test]
 async fn equal_messages_without_ids_all_stay() {
-    let source = MemorySource::new(vec![Record::new(None, "{}"); 60]).page_size(1).numbered();
+    let source = MemorySource::new(vec![Record::new(None, "{}"); 60]).with_page_size(1).numbered();
     assert_eq!(load(source).await.len(), 60);
 }
 
 #[tokio::test]
 async fn a_half_full_page_that_fills_up_leaves_no_hole() {
-    let source = MemorySource::new(records(1..=2)).page_size(3).numbered();
-    assert_eq!(ids(&load(source.fault(2, Fault::Append(records(3..=4)))).await), "1 2 3 4");
+    let source = MemorySource::new(records(1..=2)).with_page_size(3).numbered();
+    assert_eq!(ids(&load(source.with_fault(2, Fault::Append(records(3..=4)))).await), "1 2 3 4");
 }
 
 #[tokio::test]
 async fn a_burst_is_not_taken_for_older_messages() {
-    let source = six().numbered().only(NewestFirst).fault(2, Fault::Append(records(7..=20)));
+    let source = six().numbered().only(NewestFirst).with_fault(2, Fault::Append(records(7..=20)));
     assert_eq!(ids(&load(source).await), "1 2 3 4 5 6");
     // Here `ef` is first, and `gh` and `ij` arrive. The cursors look like counts, or don't.
     assert_eq!(ids(&load(script(NewestFirst, "", "ef|gh|ef|cd|ab")).await), "a b c d e f");
@@ -138,7 +138,7 @@ async fn a_stray_repeat_that_looks_like_a_shift_is_never_a_short_success() {
 
 #[tokio::test]
 async fn paging_that_leads_nowhere_ends_with_its_name() {
-    let stuck = failure(six().fault(2, Fault::RepeatCursor)).await;
+    let stuck = failure(six().with_fault(2, Fault::RepeatCursor)).await;
     assert_eq!(told(&stuck), "page 2: its cursor leads back to a page that was already read");
 
     let cycle = |at| Page::new(records(at..=at), Some((at % 3 + 1).to_string()));
@@ -166,22 +166,24 @@ async fn paging_that_leads_nowhere_ends_with_its_name() {
 #[tokio::test(start_paused = true)]
 async fn retries_wait_longer_each_time_and_as_long_as_asked() {
     let took = async |source| {
-        let (start, retry) = (Instant::now(), Retry::default().backoff(SECOND));
-        let loaded = Loader::new(source).retry(retry).load().await.unwrap();
+        let (start, retry) = (Instant::now(), Retry::default().with_backoff(SECOND));
+        let loaded = Loader::new(source).with_retry(retry).load().await.unwrap();
         assert_eq!((ids(&loaded.records).as_str(), loaded.pages), ("1 2 3 4 5 6", 3));
         start.elapsed().as_secs_f64()
     };
-    let flaky = || (2..=5).fold(six(), |source, request| source.fault(request, Fault::Transient));
+    let flaky =
+        || (2..=5).fold(six(), |source, request| source.with_fault(request, Fault::Transient));
     let waits = [took(flaky()).await, took(flaky()).await, took(flaky()).await];
     assert!(waits.iter().all(|wait| (7.5..15.1).contains(wait)), "{waits:?}");
     assert!(waits.iter().any(|wait| *wait != waits[0]), "no jitter in {waits:?}");
-    assert!((60.5..61.1).contains(&took(six().fault(1, Fault::RateLimit(60 * SECOND))).await));
-    assert!((30.5..31.1).contains(&took(six().fault(3, Fault::Hang)).await));
+    assert!((60.5..61.1).contains(&took(six().with_fault(1, Fault::RateLimit(60 * SECOND))).await));
+    assert!((30.5..31.1).contains(&took(six().with_fault(3, Fault::Hang)).await));
 }
 
 #[tokio::test(start_paused = true)]
 async fn retries_end_at_the_attempt_limit_or_the_deadline() {
-    let always = |fault: Fault| (2..20).fold(six(), |source, at| source.fault(at, fault.clone()));
+    let always =
+        |fault: Fault| (2..20).fold(six(), |source, at| source.with_fault(at, fault.clone()));
     let error = failure(always(Fault::Transient)).await;
     assert_eq!(told(&error), "page 2: gave up after 6 attempts: scripted failure");
     assert_eq!(told(&failure(always(Fault::Permanent)).await), "page 2: scripted failure");
@@ -202,7 +204,7 @@ async fn retries_end_at_the_attempt_limit_or_the_deadline() {
 
 #[tokio::test]
 async fn a_failed_load_resumes_without_reading_a_page_twice() {
-    let source = six().fault(3, Fault::Permanent);
+    let source = six().with_fault(3, Fault::Permanent);
     let loader = Loader::new(source.clone());
     let position = loader.load().await.unwrap_err().into_position().unwrap();
     assert_eq!(position.records(), Vec::from_iter(&records(1..=4)));
@@ -216,7 +218,7 @@ async fn a_failed_load_resumes_without_reading_a_page_twice() {
 
 #[tokio::test]
 async fn a_stream_is_lazy_and_its_error_holds_the_rest() {
-    let source = six().fault(2, Fault::Permanent);
+    let source = six().with_fault(2, Fault::Permanent);
     let loader = Loader::new(source.clone());
     let mut stream = loader.stream(NewestFirst);
     let first: Vec<_> = stream.by_ref().take(2).try_collect().await.unwrap();
@@ -230,7 +232,7 @@ async fn a_stream_is_lazy_and_its_error_holds_the_rest() {
 
 #[tokio::test(start_paused = true)]
 async fn a_dropped_future_loses_nothing() {
-    let mut ends = Loader::new(six().fault(2, Fault::Hang)).ends();
+    let mut ends = Loader::new(six().with_fault(2, Fault::Hang)).ends();
     ends.grow_tail().await.unwrap();
     timeout(SECOND, ends.grow_tail()).await.unwrap_err();
     ends.grow_tail().await.unwrap();
@@ -239,7 +241,7 @@ async fn a_dropped_future_loses_nothing() {
 
 #[tokio::test]
 async fn catching_up_reads_only_the_newest_pages() {
-    let source = MemorySource::new(records(1..=10_000)).page_size(10);
+    let source = MemorySource::new(records(1..=10_000)).with_page_size(10);
     let loader = Loader::new(source.clone());
     let position = loader.load().await.unwrap().position;
     assert!(serde_json::to_string(&position).unwrap().len() < 8_000);

@@ -32,11 +32,11 @@ impl Database {
 
     /// Two rows a page. An empty `columns` or `chosen` is none.
     async fn open(&self, columns: &str, chosen: &str) -> Result<SqliteSource, SqliteError> {
-        let mut options = SqliteOptions::new().page_size(2);
+        let mut options = SqliteOptions::new().with_page_size(2);
         if !columns.is_empty() {
-            options = options.columns(columns.parse()?);
+            options = options.with_columns(columns.parse()?);
         }
-        let options = if chosen.is_empty() { options } else { options.conversation(chosen) };
+        let options = if chosen.is_empty() { options } else { options.with_conversation(chosen) };
         SqliteSource::open(&self.path, options).await
     }
 }
@@ -234,7 +234,7 @@ async fn a_window_costs_its_pages_and_two() {
         "{AGENTS} WITH RECURSIVE n (i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n LIMIT 100000)
          INSERT INTO agent_messages SELECT i, 's', '{{}}' FROM n"
     ));
-    let options = SqliteOptions::new().conversation("s").page_size(100);
+    let options = SqliteOptions::new().with_conversation("s").with_page_size(100);
     let source = SqliteSource::open(&database.path, options).await.unwrap();
     assert_eq!(pages_for_a_window(source).await, 4 + 2);
 }
@@ -247,7 +247,7 @@ async fn pages_are_large_where_each_needs_a_sort() {
          INSERT INTO t SELECT i, 'user', '' FROM n",
     );
     let pages = async || {
-        let options = SqliteOptions::new().columns("order=at".parse().unwrap());
+        let options = SqliteOptions::new().with_columns("order=at".parse().unwrap());
         let source = SqliteSource::open(&database.path, options).await.unwrap();
         Loader::new(source).load().await.unwrap().pages
     };

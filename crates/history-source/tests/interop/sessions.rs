@@ -37,7 +37,7 @@ impl Writer {
 async fn check(library: &str, messages: Value) {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("sessions.db");
-    let open = |options: SqliteOptions| SqliteSource::open(&file, options.page_size(5));
+    let open = |options: SqliteOptions| SqliteSource::open(&file, options.with_page_size(5));
 
     Writer::start(library, &file, "tools").store(&messages).await;
     let loaded = Loader::new(open(SqliteOptions::new()).await.unwrap()).load().await.unwrap();
@@ -50,7 +50,7 @@ async fn check(library: &str, messages: Value) {
     };
     assert_eq!(Vec::from_iter(listed.iter().map(|one| &one.id)), ["live", "tools"]);
 
-    let live = open(SqliteOptions::new().conversation("live")).await.unwrap();
+    let live = open(SqliteOptions::new().with_conversation("live")).await.unwrap();
     reads_while_written(live, async |text| writer.say(text).await).await;
 }
 

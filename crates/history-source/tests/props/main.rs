@@ -158,7 +158,7 @@ fn arriving(ids: bool, start: usize, bursts: &[usize]) -> MemorySource {
     };
     let (mut source, mut count) = (MemorySource::new(records(0..start)), start);
     for (request, burst) in (1..).zip(bursts) {
-        source = source.fault(request, Fault::Append(records(count..count + burst).collect()));
+        source = source.with_fault(request, Fault::Append(records(count..count + burst).collect()));
         count += burst;
     }
     source
@@ -174,7 +174,7 @@ prop_compose! {
     ) -> (MemorySource, usize) {
         // Only ids can tell what a shifted page repeats.
         let ids = ids || numbered && only != Some(Order::OldestFirst);
-        let source = arriving(ids, start, &bursts).page_size(size);
+        let source = arriving(ids, start, &bursts).with_page_size(size);
         let source = if numbered { source.numbered() } else { source };
         (only.into_iter().fold(source, MemorySource::only), start)
     }

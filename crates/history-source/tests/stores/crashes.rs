@@ -49,11 +49,11 @@ fn batch(writer: usize, number: u64) -> Batch {
     let batch = Batch::new((0..=number % 3).rev().map(|left| {
         let json =
             json!({ "writer": writer, "left": left, "number": number, "pad": "x".repeat(900) });
-        let mut entry = Entry::new(json.to_string()).searchable(format!("writer{writer}"));
+        let mut entry = Entry::new(json.to_string()).with_text(format!("writer{writer}"));
         entry.id = writer.is_multiple_of(2).then(|| format!("{writer}-{number}-{left}"));
         entry
     }));
-    if writer.is_multiple_of(2) { batch } else { batch.key(format!("{writer}-{number}")) }
+    if writer.is_multiple_of(2) { batch } else { batch.with_key(format!("{writer}-{number}")) }
 }
 
 /// It spans several pages, and every part of it depends on every message that it covers.

@@ -24,7 +24,7 @@ fn again(test: &str) -> Vec<OsString> {
 }
 
 fn say(text: &str) -> Batch {
-    Batch::new([Entry::new(format!(r#"{{"content":"{text}"}}"#)).searchable(text)])
+    Batch::new([Entry::new(format!(r#"{{"content":"{text}"}}"#)).with_text(text)])
 }
 
 /// Everything that could be shown of an error.
@@ -42,7 +42,7 @@ async fn searches_alike(store: impl Store) {
         (0..random.usize(1..most)).map(|_| *random.choice(&pieces).unwrap()).collect()
     };
     for name in ["one", "two", "one"] {
-        let batch = Batch::new((0..200).map(|_| Entry::new("{}").searchable(text(30))));
+        let batch = Batch::new((0..200).map(|_| Entry::new("{}").with_text(text(30))));
         store.append(name, batch.clone()).await.unwrap();
         memory.append(name, batch).await.unwrap();
     }

@@ -75,7 +75,7 @@ type Append = tokio::task::JoinHandle<Result<Vec<String>, StoreError>>;
 
 fn start(store: &PostgresStore, text: &'static str) -> Append {
     let store = store.clone();
-    tokio::spawn(async move { Ok(store.append("c", say(text).key(text)).await?.ids) })
+    tokio::spawn(async move { Ok(store.append("c", say(text).with_key(text)).await?.ids) })
 }
 
 async fn said(store: &PostgresStore, from: u64) -> Vec<String> {

@@ -128,7 +128,10 @@ async fn a_backup_opens_and_returns_to_wal_mode() {
 async fn its_file_is_recognized_as_a_source() {
     let folder = tempdir().unwrap();
     let store = open(&folder).await.unwrap();
-    store.append("c", Batch::new([Entry::new("{}"), Entry::new("{ }").id("b")])).await.unwrap();
+    store
+        .append("c", Batch::new([Entry::new("{}"), Entry::new("{ }").with_id("b")]))
+        .await
+        .unwrap();
 
     let source = SqliteSource::open(folder.path().join("store.db"), SqliteOptions::new()).await;
     let records = Loader::new(source.unwrap()).load().await.unwrap().records;
@@ -142,7 +145,7 @@ async fn a_cursor_does_not_lead_into_a_new_conversation_of_the_same_name() {
     let store = open(&folder).await.unwrap();
     let three = || Batch::new(vec![Entry::new("{}"); 3]);
     store.append("c", three()).await.unwrap();
-    let source = StoreSource::new(store.clone(), "c").page_size(1);
+    let source = StoreSource::new(store.clone(), "c").with_page_size(1);
     let mut reader = Loader::new(source.clone()).reader(Order::OldestFirst);
     reader.next().await.unwrap().unwrap();
     store.delete("c").await.unwrap();

@@ -72,7 +72,7 @@ pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
             failed = Err(error.into());
         }
     };
-    let source = StoreSource::new(shared.clone(), "source").page_size(3);
+    let source = StoreSource::new(shared.clone(), "source").with_page_size(3);
     let paged = crate::conformance::run(source, append).await;
     during("appending between pages", failed).and(paged)
 }
@@ -85,7 +85,7 @@ fn during(check: &'static str, result: Checked) -> Result<(), Violation> {
 }
 
 fn entry(text: &str) -> Entry {
-    Entry::new(serde_json::json!({ "content": text }).to_string()).searchable(text)
+    Entry::new(serde_json::json!({ "content": text }).to_string()).with_text(text)
 }
 
 fn batch<'a>(texts: impl IntoIterator<Item = &'a str>) -> Batch {

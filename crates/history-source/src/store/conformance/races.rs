@@ -17,7 +17,7 @@ pub(super) async fn writers(store: &dyn Store) -> Checked {
     let write = |writer: usize| async move {
         for round in 0..ROUNDS {
             let text = format!("{} {round}", writer / 2);
-            let appended = store.append("race", batch([&*text; 2]).key(&text)).await?;
+            let appended = store.append("race", batch([&*text; 2]).with_key(&text)).await?;
             added.fetch_add(appended.added, Ordering::Relaxed);
         }
         Checked::Ok(())
@@ -61,7 +61,7 @@ pub(super) async fn dropped(store: &dyn Store) -> Checked {
     let mut wanted = Vec::new();
     for polls in 1..=30 {
         let text = polls.to_string();
-        let append = || store.append("dropped", batch([&*text; 3]).key(&text));
+        let append = || store.append("dropped", batch([&*text; 3]).with_key(&text));
         give_up(append(), polls).await?;
         same!(said(store, "dropped").await?.len() % 3, 0);
         append().await?;

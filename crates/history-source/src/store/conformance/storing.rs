@@ -4,12 +4,12 @@ use super::{Checked, batch, entry, hits, said};
 use crate::store::{Appended, Batch, Entry, Listed, Store, StoreError, Stored};
 
 pub(super) async fn conversations(store: &dyn Store) -> Checked {
-    same!(store.append("a", batch([]).key("k")).await?, Appended::default());
+    same!(store.append("a", batch([]).with_key("k")).await?, Appended::default());
     same!(store.list().await?, []);
     let long = "é".repeat(256);
     let names = ["%", "'; DROP TABLE x; --", "01", "1", "B", "a", "a ", "b", &long, "日本"];
     for name in names.iter().rev() {
-        store.append(name, batch([*name, "shared"]).key("k")).await?;
+        store.append(name, batch([*name, "shared"]).with_key("k")).await?;
     }
     same!(store.list().await?, names.map(|name| Listed::new(name.into(), 2)));
     for name in names {
@@ -25,7 +25,7 @@ pub(super) async fn conversations(store: &dyn Store) -> Checked {
     }
     same!(store.list().await?, []);
     // Nothing of a deleted conversation comes back with its name.
-    same!(store.append("a", batch(["anew"]).key("k")).await?.added, 1);
+    same!(store.append("a", batch(["anew"]).with_key("k")).await?.added, 1);
     same!(said(store, "a").await?, ["anew"]);
     Ok(())
 }
@@ -54,17 +54,20 @@ pub(super) async fn messages(store: &dyn Store) -> Checked {
 
 pub(super) async fn ids(store: &dyn Store) -> Checked {
     let append = |entries: &[Entry]| store.append("ids", Batch::new(entries.to_vec()));
-    let (a, b) = (entry("one").id("a"), entry("two").id("A"));
+    let (a, b) = (entry("one").with_id("a"), entry("two").with_id("A"));
     same!(append(&[a.clone(), a.clone()]).await?, Appended::new(vec!["a".into(); 2], 1));
     same!(append(&[a.clone(), b]).await?, Appended::new(vec!["a".into(), "A".into()], 1));
-    same!(append(&[Entry::new(r#"{ "content" : "one" }"#).id("a")]).await?.added, 0);
-    refused!(append(&[entry("new"), entry("other").id("a")]).await, StoreError::IdTaken(_));
-    refused!(append(&[entry("x").id("c"), entry("y").id("c")]).await, StoreError::IdTaken(_));
+    same!(append(&[Entry::new(r#"{ "content" : "one" }"#).with_id("a")]).await?.added, 0);
+    refused!(append(&[entry("new"), entry("other").with_id("a")]).await, StoreError::IdTaken(_));
+    refused!(
+        append(&[entry("x").with_id("c"), entry("y").with_id("c")]).await,
+        StoreError::IdTaken(_)
+    );
     same!(said(store, "ids").await?, ["one", "two"]);
 
     // An id that the store makes up is never one that a caller chose.
-    append(&[entry("three").id("h4")]).await?;
-    let ids = append(&[entry("four"), entry("five"), entry("six").id("h5")]).await?.ids;
+    append(&[entry("three").with_id("h4")]).await?;
+    let ids = append(&[entry("four"), entry("five"), entry("six").with_id("h5")]).await?.ids;
     for (position, id) in (4..).zip(&ids) {
         same!(store.get("ids", id).await?.map(|stored| stored.position), Some(position));
     }
@@ -73,15 +76,15 @@ pub(super) async fn ids(store: &dyn Store) -> Checked {
 }
 
 pub(super) async fn keys(store: &dyn Store) -> Checked {
-    let ids = store.append("keys", batch(["yes", "yes"]).key("k")).await?.ids;
-    same!(store.append("keys", batch(["yes", "yes"]).key("K")).await?.added, 2);
-    same!(store.append("keys", batch(["yes", "yes"]).key("k")).await?, Appended::new(ids, 0));
-    let renamed = Batch::new([entry("yes"), entry("yes").id("other")]);
+    let ids = store.append("keys", batch(["yes", "yes"]).with_key("k")).await?.ids;
+    same!(store.append("keys", batch(["yes", "yes"]).with_key("K")).await?.added, 2);
+    same!(store.append("keys", batch(["yes", "yes"]).with_key("k")).await?, Appended::new(ids, 0));
+    let renamed = Batch::new([entry("yes"), entry("yes").with_id("other")]);
     for other in [batch(["yes"]), batch(["yes", "no"]), batch(["yes"; 3]), renamed] {
-        refused!(store.append("keys", other.key("k")).await, StoreError::KeyTaken(_));
+        refused!(store.append("keys", other.with_key("k")).await, StoreError::KeyTaken(_));
     }
     same!(said(store, "keys").await?, ["yes"; 4]);
-    same!(store.append("keys 2", batch(["no"]).key("k")).await?.added, 1);
+    same!(store.append("keys 2", batch(["no"]).with_key("k")).await?.added, 1);
     Ok(())
 }
 
@@ -91,9 +94,9 @@ pub(super) async fn refusals(store: &dyn Store) -> Checked {
         refused!(store.append("bad", mixed).await, StoreError::Invalid(_));
     }
     for name in ["", "a\nb", "a\0b", &"x".repeat(513)] {
-        let named = Batch::new([entry("x").id(name)]);
+        let named = Batch::new([entry("x").with_id(name)]);
         refused!(store.append(name, batch(["x"])).await, StoreError::Invalid(_));
-        refused!(store.append("bad", batch(["x"]).key(name)).await, StoreError::Invalid(_));
+        refused!(store.append("bad", batch(["x"]).with_key(name)).await, StoreError::Invalid(_));
         refused!(store.append("bad", named).await, StoreError::Invalid(_));
         refused!(store.fork("a", name, 1).await, StoreError::Invalid(_));
     }
@@ -101,7 +104,7 @@ pub(super) async fn refusals(store: &dyn Store) -> Checked {
 
     let mut random = fastrand::Rng::with_seed(1);
     let longest: String = (0..512).map(|_| random.alphanumeric()).collect();
-    let named = Batch::new([entry("x").id(&longest)]).key(&longest);
+    let named = Batch::new([entry("x").with_id(&longest)]).with_key(&longest);
     same!(store.append(&longest, named).await?.added, 1);
     same!(hits(store, &longest, "x").await?, [1]);
     Ok(())
@@ -130,7 +133,7 @@ pub(super) async fn checkpoints(store: &dyn Store) -> Checked {
 }
 
 pub(super) async fn forks(store: &dyn Store) -> Checked {
-    store.append("trunk", batch(["one", "two", "three"]).key("k")).await?;
+    store.append("trunk", batch(["one", "two", "three"]).with_key("k")).await?;
     let head = store.head("trunk").await?.ok_or("there is no head")?;
     store.save("trunk", &head, "checkpoint").await?;
     for (name, messages, wanted) in [("none", 0, 0), ("part", 2, 2), ("all", u64::MAX, 3)] {
@@ -144,7 +147,7 @@ pub(super) async fn forks(store: &dyn Store) -> Checked {
     refused!(store.fork("absent", "new", 1).await, StoreError::UnknownConversation(_));
     same!(store.head("new").await?, None);
 
-    store.append("part", batch(["again"]).key("k")).await?;
+    store.append("part", batch(["again"]).with_key("k")).await?;
     same!(said(store, "trunk").await?, ["one", "two", "three"]);
     store.delete("trunk").await?;
     same!(said(store, "part").await?, ["one", "two", "again"]);
