@@ -2,7 +2,7 @@
 //!
 //! The messages come with counts, since counting them would hide a policy's own growth.
 
-use std::{path::Path, process::Command};
+use std::{path::Path, process::Command, time::Duration};
 
 use anyhow::Result;
 
@@ -38,7 +38,14 @@ pub fn run(table: &mut Table, history: &Path) -> Result<()> {
                     history.args(line.split_whitespace()).args(["--model", model]).arg(file);
                     process(&mut history).map(|usage| usage.cpu)
                 };
-                let times = least(2, || Ok([time(long.path())?, time(short.path())?]))?;
+                // Ten short runs last as long as the long one, and so meet as much disturbance.
+                let five = || (0..5).map(|_| time(short.path())).sum::<Result<Duration>>();
+                let round = || {
+                    let (before, long, after) = (five()?, time(long.path())?, five()?);
+                    Ok([long, (before + after) / 10])
+                };
+                let rounds = if policy.contains("digest") { 1 } else { 2 };
+                let times = least(rounds, round)?;
                 table.row(&line, times.map(Amount::Time), Target::AtMost(12.0));
             }
         }
