@@ -1,14 +1,14 @@
 //! Writes results whole or not at all, and never over an input.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once};
 
 use anyhow::{Context, Result};
 use tempfile::TempPath;
 
-use crate::usage;
+use crate::{terminal::inert, usage};
 
 /// Files that an interrupt must not leave behind.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -85,7 +85,10 @@ impl Output {
 
 /// Writes `text` to `output`, or else to standard output.
 pub fn deliver(output: Option<Output>, text: &str) -> Result<()> {
-    let Some(mut output) = output else { return print(text) };
+    let Some(mut output) = output else {
+        // A pipe gets the bytes as they came.
+        return if io::stdout().is_terminal() { print(inert(text)) } else { print(text) };
+    };
     output.write(text)?;
     output.finish()
 }

@@ -1,6 +1,6 @@
 //! The commands for a store: `add`, `context`, `search`, `get`, `list`, `fork` and `delete`.
 
-use std::{fmt::Write, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use history_agent::{Compactor, Conversation, Error, Found};
@@ -11,7 +11,7 @@ use crate::compact::Files;
 use crate::input::{Source, read_stdin};
 use crate::options::{PolicyOptions, RequestOptions};
 use crate::output::{Outputs, print};
-use crate::terminal::{number, plural, printable, say, steers};
+use crate::terminal::{inert, number, plural, printable, say};
 use crate::{Status, usage};
 
 const DEFAULT: &str = "default";
@@ -250,15 +250,4 @@ fn as_json(found: &[Found]) -> Result<String> {
         Ok(format!(r#"{{"id":{},"message":{}}}"#, serde_json::to_string(&it.id)?, it.json))
     };
     Ok(inert(&Document::default().write(found.iter().map(hit).collect::<Result<Vec<_>>>()?)))
-}
-
-/// The same JSON, with escapes for what a string may hold raw but would steer a terminal.
-fn inert(json: &str) -> String {
-    json.chars().fold(String::with_capacity(json.len()), |mut inert, letter| {
-        let _ = match letter >= '\x7f' && steers(letter) {
-            true => write!(inert, "\\u{:04x}", u32::from(letter)),
-            false => inert.write_char(letter),
-        };
-        inert
-    })
 }

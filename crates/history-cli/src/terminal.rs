@@ -1,6 +1,6 @@
-//! What is said to the person, on standard error.
+//! What is said to the person, in a form that is safe to show.
 
-use std::fmt::Display;
+use std::fmt::{Display, Write as _};
 use std::io::{IsTerminal, Write, stderr};
 use std::time::{Duration, Instant};
 
@@ -32,7 +32,18 @@ pub fn printable(text: impl Display) -> String {
     text.to_string().chars().map(spell).collect()
 }
 
-pub fn steers(c: char) -> bool {
+/// The same JSON, with escapes for what a string may hold raw but would steer a terminal.
+pub fn inert(json: &str) -> String {
+    json.chars().fold(String::with_capacity(json.len()), |mut inert, letter| {
+        let _ = match letter >= '\x7f' && steers(letter) {
+            true => write!(inert, "\\u{:04x}", u32::from(letter)),
+            false => inert.write_char(letter),
+        };
+        inert
+    })
+}
+
+fn steers(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
