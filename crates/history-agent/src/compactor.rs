@@ -14,6 +14,24 @@ use crate::{Compacted, Error, Playback, ends};
 /// It repairs a history that arrives broken, takes the request's tools and system prompt off the
 /// budget, and adds to the policy what the provider needs: replies stay whole, its own compaction
 /// item stays, and where it must, the history starts on a user's message and loses its thinking.
+///
+/// ```
+/// use history_agent::source::{Loader, MemorySource, Record};
+/// use history_agent::{Budget, Compactor, Document};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let said = |n| format!(r#"{{"id":{n},"role":"user","content":"Hi","tokens":10}}"#);
+/// let compactor = Compactor::new(Budget::new(50, 20)?);
+///
+/// let file = Document::from_messages((0..1000).map(said).collect());
+/// assert_eq!(compactor.compact(file).await?.messages().len(), 2);
+///
+/// // From a source, only the pages that matter are read.
+/// let source = MemorySource::new((0..1000).map(|n| Record::new(Some(n.to_string()), said(n))));
+/// let compacted = compactor.compact_source(&Loader::new(source), None).await?;
+/// assert_eq!((compacted.messages().len(), compacted.report().pages), (2, Some(2)));
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Compactor {
     pub(crate) budget: Budget,
@@ -70,7 +88,7 @@ impl Compactor {
         Self { format: Some(format), ..self }
     }
 
-    /// Names the model that will read the prompt, in place of any that the request names.
+    /// Counts and checks for `model`, whichever the request names. The request is left as it is.
     #[must_use]
     pub fn with_model(self, model: impl Into<String>) -> Self {
         Self { model: Some(model.into()), ..self }
@@ -130,7 +148,8 @@ impl Compactor {
 
     /// Compacts the conversation that `loader` reads, as the messages of `request` if one is
     /// given. It fetches only the pages that settle the outcome, unless the policy has reducers
-    /// or the compactor is [`stable`](Self::stable) or [`whole`](Self::whole).
+    /// or the compactor is [`stable`](Self::stable) or [`whole`](Self::whole). Like any load, it
+    /// needs a Tokio runtime.
     ///
     /// # Errors
     ///

@@ -9,6 +9,19 @@ use crate::{Compacted, Compactor, Error, Report, setup::Setup};
 
 /// A history being played, from [`Compactor::play`]. It compacts just before each of the model's
 /// replies, and at the end.
+///
+/// ```
+/// use history_agent::{Compactor, Document};
+///
+/// # #[tokio::main] async fn main() -> Result<(), history_agent::Error> {
+/// let history = r#"[{"role":"user","content":"Hi"},{"role":"assistant","content":"Hello"}]"#;
+/// let mut playback = Compactor::default().play(Document::parse(history.into())?)?;
+/// while let Some(mut turn) = playback.next_turn().await? {
+///     assert_eq!(turn.to_json_line(), r#"[{"role":"user","content":"Hi"}]"#);
+/// }
+/// assert_eq!(playback.finish().await?.messages().len(), 2);
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Playback {
     setup: Setup,
@@ -59,7 +72,7 @@ impl Playback {
     ///
     /// # Errors
     ///
-    /// If the policy refuses an oversized prompt.
+    /// If the policy refuses an oversized prompt. The next call goes on with the turn after it.
     pub async fn next_turn(&mut self) -> Result<Option<Turn<'_>>, Error> {
         let (history, format) = (&self.history, self.setup.codec.format());
         let replies = |at: &usize| history[*at].role == Role::Assistant;

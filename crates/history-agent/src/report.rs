@@ -63,7 +63,7 @@ impl Report {
             over_by: view.over_by(budget),
             compactions: compactions.len(),
             summary: view.summary().map(Into::into),
-            warnings: Vec::new(),
+            warnings: Vec::from_iter(setup.warning.clone()),
             repairs: Vec::new(),
             pages: None,
             whole: true,
@@ -74,6 +74,14 @@ impl Report {
             report.warnings.extend(compaction.warnings);
         }
         report.messages.sort_by_key(|outcome| outcome.position);
+        if report.compactions > 0 && budget.reserved() >= budget.target() {
+            report.warnings.push(format!(
+                "tools, system prompt and reserve take {} tokens, so a target of {} leaves nothing \
+                 for messages",
+                budget.reserved(),
+                budget.target()
+            ));
+        }
         let mut seen = HashSet::new();
         report.warnings.retain(|warning| seen.insert(warning.clone()));
         report

@@ -19,6 +19,8 @@ pub(crate) struct Setup {
     /// The same but for the pin on the provider's compaction item, which a search could not rule
     /// out short of reading every page.
     pub policy_for_ends: Policy<Message>,
+    /// What is wrong with the settings for this history, whether or not it is compacted.
+    pub warning: Option<String>,
     thinking_unknown: bool,
     cache_markers: bool,
 }
@@ -52,6 +54,7 @@ impl Setup {
             policy_for_ends: policy.clone(),
             policy: if compacts { policy.with(PinCompaction) } else { policy },
             thinking_unknown: compactor.thinking.is_none() && binding == ThinkingBinding::Unknown,
+            warning: None,
             cache_markers: compactor.cache_markers,
             request: request.clone(),
             codec,
@@ -62,7 +65,9 @@ impl Setup {
     pub fn for_document(compactor: &Compactor, document: &mut Document) -> Result<Self, Error> {
         let format = compactor.format.map_or_else(|| document.detect(), Ok)?;
         document.set_format(format);
-        Ok(Self::new(compactor, format, document.request(), document.messages().next()))
+        let conflict = compactor.format.and_then(|named| document.check_format(named).err());
+        let setup = Self::new(compactor, format, document.request(), document.messages().next());
+        Ok(Self { warning: conflict.map(|conflict| conflict.to_string()), ..setup })
     }
 
     pub async fn compact(&self, view: &mut View<Message>) -> Result<Option<Compaction>, Error> {

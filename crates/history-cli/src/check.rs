@@ -1,42 +1,10 @@
 //! `history check`
 
-use anyhow::{Context, Result};
-use history_core::{Budget, Message};
-use history_format::{Codec, Document, check};
+use anyhow::Result;
+use history_format::{Format, check};
 
-use crate::input::{SOURCE_HELP, Source, SourceOptions};
-use crate::options::RequestOptions;
 use crate::terminal::{plural, printable, say};
-use crate::{Status, output};
-
-/// The arguments of the commands that only look at a conversation.
-#[derive(clap::Args)]
-pub struct Args {
-    #[arg(help = SOURCE_HELP, default_value = "-")]
-    source: Source,
-    /// Write JSON
-    #[arg(long)]
-    pub json: bool,
-    #[command(flatten)]
-    request: RequestOptions,
-    #[command(flatten)]
-    from: SourceOptions,
-}
-
-impl Args {
-    /// `adjust` may change the codec before it decodes.
-    pub async fn read(
-        &self,
-        adjust: fn(Codec) -> Codec,
-    ) -> Result<(Codec, Document, Vec<Message>)> {
-        let document = self.request.apply(self.from.load(&self.source).await?.0)?;
-        let place = || self.source.to_string();
-        let codec =
-            adjust(self.request.compactor(Budget::default()).codec(&document).with_context(place)?);
-        let messages = document.decode(&codec).with_context(place)?;
-        Ok((codec, document, messages))
-    }
-}
+use crate::{Status, look::Args, output};
 
 pub async fn run(args: Args) -> Result<Status> {
     // No rule is about tokens, so no vocabulary need be loaded.
@@ -46,6 +14,13 @@ pub async fn run(args: Args) -> Result<Status> {
         true => serde_json::to_string_pretty(&findings)? + "\n",
         false => findings.iter().map(|finding| printable(finding) + "\n").collect(),
     })?;
+    let counted = document.messages().filter(|json| codec.has_given_count(json)).count();
+    if counted > 0 && codec.format() != Format::Plain {
+        let counted = plural(counted, "message");
+        say(format_args!(
+            "note: take the token counts out of {counted} before sending; providers refuse them"
+        ));
+    }
     let faults = findings.iter().filter(|finding| finding.kind.is_fault()).count();
     let verdict = if faults == 0 { "no faults".into() } else { plural(faults, "fault") };
     say(format_args!(

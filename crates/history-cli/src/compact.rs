@@ -58,6 +58,7 @@ pub async fn run(
         files.open(Outputs::beside(inputs.chain(from.paths()).chain(policy.paths())))?;
     if stable {
         policy.hint_if_sliding();
+        policy.hint_if_asking_again();
         compactor = compactor.stable();
     }
     let input = from.open(&source).await?;
@@ -109,23 +110,27 @@ impl Files {
 impl Destination {
     /// `total` is the number of messages, where the report does not tell.
     pub fn deliver(self, prompt: &str, report: &Report, total: Option<usize>) -> Result<Status> {
-        if self.report.is_some() {
-            deliver(self.report, &(serde_json::to_string_pretty(report)? + "\n"))?;
+        // Written first and put in place last, so that either both are there or neither is.
+        let mut file = self.report;
+        if let Some(file) = &mut file {
+            file.write(&(serde_json::to_string_pretty(report)? + "\n"))?;
         }
         deliver(self.output, prompt)?;
-        tell_of_mishaps(report);
+        file.map(Output::finish).transpose()?;
+        tell_of_mishaps(report, "");
         say(account(report, total));
         Ok(if report.over_by > 0 { Status::OverMax } else { Status::Done })
     }
 }
 
-pub fn tell_of_mishaps(report: &Report) {
+/// Each line starts with `place`.
+pub fn tell_of_mishaps(report: &Report, place: &str) {
     const MOST: usize = 5;
-    report.repairs.iter().take(MOST).for_each(|repair| say(format_args!("repaired {repair}")));
+    report.repairs.iter().take(MOST).for_each(|it| say(format_args!("{place}repaired {it}")));
     if report.repairs.len() > MOST {
-        say(format_args!("and {}", plural(report.repairs.len() - MOST, "more repair")));
+        say(format_args!("{place}and {}", plural(report.repairs.len() - MOST, "more repair")));
     }
-    report.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    report.warnings.iter().for_each(|warning| say(format_args!("{place}warning: {warning}")));
 }
 
 fn account(report: &Report, total: Option<usize>) -> String {

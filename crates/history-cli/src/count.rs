@@ -6,7 +6,7 @@ use anyhow::Result;
 use history_core::{Message, Part};
 use serde_json::json;
 
-pub use crate::check::Args;
+use crate::look::Args;
 use crate::terminal::{number, printable};
 use crate::{Status, output};
 

@@ -5,6 +5,7 @@ mod compact;
 mod count;
 mod fetch;
 mod input;
+mod look;
 mod options;
 mod output;
 mod replay;
@@ -25,9 +26,9 @@ enum Command {
     /// Write the whole conversation as a JSON array, oldest first
     Fetch(fetch::Args),
     /// List what the provider would refuse
-    Check(check::Args),
+    Check(look::Args),
     /// Show tokens by message and role
-    Count(count::Args),
+    Count(look::Args),
     /// Play conversations turn by turn: bill, cache hits, what was forgotten
     Replay(replay::Args),
     #[command(flatten)]

@@ -23,7 +23,7 @@ pub struct RequestOptions {
     /// plain, chat, responses, anthropic or gemini [default: detected]
     #[arg(long)]
     format: Option<Format>,
-    /// The model that will read the prompt, in place of any that the input names
+    /// The model to count and check for, whichever the input names; the input's field stays
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
     /// A request body to put the messages in; its tools and system prompt count
@@ -196,6 +196,16 @@ impl PolicyOptions {
                 "hint: with --max alone the window slides every turn, and prompt caches miss; add --target {}",
                 max.div_ceil(2)
             ));
+        }
+    }
+
+    /// For the commands that start from the first turn each time.
+    pub fn hint_if_asking_again(&self) {
+        if matches!(self.summary.summarize, Some(Summarizer::Model)) {
+            terminal::say(
+                "hint: with --stable the model is asked again for every past compaction, and its \
+                 words will differ; `history context` keeps them",
+            );
         }
     }
 

@@ -12,6 +12,14 @@ use crate::{Budget, Fate, MessageLike, Need, Outcome, Rules};
 ///
 /// At or under `max` that is all of them. Otherwise it is the newest ones that fit `target`, and
 /// always the very newest.
+///
+/// ```
+/// use history_core::{Budget, Message, Role, compact};
+///
+/// let history = [15, 6, 5, 5].map(|tokens| Message::new(Role::User, tokens));
+/// assert_eq!(compact(&history, Budget::new(20, 10)?), &history[2..]);
+/// # Ok::<(), history_core::BudgetError>(())
+/// ```
 pub fn compact<M: MessageLike>(history: &[M], budget: Budget) -> &[M] {
     let plan = Rules::<M>::new().plan(history, budget);
     plan.kept.first().map_or(history, |kept| &history[kept.clone()])

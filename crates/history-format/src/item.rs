@@ -164,7 +164,15 @@ pub(crate) fn role(message: &Object<'_>) -> Result<Role, Error> {
     let role = message.get("role");
     if !role.is_string() {
         let lack = if role.is_null() { "is missing" } else { "is not a string" };
-        return Err(Error::shape(format!("the message's \"role\" {lack}")));
+        let holds_list = message
+            .fields()
+            .any(|(_, value)| value.items().iter().any(|it| it.object().has("role")));
+        let hint = if holds_list {
+            "; a body has its messages in \"messages\", \"input\" or \"contents\""
+        } else {
+            ""
+        };
+        return Err(Error::shape(format!("the message's \"role\" {lack}{hint}")));
     }
     let role = role.text();
     let is = |name: &&str| name.eq_ignore_ascii_case(role.trim());

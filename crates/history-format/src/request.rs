@@ -3,7 +3,7 @@
 use history_core::{Message, Opening, Role, Rule, Scope, Tie};
 
 use crate::json::{Json, Object, array};
-use crate::{Error, ErrorKind, Format, text};
+use crate::{Error, ErrorKind, Format, item, text};
 
 /// A request body without its messages: the model, tools, system prompt and all else, as written.
 ///
@@ -20,6 +20,7 @@ pub struct Request {
     /// An empty list holds the place of the messages.
     json: String,
     model: Option<String>,
+    system_messages: Vec<String>,
 }
 
 impl Request {
@@ -29,7 +30,37 @@ impl Request {
     ///
     /// If it is not a JSON object, or has more than one list of messages.
     pub fn parse(json: impl AsRef<[u8]>) -> Result<Self, Error> {
-        Self::from_body(&Object::parse(&text::decode(json.as_ref().to_vec())?)?)
+        let text = text::decode(json.as_ref().to_vec())?;
+        let body = Object::parse(&text)?;
+        let messages = list_key(&body)?.map(|key| body.get(key).items()).unwrap_or_default();
+        let is_system = |message: &Json<'_>| item::role(&message.object()) == Ok(Role::System);
+        let system_messages = messages.into_iter().take_while(is_system).map(|it| it.0.into());
+        Ok(Self { system_messages: system_messages.collect(), ..Self::from_body(&body)? })
+    }
+
+    /// The system and developer messages that led the body it was [parsed](Self::parse) from.
+    /// They are not part of [`body`](Self::body).
+    pub fn system_messages(&self) -> &[String] {
+        &self.system_messages
+    }
+
+    /// Makes sure that it can hold messages of `format`.
+    ///
+    /// # Errors
+    ///
+    /// If it has fields that only another provider's request would, and none that only this one's.
+    pub fn check_format(&self, format: Format) -> Result<(), Error> {
+        let body = self.object();
+        let claims = |format: &Format| format.dialect().claims_request(&body);
+        match Format::ALL.iter().copied().find(claims) {
+            Some(other) if format != Format::Plain && !claims(&format) => Err(Error::new(
+                ErrorKind::Ambiguous,
+                format!(
+                    "the request is in the {other} format, but its messages are in the {format}"
+                ),
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// The model that it names.
@@ -58,7 +89,7 @@ impl Request {
         let json = list_key(body)?.map_or_else(|| body.json.0.into(), |key| body.with(key, "[]"));
         Json(&json).within_depth()?;
         let model = body.get("model");
-        Ok(Self { json, model: model.is_string().then(|| model.text().into()) })
+        Ok(Self { json, model: model.is_string().then(|| model.text().into()), ..Self::default() })
     }
 
     pub(crate) fn object(&self) -> Object<'_> {
@@ -66,13 +97,13 @@ impl Request {
     }
 
     pub(crate) fn with(&self, key: &str, value: &str) -> Self {
-        Self { json: self.object().with(key, value), model: self.model.clone() }
+        Self { json: self.object().with(key, value), ..self.clone() }
     }
 }
 
 impl Default for Request {
     fn default() -> Self {
-        Self { json: "{}".into(), model: None }
+        Self { json: "{}".into(), model: None, system_messages: Vec::new() }
     }
 }
 

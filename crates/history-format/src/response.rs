@@ -31,6 +31,11 @@ pub struct Overflow {
 }
 
 impl Usage {
+    /// For figures that an SDK has already read. `prompt_tokens` includes `cached_tokens`.
+    pub fn new(prompt_tokens: u64, cached_tokens: u64) -> Self {
+        Self { prompt_tokens, cached_tokens }
+    }
+
     /// Reads it from any provider's response, from the stream event that carries it, or from the
     /// usage object alone.
     pub fn parse(response: &str) -> Option<Self> {
@@ -53,6 +58,11 @@ impl Usage {
 }
 
 impl Overflow {
+    /// For a refusal that [`parse`](Self::parse) does not know, with what it tells.
+    pub fn new(prompt_tokens: Option<u64>, limit: Option<u64>) -> Self {
+        Self { prompt_tokens, limit }
+    }
+
     /// Recognizes it in the body of an error, an error event, or an error's text.
     ///
     /// ```

@@ -10,6 +10,17 @@ use crate::view::sum;
 use crate::{Draft, KeepPairs, PinLatestUser, PinSystem, Reducer, View, is_summary};
 
 /// A stack of rules and reducers, and what to do when they are not enough.
+///
+/// ```
+/// use history_policy::core::{Budget, Editor, Message};
+/// use history_policy::{Digest, OversizeError, Policy, Summarize, View};
+///
+/// /// Call it before each reply. `history-format`'s `Codec` is an editor.
+/// async fn fit(view: &mut View<Message>, editor: &dyn Editor<Message>) -> Result<(), OversizeError> {
+///     let policy = Policy::standard().with_reducer(Summarize::new(Digest));
+///     policy.compact(view, editor, Budget::default()).await.map(drop)
+/// }
+/// ```
 pub struct Policy<M> {
     rules: Rules<M>,
     reducers: Vec<Arc<dyn Reducer<M>>>,
@@ -114,26 +125,29 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         }
         if draft.excess() > 0 {
             self.cut(&mut draft)?;
-            for reducer in &self.reducers {
-                reducer.after_cut(&mut draft).await;
-                draft.evict_emptied();
-            }
+            self.after_cut(&mut draft).await;
             self.enforce(&mut draft);
+            if draft.allowance == 0 && draft.left().any(is_summary) {
+                draft.warn("an earlier summary left, since this policy does not summarize");
+            }
         }
 
-        let unedited =
-            || draft.messages().zip(view.slots.iter()).all(|(a, b)| std::ptr::eq(a, &*b.current));
-        if draft.left.is_empty() && draft.view.summary == view.summary && unedited() {
-            return Ok(None);
-        }
-        let compaction = Compaction {
-            tokens_before: view.tokens(),
-            tokens_after: draft.view.tokens(),
-            left: draft.outcomes(),
-            warnings: draft.warnings,
-        };
-        *view = draft.view;
-        Ok(Some(compaction))
+        Ok(draft.commit(view))
+    }
+
+    /// Writes the summary of `view` again for `budget`, and cuts nothing. After a change of budget
+    /// or policy, that shows what an earlier one had no room for. `None` means that it is unchanged.
+    pub async fn redraw(
+        &self,
+        view: &mut View<M>,
+        editor: &dyn Editor<M>,
+        budget: Budget,
+    ) -> Option<Compaction> {
+        let mut draft = self.draft(view, editor, budget);
+        view.summary.as_ref().filter(|_| draft.allowance > 0)?;
+        draft.room = room_beside(draft.view.total, budget).min(draft.allowance);
+        self.after_cut(&mut draft).await;
+        draft.commit(view)
     }
 
     /// Why each of the history's messages in a compacted `view` is there. With what each
@@ -189,18 +203,22 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         let plan = self.rules.cut(&draft.view.slots, draft.view.intact(), goal);
         draft.evict(|index, _| (!plan.keeps(index)).then(|| "over budget".into()));
 
-        let kept = draft.view.total;
         let room = match (plan.over_by(), self.oversize) {
-            // Borrowing all that is left under `max` would bring a compaction on every turn.
-            (0, _) => {
-                under(budget.target(), budget, kept).max(under(budget.max(), budget, kept) / 3 * 2)
-            }
+            (0, _) => room_beside(draft.view.total, budget),
+            // The other two thirds are for the results that are being shortened.
             (_, Oversize::Shorten) => under(budget.max(), budget, oversize::fixed(draft)) / 3,
             (_, Oversize::Keep) => 0,
             (over_by, Oversize::Error) => return Err(OversizeError::new(budget, over_by)),
         };
         draft.room = room.min(draft.allowance);
         Ok(())
+    }
+
+    async fn after_cut(&self, draft: &mut Draft<'_, M>) {
+        for reducer in &self.reducers {
+            reducer.after_cut(draft).await;
+            draft.evict_emptied();
+        }
     }
 
     /// Makes the budget hold whatever the reducers did. The summary yields before the budget does.
@@ -217,6 +235,12 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             draft.warn("this prompt has no room for the summary, or there was nothing to note");
         }
     }
+}
+
+/// The most that a summary may take beside messages of `kept` tokens. It borrows from the room up
+/// to `max`, but not all of it, which would bring a compaction on every turn.
+fn room_beside(kept: u128, budget: Budget) -> u64 {
+    under(budget.target(), budget, kept).max(under(budget.max(), budget, kept) / 3 * 2)
 }
 
 fn with_target(budget: Budget, target: u64) -> Budget {

@@ -6,13 +6,33 @@ use async_trait::async_trait;
 use history_core::{Budget, Edit, Editor, Fate, MessageLike, Outcome, Part};
 
 use crate::view::{Applied, Slot, Summary, sum};
-use crate::{View, marking, text};
+use crate::{Compaction, View, marking, text};
 
 /// Makes room other than by forgetting: by editing messages, or by standing in for them.
 ///
 /// Reducers run only in a compaction, in the order they were added, and the budget holds whatever
 /// they do. They cannot fail: one that cannot do its work leaves the draft alone and
 /// [`warn`](Draft::warn)s.
+///
+/// ```
+/// use history_policy::core::{Edit, Message};
+/// use history_policy::{Draft, Policy, Reducer, async_trait};
+///
+/// struct ForgetThoughts;
+///
+/// #[async_trait]
+/// impl Reducer<Message> for ForgetThoughts {
+///     fn name(&self) -> String { "forget-thoughts".into() }
+///
+///     async fn before_cut(&self, draft: &mut Draft<'_, Message>) {
+///         for index in 0..draft.messages().len() {
+///             draft.edit(index, Edit::RemoveReasoning, "thoughts removed");
+///         }
+///     }
+/// }
+///
+/// assert!(Policy::standard().with_reducer(ForgetThoughts).name().contains("forget-thoughts"));
+/// ```
 #[async_trait]
 pub trait Reducer<M>: Send + Sync {
     /// What checkpoints call it.
@@ -55,6 +75,13 @@ impl<M: MessageLike> Draft<'_, M> {
     /// The messages that leave in this compaction, oldest first and before any edit.
     pub fn left(&self) -> impl Iterator<Item = &M> {
         self.left.iter().map(|(slot, ..)| &*slot.original)
+    }
+
+    /// How many of the messages that [leave](Self::left) came before the one at `index` of
+    /// [`messages`](Self::messages).
+    pub fn left_before(&self, index: usize) -> usize {
+        let position = self.view.slots.get(index).map_or(usize::MAX, |slot| slot.position);
+        self.left.partition_point(|(slot, ..)| slot.position < position)
     }
 
     /// By how much the prompt still passes the target.
@@ -171,11 +198,20 @@ impl<M: MessageLike> Draft<'_, M> {
         }
     }
 
-    pub(crate) fn outcomes(&self) -> Vec<Outcome> {
+    /// Makes `view` what the draft has become, and tells what changed, if anything did.
+    pub(crate) fn commit(self, view: &mut View<M>) -> Option<Compaction> {
+        let unedited =
+            || self.messages().zip(&view.slots).all(|(a, b)| std::ptr::eq(a, &*b.current));
+        if self.left.is_empty() && self.view.summary == view.summary && unedited() {
+            return None;
+        }
         let outcome = |(slot, fate, reason): &(Slot<M>, Fate, String)| {
             Outcome::new(slot.position, &*slot.original, *fate, reason)
         };
-        self.left.iter().map(outcome).collect()
+        let (tokens_before, tokens_after) = (view.tokens(), self.view.tokens());
+        let left = self.left.iter().map(outcome).collect();
+        *view = self.view;
+        Some(Compaction { tokens_before, tokens_after, left, warnings: self.warnings })
     }
 }
 

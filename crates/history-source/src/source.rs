@@ -88,6 +88,7 @@ impl Order {
 
 /// One message, not yet parsed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Record {
     /// What tells it from every other message of the conversation, on every reading.
     pub id: Option<String>,

@@ -75,7 +75,7 @@ pub async fn run(args: Args) -> Result<Status> {
             };
             let run = Run::play(&ours, &sliding, request.apply(document)?, prompts.as_mut()).await;
             let run = run.with_context(|| name.clone())?;
-            compact::tell_of_mishaps(&run.report);
+            compact::tell_of_mishaps(&run.report, &format!("{name}: "));
             if let Some(reports) = &mut reports {
                 reports.write(&(serde_json::to_string(&run.report)? + "\n"))?;
             }

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use history_agent::{Compactor, Playback, Report, Turn};
 use history_core::Message;
 use history_format::Document;
@@ -60,7 +60,9 @@ async fn play(
 ) -> Result<Vec<Played>> {
     let (mut turns, mut cache) = (Vec::new(), Cache::default());
     let (mut played, mut whole, mut changed) = (0, 0u64, false);
-    while let Some(mut turn) = playback.next_turn().await? {
+    while let Some(mut turn) =
+        playback.next_turn().await.with_context(|| format!("turn {}", turns.len() + 1))?
+    {
         if let Some(prompts) = &mut prompts {
             prompts.write(&(turn.to_json_line() + "\n"))?;
         }

@@ -166,3 +166,32 @@ fn shells_get_completions() {
         assert!(Folder::new().run(&format!("completions {shell}")).out.contains("summary-tokens"));
     }
 }
+
+#[test]
+fn formats_that_conflict_are_refused_or_if_named_warned_of() {
+    let folder = Folder::new().with("body.json", json!({"system": "Be brief."}));
+    folder.run("compact sample.json --request body.json").fails(1, &["anthropic", "chat"]);
+    folder.run("check sample.json --format anthropic").fails(1, &["message 3", "chat"]);
+    let ran = folder.run("compact sample.json --format anthropic");
+    assert!(ran.status == 0 && ran.err.contains("warning") && ran.err.contains("chat format"));
+    let wrapped = json!({"history": plain(&[1])});
+    folder.pipe("compact", wrapped).fails(1, &[r#""messages", "input" or "contents""#]);
+}
+
+#[test]
+fn a_past_turn_that_was_too_large_fails_only_a_replay() {
+    let folder = Folder::new().with("a.json", plain(&[500, 10, 10, 10, 10]));
+    let options = "a.json --max 100 --target 50 --oversize error";
+    assert_eq!(ids(&folder.run(&format!("compact --stable {options}")).json()), "m1 m2 m3 m4");
+    folder.run(&format!("replay {options}")).fails(1, &["turn 1", "500"]);
+}
+
+#[test]
+fn settings_that_lose_much_are_warned_of() {
+    let folder = Folder::new();
+    let says = |ran: Ran, words| assert!(ran.status == 0 && ran.err.contains(words), "{ran:?}");
+    says(folder.run("compact sample.json --max 3k --target 1k --reserve 900"), "leaves nothing");
+    let summarized = folder.run("compact sample.json --max 2k --summarize digest").out;
+    says(folder.pipe("compact --max 500", summarized), "an earlier summary left");
+    says(folder.pipe("check --format chat", plain(&[1, 1])), "counts out of 2 messages");
+}

@@ -56,7 +56,7 @@ pub(crate) fn format(document: &Document, survey: &Survey) -> Result<Format, Err
         return Err(Error::new(ErrorKind::Ambiguous, cause).at(document.place(index)));
     }
     if let Some((format, _)) = survey.claim {
-        return Ok(format);
+        return document.request().check_format(format).map(|()| format);
     }
 
     let body = document.request().object();
@@ -71,6 +71,15 @@ pub(crate) fn format(document: &Document, survey: &Survey) -> Result<Format, Err
         _ if survey.is_plain && !body.has("model") => Ok(Format::Plain),
         _ => Ok(Format::Chat),
     }
+}
+
+pub(crate) fn check(document: &Document, survey: &Survey, format: Format) -> Result<(), Error> {
+    let other = survey.claim.into_iter().chain(survey.rival).find(|(other, _)| *other != format);
+    if let Some((other, index)) = other.filter(|_| format != Format::Plain) {
+        let cause = format!("this message is in the {other} format, not the {format}");
+        return Err(Error::new(ErrorKind::Ambiguous, cause).at(document.place(index)));
+    }
+    document.request().check_format(format)
 }
 
 fn providers() -> impl Iterator<Item = Format> {

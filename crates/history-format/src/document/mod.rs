@@ -17,6 +17,16 @@ use detect::Survey;
 ///
 /// It holds the text once and decodes nothing until asked, so a long history costs little more
 /// than reading it.
+///
+/// ```
+/// use history_format::{Document, Format};
+///
+/// let body = r#"{"system":"Be brief.","messages":[{"role":"user","content":"Hi"}]}"#;
+/// let document = Document::parse(body.into())?;
+/// assert_eq!((document.detect()?, document.len()), (Format::Anthropic, 1));
+/// assert_eq!(document.write(document.messages()).trim_end(), body);
+/// # Ok::<(), history_format::Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Document {
     text: String,
@@ -126,9 +136,18 @@ impl Document {
     ///
     /// # Errors
     ///
-    /// If the messages are of different formats.
+    /// If the messages, or they and the request, are of different formats.
     pub fn detect(&self) -> Result<Format, Error> {
         self.format.map_or_else(|| detect::format(self, self.survey()), Ok)
+    }
+
+    /// Makes sure that nothing in it speaks against a `format` that was named, not detected.
+    ///
+    /// # Errors
+    ///
+    /// If a message or the request is one that only another provider would have.
+    pub fn check_format(&self, format: Format) -> Result<(), Error> {
+        detect::check(self, self.survey(), format)
     }
 
     /// Makes sure that every message can be decoded, at a small part of the cost.

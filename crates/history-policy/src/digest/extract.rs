@@ -11,6 +11,9 @@ use crate::{Quote, text};
 /// The most bytes in one fact. Small facts let a summary fill its room to the last few tokens.
 const PIECE: usize = 160;
 
+/// How a long result ends tends to say how it went.
+const LAST_LINES: usize = 3;
+
 /// A note for each text and each call in `messages`. A call's comes with its result.
 pub(super) fn notes<'a>(messages: &'a [Quote<'a>]) -> impl Iterator<Item = Note> {
     let mut open: HashMap<&str, VecDeque<(&str, &str)>> = HashMap::new();
@@ -87,15 +90,22 @@ pub(super) fn speech(text: &str) -> Record {
     Record::of_sentences(sentences(text).map(plain).filter(|sentence| sentence.len() > 3))
 }
 
-/// The lines of a tool's text that hold a value or an error, and a short text whole.
+/// The lines of a tool's text that hold a value or an error, and those at its ends.
 pub(super) fn output(text: &str) -> Record {
-    let short = text.len() <= PIECE;
-    let telling =
-        |line: &&str| short || is_error(line) || words(line).any(|word| weight(word) >= 0.2);
     let mut seen = HashSet::new();
     let lines =
         sentences(text).map(str::trim).filter(|line| !line.is_empty() && seen.insert(*line));
-    Record::of_sentences(lines.filter(telling).map(text::one_line))
+    let mut lines: Vec<String> = lines.map(text::one_line).collect();
+    // A heading such as `ERROR:` says nothing without its next line.
+    lines.dedup_by(|next, line| {
+        let is_heading = line.ends_with(':') && line.len() < PIECE && is_error(line);
+        is_heading.then(|| *line += &format!(" {next}")).is_some()
+    });
+    let ending = lines.len().saturating_sub(LAST_LINES);
+    let telling = |(at, line): &(usize, String)| {
+        *at == 0 || *at >= ending || is_error(line) || words(line).any(|word| weight(word) >= 0.2)
+    };
+    Record::of_sentences(lines.into_iter().enumerate().filter(telling).map(|(_, line)| line))
 }
 
 /// `text` split after lines and sentences, and between words where one runs on. Nothing is lost.

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::values::{HANDLE, is_handle_key, is_name_key, weight};
+use super::values::{HANDLE, is_handle, is_name_key, weight};
 use super::{Fact, Record};
 use crate::text;
 
@@ -102,10 +102,6 @@ fn field(at: usize, key: &str, value: &Json, records: &mut Vec<Record>) {
 
 fn has_identity((key, value): &(String, Json)) -> bool {
     matches!(value, Json::Scalar(text) if is_handle(key, text))
-}
-
-fn is_handle(key: &str, text: &str) -> bool {
-    is_handle_key(key) || (!text.contains(' ') && weight(text) >= HANDLE)
 }
 
 /// A name tells a person which thing it is; failing that, the first handle does. What stands at

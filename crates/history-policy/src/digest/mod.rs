@@ -4,11 +4,13 @@
 //! says what it is. Many more are remembered than a prompt has room for. Each compaction ranks
 //! them afresh against what the prompt still shows ([`rank`]) and writes out the best ([`render`]).
 
+mod changes;
 mod extract;
 mod json;
 mod rank;
 mod render;
 mod requests;
+mod select;
 mod values;
 
 use std::collections::HashSet;
@@ -16,6 +18,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::{Quote, text};
+use {select::select, values::is_status_key};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Notes {
@@ -42,6 +45,8 @@ enum Source {
     Speaker(String),
     /// A call, with its arguments. Its facts come from the result.
     Call { tool: String, arguments: String },
+    /// The place of a request that is still in the prompt, by its first words. It has no facts.
+    Held(String),
 }
 
 /// Facts about one thing: the fields of a JSON object, or the sentences of a text.
@@ -65,11 +70,14 @@ struct Fact {
 }
 
 /// A choice of what to show: a note's opening, or with it one fact by record and index.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Pick {
     note: usize,
     fact: Option<(usize, usize)>,
 }
+
+/// A result of one line up to this long is as much a part of the call as its arguments.
+const SHORT_RESULT: usize = 60;
 
 const MOST_TOOLS: usize = 24;
 
@@ -86,12 +94,27 @@ impl Notes {
                 self.tools.drain(..self.tools.len().saturating_sub(MOST_TOOLS));
             }
             size += note.size();
-            self.notes.push(note);
+            let held = (note.source == Source::User).then(|| Source::held(&note.records));
+            match held.and_then(|held| self.notes.iter_mut().rfind(|it| it.source == held)) {
+                Some(place) => *place = note,
+                None => self.notes.push(note),
+            }
             if size / 4 > most {
                 size = self.forget(most);
             }
         }
         self.forget(most);
+    }
+
+    /// Marks the place of a `request` that stays while what came after it leaves. Without it, the
+    /// work done for the request would read as if it had come first.
+    pub fn hold(&mut self, request: &Quote<'_>) {
+        let first =
+            extract::notes(std::slice::from_ref(request)).find(|it| it.source == Source::User);
+        let source = first.map(|note| Source::held(&note.records));
+        if let Some(source) = source.filter(|held| self.notes.iter().all(|it| it.source != *held)) {
+            self.notes.push(Note { source, id: None, records: Vec::new() });
+        }
     }
 
     /// Adds the notes in an earlier rendering, and returns the prose that stood before them.
@@ -119,7 +142,10 @@ impl Notes {
         let mut seen = HashSet::new();
         let mut fresh = vec![false; self.notes.len()];
         for at in task.into_iter().chain((0..self.notes.len()).rev()) {
-            fresh[at] |= seen.insert((&self.notes[at].source, &self.notes[at].records));
+            let Note { source, records, .. } = &self.notes[at];
+            // A second "yes" is to another question.
+            let is_exchange = self.notes[at.saturating_sub(1)..=at].iter().any(Note::asks);
+            fresh[at] |= seen.insert((source, records)) || is_exchange;
         }
         let mut fresh = fresh.into_iter();
         self.notes.retain(|_| fresh.next().unwrap_or(true));
@@ -139,24 +165,26 @@ impl Notes {
     }
 }
 
-/// `notes` with only what is picked, and the leads that go with it.
-fn select(notes: &[Note], picks: &[Pick]) -> Vec<Note> {
-    let mut picks = picks.to_vec();
-    picks.sort_unstable();
-    let note = |picks: &[Pick]| {
-        let Note { source, id, records } = &notes[picks[0].note];
-        let facts: Vec<_> = picks.iter().filter_map(|pick| pick.fact).collect();
-        let record = |picks: &[(usize, usize)]| {
-            let picked = |at| picks.binary_search(&(picks[0].0, at)).is_ok();
-            records[picks[0].0].select(picked, *source == Source::User)
-        };
-        let records = facts.chunk_by(|a, b| a.0 == b.0).map(record).collect();
-        Note { source: source.clone(), id: id.clone(), records }
-    };
-    picks.chunk_by(|a, b| a.note == b.note).map(note).collect()
-}
-
 impl Note {
+    /// The fact that says how a call came out, if one does: its status, or all of a short result.
+    fn outcome(&self) -> Option<(usize, usize)> {
+        let (Source::Call { .. }, [top, rest @ ..]) = (&self.source, &self.records[..]) else {
+            return None;
+        };
+        let at = match &top.facts[..] {
+            [only] if rest.is_empty() && only.size() <= SHORT_RESULT => Some(0),
+            facts if top.label.is_empty() => facts.iter().position(|it| is_status_key(&it.key)),
+            _ => None,
+        };
+        at.map(|at| (0, at))
+    }
+
+    fn asks(&self) -> bool {
+        let last = self.records.last().and_then(|record| record.facts.last());
+        matches!(self.source, Source::Speaker(_))
+            && last.is_some_and(|fact| fact.text.ends_with(['?', '？']))
+    }
+
     fn size(&self) -> usize {
         let facts = self.records.iter().flat_map(|record| &record.facts);
         self.source.size() + facts.map(Fact::size).sum::<usize>()
@@ -164,10 +192,19 @@ impl Note {
 }
 
 impl Source {
+    fn held(request: &[Record]) -> Self {
+        let first = request.iter().flat_map(|record| &record.facts).next();
+        Self::Held(
+            first
+                .map(|fact| text::clip(&text::one_line(&fact.text), 40).into())
+                .unwrap_or_default(),
+        )
+    }
+
     fn size(&self) -> usize {
         match self {
             Self::Call { tool, arguments } => tool.len() + arguments.len() + 16,
-            Self::User | Self::Speaker(_) => 16,
+            Self::User | Self::Speaker(_) | Self::Held(_) => 16,
         }
     }
 }
@@ -177,24 +214,7 @@ impl Record {
         let fact = |text| Fact { key: String::new(), text, lead: false };
         Self { label: String::new(), facts: sentences.into_iter().map(fact).collect() }
     }
-
-    /// In a `quotation`, an ellipsis shows where words were left out.
-    fn select(&self, picked: impl Fn(usize) -> bool, quotation: bool) -> Self {
-        let mut facts: Vec<Fact> = Vec::new();
-        for (at, fact) in self.facts.iter().enumerate() {
-            if fact.lead || picked(at) {
-                facts.push(fact.clone());
-            } else if let Some(last) = facts.last_mut().filter(|_| quotation)
-                && !last.text.ends_with(ELLIPSIS)
-            {
-                last.text = format!("{} {ELLIPSIS}", last.text.trim_end());
-            }
-        }
-        Self { label: self.label.clone(), facts }
-    }
 }
-
-const ELLIPSIS: &str = "[…] ";
 
 impl Fact {
     fn size(&self) -> usize {

@@ -6,6 +6,7 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use history_core::Part;
 
+use super::changes::{Change, changes};
 use super::values::{HANDLE, is_error, is_handle_key, weight, words};
 use super::{Fact, Note, Pick, Record, Source};
 use crate::Quote;
@@ -32,10 +33,13 @@ const MOST_FIELDS: usize = 16;
 // What a text is worth as a whole, on the scale of `values::weight`.
 const ERROR_LINE: f32 = 0.8;
 const WHOLE_CALL: f32 = 0.5;
+const CHANGE: f32 = 0.5;
 const PHRASE_WITH_NUMBER: f32 = 0.4;
 const PHRASE: f32 = 0.1;
 const WORD: f32 = 0.05;
 const LINE: f32 = 0.02;
+/// A value that the prompt has elsewhere, since here it says something else.
+const ECHO: f32 = 0.01;
 
 /// The user's words and the values take turns, so that neither crowds the other out.
 pub(super) fn rank(notes: &[Note], visible: &[&Quote<'_>]) -> Vec<Pick> {
@@ -57,6 +61,8 @@ pub(super) fn rank(notes: &[Note], visible: &[&Quote<'_>]) -> Vec<Pick> {
 struct Candidate<'a> {
     pick: Pick,
     values: Vec<(&'a str, f32)>,
+    /// What it is worth whatever else is shown.
+    own: f32,
     /// How likely this place is to matter, whatever its values.
     interest: f32,
     size: usize,
@@ -70,18 +76,21 @@ struct Ranking<'a> {
     uses: HashMap<&'a str, u32>,
     /// The words of the talk, in lower case, with more weight on the recent.
     topics: HashMap<String, f32>,
+    changes: HashMap<Pick, Change>,
+    /// The notes that have a line already.
+    opened: HashSet<usize>,
 }
 
 impl<'a> Ranking<'a> {
     fn new(notes: &'a [Note], visible: &[&Quote<'a>]) -> Self {
-        let mut this =
-            Self { notes, shown: HashSet::new(), uses: HashMap::new(), topics: HashMap::new() };
+        let (shown, uses, topics, opened) = Default::default();
+        let mut this = Self { notes, shown, uses, topics, changes: changes(notes), opened };
         for (at, note) in notes.iter().enumerate() {
             let facts = note.records.iter().flat_map(|record| &record.facts);
             match &note.source {
                 Source::Call { arguments, .. } => this.hear(arguments, 0.0),
                 Source::User => facts.for_each(|fact| this.hear(&fact.text, recency(notes, at))),
-                Source::Speaker(_) => {
+                Source::Speaker(_) | Source::Held(_) => {
                     facts.for_each(|fact| this.hear(&fact.text, MODEL_TOPIC * recency(notes, at)))
                 }
             }
@@ -123,11 +132,17 @@ impl<'a> Ranking<'a> {
                 continue;
             }
             let Candidate { pick, values, size, .. } = &candidates[best.1];
+            let note = &self.notes[pick.note];
+            if self.opened.insert(pick.note)
+                && let Source::Call { arguments, .. } = &note.source
+            {
+                self.shown.extend(words(arguments));
+                // Without it, a call that failed would look like one that worked.
+                let outcome = note.outcome().map(|fact| Pick { fact: Some(fact), ..*pick });
+                order.extend(outcome.filter(|it| !self.is_outdated(it)).map(|it| (it, 0)));
+            }
             order.push((*pick, *size));
             self.shown.extend(values.iter().map(|(value, _)| value));
-            if let Source::Call { arguments, .. } = &self.notes[pick.note].source {
-                self.shown.extend(words(arguments).chain([&**arguments]));
-            }
         }
         order
     }
@@ -138,8 +153,14 @@ impl<'a> Ranking<'a> {
             let uses = self.uses.get(value).copied().unwrap_or(0).min(MOST_USES);
             weight * (1.0 + REUSE * (uses as f32).sqrt())
         });
-        worth.fold(0.0, |sum, worth| sum + worth) * candidate.interest
+        let is_idle = candidate.pick.fact.is_none() && self.opened.contains(&candidate.pick.note);
+        let own = if is_idle { 0.0 } else { candidate.own };
+        worth.fold(own, |sum, worth| sum + worth) * candidate.interest
             / (candidate.size as f32 + OVERHEAD)
+    }
+
+    fn is_outdated(&self, pick: &Pick) -> bool {
+        self.changes.get(pick) == Some(&Change::Outdated)
     }
 
     fn candidates(&self) -> Vec<Candidate<'a>> {
@@ -147,12 +168,13 @@ impl<'a> Ranking<'a> {
         for (at, note) in self.notes.iter().enumerate() {
             let recency = recency(self.notes, at);
             if let Source::Call { arguments, .. } = &note.source {
-                // The call as a whole is a value too: agents run the same command again.
-                let values = exact(arguments).chain([(&**arguments, WHOLE_CALL)]).collect();
+                // Agents run the same command again, and must know what they have done.
+                let values = exact(arguments).collect();
                 let pick = Pick { note: at, fact: None };
                 candidates.push(Candidate {
                     pick,
                     values,
+                    own: WHOLE_CALL,
                     interest: recency,
                     size: note.source.size(),
                 });
@@ -172,9 +194,17 @@ impl<'a> Ranking<'a> {
                     let relevance = about + self.relevance([fact].into_iter(), &rarity);
                     // One of a long list is less likely to be wanted than one of a few.
                     let crowd = alike[&*fact.key].sqrt().sqrt();
+                    let pick = Pick { note: at, fact: Some((r, f)) };
+                    let own = match self.changes.get(&pick) {
+                        Some(Change::Outdated) => continue,
+                        Some(Change::Current) => CHANGE,
+                        None if note.source == Source::User => 0.0,
+                        None => ECHO,
+                    };
                     candidates.push(Candidate {
-                        pick: Pick { note: at, fact: Some((r, f)) },
+                        pick,
                         values: values(fact),
+                        own,
                         interest: recency * (1.0 + RELEVANCE * relevance) / crowd,
                         size: fact.size() + if fact.lead { 0 } else { lead / 2 } + opening,
                     });

@@ -8,10 +8,13 @@ use super::{Fact, Note, Record, Source, extract};
 const USER: &str = "- User said";
 const CALL: &str = "- Called ";
 const TOOLS: &str = "- Also called: ";
+const HELD: &str = "- Here came the request that still stands outside this record";
 const ARROW: &str = " → ";
 
 pub(super) fn lines(notes: &[Note], tools: &[String]) -> String {
-    let mut lines: Vec<String> = notes.iter().map(line).collect();
+    // A request with nothing noted before it stands ahead of the summary anyway.
+    let noted = notes.iter().skip_while(|note| matches!(note.source, Source::Held(_)));
+    let mut lines: Vec<String> = noted.map(line).collect();
     let shown = |name: &String| {
         notes.iter().any(|note| matches!(&note.source, Source::Call { tool, .. } if tool == name))
     };
@@ -29,6 +32,7 @@ fn line(Note { source, id, records }: &Note) -> String {
         Source::User => {
             format!("{USER}{id}: {}", facts().collect::<String>().trim_end().replace('\n', "\n  "))
         }
+        Source::Held(start) => format!("{HELD} ({start}). Since then:"),
         Source::Speaker(who) => format!("- {who}{id}: {}", result(records)),
         Source::Call { tool, arguments } if records.is_empty() => {
             format!("{CALL}{tool}({arguments}){id}")
@@ -60,7 +64,7 @@ fn result(records: &[Record]) -> String {
 
 fn fields(facts: &[Fact]) -> String {
     let field = |same: &[Fact]| match (&*same[0].key, same.len()) {
-        ("", _) => join(same.iter().map(|fact| &fact.text), " | "),
+        ("", _) => join(same.iter().map(|fact| fact.text.trim_end()), " | "),
         (key, 1) => format!("{key}={}", same[0].text),
         (key, _) => format!("{key}=[{}]", list(same)),
     };
@@ -99,7 +103,7 @@ pub(super) fn read_back(body: &str) -> (String, Vec<Note>, Vec<String>) {
             });
         } else if let Some(note) = read_note(line) {
             notes.push(note);
-        } else {
+        } else if !line.starts_with(HELD) {
             prose.push(line);
         }
     }

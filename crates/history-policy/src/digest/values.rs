@@ -76,6 +76,14 @@ pub(super) fn is_handle_key(key: &str) -> bool {
     names.contains(&&*last) || key.ends_with("Id") || key.ends_with("ID")
 }
 
+pub(super) fn is_handle(key: &str, text: &str) -> bool {
+    is_handle_key(key) || (!text.contains(' ') && weight(text) >= HANDLE)
+}
+
+pub(super) fn is_status_key(key: &str) -> bool {
+    ["status", "state", "success", "ok", "error"].iter().any(|name| key.eq_ignore_ascii_case(name))
+}
+
 pub(super) fn is_name_key(key: &str) -> bool {
     ["name", "title", "label", "subject"].iter().any(|name| key.eq_ignore_ascii_case(name))
 }

@@ -10,6 +10,9 @@ use crate::text;
 
 const MOST_REPLY_BYTES: usize = 16 << 20;
 
+/// The waits before asking a busy server again. They are short, as the agent is waiting too.
+const WAITS: [Duration; 2] = [Duration::from_millis(400), Duration::from_millis(1_600)];
+
 /// Why a [`Model`](crate::Model) gave no summary. It never holds the key or the URL.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -97,6 +100,18 @@ impl Endpoint {
     }
 
     async fn post(&self, body: &Value) -> Result<String, ModelError> {
+        for wait in WAITS {
+            match self.post_once(body).await {
+                Err(ModelError::Refused { status: 429 | 502..=504 | 529, .. }) => {
+                    futures_timer::Delay::new(wait).await;
+                }
+                done => return done,
+            }
+        }
+        self.post_once(body).await
+    }
+
+    async fn post_once(&self, body: &Value) -> Result<String, ModelError> {
         let failed = |error: reqwest::Error| match error.is_timeout() {
             true => ModelError::Timeout(self.timeout),
             false => transport(error),
@@ -131,7 +146,9 @@ impl Endpoint {
             Some(thinking) => thinking.split_once("</think>").map_or("", |(_, answer)| answer),
             None => &text,
         };
-        Some(text.trim()).filter(|text| !text.is_empty()).map(Into::into).ok_or(ModelError::NoText)
+        let more = if reply["choices"][0]["finish_reason"] == "length" { "…" } else { "" };
+        let text = Some(text.trim()).filter(|text| !text.is_empty());
+        text.map(|text| format!("{text}{more}")).ok_or(ModelError::NoText)
     }
 
     /// Servers quote a wrong key back.

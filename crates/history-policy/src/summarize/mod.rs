@@ -17,7 +17,7 @@ pub use summarizer::{Digest, Fold, Quote, Summarizer, SummarizerError};
 #[cfg(feature = "model")]
 pub use {endpoint::ModelError, model::Model};
 
-use crate::{Draft, Reducer};
+use crate::{Draft, Reducer, is_request};
 
 /// One rolling summary stands in for all that has left.
 ///
@@ -106,7 +106,15 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
                 State::from_text(draft.summary().unwrap_or(stored))
             })
         });
-        left.retain(|quote| !state.absorb_summary(quote));
+        // The requests that stay, each with how many of the messages to be noted came before it.
+        let fed_back = Vec::from_iter(left.iter().map(|quote| state.absorb_summary(quote)));
+        let noted = |leaving| fed_back[..leaving].iter().filter(|it| !**it).count();
+        let requests = draft.messages().enumerate().filter(|(_, message)| is_request(*message));
+        let held = requests.map(|(at, _)| (at, draft.left_before(at)));
+        let held = held.take_while(|(_, before)| *before < fed_back.len());
+        let held = Vec::from_iter(held.map(|(at, before)| (noted(before), &kept[at])));
+        let mut fed_back = fed_back.iter();
+        left.retain(|_| fed_back.next() == Some(&false));
 
         let (allowance, count) = (draft.allowance(), |text: &str| draft.count(text));
         if !left.is_empty() {
@@ -122,7 +130,13 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
                     self.summarizer.name()
                 )),
             }
-            state.notes.fold(&left, allowance);
+            let mut from = 0;
+            for (before, request) in held {
+                state.notes.fold(&left[from..before], allowance);
+                state.notes.hold(request);
+                from = before;
+            }
+            state.notes.fold(&left[from..], allowance);
         }
 
         let body = state.render(&kept, &|body| draft.fits(body));

@@ -7,6 +7,7 @@ mod common;
 mod cutting;
 #[cfg(feature = "model")]
 mod model;
+mod notes;
 mod oversize;
 mod own;
 mod summaries;

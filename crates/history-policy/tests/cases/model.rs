@@ -1,5 +1,6 @@
 //! The model summarizer, against a server on loopback that can be made to misbehave.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -120,4 +121,17 @@ async fn a_model_that_refuses_max_tokens_is_asked_the_other_way() {
     })
     .await;
     assert_eq!(summarize(model).await.1, "");
+}
+
+#[tokio::test]
+async fn a_busy_server_is_asked_again_and_a_cut_reply_shows_it() {
+    static ASKED: AtomicBool = AtomicBool::new(false);
+    let (model, seen) = serve(|_| match ASKED.swap(true, Relaxed) {
+        false => refuses(429, "slow down"),
+        true => Some((200, json!({"choices": [{"message": {"content": "Plan B, because"}, "finish_reason": "length"}]}))),
+    })
+    .await;
+    let (summary, warnings) = summarize(model).await;
+    assert!(summary.contains("Plan B, because…") && warnings.is_empty(), "{summary}");
+    assert_eq!(seen.lock().unwrap().len(), 2);
 }

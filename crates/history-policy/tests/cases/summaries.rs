@@ -5,7 +5,7 @@ use std::task::{Context, Waker};
 use history_core::{Fate, Message, Part, Role};
 use history_policy::*;
 
-use crate::common::{Bytes, counted, say, step};
+use crate::common::{Bytes, block_on, counted, say, step};
 use crate::{budget, compact, digest, filler};
 
 #[test]
@@ -181,4 +181,17 @@ fn a_summary_that_nothing_maintains_stays_and_takes_its_room() {
     view.extend((0..30).map(|_| filler(7)));
     compact(&Policy::standard(), &mut view, budget(300, 150));
     assert!(view.summary() == Some(&summary) && (141..=150).contains(&view.tokens()));
+}
+
+#[test]
+fn a_larger_budget_shows_more_of_the_summary_and_cuts_nothing() {
+    let mut view = tickets_and_a_request(1);
+    compact(&digest(), &mut view, budget(110, 100));
+    let mut redraw = |policy: Policy<Message>| {
+        let done = block_on(policy.redraw(&mut view, &Bytes, budget(2_000, 1_000)));
+        done.map(|done| (done.tokens_before, done.tokens_after / 10, done.left.len()))
+    };
+    assert_eq!(redraw(Policy::standard()), None);
+    assert_eq!(redraw(digest()), Some((101, 99, 0)));
+    assert_eq!(redraw(digest()), None);
 }

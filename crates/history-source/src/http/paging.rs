@@ -1,5 +1,7 @@
 //! The six ways to get from one page to the next.
 
+use std::collections::BTreeMap;
+
 use reqwest::Url;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -162,6 +164,14 @@ impl Paging {
         if more && next.is_none() {
             return Err(unexpected("the reply says there is more, but not where".into()));
         }
+        // A mistaken path would otherwise make the first page look like the last.
+        if let Some(path) = self.next.as_ref().filter(|_| next.is_none())
+            && let Some(key) = sign_of_more(body, 2)
+        {
+            return Err(unexpected(format!(
+                "{path} names no next page, but {key:?} says there is one"
+            )));
+        }
         Ok(next)
     }
 
@@ -186,6 +196,20 @@ impl Paging {
     fn count(&self, cursor: Option<&str>) -> Result<u64, HttpError> {
         cursor.map_or(Ok(self.first), |cursor| cursor.parse().map_err(|_| not_ours()))
     }
+}
+
+/// A field such as `"nextCursor": "a1"` or `"has_more": true`, at most `depth` objects deep.
+fn sign_of_more(json: &RawValue, depth: usize) -> Option<String> {
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json.get()).ok()?;
+    fields.into_iter().find_map(|(key, value)| {
+        let name = key.to_ascii_lowercase().replace(['_', '-'], "");
+        let leads_on = ["next", "nextcursor", "nextpagetoken", "nexttoken", "nexturl"];
+        let is_sign = match value.get() {
+            "true" => ["hasmore", "hasnext", "hasnextpage", "more"].contains(&&*name),
+            text => leads_on.contains(&&*name) && text.starts_with('"') && text.len() > 2,
+        };
+        if is_sign { Some(key) } else { sign_of_more(value, depth.checked_sub(1)?) }
+    })
 }
 
 fn unexpected(what: String) -> HttpError {

@@ -253,3 +253,19 @@ async fn loopback_needs_no_proxy_and_no_certificates() {
     let output = String::from_utf8(command.output().await.unwrap().stdout).unwrap();
     assert!(output.contains("1 passed") && proxy.requests().is_empty(), "{output}");
 }
+
+#[tokio::test]
+async fn a_cursor_under_another_name_is_no_short_success() {
+    let replies = [
+        (r#"{"messages":[{"id":1}],"nextCursor":"b"}"#, Some("nextCursor")),
+        (r#"{"messages":[{"id":1}],"meta":{"has_more":true}}"#, Some("has_more")),
+        (r#"{"messages":[{"id":1,"next":"b"}],"has_more":false,"next":""}"#, None),
+    ];
+    for (reply, sign) in replies {
+        let server = Server::start(move |_| reply).await;
+        let page = source(&server.url, preset("cursor")).page(Order::OldestFirst, None).await;
+        let error = page.err().map(|error| error.to_string());
+        assert_eq!(error.is_some(), sign.is_some(), "{error:?}");
+        assert!(error.zip(sign).is_none_or(|(error, sign)| error.contains(sign)));
+    }
+}

@@ -1,110 +1,29 @@
-//! Compacts a history from its two ends, where they settle the outcome, and else as a whole.
+//! Repairs and plans two ends of a history as if they were the whole of it.
 
 use history_core::{Fate, Message, Need, Outcome, Part, Plan};
-use history_format::{Document, Flaw, Format, Repaired, Request, repair};
+use history_format::{Document, Flaw, Format, Repaired, repair};
 use history_policy::{Compaction, View};
-use history_source::{Loader, Record};
 
-use crate::{Compacted, Compactor, Error, Playback, Report, setup::Setup};
-
-/// A document up to this long is simply read whole, which also reports every repair.
-const SHORT: usize = 1_000;
-
-pub(crate) async fn compact_document(
-    compactor: &Compactor,
-    mut document: Document,
-) -> Result<Compacted, Error> {
-    let setup = Setup::for_document(compactor, &mut document)?;
-    if document.len() <= SHORT || needs_all(compactor, &setup) {
-        return compact_whole(compactor, document).await;
-    }
-    document.validate(setup.codec.format())?;
-    // Any compaction item has the word in it, and it takes the whole history to find the latest.
-    if document.messages().any(|json| has_compaction(&setup, json)) {
-        return compact_whole(compactor, document).await;
-    }
-    let (mut decoded, mut head, mut tail) = (Decoded::default(), 8, 64);
-    while head + tail < document.len() {
-        match decoded.settle(&setup, &document, head, tail)? {
-            Ok(settled) => return settled.finish(&setup, document).await,
-            Err(Need::Head) => head *= 2,
-            Err(Need::Tail) => tail *= 2,
-        }
-    }
-    decoded.grow(&setup, &document, document.len() - decoded.tail.len(), 0)?;
-    decoded.head.extend(decoded.tail.into_iter().rev());
-    Playback::of_decoded(setup, document, decoded.head).finish().await
-}
-
-pub(crate) async fn compact_source(
-    compactor: &Compactor,
-    loader: &Loader,
-    request: Option<Request>,
-) -> Result<Compacted, Error> {
-    let document = |records: &mut dyn Iterator<Item = &Record>| {
-        let mut document =
-            Document::from_messages(records.map(|record| record.json.clone()).collect());
-        request.iter().for_each(|request| document.set_request(request.clone()));
-        document
-    };
-    let (mut ends, mut decoded, mut need) = (loader.ends(), Decoded::default(), Some(Need::Tail));
-    let mut compacted = loop {
-        // Each try costs all that is loaded, so far from the ends they come ever more rarely.
-        for _ in 0..=if decoded.misses < 16 { 0 } else { ends.pages() / 4 } {
-            match need {
-                Some(Need::Head) => ends.grow_head().await?,
-                _ => ends.grow_tail().await?,
-            }
-        }
-        while need.is_none() && !ends.is_whole() {
-            ends.grow_tail().await?;
-        }
-        let mut document = document(&mut ends.head().iter().chain(ends.tail()));
-        if ends.is_whole() {
-            break compact_whole(compactor, document).await?;
-        }
-        // A place among some of the messages would mislead, so an error is met again in the whole.
-        let setup = Setup::for_document(compactor, &mut document).ok();
-        let setup = setup.filter(|setup| !needs_all(compactor, setup));
-        let (head, tail) = (ends.head().len(), ends.tail().len());
-        need = match setup.map(|setup| (decoded.settle(&setup, &document, head, tail), setup)) {
-            Some((Ok(Ok(settled)), setup)) => break settled.finish(&setup, document).await?,
-            Some((Ok(Err(need)), _)) => Some(need),
-            _ => None,
-        };
-    };
-    compacted.report.pages = Some(ends.pages());
-    Ok(compacted)
-}
-
-async fn compact_whole(compactor: &Compactor, document: Document) -> Result<Compacted, Error> {
-    let mut playback = Playback::new(compactor, document)?;
-    while compactor.stable && playback.next_turn().await?.is_some() {}
-    playback.finish().await
-}
-
-fn needs_all(compactor: &Compactor, setup: &Setup) -> bool {
-    compactor.whole || compactor.stable || setup.policy.has_reducers()
-}
-
-fn has_compaction(setup: &Setup, json: &str) -> bool {
-    let is_one = |message: Message| message.parts.contains(&Part::Compaction);
-    json.contains("\"compaction\"") && setup.codec.decode(json).is_ok_and(is_one)
-}
+use crate::{Compacted, Error, Report, setup::Setup};
 
 /// The two ends as far as they have been counted, so that no message is counted twice.
 #[derive(Default)]
-struct Decoded {
+pub(super) struct Decoded {
     format: Option<Format>,
     head: Vec<Message>,
     /// Newest first.
     tail: Vec<Message>,
     /// How often the ends were not enough although the tail passed `max`.
-    misses: usize,
+    pub misses: usize,
+}
+
+pub(super) enum Tried {
+    Enough(Box<Settled>),
+    Short(Need),
 }
 
 /// Ends that are enough, repaired, and the plan for them.
-struct Settled {
+pub(super) struct Settled {
     ends: Repaired,
     plan: Plan,
     outcomes: Vec<Outcome>,
@@ -135,17 +54,17 @@ impl Decoded {
     }
 
     /// Tries the first `head` and the last `tail` messages of `document`.
-    fn settle(
+    pub fn settle(
         &mut self,
         setup: &Setup,
         document: &Document,
         head: usize,
         tail: usize,
-    ) -> Result<Result<Settled, Need>, Error> {
+    ) -> Result<Tried, Error> {
         let (codec, len) = (&setup.codec, document.len());
         self.grow(setup, document, head, tail)?;
         if setup.budget.over_max(self.tail.iter().map(|m| u128::from(m.tokens)).sum()) == 0 {
-            return Ok(Err(Need::Tail));
+            return Ok(Tried::Short(Need::Tail));
         }
         self.misses += 1;
 
@@ -162,13 +81,20 @@ impl Decoded {
 
         let seen = ends.messages.iter().any(|message| message.parts.contains(&Part::Compaction));
         let rules = if seen { &setup.policy } else { &setup.policy_for_ends }.rules();
-        Ok(rules.plan_ends(&ends.messages, gap, setup.budget).map(|plan| {
-            let mut outcomes = rules.report(&ends.messages, &plan);
-            outcomes[gap..]
-                .iter_mut()
-                .for_each(|outcome| outcome.position += older.saturating_sub(gap));
-            Settled { ends, plan, outcomes }
-        }))
+        let plan = match rules.plan_ends(&ends.messages, gap, setup.budget) {
+            Ok(plan) => plan,
+            Err(need) => return Ok(Tried::Short(need)),
+        };
+        let mut outcomes = rules.report(&ends.messages, &plan);
+        outcomes[gap..].iter_mut().for_each(|it| it.position += older.saturating_sub(gap));
+        Ok(Tried::Enough(Box::new(Settled { ends, plan, outcomes })))
+    }
+
+    /// Counts what is left of `document`, and gives all its messages.
+    pub fn all(mut self, setup: &Setup, document: &Document) -> Result<Vec<Message>, Error> {
+        self.grow(setup, document, document.len() - self.tail.len(), 0)?;
+        self.head.extend(self.tail.into_iter().rev());
+        Ok(self.head)
     }
 }
 
@@ -195,7 +121,7 @@ fn sound_tail(mut tail: Repaired) -> Repaired {
 }
 
 impl Settled {
-    async fn finish(mut self, setup: &Setup, document: Document) -> Result<Compacted, Error> {
+    pub async fn finish(mut self, setup: &Setup, document: Document) -> Result<Compacted, Error> {
         // Ids that each end has once may clash between them.
         let kept = repair(
             &setup.codec,

@@ -1,0 +1,37 @@
+//! The arguments of the commands that only look at a conversation.
+
+use anyhow::{Context, Result};
+use history_core::{Budget, Message};
+use history_format::{Codec, Document};
+
+use crate::input::{SOURCE_HELP, Source, SourceOptions};
+use crate::options::RequestOptions;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(help = SOURCE_HELP, default_value = "-")]
+    source: Source,
+    /// Write JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    request: RequestOptions,
+    #[command(flatten)]
+    from: SourceOptions,
+}
+
+impl Args {
+    /// `adjust` may change the codec before it decodes.
+    pub async fn read(
+        &self,
+        adjust: fn(Codec) -> Codec,
+    ) -> Result<(Codec, Document, Vec<Message>)> {
+        let document = self.request.apply(self.from.load(&self.source).await?.0)?;
+        let place = || self.source.to_string();
+        let codec =
+            adjust(self.request.compactor(Budget::default()).codec(&document).with_context(place)?);
+        document.check_format(codec.format()).with_context(place)?;
+        let messages = document.decode(&codec).with_context(place)?;
+        Ok((codec, document, messages))
+    }
+}

@@ -1,0 +1,139 @@
+//! The digest may leave things out, but must not leave the model believing what is false.
+
+use history_core::{Message, Role};
+use history_policy::View;
+
+use crate::common::{say, step};
+use crate::{budget, compact, digest};
+
+/// The notes on `history`, which have room enough, when `question` follows it.
+fn notes(history: impl IntoIterator<Item = Message>, question: &str) -> String {
+    let last = [Message::new(Role::Other, 30_000), say(Role::User, question)];
+    let mut view = View::from_iter(history.into_iter().chain(last));
+    compact(&digest(), &mut view, budget(20_000, 10_000));
+    lines(&view)
+}
+
+fn lines(view: &View<Message>) -> String {
+    let lines = view.summary().unwrap().lines().filter(|line| line.starts_with("- "));
+    Vec::from_iter(lines).join("\n")
+}
+
+fn calls(steps: &[(&str, &str, &str)]) -> Vec<Message> {
+    let call = |(tool, id, result): &(&str, &str, &str)| {
+        step(tool, &format!(r#"{{"id":"{id}"}}"#), result)
+    };
+    steps.iter().flat_map(call).collect()
+}
+
+#[test]
+fn a_value_that_changed_gives_way_to_the_new_one() {
+    let history = calls(&[
+        ("get", "ORD-1001", r#"{"user":"U-20001","status":"pending"}"#),
+        ("get", "ORD-1002", r#"{"user":"U-20001","status":"cancelled"}"#),
+        ("cancel", "ORD-1001", r#"{"status":"cancelled"}"#),
+        ("test", "all", "1 failed"),
+        ("test", "all", "3 passed"),
+    ]);
+    assert_eq!(
+        notes(history, "Was anything cancelled?"),
+        "- Called get(id=ORD-1001) → user=U-20001\n\
+         - Called get(id=ORD-1002) → user=U-20001, status=cancelled\n\
+         - Called cancel(id=ORD-1001) → status=cancelled\n\
+         - Called test(id=all)\n\
+         - Called test(id=all) → 3 passed"
+    );
+}
+
+#[test]
+fn a_thing_is_followed_from_the_call_that_made_it_and_into_lists() {
+    let history = calls(&[
+        ("book", "U-20001 F-30001", r#"{"ref":"QX4471","date":"2026-03-03"}"#),
+        ("book", "U-20001 F-30002", r#"{"ref":"QX4472","date":"2026-03-04"}"#),
+        ("list", "all", r#"{"trips":[{"ref":"QX4473","date":"2026-03-05"}]}"#),
+        ("move", "QX4471", r#"{"date":"2026-04-01"}"#),
+        ("move", "QX4473", r#"{"date":"2026-04-02"}"#),
+    ]);
+    let notes = notes(history, "Well?");
+    let dates = Vec::from_iter(notes.split("date=2026-").skip(1).map(|rest| &rest[..5]));
+    assert_eq!(dates, ["03-04", "04-01", "04-02"], "{notes}");
+}
+
+#[test]
+fn calls_with_the_same_arguments_are_all_noted() {
+    let tools = ["cancel", "refund", "get"];
+    let notes = notes(calls(&tools.map(|tool| (tool, "ORD-1001", ""))), "And ORD-1001?");
+    assert!(tools.iter().all(|tool| notes.contains(&format!("Called {tool}(id=ORD-1001)"))));
+}
+
+#[test]
+fn each_question_keeps_its_own_answer() {
+    let talk = ["Stop the service?", "Yes.", "Wipe the disk?", "No.", "Stop the service?", "Yes."];
+    let roles = [Role::Assistant, Role::User].into_iter().cycle();
+    let notes = notes(roles.zip(talk).map(|(role, text)| say(role, text)), "Well?");
+    assert!(notes.lines().map(|line| line.split_once(": ").unwrap().1).eq(talk), "{notes}");
+}
+
+#[test]
+fn work_for_the_current_request_is_marked_as_such_until_that_leaves() {
+    let request = say(Role::User, "Refund order ORD-1001.");
+    let mut view = View::from_iter([say(Role::User, "Hello."), request]);
+    let mut notes = Vec::new();
+    for (tool, role) in [("refund", Role::Other), ("mail", Role::Other), ("log", Role::User)] {
+        view.extend(step(tool, "{}", "Done."));
+        view.extend([Message::new(Role::Other, 900), say(role, "So?")]);
+        view.push(Message::new(Role::Other, 1));
+        compact(&digest(), &mut view, budget(800, 400));
+        notes.push(lines(&view));
+    }
+    let held = "- User said: Hello.\n- Here came the request that still stands outside this record \
+                (Refund order ORD-1001.). Since then:\n- Called refund() → Done.";
+    assert!(notes[0].starts_with(held) && notes[1].starts_with(held), "{notes:#?}");
+    let left = "- User said: Hello.\n- User said: Refund order ORD-1001.\n- Called refund()";
+    assert!(notes[2].starts_with(left) && !notes[1..].concat().contains("Done.\n- Here"));
+}
+
+#[test]
+fn a_result_keeps_its_end_and_an_error_its_cause() {
+    let log = format!(
+        "Deploying 88123.\n{}ERROR:\nthe disk is gone\none\ntwo\nHealth checks did not pass.\nRolled back.",
+        String::from_iter(('a'..='z').map(|step| format!("step {step} is over\n")))
+    );
+    assert_eq!(
+        notes(step("deploy", "{}", &log), "Well?"),
+        "- Called deploy() → Deploying 88123. | ERROR: the disk is gone | two | Health checks did not pass. | Rolled back."
+    );
+}
+
+#[test]
+fn in_little_room_a_call_keeps_how_it_came_out() {
+    let items = (0..40).map(|n| format!(r#"{{"sku":"IT-{n:05}","available":false}}"#));
+    let order =
+        format!(r#"{{"status":"cancelled","items":[{}]}}"#, Vec::from_iter(items).join(","));
+    let log =
+        String::from_iter((0..40).map(|n| format!("wrote /srv/part{n}.csv\n"))) + "rolled back";
+    for (result, expected) in [(order, &["status=cancelled", "false"][..]), (log, &[".csv […]"])]
+    {
+        let mut view = View::from_iter(step("get", "{}", &result));
+        view.push(say(Role::User, "Well?"));
+        compact(&digest(), &mut view, budget(100, 70));
+        assert!(expected.iter().all(|it| lines(&view).contains(it)), "{}", lines(&view));
+    }
+}
+
+#[test]
+fn a_long_task_keeps_both_its_ends() {
+    let trace =
+        String::from_iter((0..900).map(|n| format!("at frame number {n} of the stack trace\n")));
+    let mut view = View::from_iter([say(
+        Role::User,
+        &format!("Fix this crash.\n{trace}Leave the tests as they are."),
+    )]);
+    view.push(say(Role::User, "Go on."));
+    compact(&digest(), &mut view, budget(600, 300));
+    let summary = view.summary().unwrap();
+    assert!(
+        summary.contains("Fix this crash.") && summary.contains("Leave the tests"),
+        "{summary}"
+    );
+}
