@@ -65,7 +65,11 @@ impl Setup {
     pub fn for_document(compactor: &Compactor, document: &mut Document) -> Result<Self, Error> {
         let format = compactor.format.map_or_else(|| document.detect(), Ok)?;
         document.set_format(format);
-        let conflict = compactor.format.and_then(|named| document.check_format(named).err());
+        // Whoever names the format may know better than what detects it.
+        let conflict = match document.check_format(format) {
+            Err(conflict) if compactor.format.is_none() => return Err(conflict.into()),
+            checked => checked.err(),
+        };
         let setup = Self::new(compactor, format, document.request(), document.messages().next());
         Ok(Self { warning: conflict.map(|conflict| conflict.to_string()), ..setup })
     }

@@ -56,7 +56,7 @@ pub(crate) fn format(document: &Document, survey: &Survey) -> Result<Format, Err
         return Err(Error::new(ErrorKind::Ambiguous, cause).at(document.place(index)));
     }
     if let Some((format, _)) = survey.claim {
-        return document.request().check_format(format).map(|()| format);
+        return Ok(format);
     }
 
     let body = document.request().object();

@@ -136,12 +136,12 @@ impl Document {
     ///
     /// # Errors
     ///
-    /// If the messages, or they and the request, are of different formats.
+    /// If the messages are of different formats.
     pub fn detect(&self) -> Result<Format, Error> {
         self.format.map_or_else(|| detect::format(self, self.survey()), Ok)
     }
 
-    /// Makes sure that nothing in it speaks against a `format` that was named, not detected.
+    /// Makes sure that nothing in it, the request included, speaks against `format`.
     ///
     /// # Errors
     ///

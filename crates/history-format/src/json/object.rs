@@ -34,7 +34,8 @@ impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Error> {
         let (json, mut reader) = (Json(text.trim_ascii()), Deserializer::from_str(text));
         if !json.is_object() {
-            let found = excerpt(&Json::parse(text)?.flat_text());
+            let found = Json::parse(text)?;
+            let found = if found.is_null() { "null".into() } else { excerpt(&found.flat_text()) };
             return Err(Error::shape(format!("expected a JSON object, found {found}")));
         }
         let fields = reader.deserialize_map(Fields).and_then(|all| reader.end().map(|()| all));
