@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use history_core::{Fate, Message, Outcome};
-use history_format::Repair;
+use history_format::{Format, Repair};
 use history_policy::{Compaction, View};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::setup::Setup;
 
@@ -13,8 +13,9 @@ use crate::setup::Setup;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// The name of the format.
-    pub format: String,
+    /// What the messages were read as.
+    #[serde(serialize_with = "by_name")]
+    pub format: Format,
     /// The model that tokens were counted for.
     pub model: Option<String>,
     /// Whether any count is an estimate, being neither given nor from the model's own vocabulary.
@@ -53,7 +54,7 @@ impl Report {
         let counted =
             || budget.reserved() > 0 || view.messages().any(|m| !codec.has_given_count(&m.json));
         let mut report = Self {
-            format: codec.format().to_string(),
+            format: codec.format(),
             model: codec.model().map(Into::into),
             estimate: codec.is_estimate() && counted(),
             max: budget.max(),
@@ -91,4 +92,8 @@ impl Report {
     pub fn count(&self, fate: Fate) -> usize {
         self.messages.iter().filter(|outcome| outcome.fate == fate).count()
     }
+}
+
+fn by_name<S: Serializer>(format: &Format, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(format)
 }

@@ -285,7 +285,7 @@ impl SummaryOptions {
         let prompt = self.summary_prompt.as_ref().map(read).transpose()?;
         let model = key.iter().map(|key| key.trim()).fold(model, Model::with_key);
         let model = prompt.into_iter().fold(model, Model::with_prompt);
-        let model = self.summary_context.into_iter().fold(model, Model::with_context);
+        let model = self.summary_context.into_iter().fold(model, Model::with_context_size);
         Ok(self.summary_timeout.into_iter().fold(model, Model::with_timeout))
     }
 }

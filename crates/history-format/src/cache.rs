@@ -22,6 +22,16 @@ const LOOKBACK: usize = 20;
 ///
 /// A prefix below the model's minimum is not marked. Counts do not change. Give it each prompt
 /// as it is sent, and do not store what it returns: old markers would use up the four.
+///
+/// ```
+/// use history_format::{Codec, Format, Request, place_cache_markers};
+///
+/// let codec = Codec::without_vocabulary(Format::Anthropic, Some("claude-sonnet-4-5"));
+/// let long = codec.decode(&format!(r#"{{"role":"user","content":"{}"}}"#, "word ".repeat(5000)))?;
+/// let (_request, marked) = place_cache_markers(&codec, &Request::default(), &[long]);
+/// assert!(marked[0].json.contains("cache_control"));
+/// # Ok::<(), history_format::Error>(())
+/// ```
 pub fn place_cache_markers(
     codec: &Codec,
     request: &Request,

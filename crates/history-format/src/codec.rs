@@ -87,6 +87,7 @@ impl Codec {
 
     /// What `request` costs beside a history whose first message is `first`. If that brings its own
     /// count, the caller does the accounting, and the few tokens that frame a request are left out.
+    #[doc(hidden)]
     pub fn overhead_beside(&self, request: &Request, first: Option<&str>) -> Overhead {
         let mut overhead = self.overhead(request);
         if first.is_some_and(|json| self.has_given_count(json)) {
@@ -96,6 +97,7 @@ impl Codec {
     }
 
     /// Whether the message `json` comes with its count.
+    #[doc(hidden)]
     pub fn has_given_count(&self, json: &str) -> bool {
         !Json(json.trim_ascii()).object().any(&COUNT_KEYS).is_null()
     }

@@ -24,6 +24,8 @@ mod walk;
 pub use async_trait::async_trait;
 pub use ends::Ends;
 pub use error::{Failure, LoadError, SourceError};
+/// What [`Loader::stream`] gives: the trait of `futures` 0.3.
+pub use futures_util::Stream;
 pub use loader::{Loaded, Loader, Progress};
 pub use memory::{Fault, MemorySource};
 pub use reader::{Position, Reader};

@@ -42,8 +42,11 @@ impl Decoded {
         if self.format.replace(codec.format()) != Some(codec.format()) {
             (self.head, self.tail) = Default::default();
         }
-        let decode =
-            |at| codec.decode(document.json(at)).map_err(|error| error.at(document.place(at)));
+        let decode = |at| {
+            codec
+                .decode(document.get(at).unwrap_or_default())
+                .map_err(|error| error.at(document.place(at)))
+        };
         for at in self.head.len()..head {
             self.head.push(decode(at)?);
         }

@@ -95,11 +95,11 @@ impl Document {
     }
 
     /// The message at `index`, as it was written.
-    ///
-    /// # Panics
-    ///
-    /// If there is none.
-    pub fn json(&self, index: usize) -> &str {
+    pub fn get(&self, index: usize) -> Option<&str> {
+        (index < self.len()).then(|| self.json(index))
+    }
+
+    fn json(&self, index: usize) -> &str {
         &self.text[self.spans[index].clone()]
     }
 

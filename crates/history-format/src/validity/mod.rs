@@ -17,6 +17,16 @@ use crate::{Codec, Format, Request, model::Model};
 /// Lists what the provider would refuse in `messages`, and notes on how they end, by position.
 ///
 /// The model is the codec's, or else the request's.
+///
+/// ```
+/// use history_format::{Codec, Flaw, Format, Request, check, repair};
+///
+/// let (codec, request) = (Codec::without_vocabulary(Format::Chat, None), Request::default());
+/// let orphan = vec![codec.decode(r#"{"role":"tool","tool_call_id":"c1","content":"4"}"#)?];
+/// assert_eq!(check(&codec, &request, &orphan)[0].kind, Flaw::ResultWithoutCall);
+/// assert_eq!(check(&codec, &request, &repair(&codec, &request, orphan).messages), []);
+/// # Ok::<(), history_format::Error>(())
+/// ```
 pub fn check(codec: &Codec, request: &Request, messages: &[Message]) -> Vec<Finding> {
     let (format, model) = (codec.format(), codec.model_for(request));
     let items = read(format, messages.iter());

@@ -27,6 +27,7 @@ pub struct Repaired {
 /// Mends what [`check`](crate::check) would find, with the least loss and in linear time.
 ///
 /// A valid history comes back as it was. Calls at the very end are left awaiting their results.
+/// [`check`](crate::check) has an example.
 pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repaired {
     let (format, model) = (codec.format(), codec.model_for(request));
     let draft = |(near, message)| Draft { message, near, is_new: false };

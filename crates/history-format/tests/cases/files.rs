@@ -181,7 +181,8 @@ fn formats_are_detected() {
 #[test]
 fn a_prompt_stays_a_string_until_it_changes() {
     let document = parse(r#"{"input":"Hi"}"#);
-    assert_eq!(document.json(0), r#"{"role":"user","content":"Hi"}"#);
+    assert_eq!(document.get(0), Some(r#"{"role":"user","content":"Hi"}"#));
+    assert_eq!(document.get(document.len()), None);
     assert_eq!(document.write_line(document.messages()), r#"{"input":"Hi"}"#);
     assert_eq!(document.write_line(["{}"]), r#"{"input":[{}]}"#);
 }

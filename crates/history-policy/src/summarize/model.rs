@@ -29,7 +29,7 @@ const SMALLEST_CONTEXT: u64 = 256;
 /// ```
 /// use history_policy::{Model, Summarize};
 ///
-/// let model = Model::new("http://127.0.0.1:8080/v1", "local")?.with_context(8_192);
+/// let model = Model::new("http://127.0.0.1:8080/v1", "local")?.with_context_size(8_192);
 /// let reducer = Summarize::new(model);
 /// # Ok::<(), history_policy::ModelError>(())
 /// ```
@@ -66,7 +66,7 @@ impl Model {
 
     /// Sets the tokens that one request and its reply may take. The default is 32,000.
     #[must_use]
-    pub fn with_context(self, tokens: u64) -> Self {
+    pub fn with_context_size(self, tokens: u64) -> Self {
         Self { context: AtomicU64::new(tokens.max(SMALLEST_CONTEXT)), ..self }
     }
 

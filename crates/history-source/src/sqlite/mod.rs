@@ -35,11 +35,6 @@ pub use columns::Columns;
 pub use error::{Listed, SqliteError};
 use table::Table;
 
-/// Whether these bytes are the start of a SQLite file. The first 16 are enough.
-pub fn has_magic(start: &[u8]) -> bool {
-    start.starts_with(b"SQLite format 3\0")
-}
-
 /// Whether `path` is a regular file that starts as SQLite's do. A pipe is left unread.
 ///
 /// Ask before this process opens the database, not while it has it open: on POSIX systems,
@@ -48,7 +43,7 @@ pub fn is_database(path: impl AsRef<Path>) -> bool {
     let mut start = [0; 16];
     path.as_ref().is_file()
         && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && has_magic(&start)
+        && start == *b"SQLite format 3\0"
 }
 
 /// What to read from a SQLite file.

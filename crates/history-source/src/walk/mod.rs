@@ -11,6 +11,9 @@ use crate::{Failure, Order, Page, Record, guard::Guard};
 use {backward::Backward, forward::Forward};
 
 /// One pass over a conversation, from one end.
+///
+/// Users store it inside a `Position`, so the fields here and below are a format: a rename needs
+/// `serde(rename)`, and a new one `serde(default)`.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Walk {
     way: Way,

@@ -274,3 +274,15 @@ async fn a_window_costs_its_pages_and_two() {
     let pages = tokio::spawn(pages_for_a_window(MemorySource::new(records(1..=100_000))));
     assert_eq!(pages.await.unwrap(), 4 + 2);
 }
+
+/// Taken when the third request failed. Never write them anew: users have such positions stored.
+#[tokio::test]
+async fn positions_of_version_1_still_resume() {
+    let sources = [six(), six().numbered()].map(|it| [it.clone(), it.only(NewestFirst)]).concat();
+    let positions = include_str!("positions-v1.jsonl").lines();
+    assert_eq!(positions.clone().count(), sources.len());
+    for (source, position) in sources.into_iter().zip(positions) {
+        let loaded = Loader::new(source).resume(serde_json::from_str(position).unwrap()).await;
+        assert_eq!(loaded.unwrap().records, records(1..=6));
+    }
+}
