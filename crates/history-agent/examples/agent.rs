@@ -5,7 +5,7 @@
 
 use history_agent::policy::{Digest, Summarize};
 use history_agent::{Budget, Compactor, Conversation, Error, Format, Policy, Recall, Request};
-use history_agent::{core::Part, store::SqliteStore};
+use history_agent::{Call, core::Part, store::SqliteStore};
 use serde_json::{Value, json};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -40,35 +40,35 @@ pub async fn answer(
     client: &reqwest::Client,
     url: &str,
 ) -> Result<String> {
-    for _ in 0..8 {
-        let context = chat.context(request).await?;
+    for _ in 0..16 {
+        let context = match chat.context(request).await {
+            Err(Error::AwaitingResults { calls, .. }) => {
+                for Call { id, name, arguments, .. } in calls {
+                    let result = match name.as_str() {
+                        Recall::NAME => Recall::new(chat).run(&arguments).await?,
+                        _ => format!("There is no tool {name}."),
+                    };
+                    chat.push(json!({"role": "tool", "tool_call_id": id, "content": result}))
+                        .await?;
+                }
+                continue;
+            }
+            context => context?,
+        };
         let post = client.post(format!("{}/chat/completions", url.trim_end_matches('/')));
         let post = std::env::var("AGENT_API_KEY").into_iter().fold(post, |p, k| p.bearer_auth(k));
         let post = post.header("content-type", "application/json").body(context.to_json());
-        let reply = match chat.push_response(&context, &post.send().await?.text().await?).await {
-            Err(error @ Error::Overflow) => {
-                eprintln!("{error}");
+        let parts = match chat.push_response(&context, &post.send().await?.text().await?).await {
+            Err(again @ (Error::Overflow { .. } | Error::Outdated { .. })) => {
+                eprintln!("{again}");
                 continue;
             }
-            reply => reply?,
+            reply => Vec::from_iter(reply?.into_iter().flat_map(|message| message.parts)),
         };
-        let (mut said, mut results) = (String::new(), Vec::new());
-        for part in reply.iter().flat_map(|message| &message.parts) {
-            match part {
-                Part::Text(text) => said += text,
-                Part::Call { id, name, arguments } => {
-                    let result = match name.as_str() {
-                        Recall::NAME => Recall::new(chat).run(arguments).await?,
-                        _ => format!("There is no tool {name}."),
-                    };
-                    results.push(json!({"role": "tool", "tool_call_id": id, "content": result}));
-                }
-                _ => {}
-            }
-        }
-        if chat.push_all(results, None).await?.added == 0 {
-            return Ok(said);
+        if !parts.iter().any(|part| matches!(part, Part::Call { .. })) {
+            let text = |part| if let Part::Text(text) = part { text } else { String::new() };
+            return Ok(parts.into_iter().map(text).collect());
         }
     }
-    Ok("(no answer after 8 steps)".into())
+    Ok("(no answer after 16 steps)".into())
 }

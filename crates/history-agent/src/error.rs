@@ -2,6 +2,8 @@
 
 use history_format::Format;
 
+use crate::Call;
+
 /// Why a request could not be made, or a message stored.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -18,38 +20,94 @@ pub enum Error {
     /// The store refused or failed.
     #[error(transparent)]
     Store(#[from] history_source::store::StoreError),
-    /// The conversation ends with these calls. Push their results, or a user's message, after
-    /// which they count as interrupted.
-    #[error("{}", .0.join("; "))]
-    AwaitingResults(Vec<String>),
-    /// New messages, or the compactor, have another format than the conversation.
+    /// The conversation ends with calls. Push their results, or a user's message, after which
+    /// they count as interrupted.
+    #[error("{}", awaiting(.calls))]
+    #[non_exhaustive]
+    AwaitingResults {
+        /// Those that have no result yet, in order.
+        calls: Vec<Call>,
+    },
+    /// New messages, the request or the compactor have another format than the conversation.
     #[error("the conversation is in the {expected} format, not {found}")]
+    #[non_exhaustive]
     OtherFormat {
         /// The conversation's.
         expected: Format,
         /// The other.
         found: Format,
     },
-    /// The stored message with this id cannot be read.
-    #[error("the stored message {0:?} cannot be read")]
-    Unreadable(String, #[source] history_format::Error),
+    /// The context was made for another conversation, or for one that has been deleted.
+    #[error("the context is of another conversation, or of one that was deleted: {name:?}")]
+    #[non_exhaustive]
+    OtherConversation {
+        /// That conversation's name.
+        name: String,
+    },
+    /// Messages were added after the context was made, so the reply does not answer the newest
+    /// and was not stored. Ask for the context again.
+    #[error("messages were added while the model replied; ask for the context again")]
+    #[non_exhaustive]
+    Outdated {},
     /// No message of the conversation has this id.
-    #[error("there is no message {0:?}")]
-    UnknownMessage(String),
-    /// The checkpoint has this version, which is newer than this build knows.
-    #[error("the checkpoint has version {0}, which needs a newer release; it was left as it is")]
-    NewerCheckpoint(u64),
-    /// The checkpoint cannot be used, for this reason. [`reset`](crate::Conversation::reset)
-    /// replaces it.
-    #[error("the checkpoint is damaged: {0}")]
-    DamagedCheckpoint(String),
+    #[error("there is no message {id:?}")]
+    #[non_exhaustive]
+    UnknownMessage {
+        /// The id.
+        id: String,
+    },
+    /// A newer release wrote the checkpoint.
+    #[error(
+        "the checkpoint has version {version}, which needs a newer release; it was left as it is"
+    )]
+    #[non_exhaustive]
+    NewerCheckpoint {
+        /// The checkpoint's.
+        version: u64,
+    },
+    /// The checkpoint cannot be used. [`reset`](crate::Conversation::reset) replaces it.
+    #[error("the checkpoint is damaged: {reason}; a reset replaces it, and loses no message")]
+    #[non_exhaustive]
+    DamagedCheckpoint {
+        /// What is wrong with it.
+        reason: String,
+    },
     /// The provider found the prompt too long. That has been noted, so ask for the context again.
-    #[error("the prompt is too long for the model; the next one will be shorter")]
-    Overflow,
-    /// The provider found the prompt too long, and all that is in it must stay.
-    #[error("the prompt is too long for the model, and nothing more can leave it")]
-    Irreducible,
-    /// The provider's response holds no reply. This is what it says instead.
-    #[error("the response holds no reply: {0:?}")]
-    NoReply(String),
+    #[error("{}; the next one will be shorter", refused(*.tokens, *.limit))]
+    #[non_exhaustive]
+    Overflow {
+        /// The prompt's, by the provider's count or by ours, whichever is higher.
+        tokens: u64,
+        /// The size of the model's context, if the provider gave it.
+        limit: Option<u64>,
+    },
+    /// The provider found the request too long, and cutting cannot help: all that is in the prompt
+    /// must stay, or it takes at most half of the context. Change the request.
+    #[error("{}, and cutting cannot help; ask for a shorter reply, or send less", refused(*.tokens, *.limit))]
+    #[non_exhaustive]
+    Irreducible {
+        /// The prompt's, by the provider's count or by ours, whichever is higher.
+        tokens: u64,
+        /// The size of the model's context, if the provider gave it.
+        limit: Option<u64>,
+    },
+    /// The provider's response holds no reply.
+    #[error("the response holds no reply: {said:?}")]
+    #[non_exhaustive]
+    NoReply {
+        /// What it says instead.
+        said: String,
+    },
+}
+
+fn awaiting(calls: &[Call]) -> String {
+    let awaits = |call: &Call| format!("the call {:?} awaits its result", call.id);
+    Vec::from_iter(calls.iter().map(awaits)).join("; ")
+}
+
+fn refused(tokens: u64, limit: Option<u64>) -> String {
+    let limit = limit.map(|limit| format!(" of {limit}")).unwrap_or_default();
+    format!(
+        "with a prompt of {tokens} tokens the request is too long for the model's context{limit}"
+    )
 }

@@ -11,7 +11,7 @@ mod setup;
 
 pub use compacted::Compacted;
 pub use compactor::{Compactor, Thinking};
-pub use conversation::{Context, Conversation, Found, Recall};
+pub use conversation::{Call, CaughtUp, Context, Conversation, Found, Recall, Skipped};
 pub use error::Error;
 pub use history_core::{self as core, Budget};
 pub use history_format::{self as format, Document, Format, Request};

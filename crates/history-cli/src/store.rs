@@ -117,12 +117,14 @@ pub async fn run(command: Command) -> Result<Status> {
         }
         Command::Get { at, id } => {
             let found = at.open(Compactor::default()).await?.get(&id).await?;
-            print(inert(&found.ok_or(Error::UnknownMessage(id))?.json) + "\n")?;
+            print(
+                inert(&found.with_context(|| format!("there is no message {id:?}"))?.json) + "\n",
+            )?;
         }
         Command::List { store } => {
             let listed = connect(&store, false).await?.list().await?.into_iter();
             print(String::from_iter(
-                listed.map(|it| format!("{}\t{}\n", printable(it.id), it.messages)),
+                listed.map(|it| format!("{}\t{}\n", printable(it.name), it.messages)),
             ))?;
         }
         Command::Fork { at, name, before } => {
@@ -175,7 +177,11 @@ async fn context(args: ContextArgs) -> Result<Status> {
     if reset {
         chat.reset().await?;
     }
-    let context = chat.context(&body.clone().unwrap_or_default()).await?;
+    let context = chat.context(&body.clone().unwrap_or_default()).await;
+    if let Err(Error::DamagedCheckpoint { .. }) = context {
+        say("hint: run this again with --reset");
+    }
+    let context = context?;
     let messages = context.messages();
     for id in policy.pinned_ids() {
         if messages.iter().all(|message| message.id.as_deref() != Some(id)) {
@@ -201,11 +207,11 @@ impl Place {
 /// The store at `source`, and the conversation in it that is meant.
 pub async fn existing(source: &Source, name: Option<&str>) -> Result<(Arc<dyn Store>, String)> {
     let (store, wanted) = (connect(source, false).await?, name.unwrap_or(DEFAULT));
-    if store.head(wanted).await.with_context(|| source.to_string())?.is_some() {
+    if store.state(wanted).await.with_context(|| source.to_string())?.is_some() {
         return Ok((store, wanted.into()));
     }
     match (name, &store.list().await.with_context(|| source.to_string())?[..]) {
-        (None, [only]) => Ok((store, only.id.clone())),
+        (None, [only]) => Ok((store, only.name.clone())),
         (None, []) => bail!("{source}: it has no conversation"),
         (None, all) => Err(usage(format!(
             "{source} has {}; choose one with --conversation (history list shows them)",
@@ -235,7 +241,7 @@ async fn connect(source: &Source, create: bool) -> Result<Arc<dyn Store>> {
 }
 
 async fn length(chat: &Conversation) -> Result<u64> {
-    Ok(chat.store().head(chat.name()).await?.map_or(0, |head| head.messages))
+    Ok(chat.store().state(chat.name()).await?.map_or(0, |state| state.messages))
 }
 
 fn as_lines(found: &[Found], text: &str) -> String {

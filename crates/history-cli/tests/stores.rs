@@ -117,6 +117,19 @@ fn context_takes_a_request_writes_files_and_tells_its_status() {
 }
 
 #[test]
+fn a_requests_system_prompt_is_sent_once_and_another_format_is_refused() {
+    let folder = Folder::new().with("claude.json", r#"{"system":"Be brief.","messages":[]}"#);
+    folder.pipe("add a.db", SAMPLE);
+    let messages = folder.run("context a.db").json();
+    assert_eq!(messages[0]["role"], "system");
+    assert_eq!(folder.run("context a.db --request sample.json").json()["messages"], messages);
+    folder.pipe("add b.db", user("Hi"));
+    let prompt = folder.run("context b.db --request sample.json").json();
+    assert_eq!(prompt["messages"], json!([messages[0], user("Hi")]));
+    folder.run("context a.db --request claude.json").fails(1, &["anthropic", "chat"]);
+}
+
+#[test]
 fn stored_text_cannot_steer_the_terminal() {
     let (folder, message) = (Folder::new(), user("alarm \x1b[2J \u{9b}2J \u{202e}txt \u{7f}"));
     folder.pipe("add a.db --conversation c\u{202e}", &message);

@@ -115,6 +115,11 @@ impl<M: MessageLike> View<M> {
         self.summary.as_ref()?.text.as_deref()
     }
 
+    /// Whether it has a summary, even one that the prompt has no room for.
+    pub fn has_summary(&self) -> bool {
+        self.summary.is_some()
+    }
+
     /// The tokens of the prompt's messages.
     pub fn tokens(&self) -> u64 {
         self.exact_tokens().try_into().unwrap_or(u64::MAX)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use history_core::Role;
 use history_format::Format;
-use history_source::{Position, store::Head};
+use history_source::store::State;
 use serde::{Deserialize, Serialize};
 
 use super::correction::Correction;
@@ -66,25 +66,35 @@ pub(super) enum Kept {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Followed {
     pub messages: u64,
-    pub position: Position,
+    /// The loader's own, so one that it cannot read is no damage to the rest.
+    #[serde(default)]
+    pub position: serde_json::Value,
 }
 
 impl Checkpoint {
-    pub fn read(head: &Head) -> Result<Self, Error> {
+    pub fn read(state: &State) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u64,
         }
-        let Some(json) = &head.checkpoint else { return Ok(Self::default()) };
+        let Some(json) = &state.checkpoint else { return Ok(Self::default()) };
         let checkpoint: Self = match serde_json::from_str(json).map_err(damaged)? {
             Versioned { version: ..=VERSION } => serde_json::from_str(json).map_err(damaged)?,
-            Versioned { version } => return Err(Error::NewerCheckpoint(version)),
+            Versioned { version } => return Err(Error::NewerCheckpoint { version }),
         };
         checkpoint.format.as_deref().map(str::parse::<Format>).transpose().map_err(damaged)?;
-        if checkpoint.covers() > head.messages {
+        if checkpoint.covers() > state.messages {
             return Err(damaged("it covers more messages than there are"));
         }
         Ok(checkpoint)
+    }
+
+    /// Takes a damaged one as none.
+    pub fn salvage(state: &State) -> Result<Self, Error> {
+        match Self::read(state) {
+            Err(Error::DamagedCheckpoint { .. }) => Ok(Self::default()),
+            read => read,
+        }
     }
 
     pub fn write(&self) -> Result<String, Error> {
@@ -95,8 +105,9 @@ impl Checkpoint {
         self.format.as_ref()?.parse().ok()
     }
 
-    pub fn set_format(&mut self, format: Format) {
-        self.format = Some(format.to_string());
+    /// The first to be noted stays.
+    pub fn note_format(&mut self, format: Format) {
+        self.format.get_or_insert_with(|| format.to_string());
     }
 
     pub fn covers(&self) -> u64 {
@@ -113,7 +124,6 @@ impl Checkpoint {
         self.window.take_if(|window| window.covers > messages);
         self.correction.measure.take_if(|measure| measure.messages > messages);
         self.correction.measure.take_if(|_| self.window.is_none());
-        self.sources.clear();
     }
 }
 
@@ -125,5 +135,5 @@ impl Default for Checkpoint {
 }
 
 pub(super) fn damaged(why: impl ToString) -> Error {
-    Error::DamagedCheckpoint(why.to_string())
+    Error::DamagedCheckpoint { reason: why.to_string() }
 }

@@ -37,6 +37,8 @@ struct Overflowed {
     max: u64,
     /// The size of the model's context, if the provider gave it.
     limit: Option<u64>,
+    /// The request's fingerprint.
+    request: u64,
 }
 
 impl Conversation {
@@ -49,15 +51,16 @@ impl Conversation {
     ///
     /// # Errors
     ///
-    /// If the store fails.
+    /// If the context is [another conversation's](Error::OtherConversation), or the store fails.
     pub async fn record_usage(&self, context: &Context, usage: Usage) -> Result<(), Error> {
+        self.check_own(context, &self.state().await?)?;
         let measure = Measure { reported: usage.prompt_tokens, ..Measure::of(context) };
         if measure.reported <= measure.counted / 2 {
             return Ok(());
         }
-        self.update(|head, checkpoint| {
+        self.update(|state, checkpoint| {
             checkpoint.correction.measure = Some(measure.clone());
-            context.is_extended_by(head, checkpoint)
+            context.is_extended_by(state, checkpoint)
         })
         .await
         .map(drop)
@@ -71,28 +74,43 @@ impl Conversation {
     ///
     /// # Errors
     ///
-    /// If the store fails.
+    /// [`Error::Irreducible`] if the prompt takes at most half of that size, or there is nothing
+    /// to cut. The rest of the request is then at fault, and nothing is noted. Also as
+    /// [`record_usage`](Self::record_usage).
     pub async fn record_overflow(
         &self,
         context: &Context,
         overflow: Overflow,
     ) -> Result<(), Error> {
+        self.check_own(context, &self.state().await?)?;
         let (Settings { model, max, .. }, measure) = (&context.settings, Measure::of(context));
-        let reported = overflow.prompt_tokens.unwrap_or(0).max(measure.counted);
-        let limit = overflow.limit.filter(|limit| *limit > 0);
+        let (reported, limit) = figures(context, overflow);
         tracing::warn!(conversation = self.name, reported, limit, max, "the prompt overflowed");
-        self.update(|head, checkpoint| {
-            if context.is_extended_by(head, checkpoint) {
+        if context.stored == 0 || limit.is_some_and(|limit| reported <= limit / 2) {
+            return Err(Error::Irreducible { tokens: reported, limit });
+        }
+        self.update(|state, checkpoint| {
+            if context.is_extended_by(state, checkpoint) {
                 let measure = Measure { reported, refused: true, ..measure.clone() };
                 checkpoint.correction.measure = Some(measure);
             }
-            checkpoint.correction.overflow =
-                Some(Overflowed { model: model.clone(), max: *max, limit });
-            true
+            checkpoint.correction.overflow = Some(Overflowed {
+                model: model.clone(),
+                max: *max,
+                limit,
+                request: context.fingerprint,
+            });
+            state.serial == context.serial
         })
         .await
         .map(drop)
     }
+}
+
+/// The tokens of a prompt that overflowed, and the size of the model's context.
+pub(super) fn figures(context: &Context, overflow: Overflow) -> (u64, Option<u64>) {
+    let tokens = overflow.prompt_tokens.unwrap_or(0).max(context.counted);
+    (tokens, overflow.limit.filter(|limit| *limit > 0))
 }
 
 impl Measure {
@@ -119,9 +137,16 @@ impl Correction {
         Self { measure, overflow }
     }
 
-    /// Whether the provider refused the prompt for the first `messages`.
-    pub fn refuses(&self, messages: u64) -> bool {
-        self.measure.as_ref().is_some_and(|it| it.refused && it.messages == messages)
+    /// Fails if the provider refused the prompt for the first `messages` in this very request.
+    pub fn check_unrefused(&self, messages: u64, fingerprint: u64) -> Result<(), Error> {
+        match (&self.measure, &self.overflow) {
+            (Some(it), Some(Overflowed { limit, request, .. }))
+                if it.refused && (it.messages, *request) == (messages, fingerprint) =>
+            {
+                Err(Error::Irreducible { tokens: it.reported, limit: *limit })
+            }
+            _ => Ok(()),
+        }
     }
 
     /// `budget` in terms of our count, so that one counter both triggers and cuts. `reply` is

@@ -1,6 +1,9 @@
 //! A conversation that lives in a store.
 
+mod calls;
+mod catch_up;
 mod checkpoint;
+mod compact;
 mod context;
 mod correction;
 mod format;
@@ -9,17 +12,19 @@ mod recall;
 mod response;
 mod search;
 mod step;
+mod system;
 #[cfg(test)]
 mod tests;
 mod window;
 
 use std::{fmt, sync::Arc};
 
-use history_source::store::{Head, Store};
+use history_source::store::{State, Store, check_conversation};
 
 use crate::{Compactor, Error};
+pub use catch_up::{CaughtUp, Skipped};
 use checkpoint::Checkpoint;
-pub use {context::Context, recall::Recall, search::Found};
+pub use {calls::Call, context::Context, recall::Recall, search::Found};
 
 /// A durable conversation for an agent loop: push each message, and ask for the context before
 /// each reply.
@@ -56,19 +61,16 @@ impl Conversation {
     ///
     /// # Errors
     ///
-    /// If the store fails, or a newer release wrote the checkpoint.
+    /// Unless the name is 1 to 512 bytes, without control characters.
     pub async fn open(
         store: impl Store + 'static,
         name: impl Into<String>,
         mut compactor: Compactor,
     ) -> Result<Self, Error> {
+        let name = name.into();
+        check_conversation(&name)?;
         compactor.policy = compactor.policy.cite_ids();
-        let chat = Self { store: Arc::new(store), name: name.into(), compactor };
-        match chat.load().await {
-            // A damaged checkpoint takes an open conversation to reset.
-            Ok(_) | Err(Error::DamagedCheckpoint(_)) => Ok(chat),
-            Err(error) => Err(error),
-        }
+        Ok(Self { store: Arc::new(store), name, compactor })
     }
 
     /// Its name in the store.
@@ -83,24 +85,40 @@ impl Conversation {
 
     /// Starts the conversation `name` with the messages ahead of the one whose id is `before`, or
     /// with all. To edit that message push another in its place; to regenerate it ask for the
-    /// context. The checkpoint goes along unless it covers a message that does not.
+    /// context. The checkpoint goes along unless it covers a message that does not, or is damaged.
+    /// Sources go on from where this conversation had [caught up](Self::catch_up) to.
+    ///
+    /// ```
+    /// use history_agent::{Compactor, Conversation, store::MemoryStore};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), history_agent::Error> {
+    /// let chat = Conversation::open(MemoryStore::new(), "c1", Compactor::default()).await?;
+    /// let typo = chat.push(r#"{"role":"user","content":"Stock of A8?"}"#).await?;
+    ///
+    /// let edited = chat.fork("c2", Some(&typo)).await?;
+    /// edited.push(r#"{"role":"user","content":"Stock of A7?"}"#).await?;
+    /// assert!(edited.search("A8", 1).await?.is_empty());
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///
-    /// If there is no such message, or `name` is taken.
+    /// If there is no such message, `name` is taken, or a newer release wrote the checkpoint.
     pub async fn fork(&self, name: impl Into<String>, before: Option<&str>) -> Result<Self, Error> {
-        let (head, mut checkpoint) = self.load().await?;
+        let state = self.state().await?;
+        let mut checkpoint = Checkpoint::salvage(&state)?;
         let messages = match before {
             Some(id) => {
                 let found = self.store.get(&self.name, id).await?;
-                found.ok_or_else(|| Error::UnknownMessage(id.into()))?.position - 1
+                found.ok_or_else(|| Error::UnknownMessage { id: id.into() })?.position - 1
             }
-            None => head.messages,
+            None => state.messages,
         };
         let fork = Self { name: name.into(), ..self.clone() };
         self.store.fork(&self.name, &fork.name, messages).await?;
         checkpoint.rewind(messages);
-        if let Some(new) = self.store.head(&fork.name).await?.filter(|it| it.checkpoint.is_none()) {
+        if let Some(new) = self.store.state(&fork.name).await?.filter(|it| it.checkpoint.is_none())
+        {
             fork.save(&new, &checkpoint).await?;
         }
         Ok(fork)
@@ -113,13 +131,10 @@ impl Conversation {
     ///
     /// If the store fails, or a newer release wrote the checkpoint.
     pub async fn reset(&self) -> Result<(), Error> {
-        while let Some(head) = self.store.head(&self.name).await? {
-            let mut checkpoint = match Checkpoint::read(&head) {
-                Err(Error::DamagedCheckpoint(_)) => Checkpoint::default(),
-                read => read?,
-            };
+        while let Some(state) = self.store.state(&self.name).await? {
+            let mut checkpoint = Checkpoint::salvage(&state)?;
             checkpoint.reset();
-            if self.save(&head, &checkpoint).await? {
+            if self.save(&state, &checkpoint).await? {
                 break;
             }
         }
@@ -135,26 +150,30 @@ impl Conversation {
         Ok(self.store.delete(&self.name).await?)
     }
 
-    async fn load(&self) -> Result<(Head, Checkpoint), Error> {
-        let head = self.store.head(&self.name).await?.unwrap_or_default();
-        Checkpoint::read(&head).map(|checkpoint| (head, checkpoint))
+    async fn state(&self) -> Result<State, Error> {
+        Ok(self.store.state(&self.name).await?.unwrap_or_default())
     }
 
-    async fn save(&self, seen: &Head, checkpoint: &Checkpoint) -> Result<bool, Error> {
+    async fn load(&self) -> Result<(State, Checkpoint), Error> {
+        let state = self.state().await?;
+        Checkpoint::read(&state).map(|checkpoint| (state, checkpoint))
+    }
+
+    async fn save(&self, seen: &State, checkpoint: &Checkpoint) -> Result<bool, Error> {
         Ok(self.store.save(&self.name, seen, &checkpoint.write()?).await?)
     }
 
     /// Saves a change to the latest checkpoint, unless `change` declines, and tells whether it did.
     async fn update(
         &self,
-        change: impl Fn(&Head, &mut Checkpoint) -> bool + Send + Sync,
+        change: impl Fn(&State, &mut Checkpoint) -> bool + Send + Sync,
     ) -> Result<bool, Error> {
         loop {
-            let (head, mut checkpoint) = self.load().await?;
-            if head.messages == 0 || !change(&head, &mut checkpoint) {
+            let (state, mut checkpoint) = self.load().await?;
+            if state.messages == 0 || !change(&state, &mut checkpoint) {
                 return Ok(false);
             }
-            if self.save(&head, &checkpoint).await? {
+            if self.save(&state, &checkpoint).await? {
                 return Ok(true);
             }
         }

@@ -17,6 +17,9 @@ shown. Give id to read one, or query to search.";
 const HITS: usize = 5;
 const EXCERPT: usize = 300;
 
+/// Fewer tokens would hold little but the heading.
+const LEAST: u64 = 40;
+
 /// A tool that searches one conversation and fetches its messages, within a token limit.
 ///
 /// ```
@@ -44,16 +47,19 @@ impl Recall {
     /// The tool's name.
     pub const NAME: &str = "recall";
 
-    /// The tool for `chat`. An answer takes at most a quarter of its budget's target, and at most
-    /// 2,000 tokens.
+    /// The tool for `chat`. An answer may take a quarter of its budget's target, but no fewer
+    /// than 40 tokens and no more than 2,000.
     pub fn new(chat: &Conversation) -> Self {
-        Self { chat: chat.clone(), tokens: (chat.compactor.budget.target() / 4).min(2_000) }
+        Self {
+            chat: chat.clone(),
+            tokens: (chat.compactor.budget.target() / 4).clamp(LEAST, 2_000),
+        }
     }
 
-    /// Sets the most tokens that an answer's text may take.
+    /// Sets the most tokens that an answer's text may take. Fewer than 40 are taken as 40.
     #[must_use]
     pub fn with_limit(self, tokens: u64) -> Self {
-        Self { tokens, ..self }
+        Self { tokens: tokens.max(LEAST), ..self }
     }
 
     /// The JSON to put in a request's list of `tools`.
@@ -92,13 +98,13 @@ impl Recall {
             Value::Number(number) => Some(number.to_string()),
             _ => None,
         };
-        let format = self.chat.compactor.format.or(self.chat.load().await?.1.format());
+        let format = self.chat.format().await?;
         let codec =
             self.chat.compactor.codec_for(format.unwrap_or(Format::Chat), &Request::default());
         let fits = |text: &str| codec.count(text) <= self.tokens;
         let say = |text: &str| longest(text.len(), |chars| clip(text, chars).into(), fits);
 
-        Ok(match (argument("id"), argument("query")) {
+        let answer = match (argument("id"), argument("query")) {
             (Some(id), _) => match self.chat.get(&id).await? {
                 Some(found) => {
                     let offset = argument("offset").and_then(|it| it.parse().ok()).unwrap_or(0);
@@ -112,7 +118,8 @@ impl Recall {
                 hits => list(hits, &query, fits),
             },
             (None, None) => say(r#"Give {"query":"words"} or {"id":"a message's id"}."#),
-        })
+        };
+        Ok(if answer.is_empty() { say("The answer is too long to show.") } else { answer })
     }
 }
 

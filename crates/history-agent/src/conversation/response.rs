@@ -7,7 +7,7 @@ use history_format::{Format, Overflow, Usage};
 use history_source::Record;
 use serde_json::{Value, value::RawValue};
 
-use super::{Context, Conversation, search::clip};
+use super::{Context, Conversation, correction::figures, search::clip};
 use crate::Error;
 
 impl Conversation {
@@ -20,7 +20,11 @@ impl Conversation {
     ///
     /// # Errors
     ///
-    /// [`Error::Overflow`] if the prompt was too long: ask for the context again, and send that.
+    /// [`Error::Overflow`] if the prompt was too long, and [`Error::Outdated`] if messages were
+    /// added since `context`: ask for the context again, and send that. To store an outdated reply
+    /// all the same, [`push`](Self::push) it.
+    ///
+    /// [`Error::OtherConversation`] if `context` is not this one's. [`Error::Irreducible`] or
     /// [`Error::NoReply`] for the provider's other errors. As [`push_all`](Self::push_all), with
     /// the key `reply-to-N`, if the same N messages already have another reply.
     pub async fn push_response(
@@ -30,17 +34,20 @@ impl Conversation {
     ) -> Result<Vec<Message>, Error> {
         let Some(reply) = reply(context.format, body) else {
             let Some(overflow) = Overflow::parse(body) else {
-                return Err(Error::NoReply(complaint(body)));
+                return Err(Error::NoReply { said: complaint(body) });
             };
             self.record_overflow(context, overflow).await?;
-            return Err(Error::Overflow);
+            let (tokens, limit) = figures(context, overflow);
+            return Err(Error::Overflow { tokens, limit });
         };
-        let records = reply.into_iter().map(|json| Record::new(None, json)).collect();
+        let records = Vec::from_iter(reply.into_iter().map(|json| Record::new(None, json)));
         let key = format!("reply-to-{}", context.stored);
-        let (_, mut messages) = self.append(records, Some(key), |_| None).await?;
-        if let Some(usage) = Usage::parse(body) {
+        let appended = self.append(&records, Some(key), Some(context)).await;
+        if let (Ok(_) | Err(Error::Outdated { .. }), Some(usage)) = (&appended, Usage::parse(body))
+        {
             self.record_usage(context, usage).await?;
         }
+        let (_, mut messages) = appended?;
         let codec = self.compactor.codec_for(context.format, &context.request);
         for message in &mut messages {
             message.tokens = codec.decode(&message.json)?.tokens;
@@ -51,14 +58,18 @@ impl Conversation {
 
 /// The reply's messages. They keep their bytes, as signatures need.
 fn reply(format: Format, body: &str) -> Option<Vec<String>> {
-    let first = |list, key| field(items(field(body, list)?)?.first()?, key).map(String::from);
+    // A reply that failed may be there as an object with nothing in it.
+    let first = |list, key, needed| {
+        let message = field(items(field(body, list)?)?.first()?, key)?;
+        field(message, needed).map(|_| message.to_owned())
+    };
     let reply = match format {
         Format::Responses => items(field(body, "output")?)?.into_iter().map(Into::into).collect(),
         Format::Anthropic => {
             vec![format!(r#"{{"role":"assistant","content":{}}}"#, field(body, "content")?)]
         }
-        Format::Gemini => vec![first("candidates", "content")?],
-        _ => vec![first("choices", "message")?],
+        Format::Gemini => vec![first("candidates", "content", "parts")?],
+        _ => vec![first("choices", "message", "role")?],
     };
     (!reply.is_empty()).then_some(reply)
 }
@@ -73,9 +84,11 @@ fn items(array: &str) -> Option<Vec<&str>> {
     Some(items.into_iter().map(RawValue::get).collect())
 }
 
-/// The error's message, or else how the body starts.
+/// The error's message or the reason for stopping, or else how the body starts.
 fn complaint(body: &str) -> String {
     let json: Value = serde_json::from_str(body).unwrap_or_default();
-    let said = [&json["error"]["message"], &json["error"]].into_iter().find_map(Value::as_str);
+    let said = [&json["error"]["message"], &json["error"], &json["candidates"][0]["finishReason"]]
+        .into_iter()
+        .find_map(Value::as_str);
     clip(said.unwrap_or(body), 300).into()
 }

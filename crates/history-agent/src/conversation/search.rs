@@ -1,9 +1,9 @@
 //! Finds any message of a conversation, in the prompt or not.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use history_core::{Message, Part, Role};
-use history_source::store::Stored;
+use history_source::store::{Stored, Words};
 use serde_json::Value;
 
 use super::format::{claim, reader};
@@ -46,7 +46,7 @@ impl Conversation {
     }
 
     /// What cannot be read is shown as it is.
-    fn found(&self, Stored { id, json, .. }: Stored) -> Found {
+    pub(super) fn found(&self, Stored { id, json, .. }: Stored) -> Found {
         let format = self.compactor.format.or_else(|| claim(vec![json.clone()]).ok().flatten());
         let (role, text) = match reader(format).decode(&json) {
             Ok(message) => (message.role, text_of(message.parts.iter())),
@@ -60,23 +60,21 @@ impl Found {
     /// At most `chars` characters of the text, on one line, from where most of `query` is. An
     /// ellipsis stands at an end that was cut.
     pub fn excerpt(&self, query: &str, chars: usize) -> String {
-        // One for one, so that a character has the same place in both.
-        let fold = |text: &str| {
-            String::from_iter(text.chars().map(|it| it.to_lowercase().next().unwrap_or(it)))
+        let (line, words) =
+            (Vec::from_iter(self.text.split_whitespace()).join(" "), Words::of(query));
+        let places = words.places(&line);
+        let shows = |first: usize| {
+            let near =
+                places[first..].iter().take_while(|it| it.0 - places[first].0 < chars - chars / 3);
+            BTreeSet::from_iter(near.map(|(_, word)| word))
+                .iter()
+                .map(|word| word.len())
+                .sum::<usize>()
         };
-        let line = Vec::from_iter(self.text.split_whitespace()).join(" ");
-        let (folded, query) = (fold(&line), fold(query));
-        let words = Vec::from_iter(query.split(|it: char| !it.is_alphanumeric()).take(32));
-        let shows = |at: &usize| {
-            let after = clip(&folded[*at..], chars - chars / 3);
-            words.iter().filter(|word| after.contains(*word)).map(|word| word.len()).sum::<usize>()
-        };
-        let places = words.iter().flat_map(|word| folded.match_indices(word).take(32));
-        let places = places.filter(|(_, word)| !word.is_empty()).map(|(at, _)| at);
-        let found = places.max_by_key(|at| (shows(at), Reverse(*at))).unwrap_or(0);
+        let best = (0..places.len()).max_by_key(|first| (shows(*first), Reverse(*first)));
 
         let length = line.chars().count();
-        let start = folded[..found].chars().count().saturating_sub(chars / 3);
+        let start = best.map_or(0, |best| places[best].0).saturating_sub(chars / 3);
         let start = start.min(length.saturating_sub(chars));
         let cut = |is_cut| if is_cut { "…" } else { "" };
         let shown = String::from_iter(line.chars().skip(start).take(chars));
@@ -86,15 +84,16 @@ impl Found {
 
 /// The text that a search finds `message` by. A recall would only repeat what it found.
 pub(super) fn searchable(message: &Message) -> String {
-    let text = text_of(message.parts.iter().filter(|part| match part {
+    let parts = message.parts.iter().filter(|part| match part {
         Part::Call { name, .. } => name != Recall::NAME,
-        Part::Result { text, .. } => !text.starts_with(HEADING),
+        // Gemini has an answer wrapped in an object.
+        Part::Result { text, .. } => !clip(text, HEADING.len() + 64).contains(HEADING),
         _ => true,
-    }));
+    });
+    let text = text_of(parts.clone());
     // In JSON an escape hides the word that it is in or before.
-    let escaped = message.parts.iter().filter_map(|part| match part {
-        Part::Call { name, arguments, .. } if name != Recall::NAME => Some(arguments),
-        Part::Result { text, .. } => Some(text),
+    let escaped = parts.filter_map(|part| match part {
+        Part::Call { arguments: json, .. } | Part::Result { text: json, .. } => Some(json),
         _ => None,
     });
     let values = escaped.filter(|json| json.contains('\\')).map(|json| serde_json::from_str(json));

@@ -1,11 +1,10 @@
 //! One step from a checkpoint: resume, compact if need be, and save.
 
-use std::mem;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
-use history_core::{Budget, Role, Rule, Tie};
 use history_format::{Format, Repair, Request};
 use history_policy::Compaction;
-use history_source::store::Head;
+use history_source::store::State;
 
 use super::checkpoint::{Checkpoint, Saved, Settings};
 use super::{Context, Conversation, window::Window};
@@ -16,21 +15,22 @@ use crate::{Error, Report};
 pub(super) struct Done {
     compactions: Vec<Compaction>,
     repairs: Vec<Repair>,
+    warnings: Vec<String>,
 }
 
 impl Conversation {
     /// Goes on from `checkpoint`. `None` means that there is more to do from the one now stored.
     pub(super) async fn step(
         &self,
-        head: &Head,
+        state: &State,
         checkpoint: &Checkpoint,
         request: &Request,
         done: &mut Done,
     ) -> Result<Option<Context>, Error> {
-        let mut window = self.window(head, checkpoint, request).await?;
-        let is_last = window.covers == head.messages;
+        let mut window = self.window(state, checkpoint, request).await?;
+        let is_last = window.covers == state.messages;
         if is_last && !window.awaited.is_empty() {
-            return Err(Error::AwaitingResults(window.awaited));
+            return Err(Error::AwaitingResults { calls: window.awaited });
         }
         let settings = self.settings(&window);
         let mut correction = checkpoint.correction.under(&settings);
@@ -38,7 +38,7 @@ impl Conversation {
 
         // A prompt that had to stay over `max` is sent again as it is.
         let is_same = |saved: &Saved| {
-            (saved.covers, &saved.settings) == (head.messages, &settings)
+            (saved.covers, &saved.settings) == (state.messages, &settings)
                 && saved.tokens == Some(window.view.tokens())
                 && correction.measure.is_none()
         };
@@ -46,15 +46,23 @@ impl Conversation {
             true => Vec::new(),
             false => self.compact(&mut window, budget, is_last).await?,
         };
+        let fingerprint = fingerprint(&window);
+        if is_last && compactions.is_empty() {
+            correction.check_unrefused(state.messages, fingerprint)?;
+        }
+        let redraws = window.view.has_summary()
+            && checkpoint.window.as_ref().is_some_and(|saved| saved.settings != settings)
+            && compactions.iter().all(|compaction| compaction.left.is_empty());
+        if redraws {
+            compactions.extend(window.redraw(budget).await);
+        }
         let mut generation = checkpoint.generation;
         if !compactions.is_empty() {
             (generation, correction.measure) = (generation.wrapping_add(1), None);
-        } else if is_last && correction.refuses(head.messages) {
-            return Err(Error::Irreducible);
         }
 
         // Repairs are saved too, or a result that came late would change a prompt already sent.
-        if !is_last || !compactions.is_empty() || !window.repairs.is_empty() {
+        if !is_last || redraws || !compactions.is_empty() || !window.repairs.is_empty() {
             let saved = Saved {
                 covers: window.covers,
                 settings: settings.clone(),
@@ -62,7 +70,7 @@ impl Conversation {
                 messages: window.kept(),
                 view: window.view.checkpoint(),
             };
-            if !self.replace((head, checkpoint), saved, generation, window.format).await? {
+            if !self.replace((state, checkpoint), saved, generation, window.format).await? {
                 tracing::debug!("another writer's checkpoint came first, and is used instead");
                 return Ok(None);
             }
@@ -74,93 +82,79 @@ impl Conversation {
         }
         done.compactions.append(&mut compactions);
         done.repairs.append(&mut window.repairs);
+        done.warnings.append(&mut window.warnings);
         if !is_last {
             return Ok(None);
         }
 
-        let Window { setup, view, .. } = &window;
+        let Window { setup, view, system, .. } = &window;
         let mut report = Report::new(setup, view, done.compactions.clone());
         let counted = report.tokens.saturating_sub(settings.reply);
         report.repairs.clone_from(&done.repairs);
         report.whole = report.messages.iter().enumerate().all(|(at, it)| it.position == at);
+        report.warnings.extend_from_slice(&done.warnings);
+        if state.messages == 0 {
+            report.warnings.push(format!("the conversation {:?} has no messages", self.name));
+        }
         correction.revise(&mut report);
         let (request, mut messages) = setup.prompt(view);
+        system.apply(&mut messages, &mut report);
         messages.iter_mut().for_each(|it| it.json = setup.codec.strip_own_fields(it));
-        let (format, serial, stored) = (setup.codec.format(), head.serial, head.messages);
+        let (format, serial, stored) = (setup.codec.format(), state.serial, state.messages);
         let context = Context {
             format,
             request,
             messages,
             report,
             settings,
+            name: self.name.clone(),
             serial,
             generation,
             stored,
             counted,
+            fingerprint,
         };
         Ok(Some(context))
-    }
-
-    /// Moves the newer messages into the view, and keeps that within `budget`.
-    async fn compact(
-        &self,
-        window: &mut Window,
-        budget: Budget,
-        is_last: bool,
-    ) -> Result<Vec<Compaction>, Error> {
-        let Window { setup, view, newer, .. } = window;
-        let (format, mut compactions) = (setup.codec.format(), Vec::new());
-        let mut before = view.originals().last().map(|(_, message)| message);
-        let replies = Vec::from_iter(newer.iter().map(|message| {
-            let goes_on = before.replace(message).is_some_and(|before| {
-                before.role == Role::Assistant && format.tie(before, message) == Tie::Unit
-            });
-            self.compactor.stable && message.role == Role::Assistant && !goes_on
-        }));
-        // A turn that was too large is over by now, and must not refuse all that follow.
-        for (message, replies) in mem::take(newer).into_iter().zip(replies) {
-            if replies {
-                compactions.extend(setup.compact_to(view, budget).await.unwrap_or_default());
-            }
-            view.push(message);
-        }
-        match setup.compact_to(view, budget).await {
-            Err(error) if is_last => return Err(error),
-            last => compactions.extend(last.unwrap_or_default()),
-        }
-        Ok(compactions)
     }
 
     /// Saves a window that was made from `base`, unless another was saved first.
     async fn replace(
         &self,
-        (seen, base): (&Head, &Checkpoint),
+        (seen, base): (&State, &Checkpoint),
         window: Saved,
         generation: u64,
         format: Option<Format>,
     ) -> Result<bool, Error> {
-        let identity = |head: &Head, it: &Checkpoint| (head.serial, it.generation, it.covers());
-        self.update(|head, latest| {
-            let is_first = identity(head, latest) == identity(seen, base);
+        let identity = |state: &State, it: &Checkpoint| (state.serial, it.generation, it.covers());
+        self.update(|state, latest| {
+            let is_first = identity(state, latest) == identity(seen, base);
             if generation != base.generation {
                 latest.correction.measure = None;
             }
             (latest.generation, latest.window) = (generation, Some(window.clone()));
-            format.filter(|_| latest.format().is_none()).inspect(|it| latest.set_format(*it));
+            format.into_iter().for_each(|format| latest.note_format(format));
             is_first
         })
         .await
     }
 
-    fn settings(&self, Window { setup, .. }: &Window) -> Settings {
+    fn settings(&self, Window { setup, system, .. }: &Window) -> Settings {
         Settings {
             policy: setup.policy.name(),
             format: setup.codec.format().to_string(),
             model: setup.codec.model().map(Into::into),
             max: setup.budget.max(),
             target: setup.budget.target(),
-            overhead: setup.codec.overhead(&setup.request).total(),
+            overhead: setup.codec.overhead(&setup.request).total().saturating_add(system.tokens()),
             reply: self.compactor.budget.reserved(),
         }
     }
+}
+
+/// A hash of the request. Should a release hash otherwise, a refused prompt is only sent once more.
+fn fingerprint(Window { setup, system, .. }: &Window) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    let system = system.messages.iter().map(|message| &message.json);
+    setup.request.body(setup.codec.format(), system).hash(&mut hasher);
+    hasher.finish()
 }

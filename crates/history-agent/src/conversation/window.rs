@@ -2,21 +2,22 @@
 
 use std::{collections::HashMap, ops::RangeInclusive};
 
-use history_core::{Message, Role};
+use history_core::{Editor, Message, Role};
 use history_format::{Codec, Flaw, Format, Repair, Request, check, repair};
 use history_policy::View;
-use history_source::store::{Head, Stored};
+use history_source::store::{State, Stored};
 
 use super::Conversation;
 use super::checkpoint::{Checkpoint, Kept, Saved, damaged};
-use super::format::{claim, guess};
-use crate::{Error, setup::Setup};
+use super::{calls::unanswered, system::System};
+use crate::{Call, Error, Found, setup::Setup};
 
 /// A backlog of over twice this many messages is taken this many at a time, to bound the memory.
 const STEP: u64 = 1024;
 
 pub(super) struct Window {
     pub setup: Setup,
+    pub system: System,
     /// The format, if these messages are the first to tell it.
     pub format: Option<Format>,
     /// What the checkpoint kept.
@@ -26,7 +27,8 @@ pub(super) struct Window {
     pub covers: u64,
     pub repairs: Vec<Repair>,
     /// The calls at the end that have no result yet.
-    pub awaited: Vec<String>,
+    pub awaited: Vec<Call>,
+    pub warnings: Vec<String>,
     /// By id.
     stored: HashMap<String, Stored>,
 }
@@ -40,21 +42,18 @@ struct Read {
 impl Conversation {
     pub(super) async fn window(
         &self,
-        head: &Head,
+        state: &State,
         checkpoint: &Checkpoint,
         request: &Request,
     ) -> Result<Window, Error> {
         let (saved, covered) = (checkpoint.window.as_ref(), checkpoint.covers());
         let mut read = self.read_kept(saved.map_or(&[], |saved| &saved.messages)).await?;
         let kept = read.len();
-        let end = if head.messages - covered > 2 * STEP { covered + STEP } else { head.messages };
+        let end = if state.messages - covered > 2 * STEP { covered + STEP } else { state.messages };
         read.extend(self.read(covered + 1..=end).await?);
 
-        let jsons = || Vec::from_iter(read.iter().map(|read| read.stored.json.clone()));
-        let (format, certain) = match self.known(checkpoint.format())? {
-            Some(known) => (known, None),
-            None => (guess(jsons(), request)?, claim(jsons())?),
-        };
+        let jsons = Vec::from_iter(read.iter().map(|read| read.stored.json.clone()));
+        let (format, certain) = self.format_for(checkpoint, &jsons, request)?;
         // Only messages that tell no format can change theirs. What it needed repaired is undone.
         if saved.is_some_and(|saved| saved.settings.format != format.to_string()) {
             for repaired in read.iter_mut().filter(|read| read.role.is_some()) {
@@ -64,21 +63,41 @@ impl Conversation {
             }
         }
         let first = read.first().map(|read| read.stored.json.as_str());
-        let setup = Setup::new(&self.compactor, format, request, first);
+        let mut setup = Setup::new(&self.compactor, format, request, first);
 
-        let decoded = read.iter().map(|read| read.decode(&setup.codec));
-        let mut messages = decoded.collect::<Result<Vec<_>, _>>()?;
-        if end < head.messages {
+        let mut warnings = Vec::new();
+        let decode = |read: &Read| {
+            read.decode(&setup.codec).unwrap_or_else(|why| {
+                let id = &read.stored.id;
+                warnings.push(format!("the message {id:?} is quoted, as it cannot be read: {why}"));
+                quoted(self.found(read.stored.clone()), &setup.codec)
+            })
+        };
+        let mut messages = Vec::from_iter(read.iter().map(decode));
+        let opening = read.iter().zip(1..).take_while(|(read, at)| read.stored.position <= *at);
+        let system = System::new(&mut setup, &messages[..opening.count()])?;
+        if end < state.messages {
             let pause = (kept + 1..messages.len()).rfind(|at| is_pause(&messages[at - 1..=*at]));
             messages.truncate(pause.unwrap_or(messages.len()));
         }
         let covers = covered + (messages.len() - kept) as u64;
 
+        system.discount(&mut messages);
         // Without the format's rules a cut may break what it keeps, which must still not change.
         let untouched = (!self.compactor.format_rules).then(|| messages[..kept].to_vec());
         let mut repaired = repair(&setup.codec, request, messages);
+        system.discount(&mut repaired.messages);
         let findings = check(&setup.codec, request, &repaired.messages).into_iter();
-        let awaited = findings.filter(|it| it.kind == Flaw::AwaitingResults).map(|it| it.text);
+        let waiting = findings.filter(|it| it.kind == Flaw::AwaitingResults);
+        let waiting = Vec::from_iter(waiting.filter_map(|it| repaired.origins[it.position]));
+        // As they are stored, since a result must name a call by the id that it had before repairs.
+        let since =
+            read.iter().enumerate().skip(waiting.first().map_or(read.len(), |first| *first));
+        let awaited = unanswered(since.filter_map(|(at, read)| {
+            read.decode(&setup.codec)
+                .ok()
+                .filter(|it| it.role == Role::Tool || waiting.contains(&at))
+        }));
 
         let was_kept = |origin: &Option<usize>| origin.is_some_and(|origin| origin < kept);
         let split = repaired.origins.iter().rposition(was_kept).map_or(0, |last| last + 1);
@@ -107,7 +126,9 @@ impl Conversation {
             newer,
             covers,
             repairs: repaired.repairs,
-            awaited: awaited.collect(),
+            awaited,
+            warnings,
+            system,
             stored: stored.map(|read| (read.stored.id.clone(), read.stored)).collect(),
             setup,
         })
@@ -162,13 +183,21 @@ impl Window {
 }
 
 impl Read {
-    fn decode(&self, codec: &Codec) -> Result<Message, Error> {
+    fn decode(&self, codec: &Codec) -> Result<Message, history_format::Error> {
         let Stored { id, json, .. } = &self.stored;
-        let mut message = codec.decode(json).map_err(|why| Error::Unreadable(id.clone(), why))?;
+        let mut message = codec.decode(json)?;
         message.id = (!id.is_empty()).then(|| id.clone());
         message.role = self.role.unwrap_or(message.role);
         Ok(message)
     }
+}
+
+/// What stands for a stored message that `codec` cannot read, so that it does not stop all others.
+fn quoted(Found { id, role, text, .. }: Found, codec: &Codec) -> Message {
+    let mut message =
+        codec.user_message(&format!("[A message in another format, from {role}]\n{text}"));
+    (message.id, message.role) = (Some(id), if role == Role::User { role } else { Role::Other });
+    message
 }
 
 /// Whether a step may end between two messages without parting a reply, or it from its results.

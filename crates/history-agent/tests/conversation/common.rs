@@ -8,7 +8,7 @@ use history_agent::policy::{
     ClearToolResults, Digest, Fold, Summarize, Summarizer, SummarizerError, async_trait,
 };
 use history_agent::store::{
-    Appended, Batch, Head, Listed, MemoryStore, Store, StoreError, Stored, Words,
+    Appended, Batch, Listed, MemoryStore, State, Store, StoreError, Stored, Words,
 };
 use history_agent::{Budget, Compactor, Context, Conversation, Format, Policy, Request};
 use serde_json::{Value, json};
@@ -124,8 +124,8 @@ impl Watched {
         self.reads.lock().unwrap().drain(..).flatten().collect()
     }
 
-    pub async fn now(&self) -> Head {
-        self.inner.head("c1").await.unwrap().unwrap()
+    pub async fn now(&self) -> State {
+        self.inner.state("c1").await.unwrap().unwrap()
     }
 }
 
@@ -143,8 +143,8 @@ impl Store for Watched {
     async fn append(&self, name: &str, batch: Batch) -> Done<Appended> {
         slowly(self.inner.append(name, batch)).await
     }
-    async fn head(&self, name: &str) -> Done<Option<Head>> {
-        slowly(self.inner.head(name)).await
+    async fn state(&self, name: &str) -> Done<Option<State>> {
+        slowly(self.inner.state(name)).await
     }
     async fn read(&self, name: &str, positions: RangeInclusive<u64>) -> Done<Vec<Stored>> {
         self.reads.lock().unwrap().push(positions.clone());
@@ -156,7 +156,7 @@ impl Store for Watched {
     async fn find(&self, name: &str, words: &Words, limit: usize) -> Done<Vec<u64>> {
         self.inner.find(name, words, limit).await
     }
-    async fn save(&self, name: &str, seen: &Head, checkpoint: &str) -> Done<bool> {
+    async fn save(&self, name: &str, seen: &State, checkpoint: &str) -> Done<bool> {
         slowly(self.inner.save(name, seen, checkpoint)).await
     }
     async fn list(&self) -> Done<Vec<Listed>> {

@@ -4,7 +4,7 @@ use history_agent::core::Role;
 use history_agent::format::{Codec, Flaw, check};
 use history_agent::policy::{KeepPairs, Oversize, PinFirstUser};
 use history_agent::store::Store;
-use history_agent::{Conversation, Document, Error, Format, Policy, Request};
+use history_agent::{Conversation, Document, Error, Format, Policy, Recall, Request};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -128,7 +128,6 @@ async fn a_prompt_that_must_stay_too_large_is_sent_again_as_it_is() {
 #[tokio::test]
 async fn our_own_fields_are_not_sent_and_all_else_is_as_it_came() {
     let (chat, _) = start(compactor(600, 300), Vec::new()).await;
-    assert_eq!(context(&chat).await.to_json(), r#"{"messages":[]}"#);
     chat.push(r#"{"id":"q","x":1.50,"role":"user","token_count":77,"content":"Hi"}"#)
         .await
         .unwrap();
@@ -141,7 +140,6 @@ async fn our_own_fields_are_not_sent_and_all_else_is_as_it_came() {
 async fn a_call_that_awaits_its_result_is_refused_until_the_conversation_goes_on() {
     let (chat, _) = start(compactor(600, 300), vec![user("Go."), call("a", "track", "{}")]).await;
     let error = chat.context(&Request::default()).await.unwrap_err();
-    assert!(matches!(error, Error::AwaitingResults(_)));
     assert_eq!(error.to_string(), r#"the call "a" awaits its result"#);
 
     chat.push(user("Hello?")).await.unwrap();
@@ -168,7 +166,7 @@ async fn broken_histories_give_valid_prompts_that_survive_restarts() {
         for (_, message) in history.filter(|(at, _)| at % lost != 1) {
             chat.push(message).await.unwrap();
             let context = match chat.context(&request).await {
-                Err(Error::AwaitingResults(_)) => continue,
+                Err(Error::AwaitingResults { .. }) => continue,
                 context => context.unwrap(),
             };
             let findings =
@@ -233,16 +231,23 @@ async fn a_newer_checkpoint_is_refused_and_a_damaged_one_can_be_reset() {
     let (chat, store) = start(compactor(300, 200), rounds(0..30)).await;
     let newer = r#"{"version":2,"window":"of another shape"}"#;
     store.save("c1", &store.now().await, newer).await.unwrap();
-    let opened = Conversation::open(store.clone(), "c1", compactor(300, 200)).await;
-    assert!(matches!(opened, Err(Error::NewerCheckpoint(2))));
-    assert!(matches!(chat.context(&Request::default()).await, Err(Error::NewerCheckpoint(2))));
-    assert!(matches!(chat.reset().await, Err(Error::NewerCheckpoint(2))));
+    let opened = open(&store, compactor(300, 200)).await;
+    assert!(Recall::new(&opened).run(r#"{"query":"P3Q"}"#).await.unwrap().contains("Parcel P3Q"));
+    assert!(matches!(
+        chat.context(&Request::default()).await,
+        Err(Error::NewerCheckpoint { version: 2, .. })
+    ));
+    assert!(matches!(chat.reset().await, Err(Error::NewerCheckpoint { version: 2, .. })));
     chat.push_all(rounds([30]), None).await.unwrap();
     assert_eq!(store.now().await.checkpoint.as_deref(), Some(newer));
 
     store.save("c1", &store.now().await, "{").await.unwrap();
     let chat = open(&store, compactor(300, 200)).await;
-    assert!(matches!(chat.context(&Request::default()).await, Err(Error::DamagedCheckpoint(_))));
+    let error = chat.context(&Request::default()).await.unwrap_err();
+    assert!(
+        matches!(error, Error::DamagedCheckpoint { .. }) && error.to_string().contains("reset")
+    );
+    context(&chat.fork("copy", None).await.unwrap()).await;
     chat.reset().await.unwrap();
     assert!(sent(&context(&chat).await).ends_with(&rounds([30])));
 }
@@ -260,9 +265,20 @@ async fn a_fork_goes_its_own_way_and_knows_nothing_of_later_messages() {
     edited.push(user("Cancel it.")).await.unwrap();
     assert_eq!(sent(&context(&edited).await), [&rounds([0])[..], &[user("Cancel it.")]].concat());
     assert!(sent(&context(&chat.fork("empty", Some("h1")).await.unwrap()).await).is_empty());
-    assert!(matches!(chat.fork("lost", Some("h999")).await, Err(Error::UnknownMessage(_))));
+    assert!(matches!(chat.fork("lost", Some("h999")).await, Err(Error::UnknownMessage { .. })));
 
     assert!(chat.delete().await.unwrap() && context(&chat).await.messages().is_empty());
     let listed = store.list().await.unwrap().into_iter().filter(|it| it.messages > 0);
-    assert_eq!(Vec::from_iter(listed.map(|it| it.id)), ["again", "edited"]);
+    assert_eq!(Vec::from_iter(listed.map(|it| it.name)), ["again", "edited"]);
+}
+
+#[tokio::test]
+async fn an_empty_conversation_is_remarked_on_and_an_empty_name_refused() {
+    let (chat, store) = start(compactor(600, 300), Vec::new()).await;
+    let context = context(&chat).await;
+    assert_eq!(context.to_json(), r#"{"messages":[]}"#);
+    assert_eq!(context.report().warnings, [r#"the conversation "c1" has no messages"#]);
+    let refused = chat.push_response(&context, "context_length_exceeded").await;
+    assert!(matches!(refused, Err(Error::Irreducible { .. })));
+    assert!(Conversation::open(store, "", compactor(600, 300)).await.is_err());
 }

@@ -109,7 +109,10 @@ async fn an_overflow_with_figures_is_answered_at_once_and_for_good() {
     let first = context(&chat).await;
     let error = json!({"error": {"type": "exceed_context_size_error", "n_ctx": 1_000,
         "n_prompt_tokens": first.report().tokens * 2}});
-    assert!(matches!(chat.push_response(&first, &error.to_string()).await, Err(Error::Overflow)));
+    let error = chat.push_response(&first, &error.to_string()).await.unwrap_err();
+    assert!(
+        matches!(error, Error::Overflow { tokens, limit: Some(1_000), .. } if tokens == first.report().tokens * 2)
+    );
     let second = context(&chat).await;
     assert!((100..=500).contains(&second.report().tokens), "{}", second.report().tokens);
     assert!(second.report().warnings[0].contains("taken as 900"));
@@ -135,7 +138,19 @@ async fn overflows_without_figures_shrink_the_prompt_until_nothing_can_leave() {
         }
         assert!(sizes.is_sorted_by(|before, after| before > after), "{sizes:?}");
     };
-    assert!(matches!(error, Error::Irreducible) && sizes.len() > 5, "{error}: {sizes:?}");
+    assert!(matches!(error, Error::Irreducible { .. }) && sizes.len() > 5, "{error}: {sizes:?}");
+    chat.context(&Request::parse(r#"{"max_tokens":100}"#).unwrap()).await.unwrap();
     chat.push(user("Start over.")).await.unwrap();
     assert_eq!(sent(&context(&chat).await).last(), Some(&user("Start over.")));
+}
+
+#[tokio::test]
+async fn a_prompt_far_under_the_limit_is_not_cut_for_a_reply_that_is_too_long() {
+    let (chat, store) = start(compactor(2_000, 1_000), rounds(0..8)).await;
+    let (first, before) = (context(&chat).await, store.now().await);
+    let said = "This model's maximum context length is 4096 tokens. However, you requested 9000 \
+                tokens (1000 in the messages, 8000 in the completion).";
+    let error = chat.push_response(&first, &json!({"error": {"message": said}}).to_string()).await;
+    assert!(matches!(error, Err(Error::Irreducible { tokens: 1_000, limit: Some(4_096), .. })));
+    assert_eq!((sent(&context(&chat).await), store.now().await), (rounds(0..8), before));
 }

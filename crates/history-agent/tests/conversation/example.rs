@@ -2,6 +2,7 @@
 
 use history_agent::Request;
 use serde_json::{Value, json};
+use tokio::{runtime::Handle, task::block_in_place};
 
 use crate::common::*;
 
@@ -11,6 +12,10 @@ mod agent;
 
 #[tokio::test]
 async fn the_agent_gets_over_an_overflow_and_recalls_what_left() {
+    let history = [vec![user("My locker code is 7741.")], rounds(0..7), vec![user("What was it?")]];
+    let (chat, _) = start(compactor(2_000, 400), history.concat()).await;
+    assert!(context(&chat).await.to_json().len() > 3_000);
+
     let url = serve(|body| {
         let request: Value = serde_json::from_str(&body).unwrap();
         let newest = request["messages"].as_array().unwrap().last().unwrap();
@@ -23,12 +28,23 @@ async fn the_agent_gets_over_an_overflow_and_recalls_what_left() {
         };
         (200, json!({"choices": [{"message": reply}]}))
     });
-    let history = [vec![user("My locker code is 7741.")], rounds(0..7), vec![user("What was it?")]];
-    let (chat, _) = start(compactor(2_000, 400), history.concat()).await;
-    assert!(context(&chat).await.to_json().len() > 3_000);
-
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let said = agent::answer(&chat, &Request::default(), &client, &url.await).await.unwrap();
     assert!(said.ends_with("h1 user: My locker code is 7741."), "{said}");
     assert!(!sent(&context(&chat).await).contains(&user("My locker code is 7741.")));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_agent_asks_again_when_a_message_arrives_while_the_model_replies() {
+    let (chat, _) = start(compactor(2_000, 400), vec![user("One?")]).await;
+    let other = chat.clone();
+    let url = serve(move |body| {
+        let second = other.push(json!({"id": "q2", "role": "user", "content": "Two?"}));
+        block_in_place(|| Handle::current().block_on(second)).unwrap();
+        let said = if body.contains("Two?") { "Both." } else { "One." };
+        (200, json!({"choices": [{"message": assistant(said)}]}))
+    });
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    agent::answer(&chat, &Request::default(), &client, &url.await).await.unwrap();
+    assert_eq!(sent(&context(&chat).await), [user("One?"), user("Two?"), assistant("Both.")]);
 }

@@ -1,6 +1,7 @@
 //! `Conversation`, case by case.
 #![allow(clippy::unwrap_used)]
 
+mod catch_up;
 mod common;
 mod context;
 mod counting;
@@ -8,6 +9,8 @@ mod counting;
 mod example;
 mod push;
 mod recall;
+mod requests;
+mod responses;
 mod summarizing;
 #[cfg(feature = "sqlite")]
 mod version1;

@@ -1,8 +1,6 @@
-//! What goes in: messages, responses and other sources.
+//! What goes in: messages, and the format that they settle.
 
-use history_agent::core::Part;
-use history_agent::source::{Fault, Loader, MemorySource, Record, Retry};
-use history_agent::store::{Store, StoreError};
+use history_agent::store::{Batch, Entry, Store, StoreError};
 use history_agent::{Error, Format, Request};
 use serde_json::json;
 
@@ -17,7 +15,7 @@ async fn an_id_or_a_key_makes_a_push_idempotent() {
         ["7"; 2]
     );
     let other = chat.push(json!({"id": 7, "role": "user", "content": "Bye"})).await;
-    assert!(matches!(other, Err(Error::Store(StoreError::IdTaken(_)))));
+    assert!(matches!(other, Err(Error::Store(StoreError::IdTaken { .. }))));
     assert_ne!(chat.push(user("Hi")).await.unwrap(), chat.push(user("Hi")).await.unwrap());
 
     let first = chat.push_all(rounds([1]), Some("k")).await.unwrap();
@@ -82,79 +80,48 @@ async fn a_context_in_another_format_does_no_lasting_harm() {
 }
 
 #[tokio::test]
-async fn each_providers_response_is_pushed_as_its_messages() {
-    for format in PROVIDERS {
-        let [question, reply, found, _] = round(format, 0);
-        let response = match format {
-            Format::Responses => json!({"output": [reply], "usage": {"input_tokens": 50}}),
-            Format::Anthropic => json!({"id": "msg_1", "type": "message", "role": "assistant",
-                "content": reply["content"], "stop_reason": "tool_use", "usage": {"input_tokens": 50}}),
-            Format::Gemini => {
-                json!({"candidates": [{"content": reply}], "usageMetadata": {"promptTokenCount": 50}})
+async fn of_two_formats_that_are_pushed_at_once_one_is_refused() {
+    let gemini = round(Format::Gemini, 0).to_vec();
+    let claude = round(Format::Anthropic, 0).to_vec();
+    let races = [
+        (vec![], &gemini, rounds([1])),
+        (vec![], &gemini, vec![user("Hi")]),
+        (vec![user("Hi")], &claude, rounds([1])),
+    ];
+    for ((before, one, other), delay) in
+        races.iter().flat_map(|race| (0..12).map(move |n| (race, n)))
+    {
+        let (chat, _) = start(compactor(600, 300), before.clone()).await;
+        let late = async {
+            for _ in 0..delay {
+                tokio::task::yield_now().await;
             }
-            _ => {
-                json!({"choices": [{"index": 0, "message": reply}], "usage": {"prompt_tokens": 50}})
-            }
+            chat.push_all(other, None).await
         };
-        let (chat, _) =
-            start(compactor(600, 300).with_format(format), vec![question.clone()]).await;
-        let asked = context(&chat).await;
-        let pushed = chat.push_response(&asked, &response.to_string()).await.unwrap();
-        assert!(matches!(&pushed[0].parts[..], [Part::Call { name, .. }] if name == "track"));
-        assert_eq!(chat.push_response(&asked, &response.to_string()).await.unwrap(), pushed);
-
-        chat.push(&found).await.unwrap();
-        let next = context(&chat).await;
-        assert_eq!(sent(&next), [question, reply, found], "{format}");
-        assert_eq!(next.report().tokens, 50 + pushed[0].tokens + next.messages()[2].tokens);
+        let (first, second) = tokio::join!(chat.push_all(*one, None), late);
+        assert_ne!(first.is_ok(), second.is_ok(), "{delay}: {other:?}");
+        assert_eq!(context(&chat).await.report().warnings, [""; 0]);
     }
 }
 
 #[tokio::test]
-async fn a_response_without_a_reply_stores_nothing() {
-    let (chat, store) = start(compactor(600, 300), vec![user("Hi")]).await;
-    let asked = chat.context(&Request::default()).await.unwrap();
-    for (body, said) in [
-        (r#"{"error":{"message":"Slow down"}}"#, r#""Slow down""#),
-        (r#"{"choices":[]}"#, "choices"),
-        ("\x1b[2J<h1>Bad gateway</h1>", r#""\u{1b}[2J<h1>Bad gateway</h1>""#),
-    ] {
-        let error = chat.push_response(&asked, body).await.unwrap_err();
-        assert!(matches!(error, Error::NoReply(_)) && error.to_string().contains(said), "{error}");
-    }
-    assert_eq!(store.now().await.messages, 1);
+async fn a_format_is_not_settled_that_cannot_read_an_older_message() {
+    let both = json!({"role": "user", "content": "hi", "parts": [{"text": "hi"}]});
+    let (chat, _) = start(compactor(600, 300), vec![user("hi"), both]).await;
+    let pushed = chat.push(json!({"role": "model", "parts": [{"text": "Hello."}]})).await;
+    assert!(matches!(pushed, Err(Error::OtherFormat { found: Format::Gemini, .. })));
 }
 
 #[tokio::test]
-async fn it_starts_from_a_source_and_catches_up_after_a_restart() {
-    for has_ids in [true, false] {
-        // Every message says the same, so only an id or a place tells them apart.
-        let record = |n: u64| Record::new(has_ids.then(|| format!("m{n}")), user("Hi").to_string());
-        let source = MemorySource::new((1..=25).map(record)).with_page_size(10);
-        let (chat, store) = start(compactor(600, 300), Vec::new()).await;
-        assert_eq!(chat.catch_up("old", &Loader::new(source.clone())).await.unwrap(), 25);
-        context(&chat).await;
-
-        (26..=28).for_each(|n| source.push(record(n)));
-        let (chat, requests) = (open(&store, compactor(600, 300)).await, source.requests());
-        assert_eq!(chat.catch_up("old", &Loader::new(source.clone())).await.unwrap(), 3);
-        assert_eq!(source.requests() - requests, 1);
-        assert_eq!(chat.catch_up("old", &Loader::new(source.clone())).await.unwrap(), 0);
-        let newest = store.read("c1", 28..=99).await.unwrap();
-        assert_eq!(
-            Vec::from_iter(newest.iter().map(|it| &it.id)),
-            [if has_ids { "m28" } else { "old-28" }]
-        );
-    }
-}
-
-#[tokio::test]
-async fn a_source_that_fails_half_way_is_caught_up_with_later() {
-    let records = (0..1500).map(|_| Record::new(None, user("Hi").to_string()));
-    let source = MemorySource::new(records).with_page_size(100).with_fault(13, Fault::Permanent);
-    let loader = Loader::new(source).with_retry(Retry::default().with_attempts(1));
+async fn a_stored_message_that_cannot_be_read_is_quoted_and_reported() {
     let (chat, store) = start(compactor(600, 300), Vec::new()).await;
-    assert!(matches!(chat.catch_up("old", &loader).await, Err(Error::Load(_))));
-    assert_eq!(chat.catch_up("old", &loader).await.unwrap(), 1500 - 1024);
-    assert_eq!(store.now().await.messages, 1500);
+    let [question, ..] = round(Format::Gemini, 0);
+    let odd = [question, user("Hi"), json!(null), result("a", "Found.")];
+    let odd = odd.map(|it| Entry::new(it.to_string().replace("null", r#"{"event":"joined"}"#)));
+    store.append("c1", Batch::new(odd)).await.unwrap();
+    let first = context(&chat).await;
+    assert_eq!((first.format(), first.report().warnings.len()), (Format::Gemini, 3));
+    assert!(first.report().warnings[0].contains(r#""h2""#));
+    assert_eq!(sent(&first)[1]["parts"][0]["text"], "[A message in another format, from user]\nHi");
+    assert_eq!(context(&chat).await.to_json(), first.to_json());
 }

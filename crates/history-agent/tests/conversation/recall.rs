@@ -66,8 +66,8 @@ async fn a_search_shows_the_best_matches_where_they_match_within_any_limit() {
     for limit in [0, 5, 40, 200, 5_000] {
         let answer = Recall::new(&chat).with_limit(limit).run(r#"{"query":"vault CODE"}"#).await;
         let answer = answer.unwrap();
-        assert!(quarter(&answer) <= limit);
-        assert_eq!(answer.contains("Vault code is 12.") && answer.ends_with("too]"), limit >= 40);
+        assert!(quarter(&answer) <= limit.max(40));
+        assert!(answer.contains("Vault code is 12.") && answer.ends_with("too]"));
     }
 }
 
@@ -103,4 +103,31 @@ async fn wrong_arguments_are_answered_and_are_no_error() {
         assert!(answer.contains(said), "{arguments}: {answer}");
     }
     assert_eq!(Recall::definition(Format::Plain), Recall::definition(Format::Chat));
+}
+
+#[tokio::test]
+async fn an_excerpt_shows_whatever_the_search_matched() {
+    for (query, word) in
+        [("flights", "flight"), ("cafe", "café"), ("zürich", "ZU\u{308}RICH"), ("航班", "航班")]
+    {
+        let padding = "the pad 我们我们".repeat(80);
+        let (chat, _) = start(
+            compactor(600, 300),
+            vec![user(&format!("{padding}{word}{padding}").replace("the", " the"))],
+        )
+        .await;
+        assert!(
+            chat.search(query, 1).await.unwrap()[0].excerpt(query, 30).contains(word),
+            "{query}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_is_wrapped_for_gemini_is_not_found() {
+    let (chat, _) = start(compactor(600, 300), round(Format::Gemini, 1).to_vec()).await;
+    let answer = Recall::new(&chat).run(r#"{"query":"P1Q"}"#).await.unwrap();
+    let response = json!({"name": Recall::NAME, "response": {"answer": answer}});
+    chat.push(json!({"role": "user", "parts": [{"functionResponse": response}]})).await.unwrap();
+    assert_eq!(chat.search("P1Q", 9).await.unwrap().len(), 1);
 }

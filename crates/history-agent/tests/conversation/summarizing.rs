@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use history_agent::Policy;
 use history_agent::core::{Fate, Role};
-use history_agent::policy::{Summarize, is_summary};
+use history_agent::policy::{Digest, Summarize, is_summary};
+use history_agent::{Context, Policy};
 
 use crate::common::*;
 
@@ -66,6 +66,34 @@ async fn all_since_the_last_checkpoint_reaches_the_summarizer_however_much_it_is
     let mut given = scribe.given.lock().unwrap().concat();
     given.sort_by_key(|id| id[1..].parse::<u64>().unwrap());
     assert_eq!(given, expected);
+}
+
+#[tokio::test]
+async fn a_summary_that_had_no_room_is_shown_when_the_budget_grows() {
+    let within = |max, target| {
+        compactor(max, target).with_policy(Policy::standard().with_reducer(Summarize::new(Digest)))
+    };
+    let (chat, store) = start(within(30, 20), [rounds(0..20), vec![user("Hi")]].concat()).await;
+    assert_eq!(context(&chat).await.report().summary, None);
+    let chat = open(&store, within(20_000, 10_000)).await;
+    let wide = context(&chat).await;
+    assert!(wide.report().summary.as_ref().unwrap().contains("A19Z"));
+    let (state, again) = (store.now().await, context(&chat).await);
+    assert_eq!((again.to_json(), store.now().await), (wide.to_json(), state));
+}
+
+#[tokio::test]
+async fn messages_that_leave_without_the_summarizer_are_warned_of() {
+    let warns = |context: Context| context.report().warnings.concat().contains("a reset");
+    let (with, without) = (summarizing(Scribe::new(Ok("Orders."))), compactor(600, 300));
+    for [first, second] in [[&with, &without], [&without, &with]] {
+        let (chat, store) = start(first.clone(), rounds(0..20)).await;
+        assert!(!warns(context(&chat).await));
+        chat.push_all(rounds(20..40), None).await.unwrap();
+        assert!(warns(context(&open(&store, second.clone()).await).await));
+        chat.reset().await.unwrap();
+        assert!(!warns(context(&chat).await));
+    }
 }
 
 #[cfg(feature = "model")]

@@ -47,10 +47,10 @@ async fn of_two_compactions_the_slower_takes_the_others() {
     let slow = Scribe::held(Ok("The slow one."));
     let (fast, store) = start(summarizing(Scribe::new(Ok("The fast one."))), rounds(0..20)).await;
     let task = held_up(&store, &slow).await;
-    let (won, head) = (context(&fast).await, store.now().await);
+    let (won, state) = (context(&fast).await, store.now().await);
     slow.gate.add_permits(1);
     assert_eq!(task.await.unwrap().to_json(), won.to_json());
-    assert_eq!((store.now().await, slow.calls()), (head, 1));
+    assert_eq!((store.now().await, slow.calls()), (state, 1));
 }
 
 #[tokio::test]

@@ -22,7 +22,7 @@ async fn llama_never_overflows_in_a_long_conversation_with_a_restart() {
     for turns in [0..TURNS / 2, TURNS / 2..TURNS] {
         run(&example, folder.path(), &String::from_iter(turns.map(line)));
         let store = SqliteStore::open_existing(folder.path().join("agent.db")).await.unwrap();
-        let checkpoint = store.head("c1").await.unwrap().unwrap().checkpoint.unwrap();
+        let checkpoint = store.state("c1").await.unwrap().unwrap().checkpoint.unwrap();
         let checkpoint: Value = checkpoint.parse().unwrap();
         assert!(checkpoint["measure"]["reported"].as_u64().unwrap() < 2_048);
         assert_eq!(checkpoint["overflow"], Value::Null);

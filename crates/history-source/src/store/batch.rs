@@ -1,5 +1,7 @@
 //! What is appended, and what became of it.
 
+use super::State;
+
 /// A message to append.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -39,6 +41,8 @@ pub struct Batch {
     pub entries: Vec<Entry>,
     /// What tells a repeat of this batch from a new one with equal messages.
     pub key: Option<String>,
+    /// The conversation that it must follow directly. Its checkpoint makes no difference.
+    pub expected: Option<State>,
 }
 
 /// What became of a [`Batch`].
@@ -61,11 +65,18 @@ impl Appended {
 impl Batch {
     /// A batch without a key.
     pub fn new(entries: impl IntoIterator<Item = Entry>) -> Self {
-        Self { entries: entries.into_iter().collect(), key: None }
+        Self { entries: entries.into_iter().collect(), ..Self::default() }
     }
 
     /// Gives it a key, so that appending it again changes nothing, even without ids.
     pub fn with_key(self, key: impl Into<String>) -> Self {
         Self { key: Some(key.into()), ..self }
+    }
+
+    /// Has it [refused](super::StoreError::Changed) unless the conversation still has the serial
+    /// and the length of `state`. The default state expects no messages. A repeat, which adds
+    /// nothing, is not refused.
+    pub fn with_expected(self, state: State) -> Self {
+        Self { expected: Some(state), ..self }
     }
 }

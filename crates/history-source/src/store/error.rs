@@ -5,15 +5,30 @@ use std::error::Error;
 type Cause = Box<dyn Error + Send + Sync>;
 
 /// Why a store refused or failed.
+///
+/// A store of your own makes these too, except those that [`Pending`](super::Pending) decides.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StoreError {
     /// A message has this id and other content.
-    #[error("the id {0:?} already belongs to a message with other content")]
-    IdTaken(String),
+    #[error("the id {id:?} already belongs to a message with other content")]
+    #[non_exhaustive]
+    IdTaken {
+        /// The id.
+        id: String,
+    },
     /// A batch had this key and other messages.
-    #[error("the key {0:?} was already used for other messages")]
-    KeyTaken(String),
+    #[error("the key {key:?} was already used for other messages")]
+    #[non_exhaustive]
+    KeyTaken {
+        /// The key.
+        key: String,
+    },
+    /// The conversation has grown or was deleted since the state that a batch
+    /// [expects](super::Batch::with_expected).
+    #[error("the conversation has changed, so nothing was written")]
+    #[non_exhaustive]
+    Changed {},
     /// A name, id, key, message or address cannot be used, for this reason.
     #[error("{0}")]
     Invalid(String),

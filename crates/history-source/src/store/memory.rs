@@ -6,7 +6,7 @@ use std::{fmt, ops::RangeInclusive};
 
 use async_trait::async_trait;
 
-use super::{Appended, Batch, Head, Listed, Pending, Store, StoreError, Stored, Words};
+use super::{Appended, Batch, Listed, Pending, State, Store, StoreError, Stored, Words};
 use super::{check_checkpoint, check_conversation};
 
 type Row = (Stored, Words);
@@ -18,15 +18,15 @@ pub struct MemoryStore(Arc<Mutex<All>>);
 #[derive(Default)]
 struct All {
     conversations: BTreeMap<String, Log>,
-    begun: u64,
 }
 
 #[derive(Default)]
 struct Log {
-    head: Head,
+    state: State,
     rows: Vec<Row>,
     by_id: HashMap<String, usize>,
-    batches: HashMap<String, Vec<String>>,
+    /// By key: the ids, and the conversation's length after them.
+    batches: HashMap<String, (Vec<String>, u64)>,
 }
 
 impl MemoryStore {
@@ -46,13 +46,13 @@ impl MemoryStore {
 
 impl All {
     fn extend(&mut self, name: &str, rows: Vec<Row>) -> &mut Log {
-        let log = self.conversations.entry(name.to_owned()).or_insert_with(|| {
-            self.begun += 1;
-            Log { head: Head::new(self.begun, 0), ..Log::default() }
-        });
+        let log = self
+            .conversations
+            .entry(name.to_owned())
+            .or_insert_with(|| Log { state: State::new(fastrand::u64(1..), 0), ..Log::default() });
         log.by_id.extend(rows.iter().map(|(row, _)| row.id.clone()).zip(log.rows.len()..));
         log.rows.extend(rows);
-        log.head.messages = log.rows.len() as u64;
+        log.state.messages = log.rows.len() as u64;
         log
     }
 }
@@ -63,7 +63,7 @@ impl Log {
     }
 
     fn first(&self, count: u64) -> &[Row] {
-        &self.rows[..count.min(self.head.messages) as usize]
+        &self.rows[..count.min(self.state.messages) as usize]
     }
 }
 
@@ -73,19 +73,21 @@ impl Store for MemoryStore {
         let Some(mut batch) = Pending::new(name, batch)? else { return Ok(Appended::default()) };
         let (mut all, empty) = (self.lock(), Log::default());
         let log = all.conversations.get(name).unwrap_or(&empty);
-        if let Some(ids) = batch.key().and_then(|key| log.batches.get(key)) {
+        if let Some((ids, _)) = batch.key().and_then(|key| log.batches.get(key)) {
             batch.repeats(ids)?;
         }
-        let in_use = batch.ids(log.head.messages).into_iter().filter_map(|id| log.get(&id));
-        let (rows, appended) = batch.rows(log.head.messages, &Vec::from_iter(in_use))?;
-        let rows = rows.into_iter().map(|(row, words)| (row, words.clone())).collect();
-        let key = batch.key().map(|key| (key.to_owned(), appended.ids.clone()));
-        all.extend(name, rows).batches.extend(key);
+        let in_use = batch.ids(log.state.messages).into_iter().filter_map(|id| log.get(&id));
+        let (rows, appended) = batch.rows(&log.state, &Vec::from_iter(in_use))?;
+        let rows = rows.into_iter().map(|row| (row.stored, row.words.clone())).collect();
+        let log = all.extend(name, rows);
+        if let Some(key) = batch.key() {
+            log.batches.entry(key.into()).or_insert((appended.ids.clone(), log.state.messages));
+        }
         Ok(appended)
     }
 
-    async fn head(&self, name: &str) -> Result<Option<Head>, StoreError> {
-        self.look(name, |log| Some(log.head.clone()))
+    async fn state(&self, name: &str) -> Result<Option<State>, StoreError> {
+        self.look(name, |log| Some(log.state.clone()))
     }
 
     async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
@@ -107,12 +109,12 @@ impl Store for MemoryStore {
         })
     }
 
-    async fn save(&self, name: &str, seen: &Head, checkpoint: &str) -> Result<bool, StoreError> {
+    async fn save(&self, name: &str, seen: &State, checkpoint: &str) -> Result<bool, StoreError> {
         check_checkpoint(checkpoint)?;
-        match self.lock().conversations.get_mut(name).map(|log| &mut log.head) {
-            Some(head) if (head.serial, head.revision) == (seen.serial, seen.revision) => {
-                head.checkpoint = Some(checkpoint.to_owned());
-                head.revision += 1;
+        match self.lock().conversations.get_mut(name).map(|log| &mut log.state) {
+            Some(state) if (state.serial, state.revision) == (seen.serial, seen.revision) => {
+                state.checkpoint = Some(checkpoint.to_owned());
+                state.revision += 1;
                 Ok(true)
             }
             _ => Ok(false),
@@ -120,7 +122,7 @@ impl Store for MemoryStore {
     }
 
     async fn list(&self) -> Result<Vec<Listed>, StoreError> {
-        let listed = |(name, log): (&String, &Log)| Listed::new(name.clone(), log.head.messages);
+        let listed = |(name, log): (&String, &Log)| Listed::new(name.clone(), log.state.messages);
         Ok(self.lock().conversations.iter().map(listed).collect())
     }
 
@@ -136,8 +138,9 @@ impl Store for MemoryStore {
         if all.conversations.contains_key(to) {
             return Err(StoreError::ConversationExists(to.to_owned()));
         }
-        let rows = log.first(messages).to_vec();
-        all.extend(to, rows);
+        let (rows, mut batches) = (log.first(messages).to_vec(), log.batches.clone());
+        batches.retain(|_, (_, length)| *length <= messages);
+        all.extend(to, rows).batches = batches;
         Ok(())
     }
 }

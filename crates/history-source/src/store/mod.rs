@@ -37,7 +37,7 @@ use async_trait::async_trait;
 pub use batch::{Appended, Batch, Entry};
 pub use error::StoreError;
 pub use memory::MemoryStore;
-pub use pending::{Pending, check_checkpoint, check_conversation};
+pub use pending::{Pending, Row, check_checkpoint, check_conversation};
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresStore;
 pub use source::StoreSource;
@@ -63,11 +63,12 @@ pub trait Store: Send + Sync {
     ///
     /// # Errors
     ///
-    /// If one is not a JSON object, or an id or the key is there with other content.
+    /// If one is not a JSON object, an id or the key is there with other content, or the
+    /// conversation is not as the batch [expects](Batch::with_expected).
     async fn append(&self, conversation: &str, batch: Batch) -> Result<Appended, StoreError>;
 
     /// How far a conversation has come, or `None` if there is no such conversation.
-    async fn head(&self, conversation: &str) -> Result<Option<Head>, StoreError>;
+    async fn state(&self, conversation: &str) -> Result<Option<State>, StoreError>;
 
     /// The messages at these positions, oldest first.
     async fn read(
@@ -109,7 +110,7 @@ pub trait Store: Send + Sync {
     async fn save(
         &self,
         conversation: &str,
-        seen: &Head,
+        seen: &State,
         checkpoint: &str,
     ) -> Result<bool, StoreError>;
 
@@ -120,7 +121,8 @@ pub trait Store: Send + Sync {
     async fn delete(&self, conversation: &str) -> Result<bool, StoreError>;
 
     /// Starts the conversation `to` with copies of the first `messages` of `from`, or all if it
-    /// has fewer. Their ids stay; the checkpoint and batch keys are not copied.
+    /// has fewer. Their ids stay, and the keys of the batches that were appended by then. The
+    /// checkpoint is not copied.
     ///
     /// # Errors
     ///
@@ -135,8 +137,8 @@ macro_rules! through {
             async fn append(&self, name: &str, batch: Batch) -> Result<Appended, StoreError> {
                 (**self).append(name, batch).await
             }
-            async fn head(&self, name: &str) -> Result<Option<Head>, StoreError> {
-                (**self).head(name).await
+            async fn state(&self, name: &str) -> Result<Option<State>, StoreError> {
+                (**self).state(name).await
             }
             async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
                 (**self).read(name, at).await
@@ -150,7 +152,7 @@ macro_rules! through {
             async fn find(&self, name: &str, words: &Words, limit: usize) -> Result<Vec<u64>, StoreError> {
                 (**self).find(name, words, limit).await
             }
-            async fn save(&self, name: &str, seen: &Head, checkpoint: &str) -> Result<bool, StoreError> {
+            async fn save(&self, name: &str, seen: &State, checkpoint: &str) -> Result<bool, StoreError> {
                 (**self).save(name, seen, checkpoint).await
             }
             async fn list(&self) -> Result<Vec<Listed>, StoreError> {
@@ -189,18 +191,19 @@ impl Stored {
 /// How far a conversation had come at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Head {
+pub struct State {
     /// How many messages it had.
     pub messages: u64,
     /// What was last [saved](Store::save).
     pub checkpoint: Option<String>,
-    /// What tells it from a deleted conversation of the same name.
+    /// What tells it from every other conversation, also from one of the same name that was
+    /// deleted or is in another store. It is drawn at random, and 0 only if there is none.
     pub serial: u64,
     /// How many checkpoints were saved.
     pub revision: u64,
 }
 
-impl Head {
+impl State {
     /// A conversation of this many messages, with no checkpoint.
     pub fn new(serial: u64, messages: u64) -> Self {
         Self { serial, messages, ..Self::default() }
@@ -208,7 +211,7 @@ impl Head {
 
     /// Gives it the checkpoint that it has after `revision` saves.
     #[must_use]
-    pub fn saved(self, revision: u64, checkpoint: Option<String>) -> Self {
+    pub fn with_checkpoint(self, revision: u64, checkpoint: Option<String>) -> Self {
         Self { revision, checkpoint, ..self }
     }
 }
@@ -218,15 +221,15 @@ impl Head {
 #[non_exhaustive]
 pub struct Listed {
     /// Its name.
-    pub id: String,
+    pub name: String,
     /// How many messages it has.
     pub messages: u64,
 }
 
 impl Listed {
     /// A conversation and its length.
-    pub fn new(id: String, messages: u64) -> Self {
-        Self { id, messages }
+    pub fn new(name: String, messages: u64) -> Self {
+        Self { name, messages }
     }
 }
 

@@ -4,22 +4,31 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, value::RawValue};
 
-use super::{Appended, Batch, Entry, StoreError, Stored, Words};
+use super::{Appended, Batch, Entry, State, StoreError, Stored, Words};
 
 /// A batch on its way in, for those who implement [`Store::append`](super::Store::append).
 ///
 /// Make it before taking the conversation's lock. Under the lock, tell it what its key
 /// [stood for](Self::repeats), look up the [ids in question](Self::ids), insert the
-/// [rows](Self::rows), and record the key with the ids.
+/// [rows](Self::rows), and record the key with the ids and the new length.
 #[derive(Clone, Debug)]
 pub struct Pending {
     entries: Vec<Entry>,
     words: Vec<Words>,
     key: Option<String>,
+    expected: Option<State>,
     repeated: bool,
 }
 
-type Rows<'a> = Vec<(Stored, &'a Words)>;
+/// A message to insert.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Row<'a> {
+    /// The message, with its position and id.
+    pub stored: Stored,
+    /// What a search finds it by.
+    pub words: &'a Words,
+}
 
 impl Pending {
     /// Checks `batch`. An empty one gives `None`, and must not begin a conversation.
@@ -29,7 +38,7 @@ impl Pending {
     /// If the name, the key, an id or a message cannot be stored.
     pub fn new(conversation: &str, batch: Batch) -> Result<Option<Self>, StoreError> {
         check_conversation(conversation)?;
-        let Batch { entries, key } = batch;
+        let Batch { entries, key, expected } = batch;
         key.iter().try_for_each(|key| check_name("the key", key))?;
         for (number, entry) in (1..).zip(&entries) {
             if let Some(id) = &entry.id {
@@ -41,7 +50,7 @@ impl Pending {
             }
         }
         let words = entries.iter().map(|entry| Words::of(&entry.text)).collect();
-        Ok((!entries.is_empty()).then_some(Self { entries, words, key, repeated: false }))
+        Ok((!entries.is_empty()).then_some(Self { entries, words, key, expected, repeated: false }))
     }
 
     /// The batch's key.
@@ -66,24 +75,28 @@ impl Pending {
     pub fn ids(&self, length: u64) -> Vec<String> {
         let mut ids = Vec::from_iter(self.entries.iter().filter_map(|entry| entry.id.clone()));
         if ids.len() < self.entries.len() {
-            ids.extend((length + 1..).take(self.entries.len()).map(generated));
+            ids.extend((length..=u64::MAX).skip(1).take(self.entries.len()).map(generated));
         }
         ids
     }
 
-    /// The messages to add after `length` others, with their words, and what to answer. `in_use`
-    /// are the conversation's messages that have one of those [ids](Self::ids).
+    /// The messages to add to a conversation in `state`, and what to answer. `in_use` are its
+    /// messages that have one of those [ids](Self::ids).
     ///
     /// # Errors
     ///
-    /// If an id or the key is there with other content.
-    pub fn rows(&self, length: u64, in_use: &[Stored]) -> Result<(Rows<'_>, Appended), StoreError> {
+    /// If an id or the key is there with other content, or the batch expects another state.
+    pub fn rows(
+        &self,
+        state: &State,
+        in_use: &[Stored],
+    ) -> Result<(Vec<Row<'_>>, Appended), StoreError> {
         let mut known: HashMap<&str, &str> =
             in_use.iter().map(|stored| (stored.id.as_str(), stored.json.as_str())).collect();
         let given: HashSet<_> = self.entries.iter().filter_map(|entry| entry.id.as_ref()).collect();
         let (mut rows, mut ids) = (Vec::new(), Vec::new());
         for (Entry { id, json, .. }, words) in self.entries.iter().zip(&self.words) {
-            let position = length + rows.len() as u64 + 1;
+            let position = state.messages.saturating_add(rows.len() as u64 + 1);
             let earlier = id.as_deref().and_then(|id| known.insert(id, json));
             let id = id.clone().unwrap_or_else(|| match generated(position) {
                 id if known.contains_key(id.as_str()) || given.contains(&id) => {
@@ -94,9 +107,15 @@ impl Pending {
             match earlier {
                 Some(earlier) if same(earlier, json) => {}
                 Some(_) => return Err(self.taken(&id)),
-                None => rows.push((Stored::new(position, id.clone(), json.clone()), words)),
+                None => rows
+                    .push(Row { stored: Stored::new(position, id.clone(), json.clone()), words }),
             }
             ids.push(id);
+        }
+        let is_met =
+            |it: &State| it.messages == state.messages && [0, state.serial].contains(&it.serial);
+        if !rows.is_empty() && !self.expected.as_ref().is_none_or(is_met) {
+            return Err(StoreError::Changed {});
         }
         let appended = Appended::new(ids, rows.len());
         Ok((rows, appended))
@@ -104,8 +123,8 @@ impl Pending {
 
     fn taken(&self, id: &str) -> StoreError {
         match &self.key {
-            Some(key) if self.repeated => StoreError::KeyTaken(key.clone()),
-            _ => StoreError::IdTaken(id.to_owned()),
+            Some(key) if self.repeated => StoreError::KeyTaken { key: key.clone() },
+            _ => StoreError::IdTaken { id: id.to_owned() },
         }
     }
 }

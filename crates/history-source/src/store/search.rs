@@ -16,7 +16,7 @@ pub(super) async fn search<S: Store + ?Sized>(
     limit: usize,
 ) -> Result<Vec<Stored>, StoreError> {
     let terms = Words::terms(text, TERMS);
-    let Some(head) = store.head(conversation).await?.filter(|_| !terms.is_empty()) else {
+    let Some(state) = store.state(conversation).await?.filter(|_| !terms.is_empty()) else {
         return Ok(Vec::new());
     };
     let mut best = store.find(conversation, &Words::union(&terms), limit).await?;
@@ -24,7 +24,7 @@ pub(super) async fn search<S: Store + ?Sized>(
         let mut scores = BTreeMap::<u64, f64>::new();
         for term in &terms {
             let found = store.find(conversation, term, COMMON).await?;
-            let weight = rarity(&found, head.messages);
+            let weight = rarity(&found, state.messages);
             found.into_iter().for_each(|position| *scores.entry(position).or_default() += weight);
         }
         for position in &best {

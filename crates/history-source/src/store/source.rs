@@ -6,6 +6,19 @@ use super::{Store, StoreError};
 use crate::{Order, Page, PageSource, Record, SourceError};
 
 /// One conversation of a [`Store`] as a [`PageSource`]. It offers both orders.
+///
+/// ```
+/// use history_source::Loader;
+/// use history_source::store::{Batch, Entry, MemoryStore, Store, StoreSource};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let store = MemoryStore::new();
+/// store.append("c1", Batch::new([Entry::new(r#"{"role":"user","content":"Hi"}"#)])).await?;
+///
+/// let loaded = Loader::new(StoreSource::new(store, "c1")).load().await?;
+/// assert_eq!(loaded.records[0].id.as_deref(), Some("h1"));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct StoreSource<S> {
     store: S,
@@ -27,11 +40,11 @@ impl<S: Store> StoreSource<S> {
 
     /// A cursor is the conversation's serial and the position to go on from.
     async fn read(&self, order: Order, cursor: Option<&str>) -> Result<Page, StoreError> {
-        let head = self.store.head(&self.conversation).await?.unwrap_or_default();
-        let prefix = format!("{}:", head.serial);
+        let state = self.store.state(&self.conversation).await?.unwrap_or_default();
+        let prefix = format!("{}:", state.serial);
         let from = cursor.map(|cursor| {
             let from = cursor.strip_prefix(&prefix).and_then(|from| from.parse().ok());
-            from.filter(|from| (1..=head.messages).contains(from)).ok_or_else(|| {
+            from.filter(|from| (1..=state.messages).contains(from)).ok_or_else(|| {
                 StoreError::Invalid("the cursor is of another or a deleted conversation".into())
             })
         });
@@ -39,11 +52,11 @@ impl<S: Store> StoreSource<S> {
         let (positions, next) = match order {
             Order::OldestFirst => {
                 let first = from.unwrap_or(1);
-                let last = head.messages.min(first + self.page_size - 1);
-                (first..=last, (last < head.messages).then_some(last + 1))
+                let last = state.messages.min(first + self.page_size - 1);
+                (first..=last, (last < state.messages).then_some(last + 1))
             }
             Order::NewestFirst => {
-                let last = from.unwrap_or(head.messages);
+                let last = from.unwrap_or(state.messages);
                 let before = last.saturating_sub(self.page_size);
                 (before + 1..=last, (before > 0).then_some(before))
             }

@@ -58,6 +58,23 @@ impl Words {
         self.0.is_empty()
     }
 
+    /// Where these words are in `text`, in order: the index of a character, and the word that
+    /// starts there. Of joined words and pairs of letters, the parts are given.
+    pub fn places(&self, text: &str) -> Vec<(usize, &str)> {
+        let joins = |it: &char| it.is_alphanumeric() && !is_unspaced(*it) || is_accent(*it);
+        let (letters, wanted) = (Vec::from_iter(text.chars()), Vec::from_iter(self.iter()));
+        let (mut places, mut at) = (Vec::new(), 0);
+        for run in letters.chunk_by(|before, after| joins(before) && joins(after)) {
+            if run[0].is_alphanumeric() {
+                let words = Self::of(&String::from_iter(run));
+                let found = words.iter().filter_map(|word| wanted.binary_search(&word).ok());
+                places.extend(found.map(|index| (at, wanted[index])));
+            }
+            at += run.len();
+        }
+        places
+    }
+
     /// Whether every one of `other` is among these.
     pub fn has(&self, other: &Self) -> bool {
         let mut rest = self.iter();
@@ -100,7 +117,11 @@ fn fold(text: &str) -> String {
     }
     // By way of upper case, so that ß meets ss and ς meets σ.
     let lower = text.nfkd().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
-    lower.filter(|mark| !matches!(mark, '\u{300}'..='\u{36F}')).nfc().collect()
+    lower.filter(|mark| !is_accent(*mark)).nfc().collect()
+}
+
+fn is_accent(mark: char) -> bool {
+    matches!(mark, '\u{300}'..='\u{36F}')
 }
 
 /// Without a plural's `s`, so that `flight` finds `flights`.

@@ -81,12 +81,13 @@ async fn work_if_asked() {
         if worker != COMPACTOR {
             let ids = store.append("c", batch(worker, number)).await.unwrap().ids;
             println!("ack {} ;", ids.join(" "));
-        } else if let Some(head) = store.head("c").await.unwrap() {
-            let [_, covered, digest] = parse(head.checkpoint.as_deref());
-            let new = store.read("c", covered + 1..=head.messages).await.unwrap();
-            let next = checkpoint(head.revision + 1, head.messages, new.iter().fold(digest, fold));
-            if store.save("c", &head, &next).await.unwrap() {
-                println!("ack {} ;", head.revision + 1);
+        } else if let Some(state) = store.state("c").await.unwrap() {
+            let [_, covered, digest] = parse(state.checkpoint.as_deref());
+            let new = store.read("c", covered + 1..=state.messages).await.unwrap();
+            let next =
+                checkpoint(state.revision + 1, state.messages, new.iter().fold(digest, fold));
+            if store.save("c", &state, &next).await.unwrap() {
+                println!("ack {} ;", state.revision + 1);
             }
         } else {
             println!("waiting");
@@ -147,21 +148,21 @@ struct Follower {
 
 impl Follower {
     async fn catch_up(&mut self, store: &dyn Store, acknowledged: Option<&String>) {
-        let head = store.head("c").await.unwrap().unwrap();
+        let state = store.state("c").await.unwrap().unwrap();
         for stored in store.read("c", self.messages.len() as u64 + 1..=u64::MAX).await.unwrap() {
             assert_eq!(stored.position, self.messages.len() as u64 + 1, "a message was skipped");
             self.messages.push(stored);
         }
         assert_eq!(field(self.messages.last().unwrap(), "left"), 0, "part of a batch is visible");
 
-        let [_, covered, _] = parse(head.checkpoint.as_deref());
+        let [_, covered, _] = parse(state.checkpoint.as_deref());
         let least = self.revision.max(acknowledged.map_or(0, |ack| ack.parse().unwrap()));
-        assert!(head.revision >= least && covered >= self.covered, "the checkpoint went back");
+        assert!(state.revision >= least && covered >= self.covered, "the checkpoint went back");
         let new = &self.messages[self.covered as usize..covered as usize];
         self.digest = new.iter().fold(self.digest, fold);
-        (self.revision, self.covered) = (head.revision, covered);
-        let whole = (head.revision > 0).then(|| checkpoint(head.revision, covered, self.digest));
-        assert!(head.checkpoint == whole, "the checkpoint is torn");
+        (self.revision, self.covered) = (state.revision, covered);
+        let whole = (state.revision > 0).then(|| checkpoint(state.revision, covered, self.digest));
+        assert!(state.checkpoint == whole, "the checkpoint is torn");
     }
 }
 

@@ -32,7 +32,7 @@ async fn fill(store: &SqliteStore) -> (u64, StoreError) {
 }
 
 async fn assert_readable(store: &SqliteStore, stored: u64) {
-    assert_eq!(store.head("c").await.unwrap().unwrap().messages, stored);
+    assert_eq!(store.state("c").await.unwrap().unwrap().messages, stored);
     assert_eq!(store.read("c", 1..=u64::MAX).await.unwrap().len() as u64, stored);
     assert_eq!(store.search("c", "word", usize::MAX).await.unwrap().len() as u64, stored);
 }

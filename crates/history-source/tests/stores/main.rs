@@ -78,6 +78,13 @@ fn words_are_split_as_version_1_has_them() {
     assert_eq!(Words::of(&"é".repeat(99)).to_string(), "e".repeat(64));
 }
 
+#[test]
+fn no_length_overflows() {
+    let pending = Pending::new("c", Batch::new([Entry::new("{}")])).unwrap().unwrap();
+    assert_eq!(pending.ids(u64::MAX), [""; 0]);
+    assert!(pending.rows(&State::new(1, u64::MAX), &[]).is_ok());
+}
+
 /// A store with the fault that the check of this name is there to find.
 struct Flawed(MemoryStore, &'static str);
 
@@ -86,13 +93,14 @@ impl Store for Flawed {
     async fn append(&self, name: &str, mut batch: Batch) -> Result<Appended, StoreError> {
         match self.1 {
             "repeating a key" => batch.key = None,
+            "expecting a state" => batch.expected = None,
             "repeating an id" => batch.entries.iter_mut().for_each(|entry| entry.id = None),
             _ => {}
         }
         self.0.append(name, batch).await
     }
-    async fn head(&self, name: &str) -> Result<Option<Head>, StoreError> {
-        self.0.head(name).await
+    async fn state(&self, name: &str) -> Result<Option<State>, StoreError> {
+        self.0.state(name).await
     }
     async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
         let mut read = self.0.read(name, at).await?;
@@ -111,8 +119,8 @@ impl Store for Flawed {
         }
         Ok(found)
     }
-    async fn save(&self, name: &str, seen: &Head, checkpoint: &str) -> Result<bool, StoreError> {
-        let newest = self.0.head(name).await?.filter(|_| self.1 == "saving checkpoints");
+    async fn save(&self, name: &str, seen: &State, checkpoint: &str) -> Result<bool, StoreError> {
+        let newest = self.0.state(name).await?.filter(|_| self.1 == "saving checkpoints");
         self.0.save(name, newest.as_ref().unwrap_or(seen), checkpoint).await
     }
     async fn list(&self) -> Result<Vec<Listed>, StoreError> {
@@ -132,6 +140,7 @@ async fn the_checks_find_faults() {
         "appending and reading",
         "repeating an id",
         "repeating a key",
+        "expecting a state",
         "saving checkpoints",
         "forking",
         "finding words",

@@ -213,7 +213,7 @@ async fn a_long_conversation_is_not_scanned() {
     store.append("c", many(30_000)).await.unwrap();
 
     store.append("c", many(20)).await.unwrap();
-    assert_eq!(store.head("c").await.unwrap().unwrap().messages, 30_020);
+    assert_eq!(store.state("c").await.unwrap().unwrap().messages, 30_020);
     assert_eq!(store.read("c", 15_001..=15_020).await.unwrap().len(), 20);
     assert_eq!(store.get("c", "h17").await.unwrap().unwrap().position, 17);
     // A connection reports its counts as it ends.
@@ -224,4 +224,16 @@ async fn a_long_conversation_is_not_scanned() {
                    )::bigint FROM pg_stat_user_tables t WHERE relname = 'history_messages'";
     let touched = number(&client, touched).await;
     assert!((20..10_000).contains(&touched), "{touched} rows were read");
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres: cargo xtask interop postgres"]
+async fn a_message_has_the_time_it_was_stored_which_a_fork_keeps() {
+    let (store, client) = store("times").await;
+    store.append("c", say("old")).await.unwrap();
+    client.batch_execute("UPDATE history_messages SET stored_at = '2001-01-01'").await.unwrap();
+    store.append("c", say("new")).await.unwrap();
+    store.fork("c", "fork", 2).await.unwrap();
+    let recent = "SELECT count(*) FROM history_messages WHERE stored_at > now() - interval '1 day'";
+    assert_eq!(number(&client, recent).await, 2);
 }

@@ -153,3 +153,16 @@ async fn a_cursor_does_not_lead_into_a_new_conversation_of_the_same_name() {
     reader.next().await.unwrap_err();
     source.page(Order::OldestFirst, None).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_message_has_the_time_it_was_stored_which_a_fork_keeps() {
+    let folder = tempdir().unwrap();
+    let store = open(&folder).await.unwrap();
+    store.append("c", say("old")).await.unwrap();
+    let db = sql(&folder, "UPDATE history_messages SET stored_at = '2001-01-01T00:00:00.000Z'");
+    store.append("c", say("new")).await.unwrap();
+    store.fork("c", "fork", 2).await.unwrap();
+    let recent =
+        "SELECT count(*) FROM history_messages WHERE stored_at > datetime('now', '-1 day')";
+    assert_eq!(db.query_row(recent, [], |row| row.get(0)), Ok(2));
+}

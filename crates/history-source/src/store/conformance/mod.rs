@@ -1,12 +1,4 @@
 //! The checks that every [`Store`] must pass, to run on your own.
-//!
-//! ```
-//! use history_source::store::{MemoryStore, conformance};
-//!
-//! # #[tokio::main] async fn main() -> Result<(), history_source::conformance::Violation> {
-//! conformance::run(MemoryStore::new()).await?;
-//! # Ok(()) }
-//! ```
 
 /// Fails the check unless the two are equal, and says what was asked.
 macro_rules! same {
@@ -46,6 +38,14 @@ type Checked<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 /// race, futures that are dropped, and [those of a source](crate::conformance). They cannot cover
 /// what survives a crash.
 ///
+/// ```
+/// use history_source::store::{MemoryStore, conformance};
+///
+/// # #[tokio::main] async fn main() -> Result<(), history_source::conformance::Violation> {
+/// conformance::run(MemoryStore::new()).await?;
+/// # Ok(()) }
+/// ```
+///
 /// # Errors
 ///
 /// With the first check that fails.
@@ -56,6 +56,7 @@ pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
     during("appending and reading", storing::messages(store).await)?;
     during("repeating an id", storing::ids(store).await)?;
     during("repeating a key", storing::keys(store).await)?;
+    during("expecting a state", storing::expectations(store).await)?;
     during("refusing bad input", storing::refusals(store).await)?;
     during("saving checkpoints", storing::checkpoints(store).await)?;
     during("forking", storing::forks(store).await)?;
@@ -63,6 +64,7 @@ pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
     during("ranking hits", search::ranking(store).await)?;
     during("keeping a search to its conversation", search::confinement(store).await)?;
     during("appending at once", races::writers(store).await)?;
+    during("replying at once", races::repliers(store).await)?;
     during("saving at once", races::compactors(store).await)?;
     during("dropping an append", races::dropped(store).await)?;
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{future::poll_fn, pin::pin, task::Poll};
 
-use futures_util::future::{try_join, try_join_all};
+use futures_util::future::{join_all, try_join, try_join_all};
 
 use super::{Checked, batch, said};
 use crate::store::{Store, StoreError};
@@ -24,7 +24,7 @@ pub(super) async fn writers(store: &dyn Store) -> Checked {
     };
     let follow = async {
         for _ in 0..WRITERS * ROUNDS {
-            let known = store.head("race").await?.map_or(0, |head| head.messages);
+            let known = store.state("race").await?.map_or(0, |state| state.messages);
             let read = said(store, "race").await?.len() as u64;
             same!((known % 2, read % 2, read >= known), (0, 0, true));
         }
@@ -42,16 +42,28 @@ pub(super) async fn writers(store: &dyn Store) -> Checked {
     Ok(())
 }
 
+/// Of batches that expect the same state one is added, also where there is no conversation yet.
+pub(super) async fn repliers(store: &dyn Store) -> Checked {
+    for round in 1..=ROUNDS {
+        let seen = store.state("replied").await?.unwrap_or_default();
+        let reply = |_| store.append("replied", batch(["reply"]).with_expected(seen.clone()));
+        let replies = join_all((0..WRITERS).map(reply)).await;
+        let refused = replies.iter().filter(|it| matches!(it, Err(StoreError::Changed { .. })));
+        same!((refused.count(), said(store, "replied").await?.len()), (WRITERS - 1, round));
+    }
+    Ok(())
+}
+
 pub(super) async fn compactors(store: &dyn Store) -> Checked {
     store.append("contested", batch(["one"])).await?;
     let texts = ["a", "b", "c", "d"];
     for revision in 1..=ROUNDS as u64 {
-        let seen = store.head("contested").await?.ok_or("there is no head")?;
+        let seen = store.state("contested").await?.ok_or("there is no state")?;
         let won = try_join_all(texts.map(|text| store.save("contested", &seen, text))).await?;
         let winners = texts.iter().zip(won).filter_map(|(text, won)| won.then_some(*text));
-        let head = store.head("contested").await?.ok_or("there is no head")?;
-        same!(Vec::from_iter(winners), Vec::from_iter(head.checkpoint.as_deref()));
-        same!((head.revision, head.checkpoint.is_some()), (revision, true));
+        let state = store.state("contested").await?.ok_or("there is no state")?;
+        same!(Vec::from_iter(winners), Vec::from_iter(state.checkpoint.as_deref()));
+        same!((state.revision, state.checkpoint.is_some()), (revision, true));
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! What one caller at a time must see.
 
 use super::{Checked, batch, entry, hits, said};
-use crate::store::{Appended, Batch, Entry, Listed, Store, StoreError, Stored};
+use crate::store::{Appended, Batch, Entry, Listed, State, Store, StoreError, Stored};
 
 pub(super) async fn conversations(store: &dyn Store) -> Checked {
     same!(store.append("a", batch([]).with_key("k")).await?, Appended::default());
@@ -17,7 +17,7 @@ pub(super) async fn conversations(store: &dyn Store) -> Checked {
         same!(store.delete(name).await?, true);
     }
     for name in ["a", "", "a\0b", &"x".repeat(10_000)] {
-        same!(store.head(name).await?, None);
+        same!(store.state(name).await?, None);
         same!(store.read(name, 1..=9).await?, []);
         same!(store.get(name, "h1").await?, None);
         same!(store.search(name, "shared", 9).await?, []);
@@ -38,7 +38,7 @@ pub(super) async fn messages(store: &dyn Store) -> Checked {
     same!(appended.added, 4);
     let all = (1..).zip(appended.ids).zip(jsons);
     let all = Vec::from_iter(all.map(|((at, id), json)| Stored::new(at, id, json.into())));
-    same!(store.head("bytes").await?.map(|head| head.messages), Some(4));
+    same!(store.state("bytes").await?.map(|state| state.messages), Some(4));
     // Compared whole, so that a failure does not print the large one.
     same!(store.read("bytes", 0..=u64::MAX).await? == all, true);
     for (first, last, wanted) in [(1, 1, 0..1), (2, 3, 1..3), (3, 2, 0..0), (5, 9, 0..0)] {
@@ -58,10 +58,13 @@ pub(super) async fn ids(store: &dyn Store) -> Checked {
     same!(append(&[a.clone(), a.clone()]).await?, Appended::new(vec!["a".into(); 2], 1));
     same!(append(&[a.clone(), b]).await?, Appended::new(vec!["a".into(), "A".into()], 1));
     same!(append(&[Entry::new(r#"{ "content" : "one" }"#).with_id("a")]).await?.added, 0);
-    refused!(append(&[entry("new"), entry("other").with_id("a")]).await, StoreError::IdTaken(_));
+    refused!(
+        append(&[entry("new"), entry("other").with_id("a")]).await,
+        StoreError::IdTaken { .. }
+    );
     refused!(
         append(&[entry("x").with_id("c"), entry("y").with_id("c")]).await,
-        StoreError::IdTaken(_)
+        StoreError::IdTaken { .. }
     );
     same!(said(store, "ids").await?, ["one", "two"]);
 
@@ -81,10 +84,30 @@ pub(super) async fn keys(store: &dyn Store) -> Checked {
     same!(store.append("keys", batch(["yes", "yes"]).with_key("k")).await?, Appended::new(ids, 0));
     let renamed = Batch::new([entry("yes"), entry("yes").with_id("other")]);
     for other in [batch(["yes"]), batch(["yes", "no"]), batch(["yes"; 3]), renamed] {
-        refused!(store.append("keys", other.with_key("k")).await, StoreError::KeyTaken(_));
+        refused!(store.append("keys", other.with_key("k")).await, StoreError::KeyTaken { .. });
     }
     same!(said(store, "keys").await?, ["yes"; 4]);
     same!(store.append("keys 2", batch(["no"]).with_key("k")).await?.added, 1);
+    Ok(())
+}
+
+pub(super) async fn expectations(store: &dyn Store) -> Checked {
+    let after = |state: &State, text: &str| {
+        store.append("expected", batch([text]).with_key(text).with_expected(state.clone()))
+    };
+    same!(after(&State::default(), "one").await?.added, 1);
+    refused!(after(&State::default(), "late").await, StoreError::Changed { .. });
+    let seen = store.state("expected").await?.ok_or("there is no state")?;
+    store.save("expected", &seen, "checkpoint").await?;
+    same!([after(&seen, "two").await?.added, after(&seen, "two").await?.added], [1, 0]);
+    refused!(after(&seen, "late").await, StoreError::Changed { .. });
+    same!(said(store, "expected").await?, ["one", "two"]);
+
+    store.delete("expected").await?;
+    refused!(after(&seen, "late").await, StoreError::Changed { .. });
+    same!(store.state("expected").await?, None);
+    store.append("expected", batch(["anew"])).await?;
+    refused!(after(&seen, "late").await, StoreError::Changed { .. });
     Ok(())
 }
 
@@ -100,7 +123,7 @@ pub(super) async fn refusals(store: &dyn Store) -> Checked {
         refused!(store.append("bad", named).await, StoreError::Invalid(_));
         refused!(store.fork("a", name, 1).await, StoreError::Invalid(_));
     }
-    same!(store.head("bad").await?, None);
+    same!(store.state("bad").await?, None);
 
     let mut random = fastrand::Rng::with_seed(1);
     let longest: String = (0..512).map(|_| random.alphanumeric()).collect();
@@ -111,42 +134,43 @@ pub(super) async fn refusals(store: &dyn Store) -> Checked {
 }
 
 pub(super) async fn checkpoints(store: &dyn Store) -> Checked {
-    let head = async || Checked::Ok(store.head("saved").await?.ok_or("there is no head")?);
+    let state = async || Checked::Ok(store.state("saved").await?.ok_or("there is no state")?);
     store.append("saved", batch(["one"])).await?;
-    let first = head().await?;
+    let first = state().await?;
     same!((first.revision, first.checkpoint.as_deref()), (0, None));
     store.append("saved", batch(["two"])).await?;
     same!(store.save("saved", &first, "'é\n").await?, true);
     same!(store.save("saved", &first, "late").await?, false);
-    let second = head().await?;
+    let second = state().await?;
     same!((second.messages, second.revision, second.checkpoint.as_deref()), (2, 1, Some("'é\n")));
     refused!(store.save("saved", &second, "\0").await, StoreError::Invalid(_));
     same!(store.save("saved", &second, "").await?, true);
-    same!(head().await?.checkpoint.as_deref(), Some(""));
+    same!(state().await?.checkpoint.as_deref(), Some(""));
 
     store.delete("saved").await?;
     same!(store.save("saved", &first, "gone").await?, false);
     store.append("saved", batch(["anew"])).await?;
     same!(store.save("saved", &first, "of the deleted one").await?, false);
-    same!(head().await?.checkpoint, None);
+    same!(state().await?.checkpoint, None);
     Ok(())
 }
 
 pub(super) async fn forks(store: &dyn Store) -> Checked {
     store.append("trunk", batch(["one", "two", "three"]).with_key("k")).await?;
-    let head = store.head("trunk").await?.ok_or("there is no head")?;
-    store.save("trunk", &head, "checkpoint").await?;
+    let state = store.state("trunk").await?.ok_or("there is no state")?;
+    store.save("trunk", &state, "checkpoint").await?;
     for (name, messages, wanted) in [("none", 0, 0), ("part", 2, 2), ("all", u64::MAX, 3)] {
         store.fork("trunk", name, messages).await?;
         same!(store.read(name, 1..=9).await?, store.read("trunk", 1..=wanted).await?);
-        let head = store.head(name).await?.map(|head| (head.messages, head.checkpoint));
-        same!(head, Some((wanted, None)));
+        let state = store.state(name).await?.map(|state| (state.messages, state.checkpoint));
+        same!(state, Some((wanted, None)));
     }
     refused!(store.fork("trunk", "part", 1).await, StoreError::ConversationExists(_));
     refused!(store.fork("trunk", "trunk", 1).await, StoreError::ConversationExists(_));
     refused!(store.fork("absent", "new", 1).await, StoreError::UnknownConversation(_));
-    same!(store.head("new").await?, None);
+    same!(store.state("new").await?, None);
 
+    same!(store.append("all", batch(["one", "two", "three"]).with_key("k")).await?.added, 0);
     store.append("part", batch(["again"]).with_key("k")).await?;
     same!(said(store, "trunk").await?, ["one", "two", "three"]);
     store.delete("trunk").await?;

@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type};
 
-use super::{Appended, Batch, Head, Listed, Pending, Store, StoreError, Stored, Words};
+use super::{Appended, Batch, Listed, Pending, State, Store, StoreError, Stored, Words};
 use super::{LENGTH, check_checkpoint, check_conversation, signed};
 use address::Address;
 use pool::{Lease, Pool, column};
@@ -78,15 +78,16 @@ impl Store for PostgresStore {
         db.commit().await.map(|()| appended)
     }
 
-    async fn head(&self, name: &str) -> Result<Option<Head>, StoreError> {
+    async fn state(&self, name: &str) -> Result<Option<State>, StoreError> {
         let sql = format!(
             "SELECT serial, {LENGTH}, revision, checkpoint FROM history_conversations
              WHERE name = $1"
         );
-        let head = |row| {
-            Ok(Head::new(count(row, 0)?, count(row, 1)?).saved(count(row, 2)?, column(row, 3)?))
+        let state = |row| {
+            Ok(State::new(count(row, 0)?, count(row, 1)?)
+                .with_checkpoint(count(row, 2)?, column(row, 3)?))
         };
-        self.0.query(&sql, &[text(&known(name))]).await?.first().map(head).transpose()
+        self.0.query(&sql, &[text(&known(name))]).await?.first().map(state).transpose()
     }
 
     async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
@@ -112,7 +113,7 @@ impl Store for PostgresStore {
         rows.iter().map(|row| count(row, 0)).collect()
     }
 
-    async fn save(&self, name: &str, seen: &Head, checkpoint: &str) -> Result<bool, StoreError> {
+    async fn save(&self, name: &str, seen: &State, checkpoint: &str) -> Result<bool, StoreError> {
         check_checkpoint(checkpoint)?;
         let sql = "UPDATE history_conversations SET checkpoint = $2, revision = revision + 1
                    WHERE name = $1 AND serial = $3 AND revision = $4 RETURNING 1";
@@ -154,9 +155,14 @@ impl Store for PostgresStore {
         if db.query(begin, &[text(&to)]).await?.is_empty() {
             return Err(StoreError::ConversationExists(to.to_owned()));
         }
-        let copy = "INSERT INTO history_messages SELECT $2, position, id, json, words
+        let copy = "INSERT INTO history_messages SELECT $2, position, id, json, words, stored_at
                     FROM history_messages WHERE conversation = $1 AND position <= $3";
         db.query(copy, &[text(&from), text(&to), number(&signed(messages))]).await?;
+        // By what was copied, since `from` may have grown meanwhile.
+        let keys = "INSERT INTO history_batches SELECT $2, key, ids, length
+                    FROM history_batches WHERE conversation = $1 AND length <=
+                    (SELECT max(position) FROM history_messages WHERE conversation = $2)";
+        db.query(keys, &[text(&from), text(&to)]).await?;
         db.commit().await
     }
 }
@@ -167,8 +173,8 @@ async fn append(db: &Lease<'_>, name: &str, mut batch: Pending) -> Result<Append
                 ON CONFLICT (name) DO UPDATE SET revision = 0 WHERE false";
     db.query(lock, &[text(&name)]).await?;
     let state = format!(
-        "SELECT {LENGTH}, (SELECT ids FROM history_batches WHERE conversation = $1 AND key = $2)
-         FROM history_conversations WHERE name = $1"
+        "SELECT {LENGTH}, (SELECT ids FROM history_batches WHERE conversation = $1 AND key = $2),
+         serial FROM history_conversations WHERE name = $1"
     );
     let state = db.query(&state, &[text(&name), text(&batch.key())]).await?;
     let state = state.first().ok_or_else(|| StoreError::UnknownConversation(name.to_owned()))?;
@@ -178,19 +184,22 @@ async fn append(db: &Lease<'_>, name: &str, mut batch: Pending) -> Result<Append
     let length = count(state, 0)?;
     let wanted = Vec::from_iter(batch.ids(length).iter().map(|id| format!("{name}\n{id}")));
     let in_use = stored(db.query(BY_ID, &[texts(&wanted)]).await?)?;
-    let (rows, appended) = batch.rows(length, &in_use)?;
+    let (rows, appended) = batch.rows(&State::new(count(state, 2)?, length), &in_use)?;
 
     let insert = "INSERT INTO history_messages
                   SELECT $1, $2 + place, id, json, string_to_array(words, ' ')
                   FROM unnest($3, $4, $5) WITH ORDINALITY AS new (id, json, words, place)";
-    let (ids, jsons, words): (Vec<_>, Vec<_>, Vec<_>) =
-        rows.into_iter().map(|(row, words)| (row.id, row.json, words.to_string())).collect();
+    let (ids, jsons, words): (Vec<_>, Vec<_>, Vec<_>) = rows
+        .into_iter()
+        .map(|row| (row.stored.id, row.stored.json, row.words.to_string()))
+        .collect();
     let length = signed(length);
     db.query(insert, &[text(&name), number(&length), texts(&ids), texts(&jsons), texts(&words)])
         .await?;
     if let Some(key) = batch.key() {
-        let record = "INSERT INTO history_batches VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-        db.query(record, &[text(&name), text(&key), texts(&appended.ids)]).await?;
+        let record = "INSERT INTO history_batches VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
+        let length = length + signed(appended.added);
+        db.query(record, &[text(&name), text(&key), texts(&appended.ids), number(&length)]).await?;
     }
     Ok(appended)
 }

@@ -4,7 +4,7 @@ CREATE TABLE history_store (
 INSERT INTO history_store VALUES (1);
 
 CREATE TABLE history_conversations (
-    serial     bigint GENERATED ALWAYS AS IDENTITY,
+    serial     bigint NOT NULL DEFAULT (1 + random() * 4e18)::bigint,
     name       text COLLATE "C" PRIMARY KEY,
     revision   bigint NOT NULL DEFAULT 0,
     checkpoint text
@@ -16,6 +16,7 @@ CREATE TABLE history_messages (
     id           text COLLATE "C" NOT NULL,
     json         text NOT NULL,
     words        text[] COLLATE "C" NOT NULL,
+    stored_at    timestamptz NOT NULL DEFAULT statement_timestamp(),
     PRIMARY KEY (conversation, position)
 );
 -- One value, not two columns: given the choice of two indexes that start with the conversation,
@@ -27,5 +28,6 @@ CREATE TABLE history_batches (
     conversation text COLLATE "C" NOT NULL,
     key          text COLLATE "C" NOT NULL,
     ids          text[] NOT NULL,
+    length       bigint NOT NULL,
     PRIMARY KEY (conversation, key)
 );

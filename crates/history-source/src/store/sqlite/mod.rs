@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Params, TransactionBehavior, params};
 use tokio::sync::Mutex;
 
-use super::{Appended, Batch, Head, Listed, Pending, Store, StoreError, Stored, Words};
+use super::{Appended, Batch, Listed, Pending, Row, State, Store, StoreError, Stored, Words};
 use super::{LENGTH, check_checkpoint, check_conversation, signed};
 pub(crate) use file::too_new;
 use file::{Fault, Mode, connect};
@@ -20,6 +20,19 @@ const INDEXED: &str = "serial, words || ' _' || hex(conversation) FROM history_m
 /// A [`Store`] in a SQLite file, which several processes on one machine can share.
 ///
 /// Clones share one connection. It needs a Tokio runtime, and works off its async threads.
+///
+/// ```
+/// use history_source::store::{Batch, Entry, SqliteStore, Store};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("agent.db");
+/// let store = SqliteStore::open(&path).await?;
+/// store.append("c1", Batch::new([Entry::new(r#"{"role":"user","content":"Hi"}"#)])).await?;
+///
+/// assert_eq!(SqliteStore::open_existing(&path).await?.list().await?[0].name, "c1");
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct SqliteStore {
     path: Arc<PathBuf>,
@@ -107,17 +120,19 @@ impl Store for SqliteStore {
         self.write(name, |db, name| append(db, name, batch)).await
     }
 
-    async fn head(&self, name: &str) -> Result<Option<Head>, StoreError> {
+    async fn state(&self, name: &str) -> Result<Option<State>, StoreError> {
         let sql = format!(
             "SELECT {LENGTH}, serial, revision, checkpoint FROM history_conversations
              WHERE name = ?1"
         );
-        let head = |row: &rusqlite::Row| {
+        let state = |row: &rusqlite::Row| {
             let (messages, serial, revision) = (count(row, 0)?, count(row, 1)?, count(row, 2)?);
-            Ok(Head { messages, serial, revision, checkpoint: row.get(3)? })
+            Ok(State { messages, serial, revision, checkpoint: row.get(3)? })
         };
-        self.look(name, move |db, name| db.prepare_cached(&sql)?.query_row([name], head).optional())
-            .await
+        self.look(name, move |db, name| {
+            db.prepare_cached(&sql)?.query_row([name], state).optional()
+        })
+        .await
     }
 
     async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
@@ -148,7 +163,7 @@ impl Store for SqliteStore {
         self.look(name, find).await
     }
 
-    async fn save(&self, name: &str, seen: &Head, checkpoint: &str) -> Result<bool, StoreError> {
+    async fn save(&self, name: &str, seen: &State, checkpoint: &str) -> Result<bool, StoreError> {
         check_checkpoint(checkpoint)?;
         let sql = "UPDATE history_conversations SET checkpoint = ?2, revision = revision + 1
                    WHERE name = ?1 AND serial = ?3 AND revision = ?4";
@@ -182,17 +197,21 @@ impl Store for SqliteStore {
         check_conversation(to)?;
         let from = from.to_owned();
         let fork = move |db: &Connection, to: &str| {
-            if length(db, &from)?.is_none() {
+            if extent(db, &from)?.is_none() {
                 return Err(StoreError::UnknownConversation(from).into());
             }
-            if length(db, to)?.is_some() {
+            if extent(db, to)?.is_some() {
                 return Err(StoreError::ConversationExists(to.to_owned()).into());
             }
             begin(db, to)?;
-            let copy = "INSERT INTO history_messages (conversation, position, id, json, words)
-                        SELECT ?2, position, id, json, words FROM history_messages
+            let copy = "INSERT INTO history_messages
+                        SELECT NULL, ?2, position, id, json, words, stored_at FROM history_messages
                         WHERE conversation = ?1 AND position <= ?3 ORDER BY position";
-            db.execute(copy, (from, to, signed(messages)))?;
+            let keys = "INSERT INTO history_batches SELECT ?2, key, ids, length
+                        FROM history_batches WHERE conversation = ?1 AND length <= ?3";
+            for sql in [copy, keys] {
+                db.execute(sql, (&from, to, signed(messages)))?;
+            }
             Ok(index(db, to, 0)?)
         };
         self.write(to, fork).await
@@ -200,7 +219,8 @@ impl Store for SqliteStore {
 }
 
 fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<Appended, Fault> {
-    let length = length(db, name)?.map_or_else(|| begin(db, name).map(|()| 0), Ok)?;
+    let state = extent(db, name)?.map_or_else(|| begin(db, name), Ok)?;
+    let length = state.messages;
     let earlier = "SELECT ids FROM history_batches WHERE conversation = ?1 AND key = ?2";
     let earlier = db.prepare_cached(earlier)?.query_row((name, batch.key()), |row| row.get(0));
     if let Some::<String>(ids) = earlier.optional()? {
@@ -210,30 +230,34 @@ fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<Appended, F
     for id in batch.ids(length) {
         in_use.extend(get(db, name, &id)?);
     }
-    let (rows, appended) = batch.rows(length, &in_use)?;
+    let (rows, appended) = batch.rows(&state, &in_use)?;
 
     let mut insert = db.prepare_cached(
         "INSERT INTO history_messages (conversation, position, id, json, words)
          VALUES (?1, ?2, ?3, ?4, ?5)",
     )?;
-    for (Stored { position, id, json }, words) in rows {
+    for Row { stored: Stored { position, id, json }, words } in rows {
         insert.execute((name, signed(position), id, json, words.to_string()))?;
     }
     index(db, name, length)?;
     if let Some(key) = batch.key() {
-        let record = "INSERT OR IGNORE INTO history_batches VALUES (?1, ?2, ?3)";
-        db.execute(record, (name, key, appended.ids.join("\n")))?;
+        let record = "INSERT OR IGNORE INTO history_batches VALUES (?1, ?2, ?3, ?4)";
+        let length = signed(length + appended.added as u64);
+        db.execute(record, (name, key, appended.ids.join("\n"), length))?;
     }
     Ok(appended)
 }
 
-fn begin(db: &Connection, name: &str) -> rusqlite::Result<()> {
-    db.execute("INSERT INTO history_conversations (name) VALUES (?1)", [name]).map(drop)
+fn begin(db: &Connection, name: &str) -> rusqlite::Result<State> {
+    let sql = "INSERT INTO history_conversations (name) VALUES (?1) RETURNING serial";
+    db.query_row(sql, [name], |row| Ok(State::new(count(row, 0)?, 0)))
 }
 
-fn length(db: &Connection, name: &str) -> rusqlite::Result<Option<u64>> {
-    let sql = format!("SELECT {LENGTH} FROM history_conversations WHERE name = ?1");
-    db.prepare_cached(&sql)?.query_row([name], |row| count(row, 0)).optional()
+/// A conversation's state, but for its checkpoint.
+fn extent(db: &Connection, name: &str) -> rusqlite::Result<Option<State>> {
+    let sql = format!("SELECT serial, {LENGTH} FROM history_conversations WHERE name = ?1");
+    let state = |row: &rusqlite::Row| Ok(State::new(count(row, 0)?, count(row, 1)?));
+    db.prepare_cached(&sql)?.query_row([name], state).optional()
 }
 
 fn index(db: &Connection, name: &str, after: u64) -> rusqlite::Result<()> {

@@ -1,6 +1,6 @@
 CREATE TABLE history_conversations (
-    serial     INTEGER PRIMARY KEY AUTOINCREMENT,
-    name       TEXT NOT NULL UNIQUE,
+    serial     INTEGER NOT NULL DEFAULT (random() & 0x7FFFFFFFFFFFFFFF | 1),
+    name       TEXT PRIMARY KEY,
     revision   INTEGER NOT NULL DEFAULT 0,
     checkpoint TEXT
 ) STRICT;
@@ -12,6 +12,7 @@ CREATE TABLE history_messages (
     id           TEXT NOT NULL,
     json         TEXT NOT NULL,
     words        TEXT NOT NULL,
+    stored_at    TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ', 'now')),
     UNIQUE (conversation, position),
     UNIQUE (conversation, id)
 ) STRICT;
@@ -20,6 +21,7 @@ CREATE TABLE history_batches (
     conversation TEXT NOT NULL,
     key          TEXT NOT NULL,
     ids          TEXT NOT NULL,
+    length       INTEGER NOT NULL,
     PRIMARY KEY (conversation, key)
 ) STRICT;
 

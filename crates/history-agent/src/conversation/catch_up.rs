@@ -1,0 +1,131 @@
+//! Follows a source: stores what is new in it, under ids of its own.
+
+use history_format::Place;
+use history_source::{Loader, Order, Position, Record, store::StoreError};
+use serde::Deserialize;
+
+use super::Conversation;
+use super::checkpoint::{Followed, damaged};
+use crate::Error;
+
+/// How many of a source's messages are stored at once.
+const BATCH: usize = 1024;
+
+/// What [`Conversation::catch_up`] did.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct CaughtUp {
+    /// How many messages were new.
+    pub added: usize,
+    /// The records that were refused. A later call does not try them again.
+    pub skipped: Vec<Skipped>,
+}
+
+/// A record of a source that could not be stored.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// The id that it would have had.
+    pub id: String,
+    /// Why it was refused.
+    pub error: Error,
+}
+
+impl Conversation {
+    /// Stores what `loader` reads that an earlier call with the same `source` name did not. The
+    /// first call reads it all. Like the loader, it needs a Tokio runtime with the timer enabled.
+    ///
+    /// A message's id is `source` and its id there, as in `slack:A7`, or else its number, as in
+    /// `slack-17`. So it meets no other source's, and after an error or a crash nothing is stored
+    /// twice. A record that [`push`](Self::push) would refuse is [skipped](CaughtUp::skipped).
+    ///
+    /// ```
+    /// use history_agent::source::{Loader, MemorySource, Record};
+    /// use history_agent::{Compactor, Conversation, store::MemoryStore};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), history_agent::Error> {
+    /// let hello = Record::new(Some("A7".into()), r#"{"role":"user","content":"Hello?"}"#);
+    /// let loader = Loader::new(MemorySource::new([hello]));
+    /// let chat = Conversation::open(MemoryStore::new(), "c1", Compactor::default()).await?;
+    ///
+    /// assert_eq!(chat.catch_up("slack", &loader).await?.added, 1);
+    /// assert_eq!(chat.catch_up("slack", &loader).await?.added, 0);
+    /// assert!(chat.get("slack:A7").await?.is_some());
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Unless `source` is 1 to 64 bytes without a colon or control characters. If the source or
+    /// the store fails, or the checkpoint cannot be used. What was stored until then stays.
+    pub async fn catch_up(&self, source: &str, loader: &Loader) -> Result<CaughtUp, Error> {
+        if !(1..=64).contains(&source.len()) || source.contains(|c| c == ':' || char::is_control(c))
+        {
+            let rule =
+                "a source's name must be 1 to 64 bytes, without a colon or control characters";
+            return Err(StoreError::Invalid(rule.into()).into());
+        }
+        let (_, checkpoint) = self.load().await?;
+        // This would have every record skipped.
+        self.known(checkpoint.format())?;
+        let (mut messages, mut reader) = match checkpoint.sources.get(source).and_then(resumed) {
+            Some((messages, position)) => (messages, loader.reader_at(position)),
+            None => (0, loader.reader(Order::OldestFirst)),
+        };
+        let (mut caught_up, mut records) = (CaughtUp::default(), Vec::new());
+        while let Some(Record { id, json, .. }) = reader.next().await? {
+            messages = messages.saturating_add(1);
+            let id =
+                id.map_or_else(|| format!("{source}-{messages}"), |id| format!("{source}:{id}"));
+            records.push(Record::new(Some(id), json));
+            if records.len() == BATCH {
+                self.sift(&std::mem::take(&mut records), &mut caught_up).await?;
+            }
+        }
+        self.sift(&records, &mut caught_up).await?;
+
+        let position = serde_json::to_value(reader.position()).map_err(damaged)?;
+        let followed = Followed { messages, position };
+        self.update(|_, checkpoint| {
+            let old = checkpoint.sources.insert(source.into(), followed.clone());
+            old.as_ref().and_then(resumed).map_or(0, |(old, _)| old) < messages
+        })
+        .await?;
+        tracing::debug!(conversation = self.name, source, added = caught_up.added, "caught up");
+        Ok(caught_up)
+    }
+
+    /// Stores those of `records` that can be. A batch that is refused is tried in halves.
+    async fn sift(&self, records: &[Record], caught_up: &mut CaughtUp) -> Result<(), Error> {
+        let mut batches = vec![records];
+        while let Some(batch) = batches.pop() {
+            let error = match self.append(batch, None, None).await {
+                Ok((appended, _)) => {
+                    caught_up.added += appended.added;
+                    continue;
+                }
+                // Its place in a batch would mean nothing to the caller.
+                Err(Error::Format(error)) => error.at(Place::default()).into(),
+                Err(
+                    error @ (Error::OtherFormat { .. }
+                    | Error::Store(StoreError::IdTaken { .. } | StoreError::Invalid(_))),
+                ) => error,
+                Err(error) => return Err(error),
+            };
+            if let [record] = batch {
+                let id = record.id.clone().unwrap_or_default();
+                tracing::warn!(conversation = self.name, id, %error, "skipped a record");
+                caught_up.skipped.push(Skipped { id, error });
+            } else {
+                let (older, newer) = batch.split_at(batch.len() / 2);
+                batches.extend([newer, older]);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// How many messages a source has given, and where to go on. `None` has it start over.
+fn resumed(followed: &Followed) -> Option<(u64, Position)> {
+    Some((followed.messages, Position::deserialize(&followed.position).ok()?))
+}
