@@ -25,7 +25,8 @@ use crate::{Compaction, View, marking, text};
 ///     fn name(&self) -> String { "forget-thoughts".into() }
 ///
 ///     async fn before_cut(&self, draft: &mut Draft<'_, Message>) {
-///         for index in 0..draft.messages().len() {
+///         let len = draft.messages().len();
+///         for index in 0..len {
 ///             draft.edit(index, Edit::RemoveReasoning, "thoughts removed");
 ///         }
 ///     }
