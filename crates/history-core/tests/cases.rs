@@ -149,3 +149,20 @@ fn a_message_needs_only_a_role_and_a_count() {
     assert_eq!((outcome.id, outcome.tokens, outcome.role.to_string()), (None, 7, "tool".into()));
     assert_eq!(Bare.parts().count(), 0);
 }
+
+#[test]
+fn every_pin_far_from_the_end_stays_with_what_it_is_tied_to() {
+    /// Ties a message of one token to the next.
+    struct Leads;
+    impl Rule<Message> for Leads {
+        fn name(&self) -> String {
+            "leads".into()
+        }
+        fn tie(&self, before: &Message, _: &Message) -> Tie {
+            if before.tokens == 1 { Tie::Unit } else { Tie::None }
+        }
+    }
+    let rules = Rules::new().with(Small(Scope::Every)).with(Leads);
+    let plan = rules.plan(&history(&[9, 1, 9, 9, 1, 9, 9, 1, 9, 9, 9, 9]), limit(5));
+    assert_eq!(plan.kept(), [1..3, 4..6, 7..9, 11..12]);
+}
