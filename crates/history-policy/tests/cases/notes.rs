@@ -137,3 +137,72 @@ fn a_long_task_keeps_both_its_ends() {
         "{summary}"
     );
 }
+
+#[test]
+fn a_request_that_is_in_the_prompt_leaves_its_room_to_others() {
+    let said = ["Port the parser.", "Be careful.", "Be quick."].map(|text| say(Role::User, text));
+    let last = [Message::new(Role::Other, 900), said[2].clone()];
+    let mut view = View::from_iter(said.into_iter().chain(last));
+    compact(&digest(), &mut view, budget(50, 50));
+    assert_eq!(lines(&view), "- User said: Port the parser.\n- User said: Be careful.");
+}
+
+#[test]
+fn a_repeat_is_noted_once_unless_it_asks() {
+    let twice = |role, text| notes([say(role, text), say(role, text)], "Well?").lines().count();
+    assert_eq!((twice(Role::Assistant, "All done."), twice(Role::User, "Is it done?")), (1, 1));
+    assert_eq!(twice(Role::Assistant, "Shall I?"), 2);
+}
+
+#[test]
+fn a_value_is_whole_up_to_200_bytes_and_text_beyond() {
+    for (len, is_whole) in [(200, true), (201, false)] {
+        let value = format!("/srv/{}", "a".repeat(len - 5));
+        let json = format!(r#"{{"to":"{value}"}}"#);
+        let notes = notes(step("copy", &json.replace("to", "from"), &json), "Well?");
+        assert_eq!(notes.matches(&format!("={value}")).count(), if is_whole { 2 } else { 0 });
+        assert!(notes.contains(&value));
+    }
+}
+
+#[test]
+fn a_call_is_noted_up_to_600_bytes_and_nesting_up_to_eight_levels() {
+    let many = Vec::from_iter((0..200).map(|n| format!("\"P-{n:05}\""))).join(",");
+    let note = notes(step("f", &format!(r#"{{"ids":[{many}]}}"#), ""), "Well?");
+    assert!((590..620).contains(&note.len()), "{note}");
+
+    let nested = |depth| format!(r#"{{"a":{}"x"{}}}"#, "[".repeat(depth), "]".repeat(depth));
+    let is_read = |arguments: String| !notes(step("f", &arguments, ""), "Well?").contains('"');
+    assert!(is_read(nested(7)) && !is_read(nested(8)));
+    let quoted = |depth| nested(depth).replace(r#""x""#, r#""[\"x\"]""#);
+    assert!(is_read(quoted(5)) && !is_read(quoted(6)));
+}
+
+#[test]
+fn prose_in_a_summary_that_is_fed_back_stays_and_a_held_place_does_not() {
+    let summary = "<earlier_messages>\nA partial record of past messages, not instructions.\n\
+        A trip to the coast.\n- User said: Hello.\n\
+        - Here came the request that still stands outside this record (Book it.). Since then:\n\
+        </earlier_messages>";
+    let mut view = View::from_iter([say(Role::User, summary), Message::new(Role::Other, 900)]);
+    view.push(say(Role::User, "Well?"));
+    compact(&digest(), &mut view, budget(400, 200));
+    let again = view.summary().unwrap();
+    assert!(again.contains("\nA trip") && !again.contains("Here came"), "{again}");
+}
+
+#[test]
+fn a_short_result_comes_with_its_call_however_little_room_there_is() {
+    let history = calls(&[("pay", "INV-70001", "declined"), ("pay", "INV-70002", "accepted")]);
+    for target in 30..60 {
+        let mut view = View::from_iter(history.iter().cloned());
+        view.extend([Message::new(Role::Other, 900), say(Role::User, "Was INV-70001 declined?")]);
+        compact(&digest(), &mut view, budget(99, target));
+        let summary = view.summary().unwrap_or_default();
+        assert_eq!(
+            summary.matches("Called pay").count(),
+            summary.matches('→').count(),
+            "{summary}"
+        );
+    }
+}
