@@ -67,3 +67,11 @@ fn stripping_removes_all_thinking_and_a_message_with_nothing_else() {
     );
     assert_eq!(view.messages().next(), Some(&thinks(vec![answer])));
 }
+
+#[test]
+fn the_newest_message_stays_even_if_it_is_all_thinking() {
+    let thinking = counted(Role::Assistant, vec![Part::Reasoning]);
+    let mut view = View::from_iter([filler(400), thinking.clone()]);
+    let done = compact(&Policy::new().with_reducer(StripThinking), &mut view, budget(300, 150));
+    assert!(view.messages().eq([&thinking]) && done.warnings.is_empty());
+}

@@ -140,11 +140,15 @@ fn a_long_task_keeps_both_its_ends() {
 
 #[test]
 fn a_request_that_is_in_the_prompt_leaves_its_room_to_others() {
-    let said = ["Port the parser.", "Be careful.", "Be quick."].map(|text| say(Role::User, text));
+    let wish = |manner| {
+        ('a'..='j').map(|part| format!("Be {manner} with the part called {part}. ")).collect()
+    };
+    let said =
+        ["Port it.".into(), wish("careful"), wish("quick")].map(|it: String| say(Role::User, &it));
     let last = [Message::new(Role::Other, 900), said[2].clone()];
     let mut view = View::from_iter(said.into_iter().chain(last));
-    compact(&digest(), &mut view, budget(50, 50));
-    assert_eq!(lines(&view), "- User said: Port the parser.\n- User said: Be careful.");
+    compact(&digest(), &mut view, budget(240, 240));
+    assert_eq!(lines(&view).matches("careful").count(), 10, "{}", lines(&view));
 }
 
 #[test]

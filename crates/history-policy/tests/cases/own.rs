@@ -115,3 +115,18 @@ fn a_checkpoint_wants_the_messages_that_it_kept() {
     let error = View::resume(view.checkpoint(), vec![filler(1)], &Bytes).unwrap_err();
     assert_eq!((error.expected, error.given), (2, 1));
 }
+
+#[test]
+fn the_report_tells_what_is_pinned_from_what_awaits_a_compaction() {
+    let view = View::from_iter([say(Role::System, "Be brief."), filler(400), filler(1)]);
+    let report = Policy::standard().report(&view, budget(300, 150));
+    let lines = report.iter().map(|it| format!("{}, {}", it.fate, it.reason));
+    assert!(lines.eq(["kept, pinned: system", "kept, not compacted yet", "kept, newest"]));
+}
+
+#[test]
+fn a_users_message_is_a_request_unless_it_only_carries_results() {
+    let result = Part::Result { id: "c".into(), text: "4".into() };
+    let asks = |parts: &[Part]| is_request(&counted(Role::User, parts.into()));
+    assert!(asks(&[]) && asks(&[result.clone(), Part::Media]) && !asks(&[result]));
+}

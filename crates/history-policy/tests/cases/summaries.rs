@@ -195,3 +195,38 @@ fn a_larger_budget_shows_more_of_the_summary_and_cuts_nothing() {
     assert_eq!(redraw(digest()), Some((101, 99, 0)));
     assert_eq!(redraw(digest()), None);
 }
+
+#[test]
+fn a_summary_that_is_fed_back_is_folded_even_if_it_would_fit_and_missed_if_it_is_not() {
+    let mut view =
+        View::from_iter([say(Role::User, "Booking QX4471."), filler(400), say(Role::User, "So?")]);
+    compact(&digest(), &mut view, budget(300, 150));
+    let summary = view.messages().next().unwrap().clone();
+    let fed_back = |messages: &[Message]| {
+        View::from_iter([filler(400), summary.clone()].into_iter().chain(messages.to_vec()))
+    };
+    let small = Policy::standard().with_reducer(Summarize::new(Digest).with_allowance(60));
+
+    let mut view = fed_back(&[filler(1), filler(1)]);
+    assert_eq!(compact(&small, &mut view, budget(300, 150)).left.len(), 2);
+    assert_eq!(compact(&small, &mut fed_back(&[]), budget(300, 150)).left.len(), 1);
+
+    let warnings =
+        |policy, last| compact(policy, &mut fed_back(&[last]), budget(300, 150)).warnings.len();
+    let bare = Policy::standard();
+    assert_eq!(
+        [warnings(&bare, filler(140)), warnings(&bare, filler(1)), warnings(&small, filler(140))],
+        [1, 0, 0]
+    );
+}
+
+#[test]
+fn a_summary_gives_way_to_the_budget_and_the_report_says_so() {
+    let mut view =
+        View::from_iter([say(Role::User, "Booking QX4471."), filler(400), say(Role::User, "So?")]);
+    compact(&digest(), &mut view, budget(300, 150));
+    view.push(say(Role::User, &"a".repeat(1_160)));
+    let warnings = compact(&Policy::standard(), &mut view, budget(300, 150)).warnings;
+    assert_eq!((view.summary(), view.tokens()), (None, 293));
+    assert!(warnings.concat().contains("no room for the summary"));
+}
