@@ -74,4 +74,9 @@ mod tests {
         assert_eq!(clip_to_fit("abc", |text| text.len() <= 3).as_deref(), Some("abc"));
         assert_eq!(clip_to_fit("abcdef", |text| text.len() <= 3), None);
     }
+
+    #[test]
+    fn one_line_has_no_break_or_control() {
+        assert_eq!(one_line(" a\u{2028}b\u{1b}c \n"), "a b c");
+    }
 }

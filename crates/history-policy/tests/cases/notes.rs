@@ -210,3 +210,13 @@ fn a_short_result_comes_with_its_call_however_little_room_there_is() {
         );
     }
 }
+
+#[test]
+fn only_a_later_result_outdates_and_never_a_handle() {
+    let history = calls(&[
+        ("get", "ORD-1001", r#"{"tags":["new","gift"],"parcel":"SH-20001"}"#),
+        ("split", "ORD-1001", r#"{"parcel":"SH-20002"}"#),
+    ]);
+    let notes = notes(history, "Well?");
+    assert!(notes.contains("tags=[new, gift], parcel=SH-20001") && notes.contains("SH-20002"));
+}

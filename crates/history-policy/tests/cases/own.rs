@@ -130,3 +130,16 @@ fn a_users_message_is_a_request_unless_it_only_carries_results() {
     let asks = |parts: &[Part]| is_request(&counted(Role::User, parts.into()));
     assert!(asks(&[]) && asks(&[result.clone(), Part::Media]) && !asks(&[result]));
 }
+
+#[test]
+fn a_checkpoint_follows_a_repair_and_keeps_its_edits() {
+    let [call, long] = step("read", "{}", &"x".repeat(2_000));
+    let mut view = View::from_iter([call.clone(), long.clone()]);
+    compact(&Policy::standard(), &mut view, budget(100, 100));
+
+    let mut checkpoint = view.checkpoint();
+    checkpoint.rearrange([Some(0), None, Some(1)]);
+    let resumed = View::resume(checkpoint, vec![call, filler(1), long], &Bytes).unwrap();
+    assert_eq!(results(&resumed), results(&view));
+    assert_eq!(Policy::standard().report(&resumed, budget(200, 100))[2].reason, "shortened");
+}

@@ -1,21 +1,22 @@
 //! The options that say how to read, count and compact, and the compactor that they make.
 
-use std::{env, path::PathBuf, time::Duration};
+mod numbers;
+mod summary;
 
-use anyhow::{Context, Result};
+use std::path::PathBuf;
+
+use anyhow::Result;
 use clap::ValueEnum;
 use history_agent::{Compactor, Thinking};
 use history_core::{Budget, Message, Rules};
 use history_format::{Document, Format, Request};
 use history_policy::{
-    ClearToolResults, Digest, KeepPairs, Model, Oversize, PinFirstUser, PinId, PinLatestUser,
-    PinSystem, Policy, Summarize,
+    ClearToolResults, KeepPairs, Oversize, PinFirstUser, PinId, PinLatestUser, PinSystem, Policy,
 };
 
 use crate::{input, terminal, usage};
-
-/// Only this variable is read, so that a key meant for one provider is never sent to another.
-const SUMMARY_KEY: &str = "HISTORY_SUMMARY_KEY";
+pub use numbers::seconds;
+use {numbers::tokens, summary::SummaryOptions};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Request")]
@@ -77,32 +78,6 @@ pub struct PolicyOptions {
     summary: SummaryOptions,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Summary")]
-struct SummaryOptions {
-    /// Keep one rolling summary of what leaves
-    #[arg(long)]
-    summarize: Option<Summarizer>,
-    /// The summary's share of the target [default: a quarter, or up to 2,000 of a small one]
-    #[arg(long, value_name = "N", value_parser = tokens, requires = "summarize")]
-    summary_tokens: Option<u64>,
-    /// An OpenAI-compatible base URL, ending in /v1; any key is read from HISTORY_SUMMARY_KEY
-    #[arg(long, value_name = "URL", requires = "summarize", required_if_eq("summarize", "model"))]
-    summary_url: Option<String>,
-    /// The model to ask there
-    #[arg(long, value_name = "NAME", requires = "summary_url")]
-    summary_model: Option<String>,
-    /// A file with the system prompt for that model
-    #[arg(long, value_name = "FILE", requires = "summary_url")]
-    summary_prompt: Option<PathBuf>,
-    /// That model's context size; more is folded in pieces [default: 32k, less if it refuses]
-    #[arg(long, value_name = "N", value_parser = tokens, requires = "summary_url")]
-    summary_context: Option<u64>,
-    /// How long one request to it may take [default: 60]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, requires = "summary_url")]
-    summary_timeout: Option<Duration>,
-}
-
 #[derive(Clone, PartialEq)]
 enum Pin {
     None,
@@ -130,12 +105,6 @@ enum OversizeChoice {
 enum ThinkingChoice {
     Keep,
     Strip,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Summarizer {
-    Digest,
-    Model,
 }
 
 impl RequestOptions {
@@ -201,7 +170,7 @@ impl PolicyOptions {
 
     /// For the commands that start from the first turn each time.
     pub fn hint_if_asking_again(&self) {
-        if matches!(self.summary.summarize, Some(Summarizer::Model)) {
+        if self.summary.asks_a_model() {
             terminal::say(
                 "hint: with --stable the model is asked again for every past compaction, and its \
                  words will differ; `history context` keeps them",
@@ -214,7 +183,7 @@ impl PolicyOptions {
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &std::path::Path> {
-        self.summary.summary_prompt.as_deref().into_iter()
+        self.summary.prompt_file().into_iter()
     }
 
     fn bare_policy(&self) -> Result<Policy<Message>> {
@@ -264,53 +233,6 @@ impl PolicyOptions {
     }
 }
 
-impl SummaryOptions {
-    fn reducer(&self) -> Result<Option<Summarize>> {
-        let summarize = match (self.summarize, &self.summary_url) {
-            (None, _) => return Ok(None),
-            (Some(Summarizer::Model), Some(url)) => Summarize::new(self.model(url)?),
-            (Some(_), Some(_)) => return Err(usage("--summary-url is for --summarize model")),
-            (Some(_), None) => Summarize::new(Digest),
-        };
-        Ok(Some(self.summary_tokens.into_iter().fold(summarize, Summarize::with_allowance)))
-    }
-
-    fn model(&self, url: &str) -> Result<Model> {
-        // A server with one model takes any name.
-        let model =
-            Model::new(url, self.summary_model.as_deref().unwrap_or("default")).map_err(usage)?;
-        let key = env::var(SUMMARY_KEY).ok().filter(|key| !key.trim().is_empty());
-        let read =
-            |path: &PathBuf| input::read_text(path).with_context(|| path.display().to_string());
-        let prompt = self.summary_prompt.as_ref().map(read).transpose()?;
-        let model = key.iter().map(|key| key.trim()).fold(model, Model::with_key);
-        let model = prompt.into_iter().fold(model, Model::with_prompt);
-        let model = self.summary_context.into_iter().fold(model, Model::with_context_size);
-        Ok(self.summary_timeout.into_iter().fold(model, Model::with_timeout))
-    }
-}
-
-/// `20000`, `20_000`, `20k`, `1.5m`
-pub fn tokens(text: &str) -> Result<u64, String> {
-    let plain = text.trim().replace('_', "").to_ascii_lowercase();
-    let (number, zeros) = [("k", 3), ("m", 6)]
-        .into_iter()
-        .find_map(|(suffix, zeros)| Some((plain.strip_suffix(suffix)?, zeros)))
-        .unwrap_or((&plain, 0));
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let digits = (!whole.is_empty() && fraction.len() <= zeros)
-        .then(|| format!("{whole}{fraction:0<zeros$}"));
-    let parsed = digits.and_then(|digits| digits.parse().ok());
-    parsed.ok_or_else(|| "expected a whole number of tokens, such as 20000, 20_000 or 20k".into())
-}
-
-pub fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e7).contains(seconds));
-    seconds
-        .map(Duration::from_secs_f64)
-        .ok_or_else(|| "expected a positive number of seconds".into())
-}
-
 fn pin(text: &str) -> Result<Pin, String> {
     Ok(match (text.trim(), text.trim().strip_prefix("id:")) {
         ("none", _) => Pin::None,
@@ -320,19 +242,4 @@ fn pin(text: &str) -> Result<Pin, String> {
         (_, Some(id)) if !id.is_empty() => Pin::Id(id.into()),
         _ => return Err("the pins are system, latest-user, first-user, id:ID and none".into()),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn token_counts_as_people_write_them() {
-        for (text, count) in
-            [("20000", 20_000), ("20_000", 20_000), ("20K", 20_000), ("1.5m", 1_500_000)]
-        {
-            assert_eq!(super::tokens(text), Ok(count));
-        }
-        for text in ["", "k", "-5", "20.000", "1.2345k", "20,000", "99999999999999999k"] {
-            assert!(super::tokens(text).is_err(), "{text}");
-        }
-    }
 }
