@@ -137,5 +137,8 @@ mod tests {
     fn keys_name_handles() {
         assert!(["id", "order_id", "Item-SKU", "userId", "userID"].into_iter().all(is_handle_key));
         assert!(!["paid", "id_count"].into_iter().any(is_handle_key));
+        assert!(is_handle("id", "7") && is_handle("to", "/tmp") && !is_handle("to", "/a b/c/d"));
+        assert!(is_status_key("Status") && is_name_key("title"));
+        assert!(!is_status_key("title") && !is_name_key("status"));
     }
 }

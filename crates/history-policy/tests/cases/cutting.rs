@@ -1,6 +1,6 @@
 //! The rules.
 
-use history_core::{Budget, Message, Rules};
+use history_core::{Budget, Message, Opening, Part, Role, Rule, Rules, Tie};
 use history_policy::*;
 
 use crate::common::shorthand;
@@ -86,4 +86,26 @@ fn turns_stay_whole_until_one_is_too_large() {
 #[test]
 fn a_providers_compaction_item_stays() {
     check(standard().with(PinCompaction), "U C1 U C2 U A U2", 2, "C2 U2");
+}
+
+#[test]
+fn a_result_is_tied_to_what_precedes_it_whether_by_its_role_or_its_part() {
+    let result = Part::Result { id: "c".into(), text: "4".into() };
+    for after in [Message::new(Role::Tool, 1), Message::new(Role::User, 1).with_part(result)] {
+        assert_eq!(KeepPairs::tools().tie(&Message::new(Role::Assistant, 1), &after), Tie::Unit);
+    }
+}
+
+#[test]
+fn a_predicate_pins_what_it_picks() {
+    let plans = PinIf::new("plans", |message: &Message| message.tokens == 2);
+    check(Rules::new().with(plans), "U1 A1=2 U2 A2 U3", 3, "A1 U3");
+}
+
+#[test]
+fn a_users_message_with_a_result_is_none_to_start_on() {
+    let asks = Message::new(Role::User, 1);
+    let answers = asks.clone().with_part(Part::Result { id: "c".into(), text: "4".into() });
+    let judged = [asks, answers].map(|it| (StartOnUser.opening(&it), StartOnUser.pins(&it)));
+    assert_eq!(judged, [(Opening::Allowed, true), (Opening::Forbidden, false)]);
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::{Json, Router, http::StatusCode, routing::post};
-use history_core::{Budget, Message, Role};
+use history_core::{Budget, Editor, Message, Role};
 use history_policy::*;
 use serde_json::{Value, json};
 
@@ -13,8 +13,13 @@ use crate::common::{Bytes, say, step};
 
 type Seen = Arc<Mutex<Vec<Value>>>;
 
-/// Answers each request as `reply` says; `None` never answers.
 async fn serve(reply: fn(&Value) -> Option<(u16, Value)>) -> (Model, Seen) {
+    let (url, seen) = listen(reply).await;
+    (Model::new(&url, "small").unwrap(), seen)
+}
+
+/// Answers each request as `reply` says; `None` never answers.
+async fn listen(reply: fn(&Value) -> Option<(u16, Value)>) -> (String, Seen) {
     let seen = Seen::default();
     let log = seen.clone();
     let handler = move |Json(body): Json<Value>| async move {
@@ -28,7 +33,7 @@ async fn serve(reply: fn(&Value) -> Option<(u16, Value)>) -> (Model, Seen) {
         axum::serve(listener, Router::new().route("/v1/chat/completions", post(handler)))
             .into_future(),
     );
-    (Model::new(&url, "small").unwrap(), seen)
+    (url, seen)
 }
 
 fn says(text: impl Into<Value>) -> Option<(u16, Value)> {
@@ -134,4 +139,51 @@ async fn a_busy_server_is_asked_again_and_a_cut_reply_shows_it() {
     let (summary, warnings) = summarize(model).await;
     assert!(summary.contains("Plan B, because…") && warnings.is_empty(), "{summary}");
     assert_eq!(seen.lock().unwrap().len(), 2);
+}
+
+/// What each request asked for: the tokens of its prompt, and those for its reply.
+fn sizes(seen: &Seen) -> Vec<(u64, u64)> {
+    let size = |body: &Value| {
+        let texts = [0, 1].map(|at| body["messages"][at]["content"].as_str().unwrap());
+        (Bytes.count(&texts.concat()), body["max_tokens"].as_u64().unwrap_or(0))
+    };
+    seen.lock().unwrap().iter().map(size).collect()
+}
+
+#[tokio::test]
+async fn requests_keep_within_the_context_and_use_it() {
+    let (model, seen) = serve(|_| says("and on ".repeat(5_000))).await;
+    assert_eq!(model.name(), "model:small");
+    assert_eq!(summarize(model.with_prompt("").with_context_size(600)).await.1, "");
+    let sizes = sizes(&seen);
+    // Half is for whole lines of the transcript, a quarter for the notes and a fifth for the reply.
+    let is_full = |(prompt, reply): &(u64, u64)| (370..=400).contains(prompt) && *reply == 120;
+    assert!(sizes[1..sizes.len() - 1].iter().all(is_full), "{sizes:?}");
+}
+
+#[tokio::test]
+async fn a_request_that_was_too_long_shrinks_by_a_good_step_and_no_other_is_repeated() {
+    let (model, seen) = serve(|_| refuses(413, "no")).await;
+    summarize(model).await;
+    let sizes = sizes(&seen);
+    let shrinks = |pair: &[(u64, u64)]| (30..=60).contains(&(100 * pair[1].0 / pair[0].0));
+    assert!(sizes.len() < 9 && sizes[..3].windows(2).all(shrinks), "{sizes:?}");
+
+    let (model, seen) = serve(|_| refuses(400, "no such model")).await;
+    summarize(model).await;
+    assert_eq!(seen.lock().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_reply_past_the_limit_is_refused() {
+    let (_, warnings) = summarize(serve(|_| says("a".repeat(17 << 20))).await.0).await;
+    assert!(warnings.contains("larger than 16 MiB"), "{warnings}");
+}
+
+#[tokio::test]
+async fn a_key_in_the_url_is_not_quoted_back() {
+    let (url, _) = listen(|_| refuses(401, "v2 has no key hush-hush")).await;
+    let model = Model::new(&format!("{url}?api=v2&key=hush-hush"), "small").unwrap();
+    assert!(format!("{model:?}").contains("small") && !format!("{model:?}").contains("hush"));
+    assert!(summarize(model).await.1.contains("v2 has no key [secret]"));
 }

@@ -220,3 +220,18 @@ fn only_a_later_result_outdates_and_never_a_handle() {
     let notes = notes(history, "Well?");
     assert!(notes.contains("tags=[new, gift], parcel=SH-20001") && notes.contains("SH-20002"));
 }
+
+#[test]
+fn things_in_one_list_and_verdicts_of_other_calls_outdate_nothing() {
+    let history = calls(&[
+        ("trips", "U-20001", r#"{"trips":[{"ref":"QX4471","seat":"aisle"}]}"#),
+        ("trips", "U-20001", r#"{"trips":[{"ref":"QX4472","seat":"window"}]}"#),
+        ("lock", "U-20001", "locked"),
+        ("mail", "U-20001", "sent"),
+        ("find", "first", r#"{"ref":"QX4473","fare":"saver"}"#),
+        ("find", "last", r#"{"ref":"QX4473","fare":"flexible"}"#),
+    ]);
+    let notes = notes(history, "Well?");
+    assert!(["aisle", "window", "locked", "sent", "flexible"].iter().all(|it| notes.contains(it)));
+    assert!(!notes.contains("saver"), "{notes}");
+}

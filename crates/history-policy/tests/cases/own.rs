@@ -17,6 +17,8 @@ fn a_policy_is_named_by_all_its_parts() {
     let summarize = Summarize::new(summarizer).with_allowance(50);
     assert_eq!(format!("{summarize:?}"), r#"Summarize("digest")"#);
 
+    let standard = Policy::<Message>::standard().with(KeepPairs::turns()).name();
+    assert_eq!(standard, "system,latest-user,pairs:tools,pairs:turns,oversize:shorten");
     let bare = Policy::default().with(PinId::new("m1")).with(plans).with(StartOnUser);
     assert!(!bare.has_reducers() && digest().has_reducers());
     let policy = bare.with_reducer(clear).with_reducer(summarize).with_first_reducer(StripThinking);
