@@ -7,7 +7,7 @@ use history_format::{Codec, Counter, Document, Format, Request};
 use history_policy::Policy;
 use history_source::Loader;
 
-use crate::{Compacted, Error, Playback, ends};
+use crate::{Compacted, Error, Playback, ends, setup::Setup};
 
 /// Turns histories in any format into valid requests within a budget.
 ///
@@ -167,8 +167,8 @@ impl Compactor {
     /// # Errors
     ///
     /// If a message cannot be read.
-    pub fn play(&self, document: Document) -> Result<Playback, Error> {
-        Playback::new(self, document)
+    pub fn play(&self, mut document: Document) -> Result<Playback, Error> {
+        Playback::new(Setup::for_document(self, &mut document)?, document)
     }
 
     /// The codec that reads and counts `document`.

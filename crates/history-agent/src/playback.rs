@@ -1,13 +1,13 @@
 //! Goes through a recorded history as the agent did, turn by turn.
 
-use history_core::{Budget, Message, Role, Rule, Tie};
+use history_core::{Budget, Message, Role};
 use history_format::{Document, Repair, repair};
 use history_policy::{Compaction, View};
 
 use crate::compacted::prompt_in;
-use crate::{Compacted, Compactor, Error, Report, setup::Setup};
+use crate::{Compacted, Error, Report, setup::Setup};
 
-/// A history being played, from [`Compactor::play`]. It compacts just before each of the model's
+/// A history being played, from [`Compactor::play`](crate::Compactor::play). It compacts just before each of the model's
 /// replies, and at the end.
 ///
 /// ```
@@ -43,8 +43,7 @@ pub struct Turn<'a> {
 }
 
 impl Playback {
-    pub(crate) fn new(compactor: &Compactor, mut document: Document) -> Result<Self, Error> {
-        let setup = Setup::for_document(compactor, &mut document)?;
+    pub(crate) fn new(setup: Setup, document: Document) -> Result<Self, Error> {
         let messages = document.decode(&setup.codec)?;
         Ok(Self::of_decoded(setup, document, messages))
     }
@@ -74,12 +73,10 @@ impl Playback {
     ///
     /// If the policy refuses an oversized prompt. The next call goes on with the turn after it.
     pub async fn next_turn(&mut self) -> Result<Option<Turn<'_>>, Error> {
-        let (history, format) = (&self.history, self.setup.codec.format());
+        let history = &self.history;
         let replies = |at: &usize| history[*at].role == Role::Assistant;
         let Some(start) = (self.reply_end..history.len()).find(replies) else { return Ok(None) };
-        // Some formats spread one reply over several messages.
-        let goes_on =
-            |at: &usize| replies(at) && format.tie(&history[at - 1], &history[*at]) == Tie::Unit;
+        let goes_on = |at: &usize| self.setup.continues_reply(&history[at - 1], &history[*at]);
         self.reply_end = start + 1 + (start + 1..history.len()).take_while(goes_on).count();
         self.view.extend(history[self.played..start].iter().cloned());
         self.played = start;

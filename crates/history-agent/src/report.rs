@@ -51,12 +51,10 @@ impl Report {
     /// The report on `view`, reached through `compactions`, with no repairs or pages.
     pub(crate) fn new(setup: &Setup, view: &View<Message>, compactions: Vec<Compaction>) -> Self {
         let (budget, codec) = (setup.budget, &setup.codec);
-        let counted =
-            || budget.reserved() > 0 || view.messages().any(|m| !codec.has_given_count(&m.json));
         let mut report = Self {
             format: codec.format(),
             model: codec.model().map(Into::into),
-            estimate: codec.is_estimate() && counted(),
+            estimate: codec.estimates(budget.reserved(), view.messages()),
             max: budget.max(),
             target: budget.target(),
             tokens: view.tokens().saturating_add(budget.reserved()),

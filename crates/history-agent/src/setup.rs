@@ -1,6 +1,6 @@
 //! A compactor's settings, worked out for one format and one request.
 
-use history_core::{Budget, Message, Part};
+use history_core::{Budget, Message, Part, Role, Rule, Tie};
 use history_format::{
     Codec, Document, Format, Request, ThinkingBinding, place_cache_markers, thinking_binding,
 };
@@ -91,6 +91,12 @@ impl Setup {
             compaction.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         }
         Ok(done)
+    }
+
+    /// Whether `after` is more of the reply in `before`. Some formats spread one over several messages.
+    pub fn continues_reply(&self, before: &Message, after: &Message) -> bool {
+        (before.role, after.role) == (Role::Assistant, Role::Assistant)
+            && self.codec.format().tie(before, after) == Tie::Unit
     }
 
     /// For a `view` that a compaction has changed.

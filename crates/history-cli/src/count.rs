@@ -25,9 +25,7 @@ pub async fn run(args: Args) -> Result<Status> {
         *sum = sum.saturating_add(message.tokens);
     }
     let total = roles.values().fold(overhead.total(), |total, sum| total.saturating_add(*sum));
-    let counted = overhead.total() > 0
-        || messages.iter().any(|message| !codec.has_given_count(&message.json));
-    let estimate = codec.is_estimate() && counted;
+    let estimate = codec.estimates(overhead.total(), &messages);
 
     if args.json {
         let row = |(position, message): (usize, &Message)| json!({"position": position, "id": message.id, "role": message.role, "tokens": message.tokens});

@@ -102,6 +102,17 @@ impl Codec {
         !Json(json.trim_ascii()).object().any(&COUNT_KEYS).is_null()
     }
 
+    /// Whether the total of `messages`, with `beside` tokens that are no message, is an estimate.
+    #[doc(hidden)]
+    pub fn estimates<'a>(
+        &self,
+        beside: u64,
+        messages: impl IntoIterator<Item = &'a Message>,
+    ) -> bool {
+        self.is_estimate()
+            && (beside > 0 || messages.into_iter().any(|it| !self.has_given_count(&it.json)))
+    }
+
     /// The JSON of `message` without what a provider would refuse: its count, and an `id` that is
     /// not the provider's own.
     pub fn strip_own_fields(&self, message: &Message) -> String {

@@ -1,11 +1,11 @@
 //! The reducer that turns old tool results into stubs.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use history_core::{Edit, MessageLike, Part, Role};
 
-use crate::{Draft, Reducer, text};
+use crate::{Draft, Reducer, calls::OpenCalls, text};
 
 const STUB: &str = "[cleared: ";
 
@@ -49,17 +49,17 @@ impl ClearToolResults {
     /// The edits that it may make, oldest first, each with its message's index.
     fn stubs<M: MessageLike>(&self, draft: &Draft<'_, M>) -> Vec<(usize, Edit)> {
         let replied = draft.messages().rposition(|message| message.role() == Role::Assistant);
-        let mut open: HashMap<&str, VecDeque<(&str, &str)>> = HashMap::new();
+        let mut open = OpenCalls::default();
         let mut stubs = Vec::new();
         for (at, message) in draft.messages().enumerate() {
             let mut indexes = 0..;
             for part in message.parts() {
                 match part {
                     Part::Call { id, name, arguments } => {
-                        open.entry(id).or_default().push_back((name, arguments));
+                        open.add(id, name, arguments);
                     }
                     Part::Result { id, text } => {
-                        let call = open.get_mut(id).and_then(VecDeque::pop_front);
+                        let call = open.answer(id);
                         let spared = Some(at) > replied
                             || text.starts_with(STUB)
                             || call.is_some_and(|(name, _)| self.exempt.contains(name));

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use history_core::{Budget, Fate, Role, Rule, Tie};
+use history_core::{Budget, Fate, Role};
 use history_policy::Compaction;
 
 use super::{Conversation, window::Window};
@@ -20,13 +20,13 @@ impl Conversation {
         is_last: bool,
     ) -> Result<Vec<Compaction>, Error> {
         let Window { setup, view, newer, .. } = window;
-        let (format, mut compactions) = (setup.codec.format(), Vec::new());
+        let mut compactions = Vec::new();
         let had_gap = !view.has_summary() && view.originals().zip(0..).any(|((at, _), n)| at != n);
         let mut before = view.originals().last().map(|(_, message)| message);
         let replies = Vec::from_iter(newer.iter().map(|message| {
-            let goes_on = before.replace(message).is_some_and(|before| {
-                before.role == Role::Assistant && format.tie(before, message) == Tie::Unit
-            });
+            let goes_on = before
+                .replace(message)
+                .is_some_and(|before| setup.continues_reply(before, message));
             self.compactor.stable && message.role == Role::Assistant && !goes_on
         }));
         // A turn that was too large is over by now, and must not refuse all that follow.

@@ -18,12 +18,12 @@ pub(crate) async fn compact_document(
 ) -> Result<Compacted, Error> {
     let setup = Setup::for_document(compactor, &mut document)?;
     if document.len() <= SHORT || needs_all(compactor, &setup) {
-        return compact_whole(compactor, document).await;
+        return compact_whole(compactor, setup, document).await;
     }
     document.validate(setup.codec.format())?;
     // Any compaction item has the word in it, and it takes the whole history to find the latest.
     if document.messages().any(|json| has_compaction(&setup, json)) {
-        return compact_whole(compactor, document).await;
+        return compact_whole(compactor, setup, document).await;
     }
     let (mut decoded, mut head, mut tail) = (Decoded::default(), 8, 64);
     while head + tail < document.len() {
@@ -62,7 +62,8 @@ pub(crate) async fn compact_source(
         }
         let mut document = document(&mut ends.head().iter().chain(ends.tail()));
         if ends.is_whole() {
-            break compact_whole(compactor, document).await?;
+            let setup = Setup::for_document(compactor, &mut document)?;
+            break compact_whole(compactor, setup, document).await?;
         }
         // A place among some of the messages would mislead, so an error is met again in the whole.
         let setup = Setup::for_document(compactor, &mut document).ok();
@@ -80,8 +81,12 @@ pub(crate) async fn compact_source(
     Ok(compacted)
 }
 
-async fn compact_whole(compactor: &Compactor, document: Document) -> Result<Compacted, Error> {
-    let mut playback = Playback::new(compactor, document)?;
+async fn compact_whole(
+    compactor: &Compactor,
+    setup: Setup,
+    document: Document,
+) -> Result<Compacted, Error> {
+    let mut playback = Playback::new(setup, document)?;
     // A turn that was too large is over by now, and must not refuse all that follow.
     while compactor.stable && !matches!(playback.next_turn().await, Ok(None)) {}
     playback.finish().await

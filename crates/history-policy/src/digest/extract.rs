@@ -1,12 +1,12 @@
 //! Turns messages into notes.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashSet;
 
 use history_core::{Part, Role};
 
 use super::values::{is_error, weight, words};
 use super::{Note, Record, Source, json};
-use crate::{Quote, text};
+use crate::{Quote, calls::OpenCalls, text};
 
 /// The most bytes in one fact. Small facts let a summary fill its room to the last few tokens.
 const PIECE: usize = 160;
@@ -16,7 +16,7 @@ const LAST_LINES: usize = 3;
 
 /// A note for each text and each call in `messages`. A call's comes with its result.
 pub(super) fn notes<'a>(messages: &'a [Quote<'a>]) -> impl Iterator<Item = Note> {
-    let mut open: HashMap<&str, VecDeque<(&str, &str)>> = HashMap::new();
+    let mut open = OpenCalls::default();
     let parts = messages.iter().flat_map(|quote| quote.parts.iter().map(move |part| (quote, part)));
     parts.filter_map(move |(quote, part)| {
         let (source, records) = match *part {
@@ -24,12 +24,10 @@ pub(super) fn notes<'a>(messages: &'a [Quote<'a>]) -> impl Iterator<Item = Note>
             Part::Text(text) if quote.role == Role::Tool => result(None, text),
             Part::Text(text) => (speaker(quote.role), vec![speech(text)]),
             Part::Call { id, name, arguments } => {
-                open.entry(id).or_default().push_back((name, arguments));
+                open.add(id, name, arguments);
                 return None;
             }
-            Part::Result { id, text } => {
-                result(open.get_mut(id).and_then(VecDeque::pop_front), text)
-            }
+            Part::Result { id, text } => result(open.answer(id), text),
             _ => return None,
         };
         let records: Vec<_> =
