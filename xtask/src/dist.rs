@@ -1,7 +1,6 @@
 //! Uses the crates as a stranger would: from their packages and from git, outside the checkout.
 
-use std::path::{Path, PathBuf};
-use std::{fs, process::Command};
+use std::{fs, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -17,8 +16,10 @@ pub fn all() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (repository, outside) = (scratch.path().join("repository"), scratch.path().join("outside"));
     copy_checkout(&repository)?;
-    run(&mut cargo_in(&repository, "package --workspace --locked"))?;
-    unpack(&outside)?;
+    // Cargo takes a version that it has verified in one folder never to change, so this one is new.
+    let packaged = scratch.path().join("packaged");
+    run(cargo_in(&repository, "package --workspace --locked --target-dir").arg(&packaged))?;
+    unpack(&packaged, &outside)?;
 
     // A build without optimization shows the same, minutes sooner.
     let install = "install --debug --root installed --force";
@@ -34,13 +35,9 @@ pub fn all() -> Result<()> {
 /// Only what has been built is shared with the checkout.
 fn cargo_in(folder: &Path, args: &str) -> Command {
     let mut command = cargo(args);
-    command.current_dir(folder).env("CARGO_TARGET_DIR", target());
+    command.current_dir(folder).env("CARGO_TARGET_DIR", root().join("target/dist"));
     command.env("CARGO_PROFILE_DEV_DEBUG", "false");
     command
-}
-
-fn target() -> PathBuf {
-    root().join("target/dist")
 }
 
 /// A repository with one commit of the files as they are now.
@@ -59,14 +56,14 @@ fn copy_checkout(to: &Path) -> Result<()> {
     ["init --quiet", "add .", commit].iter().try_for_each(|args| git(to, args).map(drop))
 }
 
-/// Unpacks every package in `folder`, where they stand in for the registry's.
-fn unpack(folder: &Path) -> Result<()> {
+/// Unpacks every package into `folder`, where they stand in for the registry's.
+fn unpack(packaged: &Path, folder: &Path) -> Result<()> {
     let metadata: Value =
         serde_json::from_str(&read(&mut cargo("metadata --no-deps --format-version 1"))?)?;
     let version = metadata["packages"][0]["version"].as_str().context("cargo gave no version")?;
     let mut config = String::from("[patch.crates-io]\n");
     for name in LIBRARIES.iter().chain(&["cli"]).map(|name| format!("history-{name}")) {
-        let package = target().join(format!("package/{name}-{version}.crate"));
+        let package = packaged.join(format!("package/{name}-{version}.crate"));
         let unpacked = folder.join(&name);
         fs::create_dir_all(&unpacked)?;
         // With new times, or cargo would take what it built from an earlier package.
