@@ -57,7 +57,7 @@ async fn compact(
 ) -> Result<Compacted> {
     let compactor = Compactor::new(Budget::new(max, target)?).with_policy(policy);
     let compacted = compactor.compact(of.clone()).await?;
-    let mut sent = Document::parse(compacted.to_json().into())?;
+    let mut sent = Document::parse(compacted.to_json())?;
     sent.set_format(of.detect()?);
     match faults(&sent)?.first() {
         Some(fault) => Err(format!("at {max} tokens, {fault}").into()),

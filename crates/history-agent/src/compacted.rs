@@ -25,7 +25,8 @@ impl Compacted {
         Self { document, messages, report }
     }
 
-    /// The prompt in the shape that the history came in: an array, lines or a request body.
+    /// The prompt in the shape that the history came in: an array, lines or a request body, with a
+    /// final newline. Counts that came with the messages stay in them, though providers refuse them.
     pub fn to_json(&self) -> String {
         self.document.write(self.messages.iter().map(|message| &message.json))
     }

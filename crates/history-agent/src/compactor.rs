@@ -7,7 +7,7 @@ use history_format::{Codec, Counter, Document, Format, Request};
 use history_policy::Policy;
 use history_source::Loader;
 
-use crate::{Compacted, Error, Playback, ends, setup::Setup};
+use crate::{Compacted, Error, Playback, partial, setup::Setup};
 
 /// Turns histories in any format into valid requests within a budget.
 ///
@@ -143,7 +143,7 @@ impl Compactor {
     ///
     /// If a message cannot be read, or the policy refuses an oversized prompt.
     pub async fn compact(&self, document: Document) -> Result<Compacted, Error> {
-        ends::compact_document(self, document).await
+        partial::compact_document(self, document).await
     }
 
     /// Compacts the conversation that `loader` reads, as the messages of `request` if one is
@@ -159,7 +159,7 @@ impl Compactor {
         loader: &Loader,
         request: Option<Request>,
     ) -> Result<Compacted, Error> {
-        ends::compact_source(self, loader, request).await
+        partial::compact_source(self, loader, request).await
     }
 
     /// Plays `document` turn by turn.

@@ -3,8 +3,9 @@
 mod compacted;
 mod compactor;
 mod conversation;
-mod ends;
+
 mod error;
+mod partial;
 mod playback;
 mod report;
 mod setup;

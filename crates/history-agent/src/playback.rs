@@ -15,7 +15,7 @@ use crate::{Compacted, Error, Report, setup::Setup};
 ///
 /// # #[tokio::main] async fn main() -> Result<(), history_agent::Error> {
 /// let history = r#"[{"role":"user","content":"Hi"},{"role":"assistant","content":"Hello"}]"#;
-/// let mut playback = Compactor::default().play(Document::parse(history.into())?)?;
+/// let mut playback = Compactor::default().play(Document::parse(history)?)?;
 /// while let Some(mut turn) = playback.next_turn().await? {
 ///     assert_eq!(turn.to_json_line(), r#"[{"role":"user","content":"Hi"}]"#);
 /// }

@@ -69,7 +69,7 @@ impl Report {
             messages: setup.policy.report(view, budget),
         };
         for compaction in compactions {
-            report.messages.extend(compaction.left);
+            report.messages.extend(compaction.gone);
             report.warnings.extend(compaction.warnings);
         }
         report.messages.sort_by_key(|outcome| outcome.position);

@@ -14,11 +14,10 @@ pub(crate) struct Setup {
     pub request: Request,
     /// With the request's own tokens reserved.
     pub budget: Budget,
+    /// What the request costs, with its framing even where the budget leaves that out.
+    pub overhead: u64,
     /// With what the provider needs.
     pub policy: Policy<Message>,
-    /// The same but for the pin on the provider's compaction item, which a search could not rule
-    /// out short of reading every page.
-    pub policy_for_ends: Policy<Message>,
     /// What is wrong with the settings for this history, whether or not it is compacted.
     pub warning: Option<String>,
     thinking_unknown: bool,
@@ -34,7 +33,7 @@ impl Setup {
         first: Option<&str>,
     ) -> Self {
         let codec = compactor.codec_for(format, request);
-        let overhead = codec.overhead_beside(request, first);
+        let overhead = codec.overhead(request);
 
         let mut policy = compactor.policy.clone();
         if compactor.format_rules {
@@ -50,8 +49,8 @@ impl Setup {
         }
         let compacts = matches!(format, Format::Responses | Format::Anthropic);
         Self {
-            budget: compactor.budget.reserve(overhead.total()),
-            policy_for_ends: policy.clone(),
+            budget: compactor.budget.reserve(codec.overhead_beside(overhead, first).total()),
+            overhead: overhead.total(),
             policy: if compacts { policy.with(PinCompaction) } else { policy },
             thinking_unknown: compactor.thinking.is_none() && binding == ThinkingBinding::Unknown,
             warning: None,
@@ -87,7 +86,7 @@ impl Setup {
         if let Some(compaction) = &mut done {
             compaction.warnings.extend(self.thinking_warning(view));
             let (before, after) = (compaction.tokens_before, compaction.tokens_after);
-            tracing::info!(before, after, left = compaction.left.len(), "compacted");
+            tracing::info!(before, after, gone = compaction.gone.len(), "compacted");
             compaction.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         }
         Ok(done)

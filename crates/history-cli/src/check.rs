@@ -21,6 +21,9 @@ pub async fn run(args: Args) -> Result<Status> {
             "note: take the token counts out of {counted} before sending; providers refuse them"
         ));
     }
+    if messages.is_empty() {
+        say("note: there are no messages, and providers want at least one");
+    }
     let faults = findings.iter().filter(|finding| finding.kind.is_fault()).count();
     let verdict = if faults == 0 { "no faults".into() } else { plural(faults, "fault") };
     say(format_args!(

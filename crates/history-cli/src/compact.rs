@@ -10,7 +10,7 @@ use history_format::{Codec, Document, Format};
 use crate::Status;
 use crate::input::{Input, SOURCE_HELP, Source, SourceOptions};
 use crate::options::{PolicyOptions, RequestOptions};
-use crate::output::{Output, Outputs, deliver};
+use crate::output::{Output, Outputs, deliver, is_closed_pipe};
 use crate::terminal::{number, plural, say};
 
 #[derive(clap::Args)]
@@ -115,8 +115,11 @@ impl Destination {
         if let Some(file) = &mut file {
             file.write(&(serde_json::to_string_pretty(report)? + "\n"))?;
         }
-        deliver(self.output, prompt)?;
-        file.map(Output::finish).transpose()?;
+        let delivered = deliver(self.output, prompt);
+        if delivered.as_ref().err().is_none_or(is_closed_pipe) {
+            file.map(Output::finish).transpose()?;
+        }
+        delivered?;
         tell_of_mishaps(report, "");
         say(account(report, total));
         Ok(if report.over_by > 0 { Status::OverMax } else { Status::Done })

@@ -12,7 +12,8 @@ use crate::{Status, output};
 
 pub async fn run(args: Args) -> Result<Status> {
     let (codec, document, messages) = args.read(|codec| codec).await?;
-    let overhead = codec.overhead_beside(document.request(), document.messages().next());
+    let overhead =
+        codec.overhead_beside(codec.overhead(document.request()), document.messages().next());
     let request = [
         ("system prompt", overhead.system),
         ("tool definitions", overhead.tools),
@@ -28,7 +29,11 @@ pub async fn run(args: Args) -> Result<Status> {
     let estimate = codec.estimates(overhead.total(), &messages);
 
     if args.json {
-        let row = |(position, message): (usize, &Message)| json!({"position": position, "id": message.id, "role": message.role, "tokens": message.tokens});
+        let row = |(position, Message { id, role, tokens, .. }): (usize, &Message)| {
+            let mut row = json!({"position": position, "role": role, "tokens": tokens});
+            id.iter().for_each(|id| row["id"] = id.as_str().into());
+            row
+        };
         let counts = json!({
             "total": total,
             "estimate": estimate,

@@ -31,10 +31,10 @@ pub struct SourceOptions {
     /// Where a SQLite table of another layout keeps what, as in table=t,order=id,role=who,content=body
     #[arg(long, value_name = "MAP")]
     columns: Option<Columns>,
-    /// How long one try at a page may take
+    /// How long one try at a page may take [default: 30]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// How many tries each page gets
+    /// How many tries each page gets [default: 6]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     attempts: Option<u32>,
     /// Fail a load that needs more pages than this [default: 100000]
@@ -175,8 +175,18 @@ impl SourceOptions {
     }
 
     pub fn pages(&self, source: impl PageSource + 'static) -> Input {
-        let retry = self.timeout.into_iter().fold(Retry::default(), Retry::with_timeout);
-        let retry = self.attempts.into_iter().fold(retry, Retry::with_attempts);
+        let mut retry = Retry::default();
+        if let Some(timeout) = self.timeout {
+            retry = retry.with_timeout(timeout);
+        }
+        if let Some(attempts) = self.attempts {
+            retry = retry.with_attempts(attempts);
+        }
+        // The deadline must not cut short what was asked for: each try, and a wait after it.
+        if self.timeout.is_some() || self.attempts.is_some() {
+            let each = self.timeout.unwrap_or_default().saturating_add(Duration::from_secs(60));
+            retry = retry.with_deadline(each.saturating_mul(self.attempts.unwrap_or(6).max(2)));
+        }
         let loader = Loader::new(source).with_retry(retry).on_progress(terminal::progress());
         Input::Pages(self.max_pages.into_iter().fold(loader, Loader::with_max_pages))
     }

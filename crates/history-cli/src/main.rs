@@ -12,7 +12,7 @@ mod replay;
 mod store;
 mod terminal;
 
-use std::{fmt, io, process::ExitCode};
+use std::{fmt, process::ExitCode};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
@@ -66,8 +66,7 @@ fn usage(text: impl ToString) -> anyhow::Error {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let status = run(Command::parse()).await.unwrap_or_else(|error| {
-        // Whoever closed the pipe has all that they wanted.
-        if error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe) {
+        if output::is_closed_pipe(&error) {
             return Status::Done;
         }
         terminal::say(format_args!("error: {error:#}"));

@@ -99,6 +99,11 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
     written.context("cannot write to standard output")
 }
 
+/// That is no failure: whoever closed the pipe has all that they wanted.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe)
+}
+
 /// Follows links, so that it is the file behind one that is replaced.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize().or_else(|error| {

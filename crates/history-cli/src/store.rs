@@ -64,6 +64,7 @@ pub enum Command {
         #[command(flatten)]
         at: Place,
         /// The new conversation
+        #[arg(value_name = "NEW")]
         name: String,
         /// Leave out this message and all after it
         #[arg(long, value_name = "ID", allow_hyphen_values = true)]
@@ -122,7 +123,7 @@ pub async fn run(command: Command) -> Result<Status> {
             )?;
         }
         Command::List { store } => {
-            let listed = connect(&store, false).await?.list().await?.into_iter();
+            let listed = connect(&store, false).await?.list("", usize::MAX).await?.into_iter();
             print(String::from_iter(
                 listed.map(|it| format!("{}\t{}\n", printable(it.name), it.messages)),
             ))?;
@@ -210,12 +211,12 @@ pub async fn existing(source: &Source, name: Option<&str>) -> Result<(Arc<dyn St
     if store.state(wanted).await.with_context(|| source.to_string())?.is_some() {
         return Ok((store, wanted.into()));
     }
-    match (name, &store.list().await.with_context(|| source.to_string())?[..]) {
+    match (name, &store.list("", 2).await.with_context(|| source.to_string())?[..]) {
         (None, [only]) => Ok((store, only.name.clone())),
         (None, []) => bail!("{source}: it has no conversation"),
-        (None, all) => Err(usage(format!(
-            "{source} has {}; choose one with --conversation (history list shows them)",
-            plural(all.len(), "conversation")
+        (None, _) => Err(usage(format!(
+            "{source} has several conversations; choose one with --conversation \
+             (history list shows them)"
         ))),
         (Some(name), _) => bail!("{source}: there is no conversation {name:?}"),
     }

@@ -90,7 +90,7 @@ fn a_conversation_is_named_unless_it_is_the_default_or_the_only_one() {
     folder.pipe("add a.db --conversation one", user("One."));
     assert_eq!(folder.run("context a.db").json(), json!([user("One.")]));
     folder.pipe("add a.db --conversation two", user("Two."));
-    folder.run("context a.db").fails(2, &["2 conversations", "--conversation"]);
+    folder.run("context a.db").fails(2, &["several conversations", "--conversation"]);
     folder.pipe("add a.db", user("Three."));
     assert_eq!(folder.run("context a.db").json(), json!([user("Three.")]));
     assert_eq!(folder.run("fetch a.db").json(), json!([user("Three.")]));

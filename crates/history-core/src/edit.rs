@@ -23,6 +23,23 @@ pub enum Edit {
 ///
 /// It is apart from [`MessageLike`](crate::MessageLike) because a new message must be counted,
 /// and messages carry no tokenizer. It has to count as the history was counted.
+///
+/// ```
+/// use history_core::{Edit, Editor, Message, Part, Role};
+///
+/// /// Can write a summary, but declines every edit.
+/// struct Words;
+///
+/// impl Editor<Message> for Words {
+///     fn count(&self, text: &str) -> u64 { text.split_whitespace().count() as u64 }
+///     fn user_message(&self, text: &str) -> Message {
+///         Message::new(Role::User, self.count(text)).with_part(Part::Text(text.into()))
+///     }
+///     fn apply(&self, message: &Message, _: &Edit) -> Option<Message> { Some(message.clone()) }
+/// }
+///
+/// assert_eq!(Words.user_message("Stock of A7?").tokens, 3);
+/// ```
 pub trait Editor<M>: Send + Sync {
     /// The tokens of `text` alone.
     fn count(&self, text: &str) -> u64;

@@ -6,6 +6,7 @@ extern crate alloc;
 mod budget;
 mod edit;
 mod engine;
+mod gap;
 mod message;
 mod plan;
 mod report;
@@ -15,9 +16,9 @@ mod window;
 
 pub use budget::{Budget, BudgetError};
 pub use edit::{Edit, Editor};
+pub use gap::{Clue, Gap, Need, Side};
 pub use message::{Message, MessageLike, Part, Role};
 pub use plan::{Plan, compact};
 pub use report::{Fate, Outcome};
 pub use rule::{Opening, Rule, Rules, Scope, Tie};
-pub use survey::Need;
 pub use window::Window;

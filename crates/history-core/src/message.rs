@@ -1,6 +1,6 @@
 //! What the engine and the policies may know about a message.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 
 /// A message of any type. Implement it to use your own without converting.
 ///
@@ -47,7 +47,8 @@ pub enum Role {
 pub enum Part<S = String> {
     /// Something said.
     Text(S),
-    /// A tool call that a later message must answer.
+    /// A tool call that a later message must answer. [`Part::call`] makes one.
+    #[non_exhaustive]
     Call {
         /// What its result refers to it by.
         id: S,
@@ -56,7 +57,8 @@ pub enum Part<S = String> {
         /// The arguments, usually JSON.
         arguments: S,
     },
-    /// The answer to a [`Call`](Self::Call).
+    /// The answer to a [`Call`](Self::Call). [`Part::result`] makes one.
+    #[non_exhaustive]
     Result {
         /// The call's id.
         id: S,
@@ -142,6 +144,18 @@ impl MessageLike for Message {
     }
 }
 
+impl<S> Part<S> {
+    /// A [`Call`](Self::Call).
+    pub fn call(id: impl Into<S>, name: impl Into<S>, arguments: impl Into<S>) -> Self {
+        Self::Call { id: id.into(), name: name.into(), arguments: arguments.into() }
+    }
+
+    /// A [`Result`](Self::Result).
+    pub fn result(id: impl Into<S>, text: impl Into<S>) -> Self {
+        Self::Result { id: id.into(), text: text.into() }
+    }
+}
+
 impl Part {
     /// The same part, borrowed.
     #[inline]
@@ -169,3 +183,24 @@ impl core::fmt::Display for Role {
         })
     }
 }
+
+macro_rules! pointers_are_messages {
+    ($($pointer:ty),*) => {$(
+        impl<M: MessageLike> MessageLike for $pointer {
+            fn role(&self) -> Role {
+                (**self).role()
+            }
+            fn tokens(&self) -> u64 {
+                (**self).tokens()
+            }
+            fn id(&self) -> Option<&str> {
+                (**self).id()
+            }
+            fn parts(&self) -> impl Iterator<Item = Part<&str>> {
+                (**self).parts()
+            }
+        }
+    )*};
+}
+
+pointers_are_messages!(&M, Box<M>, Arc<M>);

@@ -6,7 +6,7 @@ use core::{borrow::Borrow, ops::Range};
 use crate::budget::narrow;
 use crate::engine::{Engine, Mark, extend};
 use crate::survey::{Found, Survey};
-use crate::{Budget, Fate, MessageLike, Need, Outcome, Rules};
+use crate::{Budget, Fate, Gap, MessageLike, Need, Outcome, Rules};
 
 /// The messages that fit `budget` under no rules. See [`Rules::plan`] for pins and pairs.
 ///
@@ -36,41 +36,53 @@ pub struct Plan {
 }
 
 impl<M: MessageLike> Rules<M> {
-    /// Keeps everything if `history` is within `max`, and otherwise [`cut`](Self::cut)s it.
+    /// Keeps everything if `history` is within `max`, and otherwise lets the oldest messages leave
+    /// until it is within `target` or all that is left must stay: the newest message, the pins,
+    /// and what is tied to them.
     ///
     /// The cost is that of `max` tokens and of finding the pins, however long the history is.
     pub fn plan<T: Borrow<M>>(&self, history: &[T], budget: Budget) -> Plan {
         // With no gap, nothing more can be needed.
-        let survey = Survey { rules: self, history, gap: None, intact: history.len() };
+        let survey = Survey { rules: self, history, gaps: &[], intact: history.len() };
         self.decide(history, survey.run(budget).unwrap_or_default(), budget, false)
     }
 
-    /// Plans a history of which only the two ends are loaded, if they are enough to be certain.
+    /// Plans a history of which only some is `loaded`, if that is enough to be certain. The plan
+    /// keeps of `loaded` what [`plan`](Self::plan) would keep of the whole.
     ///
-    /// `ends[..gap]` are its oldest messages and `ends[gap..]` its newest, and an unknown number
-    /// lie between. The plan keeps of `ends` what [`plan`](Self::plan) would keep of the whole.
+    /// ```
+    /// use history_core::{Budget, Gap, Message, Role, Rules, Side};
+    ///
+    /// let (rules, budget) = (Rules::<Message>::new(), Budget::new(20, 10)?);
+    /// let tail = [9, 9, 9, 9].map(|tokens| Message::new(Role::User, tokens));
+    /// let older = [Gap::before(0)];
+    ///
+    /// // Two messages are within `max`, so the whole history might be.
+    /// assert_eq!(rules.plan_partial(&tail[2..], &older, budget).unwrap_err().side, Side::Newer);
+    /// assert!(rules.plan_partial(&tail, &older, budget).unwrap().apply(&tail).eq(&tail[3..]));
+    /// # Ok::<(), history_core::BudgetError>(())
+    /// ```
     ///
     /// # Errors
     ///
-    /// With the end to load more of.
-    pub fn plan_ends<T: Borrow<M>>(
+    /// With what to load next.
+    pub fn plan_partial<T: Borrow<M>>(
         &self,
-        ends: &[T],
-        gap: usize,
+        loaded: &[T],
+        gaps: &[Gap],
         budget: Budget,
     ) -> Result<Plan, Need> {
-        let gap = Some(gap.min(ends.len()));
-        let found = Survey { rules: self, history: ends, gap, intact: ends.len() }.run(budget)?;
-        Ok(self.decide(ends, found, budget, false))
+        let survey = Survey { rules: self, history: loaded, gaps, intact: loaded.len() };
+        Ok(self.decide(loaded, survey.run(budget)?, budget, false))
     }
 
-    /// Lets the oldest messages leave until `history` is within `target`, or all that is left
-    /// must stay: the newest message, the pins, and what is tied to them.
+    /// As [`plan`](Self::plan), but goes down to `target` even from within `max`.
     ///
     /// It may have been cut before. `intact` is how many messages precede the first earlier cut,
     /// so that a later system message is not taken for a leading one.
+    #[doc(hidden)]
     pub fn cut<T: Borrow<M>>(&self, history: &[T], intact: usize, budget: Budget) -> Plan {
-        let survey = Survey { rules: self, history, gap: None, intact };
+        let survey = Survey { rules: self, history, gaps: &[], intact };
         self.decide(history, survey.run(budget).unwrap_or_default(), budget, true)
     }
 

@@ -3,6 +3,8 @@
 use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use core::fmt;
 
+use crate::Clue;
+
 /// A constraint on where a history may be cut.
 ///
 /// A rule judges single messages and neighbours, and [`scope`](Self::scope) tells the engine where
@@ -38,6 +40,12 @@ pub trait Rule<M>: Send + Sync {
     /// looked at, so a rule that pins nothing should say [`Scope::Nowhere`].
     fn scope(&self) -> Scope {
         Scope::Every
+    }
+
+    /// What every message that it pins has. In a long history, those without it are then passed
+    /// over, and neither decoded nor counted.
+    fn clue(&self) -> Option<Clue> {
+        None
     }
 
     /// How firmly two neighbours belong together.
@@ -175,6 +183,9 @@ macro_rules! pointers_are_rules {
             }
             fn scope(&self) -> Scope {
                 (**self).scope()
+            }
+            fn clue(&self) -> Option<Clue> {
+                (**self).clue()
             }
             fn tie(&self, before: &M, after: &M) -> Tie {
                 (**self).tie(before, after)

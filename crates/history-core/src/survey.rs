@@ -7,22 +7,12 @@ use alloc::vec::Vec;
 use core::{borrow::Borrow, ops::Range};
 
 use crate::engine::{extend, first_opening};
-use crate::{Budget, MessageLike, Opening, Rule, Rules, Scope, Tie};
-
-/// Which end of a partly loaded history must grow before its compaction is certain.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Need {
-    /// More of the messages that follow the oldest ones.
-    Head,
-    /// More of the messages that precede the newest ones.
-    Tail,
-}
+use crate::{Budget, Clue, Gap, MessageLike, Need, Opening, Rule, Rules, Scope, Side, Tie};
 
 pub(crate) struct Survey<'a, M, T> {
     pub rules: &'a Rules<M>,
     pub history: &'a [T],
-    /// Messages that are not loaded lie just before this index.
-    pub gap: Option<usize>,
+    pub gaps: &'a [Gap],
     /// Only so many of its first messages can be leading ones.
     pub intact: usize,
 }
@@ -78,24 +68,30 @@ impl<M: MessageLike, T: Borrow<M>> Survey<'_, M, T> {
 
     fn pinned(&self, rule: &dyn Rule<M>, scope: Scope) -> Result<Vec<usize>, Need> {
         let pins = |at: usize| rule.pins(self.message(at));
-        let len = self.history.len();
+        let (len, clue) = (self.history.len(), rule.clue());
+        let clue = clue.as_ref();
+        // A pin that may be near either end is sought from both in step.
+        let shorter = |at: usize| if at < len - at { Side::Older } else { Side::Newer };
+        let suspect = || self.suspects(clue).next();
         Ok(match scope {
             Scope::Nowhere => Vec::new(),
             Scope::Leading => {
-                let end = self.find_from(0, |at| at >= self.intact || !pins(at))?;
+                let end = self.find_from(0, None, |at| at >= self.intact || !pins(at))?;
                 (0..end.unwrap_or(len)).collect()
             }
-            Scope::First => Vec::from_iter(self.find_from(0, pins)?),
-            Scope::Latest => Vec::from_iter(self.find_before(len, pins)?),
+            Scope::First => Vec::from_iter(self.find_from(0, clue, pins)?),
+            Scope::Latest => Vec::from_iter(self.find_before(len, clue, pins)?),
             Scope::Only => {
                 let mut inwards = (0..len.div_ceil(2)).flat_map(|i| [i, len - 1 - i]);
-                match (inwards.find(|at| pins(*at)), self.gap) {
-                    (None, Some(gap)) => return Err(shorter_end(gap, len)),
+                match (inwards.find(|at| pins(*at)), suspect()) {
+                    (None, Some((at, gap))) => return Err(need(gap, shorter(at), clue)),
                     (found, _) => Vec::from_iter(found),
                 }
             }
-            Scope::Every if self.gap.is_some() => return Err(Need::Tail),
-            Scope::Every => (0..len).filter(|at| pins(*at)).collect(),
+            Scope::Every => match suspect() {
+                Some((_, gap)) => return Err(need(gap, Side::Newer, clue)),
+                None => (0..len).filter(|at| pins(*at)).collect(),
+            },
         })
     }
 
@@ -134,36 +130,53 @@ impl<M: MessageLike, T: Borrow<M>> Survey<'_, M, T> {
 
     /// All that is tied to the message `at`, at least by `tie`.
     fn span(&self, at: usize, tie: Tie) -> Result<Range<usize>, Need> {
-        let end = self.find_from(at + 1, |next| !self.tied(next, tie))?;
+        let end = self.find_from(at + 1, None, |next| !self.tied(next, tie))?;
         Ok(self.span_start(at, tie)?..end.unwrap_or(self.history.len()))
     }
 
     fn span_start(&self, at: usize, tie: Tie) -> Result<usize, Need> {
-        Ok(self.find_before(at, |before| !self.tied(before + 1, tie))?.map_or(0, |last| last + 1))
+        let last = self.find_before(at, None, |before| !self.tied(before + 1, tie))?;
+        Ok(last.map_or(0, |last| last + 1))
     }
 
     fn tied(&self, at: usize, tie: Tie) -> bool {
         self.rules.tie(self.message(at - 1), self.message(at)) >= tie
     }
 
-    fn find_from(&self, from: usize, is: impl Fn(usize) -> bool) -> Result<Option<usize>, Need> {
-        let gap = self.gap.filter(|gap| *gap >= from);
-        match (from..gap.unwrap_or(self.history.len())).find(|at| is(*at)) {
-            None if gap.is_some() => Err(Need::Head),
-            found => Ok(found),
+    fn find_from(
+        &self,
+        from: usize,
+        clue: Option<&Clue>,
+        is: impl Fn(usize) -> bool,
+    ) -> Result<Option<usize>, Need> {
+        let stop = self.suspects(clue).filter(|(at, _)| *at >= from).min();
+        match ((from..stop.map_or(self.history.len(), |(at, _)| at)).find(|at| is(*at)), stop) {
+            (None, Some((_, gap))) => Err(need(gap, Side::Older, clue)),
+            (found, _) => Ok(found),
         }
     }
 
-    fn find_before(&self, end: usize, is: impl Fn(usize) -> bool) -> Result<Option<usize>, Need> {
-        let gap = self.gap.filter(|gap| *gap <= end);
-        match (gap.unwrap_or(0)..end).rfind(|at| is(*at)) {
-            None if gap.is_some() => Err(Need::Tail),
-            found => Ok(found),
+    fn find_before(
+        &self,
+        end: usize,
+        clue: Option<&Clue>,
+        is: impl Fn(usize) -> bool,
+    ) -> Result<Option<usize>, Need> {
+        let stop = self.suspects(clue).filter(|(at, _)| *at <= end).max();
+        match ((stop.map_or(0, |(at, _)| at)..end).rfind(|at| is(*at)), stop) {
+            (None, Some((_, gap))) => Err(need(gap, Side::Newer, clue)),
+            (found, _) => Ok(found),
         }
     }
 
     fn before(&self, at: usize) -> Result<Option<usize>, Need> {
-        self.find_before(at, |_| true)
+        self.find_before(at, None, |_| true)
+    }
+
+    /// The place and the index of each gap that a search cannot pass over.
+    fn suspects(&self, clue: Option<&Clue>) -> impl Iterator<Item = (usize, usize)> {
+        let gaps = self.gaps.iter().enumerate().filter(move |(_, gap)| gap.may_hold(clue));
+        gaps.map(|(index, gap)| (gap.before.min(self.history.len()), index))
     }
 
     fn message(&self, at: usize) -> &M {
@@ -171,7 +184,6 @@ impl<M: MessageLike, T: Borrow<M>> Survey<'_, M, T> {
     }
 }
 
-/// A message that may be near either end is sought from both in step.
-fn shorter_end(gap: usize, len: usize) -> Need {
-    if gap < len - gap { Need::Head } else { Need::Tail }
+fn need(gap: usize, side: Side, clue: Option<&Clue>) -> Need {
+    Need { gap, side, clue: clue.cloned() }
 }

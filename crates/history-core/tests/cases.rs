@@ -103,18 +103,53 @@ fn a_rule_behind_a_pointer_is_the_same_rule() {
 #[test]
 fn the_ends_ask_for_what_they_lack() {
     let need = |scope, counts: &[u64], gap| {
-        Rules::new().with(Small(scope)).plan_ends(&history(counts), gap, limit(9)).err()
+        let rules = Rules::new().with(Small(scope));
+        rules.plan_partial(&history(counts), &[Gap::before(gap)], limit(9)).err().map(|it| it.side)
     };
     assert_eq!(need(Scope::Nowhere, &[9, 9, 9], 0), None);
-    assert_eq!(need(Scope::Nowhere, &[9, 9, 9], 2), Some(Need::Tail));
-    assert_eq!(need(Scope::Leading, &[1, 9, 9, 9], 1), Some(Need::Head));
+    assert_eq!(need(Scope::Nowhere, &[9, 9, 9], 2), Some(Side::Newer));
+    assert_eq!(need(Scope::Nowhere, &[9, 9, 9], usize::MAX), Some(Side::Newer));
+    assert_eq!(need(Scope::Leading, &[1, 9, 9, 9], 1), Some(Side::Older));
     assert_eq!(need(Scope::First, &[9, 1, 9, 9, 9, 9], 3), None);
-    assert_eq!(need(Scope::Latest, &[1, 9, 9, 9], 1), Some(Need::Tail));
-    assert_eq!(need(Scope::Every, &[9, 9, 9, 9], 1), Some(Need::Tail));
+    assert_eq!(need(Scope::Latest, &[1, 9, 9, 9], 1), Some(Side::Newer));
+    assert_eq!(need(Scope::Every, &[9, 9, 9, 9], 1), Some(Side::Newer));
     // One message may be near either end, so the shorter grows.
-    assert_eq!(need(Scope::Only, &[9; 5], 2), Some(Need::Head));
-    assert_eq!(need(Scope::Only, &[9; 6], 3), Some(Need::Tail));
+    assert_eq!(need(Scope::Only, &[9; 5], 2), Some(Side::Older));
+    assert_eq!(need(Scope::Only, &[9; 6], 3), Some(Side::Newer));
     assert_eq!(need(Scope::Only, &[9, 9, 1, 9, 9], 1), None);
+}
+
+#[test]
+fn a_search_passes_over_the_gaps_that_lack_its_clue() {
+    struct Clued(Scope);
+    impl Rule<Message> for Clued {
+        fn name(&self) -> String {
+            "clued".into()
+        }
+        fn pins(&self, message: &Message) -> bool {
+            message.tokens == 1
+        }
+        fn scope(&self) -> Scope {
+            self.0
+        }
+        fn clue(&self) -> Option<Clue> {
+            Some(Clue::Role(Role::User))
+        }
+    }
+    let (user, loaded) = (Clue::Role(Role::User), history(&[9, 9, 1, 9, 9, 9, 9]));
+    let plan = |scope, lacks: [&Clue; 2]| {
+        let gaps =
+            [Gap::before(1).without(lacks[0].clone()), Gap::before(4).without(lacks[1].clone())];
+        let plan = Rules::new().with(Box::new(Clued(scope))).plan_partial(&loaded, &gaps, limit(9));
+        plan.map(|plan| plan.kept().to_vec()).map_err(|need| (need.gap, need.side, need.clue))
+    };
+    let (found, other) = (Ok(vec![2..3, 6..7]), &Clue::Compaction);
+    assert_eq!(plan(Scope::Latest, [other, &user]), found);
+    assert_eq!(plan(Scope::Latest, [other, other]), Err((1, Side::Newer, Some(user.clone()))));
+    assert_eq!(plan(Scope::First, [&user, other]), found);
+    assert_eq!(plan(Scope::First, [other, other]), Err((0, Side::Older, Some(user.clone()))));
+    assert_eq!(plan(Scope::Every, [&user, &user]), found);
+    assert_eq!(plan(Scope::Every, [&user, other]), Err((1, Side::Newer, Some(user.clone()))));
 }
 
 #[test]
@@ -165,4 +200,12 @@ fn every_pin_far_from_the_end_stays_with_what_it_is_tied_to() {
     let rules = Rules::new().with(Small(Scope::Every)).with(Leads);
     let plan = rules.plan(&history(&[9, 1, 9, 9, 1, 9, 9, 1, 9, 9, 9, 9]), limit(5));
     assert_eq!(plan.kept(), [1..3, 4..6, 7..9, 11..12]);
+}
+
+#[test]
+fn a_message_behind_a_pointer_is_the_same_message() {
+    let message = Message::new(Role::Tool, 7).with_id("m1").with_part(Part::result("c", "4"));
+    let shared = Arc::new(Box::new(&message));
+    assert_eq!((shared.role(), shared.tokens(), shared.id()), (Role::Tool, 7, Some("m1")));
+    assert!(shared.parts().eq([Part::result("c", "4")]));
 }

@@ -83,7 +83,7 @@ fn rows(path: &Path, counts: &mut Counts) -> Result<()> {
     let (text, mut valid) = (fs::read_to_string(path)?, 0);
     for (line, number) in text.lines().zip(1..) {
         let row: Row = serde_json::from_str(line)?;
-        let document = Document::parse(row.request.get().into())?;
+        let document = Document::parse(row.request.get())?;
         let codec = Codec::new(row.format.parse()?, Some(&row.model));
         let faults = faults(&document, &codec)?;
         faults.iter().for_each(|fault| println!("  line {number}: {fault}"));

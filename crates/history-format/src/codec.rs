@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use history_core::{Edit, Editor, Message, Role};
 
 use crate::count::{Counter, Meter, Overhead};
-use crate::item::{Block, COUNT_KEYS, Item};
+use crate::item::{self, Block, COUNT_KEYS, Item};
 use crate::json::{Json, Object};
 use crate::{Error, Format, Request, model::Model};
 
@@ -73,8 +73,7 @@ impl Codec {
         let item = self.format.read(json)?;
         let mut message =
             Message::new(item.role, item.given.unwrap_or_else(|| self.meter.message(&item)));
-        let id = item.object.get("id");
-        message.id = (!id.is_empty()).then(|| id.flat_text().into());
+        message.id = item::id(&item.object).map(Into::into);
         message.parts = item.blocks.iter().map(Block::part).collect();
         message.json = item.object.json.0.into();
         Ok(message)
@@ -85,11 +84,10 @@ impl Codec {
         self.meter.overhead(&request.object())
     }
 
-    /// What `request` costs beside a history whose first message is `first`. If that brings its own
+    /// The `overhead` that counts beside a history whose first message is `first`. If that brings its own
     /// count, the caller does the accounting, and the few tokens that frame a request are left out.
     #[doc(hidden)]
-    pub fn overhead_beside(&self, request: &Request, first: Option<&str>) -> Overhead {
-        let mut overhead = self.overhead(request);
+    pub fn overhead_beside(&self, mut overhead: Overhead, first: Option<&str>) -> Overhead {
         if first.is_some_and(|json| self.has_given_count(json)) {
             overhead.framing = 0;
         }

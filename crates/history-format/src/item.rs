@@ -109,13 +109,11 @@ impl<'a> Block<'a> {
     pub fn part(&self) -> Part {
         match &self.kind {
             Kind::Text(text) => Part::Text(text.flat_text().into()),
-            Kind::Call(call) => Part::Call {
-                id: call.key().into(),
-                name: call.name.text().into(),
-                arguments: call.arguments.flat_text().into(),
-            },
+            Kind::Call(call) => {
+                Part::call(call.key(), call.name.text(), call.arguments.flat_text())
+            }
             Kind::Result { id, name, content } => {
-                Part::Result { id: id.or(*name).text().into(), text: text_of(content) }
+                Part::result(id.or(*name).text(), text_of(content))
             }
             Kind::Reasoning(_) => Part::Reasoning,
             Kind::Media(_) => Part::Media,
@@ -151,6 +149,10 @@ pub(crate) fn blocks<'a>(content: Json<'a>, kind: fn(&Object<'a>) -> Kind<'a>) -
         false => Block::text(json),
     };
     content.items().into_iter().map(block).collect()
+}
+
+pub(crate) fn id<'a>(message: &Object<'a>) -> Option<Cow<'a, str>> {
+    Some(message.get("id")).filter(|id| !id.is_empty()).map(Json::flat_text)
 }
 
 /// The role in any of its spellings.

@@ -26,6 +26,8 @@ pub use history_core as core;
 pub use json::MAX_DEPTH;
 pub use request::Request;
 pub use response::{Overflow, Usage};
-pub use text::{MAX_BYTES, decode as decode_text};
+pub use text::MAX_BYTES;
+#[doc(hidden)]
+pub use text::decode as decode_text;
 pub use thinking::{ThinkingBinding, thinking_binding};
 pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};

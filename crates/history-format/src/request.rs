@@ -20,21 +20,22 @@ pub struct Request {
     /// An empty list holds the place of the messages.
     json: String,
     model: Option<String>,
-    system_messages: Vec<String>,
+    pub(crate) system_messages: Vec<String>,
 }
 
 impl Request {
-    /// Reads a body. Any messages in it are left out.
+    /// Reads a body. Of any messages in it, only the leading
+    /// [system messages](Self::system_messages) are kept.
     ///
     /// # Errors
     ///
     /// If it is not a JSON object, or has more than one list of messages.
-    pub fn parse(json: impl AsRef<[u8]>) -> Result<Self, Error> {
-        let text = text::decode(json.as_ref().to_vec())?;
+    pub fn parse(json: impl Into<Vec<u8>>) -> Result<Self, Error> {
+        let text = text::decode(json.into())?;
         let body = Object::parse(&text)?;
         let messages = list_key(&body)?.map(|key| body.get(key).items()).unwrap_or_default();
-        let is_system = |message: &Json<'_>| item::role(&message.object()) == Ok(Role::System);
-        let system_messages = messages.into_iter().take_while(is_system).map(|it| it.0.into());
+        let system_messages =
+            messages.into_iter().take_while(|it| is_system(*it)).map(|it| it.0.into());
         Ok(Self { system_messages: system_messages.collect(), ..Self::from_body(&body)? })
     }
 
@@ -139,6 +140,10 @@ pub(crate) fn is_body(object: &Object<'_>) -> bool {
     !object.has("role")
         && !object.has("call_id")
         && list_keys().any(|key| object.has(key) && holds_list(key))
+}
+
+pub(crate) fn is_system(message: Json<'_>) -> bool {
+    item::role(&message.object()) == Ok(Role::System)
 }
 
 pub(crate) fn list_keys() -> impl Iterator<Item = &'static str> {

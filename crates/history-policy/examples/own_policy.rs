@@ -61,7 +61,7 @@ impl Reducer<Line> for Tally {
     }
     async fn after_cut(&self, draft: &mut Draft<'_, Line>) {
         let before: usize = draft.state().and_then(|state| state.parse().ok()).unwrap_or(0);
-        let gone = before + draft.left().count();
+        let gone = before + draft.gone().count();
         draft.summarize(gone.to_string(), &format!("{gone} messages were removed."));
     }
 }

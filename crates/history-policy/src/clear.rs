@@ -55,10 +55,10 @@ impl ClearToolResults {
             let mut indexes = 0..;
             for part in message.parts() {
                 match part {
-                    Part::Call { id, name, arguments } => {
+                    Part::Call { id, name, arguments, .. } => {
                         open.add(id, name, arguments);
                     }
-                    Part::Result { id, text } => {
+                    Part::Result { id, text, .. } => {
                         let call = open.answer(id);
                         let spared = Some(at) > replied
                             || text.starts_with(STUB)

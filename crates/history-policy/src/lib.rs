@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod calls;
+mod checkpoint;
 mod clear;
 mod digest;
 mod marking;
@@ -14,6 +15,7 @@ mod thinking;
 mod view;
 
 pub use async_trait::async_trait;
+pub use checkpoint::{Checkpoint, ResumeError};
 pub use clear::ClearToolResults;
 pub use history_core as core;
 pub use marking::is_summary;
@@ -28,4 +30,4 @@ pub use summarize::{Digest, Fold, Quote, Summarize, Summarizer, SummarizerError}
 #[cfg(feature = "model")]
 pub use summarize::{Model, ModelError};
 pub use thinking::StripThinking;
-pub use view::{Checkpoint, ResumeError, View};
+pub use view::View;

@@ -72,12 +72,12 @@ pub(crate) fn shorten_anyway<M: MessageLike>(draft: &mut Draft<'_, M>) {
 fn shorten<M: MessageLike>(draft: &mut Draft<'_, M>, bytes: usize) {
     for at in 0..draft.view.slots.len() {
         let Slot { original, .. } = draft.view.slots[at].clone();
-        let media = original.parts().any(|part| part == Part::Media);
         for (index, text) in results(&*original).enumerate() {
             let text = match text.len() > bytes {
                 true => without_middle(text, bytes, draft.citation(&original)),
-                // An image has no middle: it goes only when no length of text would do.
-                false if media && bytes == 0 => "[removed to fit]".into(),
+                // An image has no middle: it goes only when no length of text would do. Where there is
+                // none, this saves nothing and is refused.
+                false if bytes == 0 => "[removed to fit]".into(),
                 false => continue,
             };
             draft.edit(at, Edit::ReplaceResult { index, text }, "shortened");

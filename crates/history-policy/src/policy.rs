@@ -37,7 +37,7 @@ pub struct Compaction {
     /// The same after.
     pub tokens_after: u64,
     /// The messages that left, oldest first.
-    pub left: Vec<Outcome>,
+    pub gone: Vec<Outcome>,
     /// What did not go as meant, such as why a model's summary was not used.
     pub warnings: Vec<String>,
 }
@@ -68,6 +68,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
 
     /// Adds a reducer that runs before the others.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_first_reducer(mut self, reducer: impl Reducer<M> + 'static) -> Self {
         self.reducers.insert(0, Arc::new(reducer));
         self
@@ -92,6 +93,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     }
 
     /// Whether it has reducers, whose result may depend on messages that leave.
+    #[doc(hidden)]
     pub fn has_reducers(&self) -> bool {
         !self.reducers.is_empty()
     }
@@ -127,7 +129,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             self.cut(&mut draft)?;
             self.after_cut(&mut draft).await;
             self.enforce(&mut draft);
-            if draft.allowance == 0 && draft.left().any(is_summary) {
+            if draft.allowance == 0 && draft.gone().any(is_summary) {
                 draft.warn("an earlier summary left, since this policy does not summarize");
             }
         }
@@ -137,6 +139,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
 
     /// Writes the summary of `view` again for `budget`, and cuts nothing. After a change of budget
     /// or policy, that shows what an earlier one had no room for. `None` means that it is unchanged.
+    #[doc(hidden)]
     pub async fn redraw(
         &self,
         view: &mut View<M>,
@@ -181,7 +184,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             cites: self.cites,
             allowance: allowance.unwrap_or(0),
             room: 0,
-            left: Vec::new(),
+            gone: Vec::new(),
             emptied: Vec::new(),
             warnings: Vec::new(),
         }

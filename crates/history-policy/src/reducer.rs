@@ -61,7 +61,7 @@ pub struct Draft<'a, M> {
     /// The tokens that the summary's message may take: as a rule, and this time.
     pub(crate) allowance: u64,
     pub(crate) room: u64,
-    pub(crate) left: Vec<(Slot<M>, Fate, String)>,
+    pub(crate) gone: Vec<(Slot<M>, Fate, String)>,
     /// Indexes that an edit left nothing of, with its reason.
     pub(crate) emptied: Vec<(usize, String)>,
     pub(crate) warnings: Vec<String>,
@@ -74,15 +74,15 @@ impl<M: MessageLike> Draft<'_, M> {
     }
 
     /// The messages that leave in this compaction, oldest first and before any edit.
-    pub fn left(&self) -> impl Iterator<Item = &M> {
-        self.left.iter().map(|(slot, ..)| &*slot.original)
+    pub fn gone(&self) -> impl Iterator<Item = &M> {
+        self.gone.iter().map(|(slot, ..)| &*slot.original)
     }
 
-    /// How many of the messages that [leave](Self::left) came before the one at `index` of
+    /// How many of the messages that [leave](Self::gone) came before the one at `index` of
     /// [`messages`](Self::messages).
-    pub fn left_before(&self, index: usize) -> usize {
+    pub fn gone_before(&self, index: usize) -> usize {
         let position = self.view.slots.get(index).map_or(usize::MAX, |slot| slot.position);
-        self.left.partition_point(|(slot, ..)| slot.position < position)
+        self.gone.partition_point(|(slot, ..)| slot.position < position)
     }
 
     /// By how much the prompt still passes the target.
@@ -141,7 +141,7 @@ impl<M: MessageLike> Draft<'_, M> {
         self.editor.user_message(&marking::wrap(body)).tokens() <= self.room
     }
 
-    /// Replaces the summary, which then stands for all that has [`left`](Self::left).
+    /// Replaces the summary, which then stands for all that is [`gone`](Self::gone).
     ///
     /// `body` is marked as a record and cut until it [`fits`](Self::fits). `state` is stored whole
     /// for the next compaction.
@@ -153,7 +153,7 @@ impl<M: MessageLike> Draft<'_, M> {
         let text = body.map(|body| marking::wrap(&body));
         self.view.summary_message = text.as_deref().map(|t| Arc::new(self.editor.user_message(t)));
         self.view.summary = Some(Summary { state, text, position: self.summary_position() });
-        for (_, fate, _) in &mut self.left {
+        for (_, fate, _) in &mut self.gone {
             *fate = Fate::Summarized;
         }
     }
@@ -169,7 +169,7 @@ impl<M: MessageLike> Draft<'_, M> {
         let compacts = |slot: &&Slot<M>| slot.current.parts().any(|part| part == Part::Compaction);
         let floor = self.view.slots.iter().rfind(compacts).map_or(0, |slot| slot.position);
         let old = self.view.summary.as_ref().map(|summary| summary.position);
-        let gaps = || self.left.iter().map(|(slot, ..)| slot.position).chain(old);
+        let gaps = || self.gone.iter().map(|(slot, ..)| slot.position).chain(old);
         gaps().filter(|gap| *gap >= floor).min().or_else(|| gaps().min()).unwrap_or(0)
     }
 
@@ -177,11 +177,11 @@ impl<M: MessageLike> Draft<'_, M> {
     pub(crate) fn evict(&mut self, mut reason: impl FnMut(usize, &M) -> Option<String>) {
         for (index, slot) in mem::take(&mut self.view.slots).into_iter().enumerate() {
             match reason(index, &slot.current) {
-                Some(reason) => self.left.push((slot, Fate::Dropped, reason)),
+                Some(reason) => self.gone.push((slot, Fate::Dropped, reason)),
                 None => self.view.slots.push(slot),
             }
         }
-        self.left.sort_by_key(|(slot, ..)| slot.position);
+        self.gone.sort_by_key(|(slot, ..)| slot.position);
         self.view.total = sum(&self.view.slots);
     }
 
@@ -203,16 +203,16 @@ impl<M: MessageLike> Draft<'_, M> {
     pub(crate) fn commit(self, view: &mut View<M>) -> Option<Compaction> {
         let unedited =
             || self.messages().zip(&view.slots).all(|(a, b)| std::ptr::eq(a, &*b.current));
-        if self.left.is_empty() && self.view.summary == view.summary && unedited() {
+        if self.gone.is_empty() && self.view.summary == view.summary && unedited() {
             return None;
         }
         let outcome = |(slot, fate, reason): &(Slot<M>, Fate, String)| {
             Outcome::new(slot.position, &*slot.original, *fate, reason)
         };
         let (tokens_before, tokens_after) = (view.tokens(), self.view.tokens());
-        let left = self.left.iter().map(outcome).collect();
+        let gone = self.gone.iter().map(outcome).collect();
         *view = self.view;
-        Some(Compaction { tokens_before, tokens_after, left, warnings: self.warnings })
+        Some(Compaction { tokens_before, tokens_after, gone, warnings: self.warnings })
     }
 }
 
@@ -226,18 +226,24 @@ impl<M> fmt::Debug for Draft<'_, M> {
     }
 }
 
-#[async_trait]
-impl<M: MessageLike + Send + Sync, R: Reducer<M> + ?Sized> Reducer<M> for Box<R> {
-    fn name(&self) -> String {
-        (**self).name()
-    }
-    async fn before_cut(&self, draft: &mut Draft<'_, M>) {
-        (**self).before_cut(draft).await;
-    }
-    fn allowance(&self, space: u64) -> u64 {
-        (**self).allowance(space)
-    }
-    async fn after_cut(&self, draft: &mut Draft<'_, M>) {
-        (**self).after_cut(draft).await;
-    }
+macro_rules! pointers_are_reducers {
+    ($($pointer:ty),*) => {$(
+        #[async_trait]
+        impl<M: MessageLike + Send + Sync, R: Reducer<M> + ?Sized> Reducer<M> for $pointer {
+            fn name(&self) -> String {
+                (**self).name()
+            }
+            async fn before_cut(&self, draft: &mut Draft<'_, M>) {
+                (**self).before_cut(draft).await;
+            }
+            fn allowance(&self, space: u64) -> u64 {
+                (**self).allowance(space)
+            }
+            async fn after_cut(&self, draft: &mut Draft<'_, M>) {
+                (**self).after_cut(draft).await;
+            }
+        }
+    )*};
 }
+
+pointers_are_reducers!(Box<R>, Arc<R>);

@@ -2,7 +2,7 @@
 
 use std::{borrow::Borrow, sync::Arc};
 
-use history_core::{Budget, Edit, Editor, MessageLike};
+use history_core::{Budget, Edit, MessageLike};
 use serde::{Deserialize, Serialize};
 
 /// What is left of a history in the prompt: kept messages, their edits and a summary.
@@ -15,7 +15,7 @@ pub struct View<M> {
     pub(crate) summary: Option<Summary>,
     /// The summary as a message, unless there was no room to show any of it.
     pub(crate) summary_message: Option<Arc<M>>,
-    pushed: usize,
+    pub(crate) pushed: usize,
     /// The slots' tokens.
     pub(crate) total: u128,
 }
@@ -42,46 +42,6 @@ pub(crate) struct Summary {
     pub text: Option<String>,
     /// It stands before the first message at or after this position.
     pub position: usize,
-}
-
-/// All that a [`View`] holds besides its messages. Store it with serde.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Checkpoint {
-    pushed: usize,
-    kept: Vec<Kept>,
-    summary: Option<Summary>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Kept {
-    position: usize,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    edits: Vec<Applied>,
-}
-
-impl Checkpoint {
-    /// Follows a repair of the messages that it kept. `origins` has, for each message as they now
-    /// stand, its index among the old ones, or `None` if it is new.
-    pub fn rearrange(&mut self, origins: impl IntoIterator<Item = Option<usize>>) {
-        let mut position = 0;
-        let follow = |origin: Option<usize>| {
-            let old = origin.and_then(|index| self.kept.get(index));
-            position = old.map_or(position, |old| old.position.max(position));
-            Kept { position, edits: old.map(|old| old.edits.clone()).unwrap_or_default() }
-        };
-        self.kept = origins.into_iter().map(follow).collect();
-    }
-}
-
-/// A checkpoint was given other messages than it kept.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the checkpoint kept {expected} messages, but {given} were given")]
-#[non_exhaustive]
-pub struct ResumeError {
-    /// How many it kept.
-    pub expected: usize,
-    /// How many were given.
-    pub given: usize,
 }
 
 impl<M: MessageLike> View<M> {
@@ -116,6 +76,7 @@ impl<M: MessageLike> View<M> {
     }
 
     /// Whether it has a summary, even one that the prompt has no room for.
+    #[doc(hidden)]
     pub fn has_summary(&self) -> bool {
         self.summary.is_some()
     }
@@ -128,42 +89,6 @@ impl<M: MessageLike> View<M> {
     /// By how much the prompt passes `max`; 0 if it fits.
     pub fn over_by(&self, budget: Budget) -> u64 {
         budget.over_max(self.exact_tokens())
-    }
-
-    /// What, with the [`originals`](Self::originals), makes this view again.
-    pub fn checkpoint(&self) -> Checkpoint {
-        let kept = |slot: &Slot<M>| Kept { position: slot.position, edits: slot.edits.clone() };
-        let kept = self.slots.iter().map(kept).collect();
-        Checkpoint { pushed: self.pushed, kept, summary: self.summary.clone() }
-    }
-
-    /// The view that `checkpoint` was taken of, given its [`originals`](Self::originals).
-    ///
-    /// # Errors
-    ///
-    /// If there are more or fewer of them than it kept.
-    pub fn resume(
-        checkpoint: Checkpoint,
-        originals: Vec<M>,
-        editor: &dyn Editor<M>,
-    ) -> Result<Self, ResumeError> {
-        let Checkpoint { pushed, kept, summary } = checkpoint;
-        if kept.len() != originals.len() {
-            return Err(ResumeError { expected: kept.len(), given: originals.len() });
-        }
-        let restore = |(Kept { position, edits }, original)| {
-            let mut slot = Slot::new(position, original);
-            for Applied { edit, .. } in &edits {
-                if let Some(edited) = editor.apply(&slot.current, edit) {
-                    slot.current = Arc::new(edited);
-                }
-            }
-            Slot { edits, ..slot }
-        };
-        let text = summary.as_ref().and_then(|summary| summary.text.as_deref());
-        let summary_message = text.map(|text| Arc::new(editor.user_message(text)));
-        let slots: Vec<_> = kept.into_iter().zip(originals).map(restore).collect();
-        Ok(Self { total: sum(&slots), slots, summary, summary_message, pushed })
     }
 
     /// How many messages precede the first that left.
@@ -208,7 +133,7 @@ impl<M> Clone for View<M> {
 }
 
 impl<M> Slot<M> {
-    fn new(position: usize, message: M) -> Self {
+    pub fn new(position: usize, message: M) -> Self {
         let original = Arc::new(message);
         Self { position, current: Arc::clone(&original), original, edits: Vec::new() }
     }

@@ -123,7 +123,7 @@ impl<A: AsyncFnMut(&str)> Suite<A> {
         for count in [0, 1, 6] {
             let before = self.said.len();
             self.say(count).await;
-            loaded = self.loader.resume(loaded.position).await?;
+            loaded = self.loader.resume(loaded.bookmark).await?;
             expect(&loaded.records, &self.said[before..])?;
             expect(&self.loader.load_after(&last).await?.records, &self.said[known..])?;
         }

@@ -2,7 +2,7 @@
 
 use std::{error::Error, fmt, time::Duration};
 
-use crate::Position;
+use crate::Bookmark;
 
 type Cause = Box<dyn Error + Send + Sync>;
 
@@ -63,7 +63,7 @@ impl Error for SourceError {
 pub struct LoadError {
     pub(crate) page: u64,
     pub(crate) failure: Failure,
-    pub(crate) position: Option<Box<Position>>,
+    pub(crate) bookmark: Option<Box<Bookmark>>,
 }
 
 impl LoadError {
@@ -81,8 +81,8 @@ impl LoadError {
     ///
     /// `None` from a [`Reader`](crate::Reader) or [`Ends`](crate::Ends), which keep their place
     /// and can be asked again.
-    pub fn into_position(self) -> Option<Position> {
-        self.position.map(|position| *position)
+    pub fn into_bookmark(self) -> Option<Bookmark> {
+        self.bookmark.map(|bookmark| *bookmark)
     }
 }
 
@@ -131,7 +131,7 @@ pub enum Failure {
     /// The message to catch up from is not in the conversation.
     #[error("the conversation has no message with the id {0:?}")]
     UnknownMessage(String),
-    /// The source offers no order at all, or not the one that a position was taken in.
+    /// The source offers no order at all, or not the one that a bookmark was taken in.
     #[error("the source cannot be read in the order needed")]
     OrderNotOffered,
 }

@@ -28,6 +28,6 @@ pub use error::{Failure, LoadError, SourceError};
 pub use futures_util::Stream;
 pub use loader::{Loaded, Loader, Progress};
 pub use memory::{Fault, MemorySource};
-pub use reader::{Position, Reader};
+pub use reader::{Bookmark, Reader};
 pub use retry::Retry;
 pub use source::{Order, Page, PageSource, Record};

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use futures_util::Stream;
 
 use crate::{
-    Ends, Failure, LoadError, Order, PageSource, Position, Reader, Record, Retry, walk::Walk,
+    Bookmark, Ends, Failure, LoadError, Order, PageSource, Reader, Record, Retry, walk::Walk,
 };
 
 /// Loads a conversation from a [`PageSource`].
@@ -27,7 +27,7 @@ use crate::{
 /// assert_eq!((loaded.records.len(), loaded.pages), (3, 2));
 ///
 /// source.push(say("d"));
-/// assert_eq!(loader.resume(loaded.position).await?.records, [say("d")]);
+/// assert_eq!(loader.resume(loaded.bookmark).await?.records, [say("d")]);
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
@@ -47,7 +47,7 @@ pub struct Loaded {
     /// How many pages were fetched.
     pub pages: u64,
     /// [Resume](Loader::resume) from here to get only what is appended later.
-    pub position: Position,
+    pub bookmark: Bookmark,
 }
 
 /// How far a load has come.
@@ -93,7 +93,7 @@ impl Loader {
     ///
     /// # Errors
     ///
-    /// With the page, the cause and a position to [resume](Self::resume) from.
+    /// With the page, the cause and a bookmark to [resume](Self::resume) from.
     pub async fn load(&self) -> Result<Loaded, LoadError> {
         self.reader(Order::OldestFirst).finish().await
     }
@@ -105,10 +105,10 @@ impl Loader {
     /// As [`load`](Self::load), and if there is no such message.
     pub async fn load_after(&self, id: &str) -> Result<Loaded, LoadError> {
         let walk = Walk::new(self.nearest(Order::NewestFirst), Some(id.to_owned()));
-        self.resume(Position::new(walk, Order::OldestFirst)).await
+        self.resume(Bookmark::new(walk, Order::OldestFirst)).await
     }
 
-    /// All that had not been handed out at `position`.
+    /// All that had not been handed out at `bookmark`.
     ///
     /// After a failed load that is the whole conversation, though no page is fetched twice. After
     /// a finished one it is what has been appended since.
@@ -116,11 +116,22 @@ impl Loader {
     /// # Errors
     ///
     /// As [`load`](Self::load).
-    pub async fn resume(&self, position: Position) -> Result<Loaded, LoadError> {
-        self.reader_at(position).finish().await
+    pub async fn resume(&self, bookmark: Bookmark) -> Result<Loaded, LoadError> {
+        self.reader_at(bookmark).finish().await
     }
 
     /// The messages one by one, as a stream. See [`reader`](Self::reader).
+    ///
+    /// ```
+    /// use futures_util::TryStreamExt;
+    /// use history_source::{Loader, MemorySource, Order, Record};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), history_source::LoadError> {
+    /// let records = ["a", "b"].map(|id| Record::new(Some(id.into()), "{}"));
+    /// let mut stream = Loader::new(MemorySource::new(records.clone())).stream(Order::NewestFirst);
+    /// assert_eq!(stream.try_next().await?.as_ref(), records.last());
+    /// # Ok(()) }
+    /// ```
     pub fn stream(
         &self,
         order: Order,
@@ -131,12 +142,12 @@ impl Loader {
     /// The messages one by one, with each page fetched only when it is needed. If the source does
     /// not offer `order`, all its pages are needed for the first message.
     pub fn reader(&self, order: Order) -> Reader {
-        self.reader_at(Position::new(Walk::new(self.nearest(order), None), order))
+        self.reader_at(Bookmark::new(Walk::new(self.nearest(order), None), order))
     }
 
-    /// A reader that goes on from `position`.
-    pub fn reader_at(&self, position: Position) -> Reader {
-        Reader::new(self.clone(), position)
+    /// A reader that goes on from `bookmark`.
+    pub fn reader_at(&self, bookmark: Bookmark) -> Reader {
+        Reader::new(self.clone(), bookmark)
     }
 
     /// The conversation's two ends, to be loaded only as far as they are needed.
@@ -157,7 +168,7 @@ impl Loader {
         progress: &mut Progress,
     ) -> Result<(), LoadError> {
         let page = walk.passed().saturating_add(1);
-        let failed = |failure| LoadError { page, failure, position: None };
+        let failed = |failure| LoadError { page, failure, bookmark: None };
         if !self.source.offers(walk.order()) {
             return Err(failed(Failure::OrderNotOffered));
         }

@@ -24,12 +24,12 @@ use crate::{LoadError, Loaded, Loader, Order, Progress, Record, walk::Walk};
 #[derive(Debug)]
 pub struct Reader {
     loader: Loader,
-    at: Position,
+    at: Bookmark,
     progress: Progress,
 }
 
 impl Reader {
-    pub(crate) fn new(loader: Loader, at: Position) -> Self {
+    pub(crate) fn new(loader: Loader, at: Bookmark) -> Self {
         Self { loader, at, progress: Progress::default() }
     }
 
@@ -51,16 +51,16 @@ impl Reader {
     }
 
     /// Where it is. After the last message, that is the place to catch up from.
-    pub fn position(&self) -> Position {
+    pub fn bookmark(&self) -> Bookmark {
         let walk = &self.at.walk;
         if walk.is_done() && walk.waiting().is_empty() && walk.verdict().is_ok() {
-            Position::new(walk.sequel(), Order::OldestFirst)
+            Bookmark::new(walk.sequel(), Order::OldestFirst)
         } else {
             self.at.clone()
         }
     }
 
-    /// The remaining messages. The stream ends after an error, which holds the position.
+    /// The remaining messages. The stream ends after an error, which holds the bookmark.
     pub fn into_stream(self) -> impl Stream<Item = Result<Record, LoadError>> + Send + Unpin {
         Box::pin(stream::try_unfold(self, |mut reader| async move {
             match reader.next().await {
@@ -82,14 +82,14 @@ impl Reader {
         if self.at.walk.order() == Order::NewestFirst {
             records.reverse();
         }
-        Ok(Loaded { records, pages: self.pages(), position: self.position() })
+        Ok(Loaded { records, pages: self.pages(), bookmark: self.bookmark() })
     }
 
     /// Fetches a page, and tells whether there was one to fetch.
     async fn step(&mut self, soon: bool) -> Result<bool, LoadError> {
         let walk = &mut self.at.walk;
         if walk.is_done() {
-            let failed = |failure| LoadError { page: walk.passed(), failure, position: None };
+            let failed = |failure| LoadError { page: walk.passed(), failure, bookmark: None };
             return walk.verdict().map(|()| false).map_err(failed);
         }
         let soon = soon || walk.seeks();
@@ -97,17 +97,17 @@ impl Reader {
     }
 
     fn leave(self, error: LoadError) -> LoadError {
-        LoadError { position: Some(Box::new(self.at)), ..error }
+        LoadError { bookmark: Some(Box::new(self.at)), ..error }
     }
 }
 
 /// A place in a load, which can be serialized and resumed on the same source.
 ///
-/// The position of an unfinished load holds the messages not yet handed out, and the ids of the
+/// The bookmark of an unfinished load holds the messages not yet handed out, and the ids of the
 /// rest. That of a finished load holds only its newest few hundred ids. Either holds cursors as the server
 /// gave them, so store it as carefully as the conversation.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Position {
+pub struct Bookmark {
     version: Version,
     walk: Walk,
     /// The order to hand records out in.
@@ -120,7 +120,7 @@ enum Version {
     One,
 }
 
-impl Position {
+impl Bookmark {
     pub(crate) fn new(walk: Walk, order: Order) -> Self {
         Self { version: Version::One, walk, order }
     }
@@ -136,11 +136,11 @@ impl Position {
     }
 }
 
-impl fmt::Debug for Position {
+impl fmt::Debug for Bookmark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // A cursor may be a URL with a key in it.
-        let mut position = f.debug_struct("Position");
-        position.field("pages", &self.walk.passed()).field("records", &self.walk.waiting().len());
-        position.finish_non_exhaustive()
+        let mut bookmark = f.debug_struct("Bookmark");
+        bookmark.field("pages", &self.walk.passed()).field("records", &self.walk.waiting().len());
+        bookmark.finish_non_exhaustive()
     }
 }

@@ -15,7 +15,7 @@ use crate::{Failure, Order, Page, PageSource, SourceError};
 /// # use {history_source::Retry, std::time::Duration};
 /// let patient = Retry::default().with_attempts(10).with_deadline(Duration::from_secs(600));
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Retry {
     attempts: u32,

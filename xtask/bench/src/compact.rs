@@ -68,7 +68,7 @@ fn convert(message: &Message) -> Result<rig::Message> {
             let content = vec![rig::AssistantContent::ToolCall(call)];
             rig::Message::Assistant(rig::AssistantMessage::new(content))
         }
-        (_, [Part::Result { id, text }]) => {
+        (_, [Part::Result { id, text, .. }]) => {
             rig::Message::tool_result(rig::CallId::from_wire(id), tool()?, text)
         }
         _ => anyhow::bail!("no such message is generated"),

@@ -18,8 +18,8 @@ pub fn run(table: &mut Table, history: &Path) -> Result<()> {
     table.heading("history compact on 100,000 Chat messages without counts");
     for (name, shape, [time_target, memory_target]) in [
         ("turns", Shape::Turns, [Target::AtMost(1.0), Target::AtMost(2.0)]),
-        ("terse turns", Shape::Terse, [Target::None; 2]),
-        ("one tool loop", Shape::Loop, [Target::None; 2]),
+        ("one tool loop", Shape::Loop, [Target::AtMost(1.0), Target::AtMost(2.0)]),
+        ("terse turns", Shape::Terse, [Target::AtMost(1.0), Target::None]),
     ] {
         let file = Conversation { len: 100_000, shape, counted: false }.file()?;
         let mut peak = 0;

@@ -19,7 +19,7 @@ pub(super) fn unanswered(messages: impl IntoIterator<Item = Message>) -> Vec<Cal
     let mut calls: Vec<Call> = Vec::new();
     for part in messages.into_iter().flat_map(|message| message.parts) {
         match part {
-            Part::Call { id, name, arguments } => calls.push(Call { id, name, arguments }),
+            Part::Call { id, name, arguments, .. } => calls.push(Call { id, name, arguments }),
             Part::Result { id, .. } => {
                 let by_name = || calls.iter().position(|call| call.name == id);
                 if let Some(at) = calls.iter().position(|call| call.id == id).or_else(by_name) {

@@ -1,7 +1,7 @@
 //! Follows a source: stores what is new in it, under ids of its own.
 
 use history_format::Place;
-use history_source::{Loader, Order, Position, Record, store::StoreError};
+use history_source::{Bookmark, Loader, Order, Record, store::StoreError};
 use serde::Deserialize;
 
 use super::Conversation;
@@ -69,7 +69,7 @@ impl Conversation {
         // This would have every record skipped.
         self.known(checkpoint.format())?;
         let (mut messages, mut reader) = match checkpoint.sources.get(source).and_then(resumed) {
-            Some((messages, position)) => (messages, loader.reader_at(position)),
+            Some((messages, bookmark)) => (messages, loader.reader_at(bookmark)),
             None => (0, loader.reader(Order::OldestFirst)),
         };
         let (mut caught_up, mut records) = (CaughtUp::default(), Vec::new());
@@ -84,8 +84,8 @@ impl Conversation {
         }
         self.sift(&records, &mut caught_up).await?;
 
-        let position = serde_json::to_value(reader.position()).map_err(damaged)?;
-        let followed = Followed { messages, position };
+        let bookmark = serde_json::to_value(reader.bookmark()).map_err(damaged)?;
+        let followed = Followed { messages, bookmark };
         self.update(|_, checkpoint| {
             let old = checkpoint.sources.insert(source.into(), followed.clone());
             old.as_ref().and_then(resumed).map_or(0, |(old, _)| old) < messages
@@ -93,6 +93,16 @@ impl Conversation {
         .await?;
         tracing::debug!(conversation = self.name, source, added = caught_up.added, "caught up");
         Ok(caught_up)
+    }
+
+    /// Has the next [`catch_up`](Self::catch_up) read `source` from its start, as it must if the
+    /// source no longer accepts its old cursors. Tells whether it had been read before.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails, or the checkpoint cannot be used.
+    pub async fn rewind_source(&self, source: &str) -> Result<bool, Error> {
+        self.update(|_, checkpoint| checkpoint.sources.remove(source).is_some()).await
     }
 
     /// Stores those of `records` that can be. A batch that is refused is tried in halves.
@@ -126,6 +136,6 @@ impl Conversation {
 }
 
 /// How many messages a source has given, and where to go on. `None` has it start over.
-fn resumed(followed: &Followed) -> Option<(u64, Position)> {
-    Some((followed.messages, Position::deserialize(&followed.position).ok()?))
+fn resumed(followed: &Followed) -> Option<(u64, Bookmark)> {
+    Some((followed.messages, Bookmark::deserialize(&followed.bookmark).ok()?))
 }

@@ -68,7 +68,7 @@ pub(super) struct Followed {
     pub messages: u64,
     /// The loader's own, so one that it cannot read is no damage to the rest.
     #[serde(default)]
-    pub position: serde_json::Value,
+    pub bookmark: serde_json::Value,
 }
 
 impl Checkpoint {

@@ -40,7 +40,7 @@ impl Conversation {
             Err(error) if is_last => return Err(error),
             last => compactions.extend(last.unwrap_or_default()),
         }
-        let mut left = compactions.iter().flat_map(|compaction| &compaction.left);
+        let mut left = compactions.iter().flat_map(|compaction| &compaction.gone);
         let has_gap =
             had_gap || left.any(|it| it.fate == Fate::Dropped && it.reason == "over budget");
         if let Some(last) = compactions.last_mut().filter(|_| has_gap && view.has_summary()) {

@@ -49,6 +49,21 @@ impl Conversation {
     /// is ignored if one has happened since. So is a figure under half of ours, which is how a
     /// server looks that silently truncates.
     ///
+    /// ```
+    /// use history_agent::{Compactor, Conversation, Request, format::Usage, store::MemoryStore};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), history_agent::Error> {
+    /// let chat = Conversation::open(MemoryStore::new(), "c1", Compactor::default()).await?;
+    /// chat.push(r#"{"role":"user","content":"Stock of A7?"}"#).await?;
+    /// let context = chat.context(&Request::default()).await?;
+    ///
+    /// // The reply was streamed, and its last event said that the prompt took 500 tokens.
+    /// chat.push(r#"{"role":"assistant","content":"Twelve."}"#).await?;
+    /// chat.record_usage(&context, Usage::new(500, 3)).await?;
+    /// assert!(chat.context(&Request::default()).await?.report().tokens > 500);
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// If the context is [another conversation's](Error::OtherConversation), or the store fails.

@@ -70,12 +70,9 @@ pub(super) fn agree(ours: Option<Format>, new: Option<Format>) -> Result<Option<
     }
 }
 
-/// The format that `messages` must be of, if they tell: then no request changes what is detected.
+/// The format that `messages` must be of, if they tell.
 pub(super) fn claim(messages: Vec<String>) -> Result<Option<Format>, Error> {
-    let mut document = Document::from_messages(messages);
-    let alone = document.detect()?;
-    document.set_request(Request::parse(r#"{"input":[]}"#)?);
-    Ok((document.detect()? == alone).then_some(alone))
+    Ok(Document::from_messages(messages).claim()?)
 }
 
 /// As [`claim`], for messages that are stored and cannot be refused: the first to tell decides.
@@ -87,7 +84,7 @@ fn first_claim(messages: &[String]) -> Option<Format> {
 /// The format of messages that several would read.
 fn guess(messages: &[String], request: &Request) -> Result<Format, Error> {
     let detect = |messages: &[String]| {
-        let mut document = Document::from_messages([request.system_messages(), messages].concat());
+        let mut document = Document::from_messages(messages.to_vec());
         document.set_request(request.clone());
         document.detect()
     };

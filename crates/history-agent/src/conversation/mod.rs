@@ -115,12 +115,10 @@ impl Conversation {
             None => state.messages,
         };
         let fork = Self { name: name.into(), ..self.clone() };
-        self.store.fork(&self.name, &fork.name, messages).await?;
         checkpoint.rewind(messages);
-        if let Some(new) = self.store.state(&fork.name).await?.filter(|it| it.checkpoint.is_none())
-        {
-            fork.save(&new, &checkpoint).await?;
-        }
+        let start =
+            State::new(state.serial, messages).with_checkpoint(0, Some(checkpoint.write()?));
+        self.store.fork(&self.name, &fork.name, &start).await?;
         Ok(fork)
     }
 

@@ -11,7 +11,8 @@ use super::{Context, Conversation, search::searchable};
 use crate::Error;
 
 impl Conversation {
-    /// Stores one message, given as JSON, and returns its id. It is durable on return.
+    /// Stores one message and returns its id. It is durable on return. The message is JSON text,
+    /// or what displays as that, such as a `serde_json::Value`.
     ///
     /// A message with an `"id"` can be pushed again, which changes nothing. One without is given
     /// an id, and is a new message each time.
@@ -27,6 +28,17 @@ impl Conversation {
 
     /// Stores all of `messages` or none. With a `key`, pushing them again changes nothing even if
     /// they have no ids.
+    ///
+    /// ```
+    /// use history_agent::{Compactor, Conversation, store::MemoryStore};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), history_agent::Error> {
+    /// let chat = Conversation::open(MemoryStore::new(), "c1", Compactor::default()).await?;
+    /// let turn = [r#"{"role":"user","content":"Hi"}"#, r#"{"role":"assistant","content":"Hello"}"#];
+    /// assert_eq!(chat.push_all(turn, Some("webhook-17")).await?.added, 2);
+    /// assert_eq!(chat.push_all(turn, Some("webhook-17")).await?.added, 0);
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///
@@ -57,7 +69,7 @@ impl Conversation {
             context.map_or(Ok(()), |context| self.check_own(context, &state))?;
             let expected = context.map(|context| State::new(context.serial, context.stored));
             match self.append_to(state, records, key.clone(), expected).await {
-                Err(Error::Store(StoreError::Changed { .. })) => {}
+                Err(Error::Store(StoreError::Changed)) => {}
                 done => return done,
             }
             if let Some(context) = context {

@@ -45,7 +45,7 @@ pub struct Recall {
 
 impl Recall {
     /// The tool's name.
-    pub const NAME: &str = "recall";
+    pub const NAME: &str = "recall_history";
 
     /// The tool for `chat`. An answer may take a quarter of its budget's target, but no fewer
     /// than 40 tokens and no more than 2,000.

@@ -52,7 +52,7 @@ impl Conversation {
         }
         let redraws = window.view.has_summary()
             && checkpoint.window.as_ref().is_some_and(|saved| saved.settings != settings)
-            && compactions.iter().all(|compaction| compaction.left.is_empty());
+            && compactions.iter().all(|compaction| compaction.gone.is_empty());
         if redraws {
             compactions.extend(window.redraw(budget).await);
         }
@@ -78,7 +78,7 @@ impl Conversation {
         }
         if !is_last && !self.compactor.whole {
             // An account of every message in a backlog would take memory for each.
-            compactions.iter_mut().for_each(|compaction| compaction.left = Vec::new());
+            compactions.iter_mut().for_each(|compaction| compaction.gone = Vec::new());
         }
         done.compactions.append(&mut compactions);
         done.repairs.append(&mut window.repairs);
@@ -145,7 +145,7 @@ impl Conversation {
             model: setup.codec.model().map(Into::into),
             max: setup.budget.max(),
             target: setup.budget.target(),
-            overhead: setup.codec.overhead(&setup.request).total().saturating_add(system.tokens()),
+            overhead: setup.overhead.saturating_add(system.tokens()),
             reply: self.compactor.budget.reserved(),
         }
     }

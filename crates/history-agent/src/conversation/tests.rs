@@ -39,7 +39,7 @@ async fn a_compaction_is_traced_without_what_was_said() {
     let chat = Conversation::open(MemoryStore::new(), "c1", compactor).await.unwrap();
     chat.push_all([r#"{"role":"user","content":"Private.","tokens":9}"#; 3], None).await.unwrap();
     chat.context(&Request::default()).await.unwrap();
-    let expected = "conversation=\"c1\" message=compacted before=27 after=9 left=2 \
+    let expected = "conversation=\"c1\" message=compacted before=27 after=9 gone=2 \
                     message=saved a checkpoint covers=3 generation=1 ";
     assert_eq!(*LOG.lock().unwrap(), expected);
 }

@@ -100,7 +100,7 @@ async fn signed_thinking_is_untouched_or_removed_as_the_model_needs() {
         (limit(200), true, 1),
     ];
     for (n, (compactor, stays, warnings)) in cases.into_iter().enumerate() {
-        let document = Document::parse(history.clone().into()).unwrap();
+        let document = Document::parse(history.clone()).unwrap();
         let compacted = compactor.compact(document).await.unwrap();
         let json = compacted.to_json();
         assert_eq!((json.contains(thinking), json.contains("c2ln")), (stays, stays), "case {n}");
@@ -153,6 +153,6 @@ async fn what_cannot_fit_is_reported_or_refused() {
     assert_eq!(compact(compactor.clone(), &history).await.report().over_by, 10);
 
     let strict = compactor.with_policy(Policy::standard().with_oversize(Oversize::Error));
-    let refused = strict.compact(Document::parse(history.to_string().into()).unwrap()).await;
+    let refused = strict.compact(Document::parse(history.to_string()).unwrap()).await;
     assert!(matches!(refused, Err(Error::Oversize(_))));
 }

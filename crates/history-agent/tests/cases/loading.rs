@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use history_agent::policy::{Digest, PinFirstUser, PinId, Summarize};
+use history_agent::core::Message;
+use history_agent::policy::{Digest, PinFirstUser, PinId, PinIf, Summarize};
 use history_agent::source::{Loader, MemorySource, Order, Record};
-use history_agent::{Compacted, Compactor, Policy};
+use history_agent::{Compacted, Compactor, Document, Policy, Request};
 use serde_json::{Value, json};
 
 use crate::{compact, limit};
@@ -88,32 +89,68 @@ async fn a_source_that_only_goes_forward_still_gives_the_newest() {
     assert_eq!(ids(&compacted), ["m0", "m396", "m397", "m398", "m399"]);
 }
 
-#[tokio::test]
-async fn only_what_may_be_kept_is_counted() {
-    let said = |n| json!({"role": if n % 2 == 0 { "user" } else { "assistant" }, "content": "Hi."});
+/// The ids that stay of 20,000 messages, each of which has one text, and how many were counted.
+async fn count(policy: Policy<Message>, role: fn(usize) -> &'static str) -> (String, usize) {
+    let said = |n| json!({"id": format!("m{n}"), "role": role(n), "content": format!("Hi {n}")});
     let counted = Arc::new(AtomicUsize::new(0));
     let seen = Arc::clone(&counted);
-    let compactor = limit(1_000).with_counter(move |_: &str| {
-        seen.fetch_add(1, Relaxed);
+    let compactor = limit(50).with_policy(policy).with_counter(move |text: &str| {
+        seen.fetch_add(text.starts_with("Hi").into(), Relaxed);
         10
     });
-    compact(compactor, &(0..20_000).map(said).collect()).await;
-    assert!((50..1_000).contains(&counted.load(Relaxed)), "{counted:?}");
+    let compacted = compact(compactor, &(0..20_000).map(said).collect()).await;
+    for outcome in &compacted.report().messages {
+        assert_eq!(outcome.id, Some(format!("m{}", outcome.position)));
+    }
+    (ids(&compacted).join(" "), counted.load(Relaxed))
 }
 
 #[tokio::test]
-async fn a_pin_far_from_both_ends_has_each_message_counted_once() {
-    let said = |n| {
-        let role = if n == 600 { "user" } else { "assistant" };
-        json!({"id": format!("m{n}"), "role": role, "content": "Hi."})
-    };
-    let counted = Arc::new(AtomicUsize::new(0));
-    let seen = Arc::clone(&counted);
-    let compactor = limit(50).with_counter(move |_: &str| {
-        seen.fetch_add(1, Relaxed);
-        10
-    });
-    let compacted = compact(compactor, &(0..2_000).map(said).collect()).await;
-    assert_eq!(ids(&compacted), ["m600", "m1998", "m1999"]);
-    assert_eq!(counted.load(Relaxed), 2_000);
+async fn only_what_may_be_kept_is_counted_wherever_the_pins_lie() {
+    let standard = Policy::standard;
+    let cases: [(_, fn(usize) -> &'static str, _); 6] = [
+        (standard(), |n| ["user", "assistant"][n % 2], "m19997 m19998 m19999"),
+        (standard(), |n| if n == 0 { "user" } else { "assistant" }, "m0 m19998 m19999"),
+        (standard(), |n| if n <= 9_000 { "user" } else { "assistant" }, "m9000 m19998 m19999"),
+        (standard(), |_| "assistant", "m19997 m19998 m19999"),
+        (standard().with(PinId::new("m7000")), |_| "user", "m7000 m19998 m19999"),
+        (
+            standard().with(PinFirstUser),
+            |n| if (5_000..=9_000).contains(&n) { "user" } else { "assistant" },
+            "m5000 m9000 m19999",
+        ),
+    ];
+    for (policy, role, expected) in cases {
+        let (kept, counted) = count(policy, role).await;
+        assert_eq!(kept, expected);
+        assert!((3..200).contains(&counted), "{counted} for {expected}");
+    }
+}
+
+#[tokio::test]
+async fn a_pin_that_gives_no_clue_has_each_message_counted_once() {
+    let is_it = |message: &Message| message.json.contains("Hi 600\"");
+    let policy = Policy::standard().with(PinIf::new("it", is_it));
+    assert_eq!(count(policy, |_| "user").await, ("m600 m19998 m19999".into(), 20_000));
+}
+
+#[tokio::test]
+async fn a_requests_system_message_leads_a_history_that_has_none() {
+    let body = r#"{"messages":[{"id":"new","role":"system","content":"Be kind.","tokens":20}]}"#;
+    let request = Request::parse(body).unwrap();
+    for (len, skip) in [(4, 0), (4, 1), (400, 0), (2_000, 0), (2_000, 1)] {
+        let history = &history(len)[skip..];
+        let loader = Loader::new(source(history).with_page_size(10));
+        let paged = limit(80).compact_source(&loader, Some(request.clone())).await.unwrap();
+        let mut document = Document::parse(json!(history).to_string()).unwrap();
+        document.set_request(request.clone());
+        let file = limit(80).compact(document).await.unwrap();
+
+        let newest = (len - 3..len).map(|n| format!("m{n}"));
+        assert_eq!(
+            ids(&file),
+            Vec::from_iter([["m0", "new"][skip].into()].into_iter().chain(newest))
+        );
+        assert_eq!(paged.to_json(), file.to_json());
+    }
 }

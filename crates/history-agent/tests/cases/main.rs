@@ -12,7 +12,7 @@ fn limit(tokens: u64) -> Compactor {
 }
 
 async fn compact(compactor: Compactor, json: &Value) -> Compacted {
-    compactor.compact(Document::parse(json.to_string().into()).unwrap()).await.unwrap()
+    compactor.compact(Document::parse(json.to_string()).unwrap()).await.unwrap()
 }
 
 fn sent(compacted: &Compacted) -> Value {

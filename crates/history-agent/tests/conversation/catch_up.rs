@@ -1,7 +1,7 @@
 //! Following sources.
 
 use history_agent::source::{Fault, Loader, MemorySource, Record, Retry};
-use history_agent::store::{Store, StoreSource};
+use history_agent::store::{Batch, Entry, MemoryStore, Store, StoreSource};
 use history_agent::{Conversation, Error, Format};
 use serde_json::{Value, json};
 
@@ -73,12 +73,12 @@ async fn records_that_are_refused_are_skipped_and_named() {
 }
 
 #[tokio::test]
-async fn a_position_that_cannot_be_read_only_has_its_source_start_over() {
+async fn a_bookmark_that_cannot_be_read_only_has_its_source_start_over() {
     let (chat, store) = start(compactor(600, 300), Vec::new()).await;
     chat.catch_up("a", &numbered(&[user("One."), user("Two.")])).await.unwrap();
     let state = store.now().await;
     let mut checkpoint: Value = state.checkpoint.as_ref().unwrap().parse().unwrap();
-    checkpoint["sources"]["a"]["position"] = json!(["of another release"]);
+    checkpoint["sources"]["a"]["bookmark"] = json!(["of another release"]);
     store.save("c1", &state, &checkpoint.to_string()).await.unwrap();
     context(&chat).await;
 
@@ -101,4 +101,23 @@ async fn a_fork_keeps_its_keys_and_does_not_get_back_what_it_left_out() {
     fork.push_all([user("Mine.")], Some("k")).await.unwrap();
     fork.catch_up("a", &numbered(&messages)).await.unwrap();
     assert_eq!(sent(&context(&fork).await), ["Mine.", "One.", "Three."].map(user));
+}
+
+#[tokio::test]
+async fn a_source_that_refuses_its_old_cursor_can_be_read_from_its_start() {
+    let (chat, _) = start(compactor(600, 300), Vec::new()).await;
+    // A store's cursors hold only in that store.
+    let source = async |messages: usize| {
+        let store = MemoryStore::new();
+        let entries = (0..messages).map(|n| Entry::new(user(&format!("No. {n}")).to_string()));
+        store.append("c", Batch::new(entries)).await.unwrap();
+        Loader::new(StoreSource::new(store, "c").with_page_size(2))
+    };
+    assert!(!chat.rewind_source("a").await.unwrap());
+    chat.catch_up("a", &source(7).await).await.unwrap();
+
+    let moved = source(9).await;
+    assert!(chat.catch_up("a", &moved).await.is_err());
+    assert!(chat.rewind_source("a").await.unwrap());
+    assert_eq!(chat.catch_up("a", &moved).await.unwrap().added, 2);
 }

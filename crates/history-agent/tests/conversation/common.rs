@@ -159,14 +159,14 @@ impl Store for Watched {
     async fn save(&self, name: &str, seen: &State, checkpoint: &str) -> Done<bool> {
         slowly(self.inner.save(name, seen, checkpoint)).await
     }
-    async fn list(&self) -> Done<Vec<Listed>> {
-        self.inner.list().await
+    async fn list(&self, after: &str, limit: usize) -> Done<Vec<Listed>> {
+        self.inner.list(after, limit).await
     }
     async fn delete(&self, name: &str) -> Done<bool> {
         self.inner.delete(name).await
     }
-    async fn fork(&self, from: &str, to: &str, messages: u64) -> Done<()> {
-        self.inner.fork(from, to, messages).await
+    async fn fork(&self, from: &str, to: &str, start: &State) -> Done<()> {
+        self.inner.fork(from, to, start).await
     }
 }
 
@@ -209,7 +209,7 @@ impl Summarizer for Scribe {
     }
 
     async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
-        let ids = fold.left().iter().filter_map(|quote| quote.id.map(Into::into));
+        let ids = fold.gone().iter().filter_map(|quote| quote.id.map(Into::into));
         self.given.lock().unwrap().push(ids.collect());
         self.entered.add_permits(1);
         drop(slowly(self.gate.acquire()).await);

@@ -268,7 +268,7 @@ async fn a_fork_goes_its_own_way_and_knows_nothing_of_later_messages() {
     assert!(matches!(chat.fork("lost", Some("h999")).await, Err(Error::UnknownMessage { .. })));
 
     assert!(chat.delete().await.unwrap() && context(&chat).await.messages().is_empty());
-    let listed = store.list().await.unwrap().into_iter().filter(|it| it.messages > 0);
+    let listed = store.list("", 99).await.unwrap().into_iter().filter(|it| it.messages > 0);
     assert_eq!(Vec::from_iter(listed.map(|it| it.name)), ["again", "edited"]);
 }
 

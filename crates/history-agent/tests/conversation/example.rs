@@ -24,7 +24,7 @@ async fn the_agent_gets_over_an_overflow_and_recalls_what_left() {
                 return (400, json!({"error": {"code": "context_length_exceeded"}}));
             }
             Some(found) if newest["role"] == "tool" => assistant(found),
-            _ => call("r1", "recall", r#"{"query":"locker code"}"#),
+            _ => call("r1", "recall_history", r#"{"query":"locker code"}"#),
         };
         (200, json!({"choices": [{"message": reply}]}))
     });

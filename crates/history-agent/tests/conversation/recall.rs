@@ -39,7 +39,7 @@ fn each_definition_is_a_tool_of_its_format() {
         let request = Request::parse(format!(r#"{{"tools":[{tool}]}}"#)).unwrap();
         assert!(Codec::without_vocabulary(format, None).overhead(&request).tools > 40);
         let body = request.body(format, [""; 0]);
-        assert_eq!(Document::parse(body.into()).unwrap().detect(), Ok(format));
+        assert_eq!(Document::parse(body).unwrap().detect(), Ok(format));
     }
 }
 

@@ -106,7 +106,7 @@ async fn a_conversation_that_is_deleted_while_its_reply_is_stored_stays_deleted(
         };
         let (pushed, _) = tokio::join!(chat.push_response(&asked, &body), delete);
         assert!(matches!(pushed, Ok(_) | Err(Error::OtherConversation { .. })));
-        assert_eq!(store.list().await.unwrap(), []);
+        assert_eq!(store.list("", 99).await.unwrap(), []);
     }
 }
 

@@ -8,8 +8,8 @@ mod oracle;
 
 use generate::{Piece, Turn, format, turns, write};
 use history_agent::core::{Fate, Message, Role};
-use history_agent::format::{check, repair};
-use history_agent::policy::{ClearToolResults, Digest, KeepPairs, PinFirstUser, Summarize};
+use history_agent::format::{Flaw, Repair, check, repair};
+use history_agent::policy::{ClearToolResults, Digest, KeepPairs, PinFirstUser, PinId, Summarize};
 use history_agent::source::{Loader, MemorySource, Record};
 use history_agent::{Budget, Compacted, Compactor, Document, Format, Policy, Thinking};
 use proptest::prelude::*;
@@ -27,7 +27,7 @@ struct Settings {
 }
 
 impl Settings {
-    fn compactor(&self) -> Compactor {
+    fn policy(&self) -> Policy<Message> {
         let mut policy = Policy::standard();
         if self.first_user {
             policy = policy.with(PinFirstUser);
@@ -41,13 +41,17 @@ impl Settings {
         if self.summarizes {
             policy = policy.with_reducer(Summarize::new(Digest));
         }
+        policy
+    }
+
+    fn compactor(&self) -> Compactor {
         let model = match self.format {
             Format::Anthropic => "claude-opus-5",
             Format::Gemini => "gemini-3-pro",
             _ => "gpt-5",
         };
         Compactor::new(Budget::new(self.max, (self.max * self.percent).div_ceil(100)).unwrap())
-            .with_policy(policy)
+            .with_policy(self.policy())
             .with_format(self.format)
             .with_model(model)
             .with_counter(|text: &str| text.len() as u64)
@@ -60,14 +64,15 @@ impl Settings {
 
     /// Judges `json` afresh, as the provider would, and gives its messages and its tokens.
     fn accept(&self, json: &str) -> (Vec<Message>, u64) {
-        let sent = Document::parse(json.into()).unwrap();
+        let sent = Document::parse(json).unwrap();
         let codec = self.compactor().codec(&sent).unwrap();
         let messages = sent.decode(&codec).unwrap();
         let mut faults = check(&codec, sent.request(), &messages);
         faults.retain(|finding| finding.kind.is_fault());
         assert_eq!(faults, [], "{json}");
         oracle::assert_paired(self.format, &messages);
-        let request = codec.overhead_beside(sent.request(), sent.messages().next()).total();
+        let request =
+            codec.overhead_beside(codec.overhead(sent.request()), sent.messages().next()).total();
         let tokens = request + messages.iter().map(|message| message.tokens).sum::<u64>();
         (messages, tokens)
     }
@@ -203,14 +208,32 @@ proptest! {
 proptest! {
     #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::with_cases(32) })]
 
-    /// Guarantee 9, for a file so long that its middle is not counted.
+    /// Guarantee 9, for a file so long that its middle is not counted. Each run of turns is
+    /// repeated, some without a word from the user, so that pins may lie anywhere.
     #[test]
-    fn the_ends_of_a_long_file_give_what_all_gives(settings in settings(), turns in history()) {
-        let once = write(settings.format, &turns);
-        let history = Vec::from_iter(once.iter().cycle().take(1_100).cloned());
+    fn the_stretches_of_a_long_file_give_what_all_gives(
+        settings in settings(),
+        runs in prop::collection::vec((history(), any::<bool>(), 1..500_usize), 1..5),
+        pinned in prop::option::of(0..1_100_usize),
+    ) {
         let settings = settings.without_reducers();
-        let compactor = settings.compactor();
-        let whole = compact(&compactor.clone().whole(), &history);
-        settings.assert_alike(&compact(&compactor, &history), &whole);
+        let codec = settings.compactor().codec(&Document::default()).unwrap();
+        let mut history = Vec::new();
+        for (at, (turns, has_user, len)) in runs.iter().enumerate() {
+            let mut once = write(settings.format, turns);
+            once.retain(|json| *has_user || codec.decode(json).unwrap().role != Role::User);
+            let len = if at + 1 == runs.len() { 1_100_usize.saturating_sub(history.len()) } else { *len };
+            history.extend(once.into_iter().cycle().take(len));
+        }
+        let mut policy = settings.policy();
+        if let Some(json) = pinned.and_then(|at| history.get_mut(at)) {
+            *json = format!(r#"{},"id":"pin"}}"#, &json[..json.len() - 1]);
+            policy = policy.with(PinId::new("pin"));
+        }
+        let compactor = settings.compactor().with_policy(policy);
+        let (partial, whole) = (compact(&compactor, &history), compact(&compactor.whole(), &history));
+        settings.assert_alike(&partial, &whole);
+        let is_real = |it: &Repair| it.kind == Flaw::BadCallId || whole.report().repairs.contains(it);
+        prop_assert_eq!(partial.report().repairs.iter().find(|it| !is_real(it)), None);
     }
 }

@@ -57,6 +57,10 @@ impl SummaryOptions {
     pub fn reducer(&self) -> Result<Option<Summarize>> {
         let summarize = match (self.summarize, &self.summary_url) {
             (None, _) => return Ok(None),
+            // Each request has its own limit, which one on the whole could only undercut.
+            (Some(Summarizer::Model), Some(url)) if self.summary_timeout.is_some() => {
+                Summarize::new(self.model(url)?).with_timeout(Duration::MAX)
+            }
             (Some(Summarizer::Model), Some(url)) => Summarize::new(self.model(url)?),
             (Some(_), Some(_)) => return Err(usage("--summary-url is for --summarize model")),
             (Some(_), None) => Summarize::new(Digest),

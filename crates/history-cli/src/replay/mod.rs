@@ -51,6 +51,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<Status> {
     let Args { sources, policy, request, from, prices, .. } = &args;
     let (ours, sliding) = (policy.compactor(request)?, policy.sliding_window(request)?);
+    let body = request.read()?;
     let inputs = sources.iter().filter_map(Source::path).chain(request.request.as_deref());
     let mut outputs = Outputs::beside(inputs.chain(from.paths()).chain(policy.paths()));
     let (output, mut prompts) =
@@ -67,13 +68,14 @@ pub async fn run(args: Args) -> Result<Status> {
         };
         let documents = documents.with_context(|| source.to_string())?;
         let several = documents.len() > 1;
-        for (at, document) in documents.into_iter().enumerate() {
+        for (at, mut document) in documents.into_iter().enumerate() {
             let name = if several {
                 format!("{source}, conversation {}", at + 1)
             } else {
                 source.to_string()
             };
-            let run = Run::play(&ours, &sliding, request.apply(document)?, prompts.as_mut()).await;
+            body.iter().for_each(|body| document.set_request(body.clone()));
+            let run = Run::play(&ours, &sliding, document, prompts.as_mut()).await;
             let run = run.with_context(|| name.clone())?;
             compact::tell_of_mishaps(&run.report, &format!("{name}: "));
             if let Some(reports) = &mut reports {

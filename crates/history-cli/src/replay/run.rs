@@ -99,7 +99,7 @@ async fn play(
             forgotten,
             left: compaction
                 .iter()
-                .flat_map(|it| &it.left)
+                .flat_map(|it| &it.gone)
                 .map(|outcome| outcome.position)
                 .collect(),
             summary: compaction.and(view.summary()).map(Into::into),

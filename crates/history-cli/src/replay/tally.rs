@@ -102,16 +102,19 @@ impl Comparison {
     }
 
     pub fn to_json(&self, prices: &Prices) -> Value {
-        let figures = self.named().map(|(name, tally)| {
+        let figures = |tally: &Tally| {
             let Tally { compactions, sent, cached, over_max, reused, forgotten, .. } = tally;
-            let figures = json!({
+            json!({
                 "compactions": compactions, "tokens_sent": sent, "tokens_cached": cached,
-                "bill": tally.bill(prices), "over_max": over_max,
+                "bill": tally.bill(prices), "prompts_over_max": over_max,
                 "values_reused": reused, "values_forgotten": forgotten,
-            });
-            (name.replace(' ', "_"), figures)
-        });
-        Value::Object(figures.into_iter().collect())
+            })
+        };
+        json!({
+            "this_policy": figures(&self.ours),
+            "sliding_window": figures(&self.sliding),
+            "whole_history": figures(&self.whole),
+        })
     }
 
     fn named(&self) -> [(&'static str, &Tally); 3] {

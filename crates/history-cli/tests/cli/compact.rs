@@ -79,7 +79,8 @@ fn a_request_takes_the_messages_and_its_tools_count() {
     let folder = Folder::new();
     let history = json!([{"role": "user", "content": "Hello."}]);
     let body = folder.pipe("compact --request sample.json", &history).json();
-    assert_eq!((&body["messages"], &body["model"]), (&history, &json!("gpt-4.1")));
+    let expected = json!([SAMPLE.parse::<serde_json::Value>().unwrap()["messages"][0], history[0]]);
+    assert_eq!((&body["messages"], &body["model"]), (&expected, &json!("gpt-4.1")));
     assert_eq!(folder.pipe("compact --request sample.json --max 100", &history).status, 3);
 }
 

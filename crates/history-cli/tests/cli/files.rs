@@ -51,12 +51,15 @@ fn an_input_is_never_an_output() {
 #[test]
 fn a_closed_pipe_ends_quietly() {
     let folder = Folder::new().with("long.json", plain(&[1; 5_000]));
-    for args in ["compact long.json", "count long.json", "replay long.json --prompts -"] {
+    for args in
+        ["compact long.json --report r.json", "count long.json", "replay long.json --prompts -"]
+    {
         let mut child = folder.command(args).spawn().unwrap();
         drop(child.stdout.take());
         let done = child.wait_with_output().unwrap();
         assert_eq!((done.status.code(), &*done.stderr), (Some(0), &b""[..]), "{args}");
     }
+    assert!(folder.read("r.json").contains("5000"));
 }
 
 #[cfg(unix)]

@@ -96,7 +96,11 @@ impl Dialect for Anthropic {
             }
             return;
         }
+        review.expect_text(at, item.object.get("content"));
         for (index, block) in item.blocks.iter().enumerate() {
+            if block.is_result() {
+                review.expect_text(at, block.json.get("content"));
+            }
             let (flaw, text) = match block.kind {
                 Kind::Text(text) if text.is_empty() => {
                     (Flaw::EmptyContent, "a text block is empty")

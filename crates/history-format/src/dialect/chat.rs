@@ -124,6 +124,7 @@ impl Dialect for Chat {
                 .flag(at, Flaw::EmptyCalls, "\"tool_calls\" is empty")
                 .fix("removed it", [change]);
         }
+        review.expect_text(at, message.get("content"));
         let may_be_silent = item.calls().next().is_some()
             || message.has("audio")
             || message.get("role").text() == "function";

@@ -170,6 +170,9 @@ impl Dialect for Responses {
             "function_call_output" | "custom_tool_call_output" => ("output", "\"\""),
             _ => return,
         };
+        if key != "summary" {
+            review.expect_text(at, item.get(key));
+        }
         if !item.has(key) {
             let json = Json(&item.without(&["text"])).object().with(key, empty);
             review

@@ -1,5 +1,7 @@
 //! Tells a document's format, and which of its messages are already known to be readable.
 
+use history_core::Role;
+
 use crate::json::{Json, Object};
 use crate::{Document, Error, ErrorKind, Format, item};
 
@@ -13,6 +15,7 @@ pub(crate) struct Survey {
     is_plain: bool,
     /// From this message on, all read as the claimed format, or as Chat if there is none.
     readable_from: usize,
+    roles: Vec<Role>,
 }
 
 impl Survey {
@@ -28,9 +31,17 @@ impl Survey {
                 self.rival.get_or_insert((format, index));
             }
         }
-        if self.read_as().read_object(message).is_err() {
+        let role = self.read_as().read_object(message).map(|item| item.role);
+        if role.is_err() {
             self.readable_from = index + 1;
         }
+        self.roles.push(role.unwrap_or(Role::Other));
+    }
+
+    /// The role of the message at `index`, if it was read as `format`.
+    pub fn role(&self, index: usize, format: Format) -> Option<Role> {
+        self.readable_from(format).filter(|from| *from <= index)?;
+        self.roles.get(index).copied()
     }
 
     /// The index from which every message is known to read as `format`.
@@ -45,9 +56,8 @@ impl Survey {
     }
 }
 
-/// A message that only one format would have settles it. Failing that the request does, and
-/// messages that every format would read are Chat's unless they have the marks of plain ones.
-pub(crate) fn format(document: &Document, survey: &Survey) -> Result<Format, Error> {
+/// The format that some message must be of.
+pub(crate) fn claim(document: &Document, survey: &Survey) -> Result<Option<Format>, Error> {
     if let Some(((first, at), (other, index))) = survey.claim.zip(survey.rival) {
         let number = at + 1;
         let cause = format!(
@@ -55,7 +65,13 @@ pub(crate) fn format(document: &Document, survey: &Survey) -> Result<Format, Err
         );
         return Err(Error::new(ErrorKind::Ambiguous, cause).at(document.place(index)));
     }
-    if let Some((format, _)) = survey.claim {
+    Ok(survey.claim.map(|(format, _)| format))
+}
+
+/// A message that only one format would have settles it. Failing that the request does, and
+/// messages that every format would read are Chat's unless they have the marks of plain ones.
+pub(crate) fn format(document: &Document, survey: &Survey) -> Result<Format, Error> {
+    if let Some(format) = claim(document, survey)? {
         return Ok(format);
     }
 
@@ -90,5 +106,5 @@ fn providers() -> impl Iterator<Item = Format> {
 fn is_claude(document: &Document) -> bool {
     let first = document.messages().next().map(|json| item::role(&Json(json).object()));
     document.request().model().is_some_and(|model| model.starts_with("claude"))
-        && first != Some(Ok(history_core::Role::System))
+        && first != Some(Ok(Role::System))
 }

@@ -1,5 +1,6 @@
 //! A conversation as a file holds it: where its messages lie, and how to write others in their place.
 
+mod clue;
 mod detect;
 mod read;
 mod skim;
@@ -9,7 +10,7 @@ use std::{fmt, ops::Range, sync::OnceLock};
 use history_core::Message;
 
 use crate::json::{Json, Object, array, join, one_line};
-use crate::request::list_key;
+use crate::request::{is_system, list_key};
 use crate::{Codec, Error, Format, Place, Request, text};
 use detect::Survey;
 
@@ -22,7 +23,7 @@ use detect::Survey;
 /// use history_format::{Document, Format};
 ///
 /// let body = r#"{"system":"Be brief.","messages":[{"role":"user","content":"Hi"}]}"#;
-/// let document = Document::parse(body.into())?;
+/// let document = Document::parse(body)?;
 /// assert_eq!((document.detect()?, document.len()), (Format::Anthropic, 1));
 /// assert_eq!(document.write(document.messages()).trim_end(), body);
 /// # Ok::<(), history_format::Error>(())
@@ -59,8 +60,8 @@ impl Document {
     /// # Errors
     ///
     /// If it is not JSON, is cut off, passes a limit or holds several conversations.
-    pub fn parse(bytes: Vec<u8>) -> Result<Self, Error> {
-        Self::from_text(text::decode(bytes)?, 1)
+    pub fn parse(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
+        Self::from_text(text::decode(bytes.into())?, 1)
     }
 
     /// Reads a file with one conversation a line, an array of them, or else one conversation.
@@ -68,19 +69,15 @@ impl Document {
     /// # Errors
     ///
     /// As [`parse`](Self::parse), or if conversations and lone messages are mixed.
-    pub fn parse_many(bytes: Vec<u8>) -> Result<Vec<Self>, Error> {
-        Self::many_from_text(text::decode(bytes)?)
+    pub fn parse_many(bytes: impl Into<Vec<u8>>) -> Result<Vec<Self>, Error> {
+        Self::many_from_text(text::decode(bytes.into())?)
     }
 
     /// Messages that came one by one, each as JSON. They are written as an array.
     pub fn from_messages(messages: Vec<String>) -> Self {
         let mut document = Self::default();
         document.text.reserve(messages.iter().map(String::len).sum());
-        for message in messages {
-            let start = document.text.len();
-            document.text += &message;
-            document.spans.push(start..document.text.len());
-        }
+        document.spans = messages.into_iter().map(|json| document.append(&json)).collect();
         document
     }
 
@@ -122,8 +119,23 @@ impl Document {
     }
 
     /// Puts the messages in another body. From now on they are written in it.
-    pub fn set_request(&mut self, request: Request) {
+    ///
+    /// Its [system messages](Request::system_messages) become the first messages, unless the
+    /// document starts with one of its own.
+    pub fn set_request(&mut self, mut request: Request) {
+        let system = std::mem::take(&mut request.system_messages);
         (self.request, self.is_body) = (request, true);
+        if system.is_empty() || self.get(0).is_some_and(|first| is_system(Json(first))) {
+            return;
+        }
+        let spans = Vec::from_iter(system.iter().map(|json| self.append(json)));
+        self.spans.splice(..0, spans);
+        (self.shape, self.survey) = Default::default();
+    }
+
+    fn append(&mut self, json: &str) -> Range<usize> {
+        self.text += json;
+        self.text.len() - json.len()..self.text.len()
     }
 
     /// Settles the format, so that it is not detected. It decides the field that the messages are
@@ -139,6 +151,12 @@ impl Document {
     /// If the messages are of different formats.
     pub fn detect(&self) -> Result<Format, Error> {
         self.format.map_or_else(|| detect::format(self, self.survey()), Ok)
+    }
+
+    /// The format that the messages settle, whatever the request.
+    #[doc(hidden)]
+    pub fn claim(&self) -> Result<Option<Format>, Error> {
+        detect::claim(self, self.survey())
     }
 
     /// Makes sure that nothing in it, the request included, speaks against `format`.
@@ -185,6 +203,7 @@ impl Document {
 
     /// Like [`write`](Self::write), but as one line of JSON Lines, with no newline. Only the space
     /// between tokens is removed, and messages that came one a line become an array.
+    #[doc(hidden)]
     pub fn write_line(&self, messages: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         one_line(&self.value(messages))
     }

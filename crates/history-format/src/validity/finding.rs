@@ -28,6 +28,8 @@ pub enum Flaw {
     MisplacedMessage,
     /// A message, a block or a required field is empty or missing.
     EmptyContent,
+    /// Content is a number, a boolean or an object, where text or a list belongs.
+    ContentNotText,
     /// The list of calls is there but empty.
     EmptyCalls,
     /// A result is not the JSON object that the provider wants.
@@ -80,6 +82,7 @@ impl Flaw {
             Self::OpensWithCall => "opens-with-call",
             Self::MisplacedMessage => "misplaced-message",
             Self::EmptyContent => "empty-content",
+            Self::ContentNotText => "content-not-text",
             Self::EmptyCalls => "empty-calls",
             Self::ResultNotObject => "result-not-object",
             Self::UnknownRole => "unknown-role",

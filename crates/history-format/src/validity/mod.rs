@@ -11,7 +11,7 @@ pub use finding::{Finding, Flaw, Repair};
 pub use repair::{Repaired, repair};
 
 use crate::item::Item;
-use crate::json::{Object, excerpt, quote};
+use crate::json::{Json, Object, excerpt, quote};
 use crate::{Codec, Format, Request, model::Model};
 
 /// Lists what the provider would refuse in `messages`, and notes on how they end, by position.
@@ -95,6 +95,15 @@ impl<'a> Review<'a> {
     pub fn flag_empty(&mut self, at: usize) {
         self.flag(at, Flaw::EmptyContent, "the message is empty")
             .fix("removed it", [Change::Remove(at)]);
+    }
+
+    /// Flags `content`, which lies in the message `at`, unless it is text, a list or missing.
+    pub fn expect_text(&mut self, at: usize, content: Json<'_>) {
+        if !(content.is_string() || content.is_array() || content.is_null()) {
+            let json = self.items[at].object.json.splice(content, &quote(content.0));
+            self.flag(at, Flaw::ContentNotText, "the content is neither text nor a list")
+                .fix("sent its JSON as text", [Change::Rewrite(at, json)]);
+        }
     }
 
     /// Flags a system message that cannot stay one.

@@ -8,11 +8,11 @@ const CLEAN: &str =
     "{\"role\":\"user\",\"content\":\"é😀\"}\n{\"role\":\"assistant\",\"content\":\"b\"}\n";
 
 fn parse(text: &str) -> Document {
-    Document::parse(text.into()).unwrap()
+    Document::parse(text).unwrap()
 }
 
 fn refusal(bytes: impl Into<Vec<u8>>) -> (ErrorKind, String) {
-    let read = Document::parse(bytes.into()).and_then(|it| it.validate(it.detect()?));
+    let read = Document::parse(bytes).and_then(|it| it.validate(it.detect()?));
     read.map_err(|error| (error.kind(), error.to_string())).unwrap_err()
 }
 
@@ -198,7 +198,7 @@ fn a_request_takes_the_messages_in_its_formats_field() {
 
 #[test]
 fn many_conversations_keep_their_lines() {
-    let many = |text: &str| Document::parse_many(text.into());
+    let many = |text: &str| Document::parse_many(text);
     let all = many("[{}]\n\n{\"messages\":[{},{}]}\n").unwrap();
     assert_eq!(all[1].place(1).to_string(), "line 3, message 2");
     assert_eq!(many("[[{}],[{}],[]]").unwrap().len(), 3);

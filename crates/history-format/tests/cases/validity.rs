@@ -205,3 +205,29 @@ fn the_newest_unit_is_whole() {
         );
     }
 }
+
+#[test]
+fn content_that_is_no_text_is_sent_as_text() {
+    let results = [
+        (Format::Chat, r#"{"role":"tool","tool_call_id":"a","content":@}"#),
+        (Format::Responses, r#"{"type":"function_call_output","call_id":"a","output":@}"#),
+        (
+            Format::Anthropic,
+            r#"{"role":"user","content":[{"type":"tool_result","tool_use_id":"a","content":@}]}"#,
+        ),
+    ];
+    for (format, result) in results {
+        for (given, sent) in [("5", r#""5""#), (r#"{"n": 1.50}"#, r#""{\"n\": 1.50}""#)] {
+            let with = |content| {
+                let lines =
+                    [result, r#"{"role":"user","content":@}"#].join("\n").replace('@', content);
+                [history(format, "U A(a)"), decode(&codec(format, ""), &lines)].concat()
+            };
+            let repaired = repair(&codec(format, ""), &Request::default(), with(given));
+            let json = |all: Vec<Message>| Vec::from_iter(all.into_iter().map(|it| it.json));
+            let flaws = Vec::from_iter(repaired.repairs.iter().map(|it| it.kind));
+            assert_eq!(flaws, [Flaw::ContentNotText; 2], "{format}");
+            assert_eq!(json(repaired.messages), json(with(sent)));
+        }
+    }
+}

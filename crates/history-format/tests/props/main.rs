@@ -168,13 +168,13 @@ proptest! {
             1 => messages.join("\n"),
             _ => format!(r#"{{"top_p":0.10,{space}"messages":{space}{list},"a":1E3}}"#),
         } + "\n";
-        let document = Document::parse(file.clone().into()).unwrap();
+        let document = Document::parse(file.clone()).unwrap();
         let decoded = document.decode(&Codec::without_vocabulary(format, None)).unwrap();
         prop_assert_eq!(document.write(decoded.iter().map(|it| &it.json)), file);
-        let rest = Document::parse(document.write(&messages[1..]).into()).unwrap();
+        let rest = Document::parse(document.write(&messages[1..])).unwrap();
         prop_assert!(rest.messages().eq(&messages[1..]));
         prop_assert_eq!(rest.request(), document.request());
-        let line = Document::parse(document.write_line(&messages).into()).unwrap();
+        let line = Document::parse(document.write_line(&messages)).unwrap();
         let tight = messages.iter().map(|it| it.replacen(odd, &odd.replace(' ', ""), 1));
         prop_assert!(line.messages().eq(tight));
     }
@@ -206,7 +206,7 @@ proptest! {
         let (start, old) = file.char_indices().nth(at.index(file.chars().count())).unwrap();
         file.replace_range(start..start + old.len_utf8(), with);
         let values = serde_json::Deserializer::from_str(&file).into_iter::<Value>();
-        match (Document::parse(file.clone().into()), values.collect::<Result<Vec<_>, _>>()) {
+        match (Document::parse(file.clone()), values.collect::<Result<Vec<_>, _>>()) {
             (Ok(document), Ok(values)) => if let [value] = &values[..] {
                 prop_assert_eq!(&document.write(document.messages()).parse::<Value>().unwrap(), value);
             },
@@ -238,7 +238,7 @@ proptest! {
         }
         let file = Value::from(messages).to_string();
         prop_assert_eq!((Usage::parse(&file), Overflow::parse(&file)), (None, None));
-        let (document, codec) = (Document::parse(file.into()).unwrap(), Codec::without_vocabulary(read, None));
+        let (document, codec) = (Document::parse(file).unwrap(), Codec::without_vocabulary(read, None));
         let decoded = document.decode(&codec);
         prop_assert_eq!(document.validate(read).err(), decoded.clone().err());
         let repaired = repair(&codec, &Request::default(), decoded.unwrap_or_default()).messages;

@@ -23,11 +23,11 @@ pub(super) fn notes<'a>(messages: &'a [Quote<'a>]) -> impl Iterator<Item = Note>
             Part::Text(text) if quote.role == Role::User => (Source::User, vec![quotation(text)]),
             Part::Text(text) if quote.role == Role::Tool => result(None, text),
             Part::Text(text) => (speaker(quote.role), vec![speech(text)]),
-            Part::Call { id, name, arguments } => {
+            Part::Call { id, name, arguments, .. } => {
                 open.add(id, name, arguments);
                 return None;
             }
-            Part::Result { id, text } => result(open.answer(id), text),
+            Part::Result { id, text, .. } => result(open.answer(id), text),
             _ => return None,
         };
         let records: Vec<_> =
@@ -123,4 +123,49 @@ fn sentences(mut text: &str) -> impl Iterator<Item = &str> {
         (sentence, text) = text.split_at(end);
         (!sentence.is_empty()).then_some(sentence)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn texts(record: Record) -> Vec<String> {
+        record.facts.into_iter().map(|fact| fact.text).collect()
+    }
+
+    #[test]
+    fn a_short_sentence_of_the_users_is_joined_to_the_next() {
+        let pieces =
+            |len: usize| texts(quotation(&format!("{}. Go on.", "a".repeat(len - 2)))).len();
+        assert_eq!([15, 23, 24].map(pieces), [1, 1, 2]);
+    }
+
+    #[test]
+    fn a_stop_near_the_start_ends_no_sentence() {
+        let count = |len| sentences(&format!("{}. Go on.", "a".repeat(len))).count();
+        assert_eq!([11, 12].map(count), [1, 2]);
+    }
+
+    #[test]
+    fn the_model_is_not_quoted_for_a_scrap() {
+        assert_eq!(texts(speech("- **Ok.**\n- Yes.")), ["Yes."]);
+    }
+
+    #[test]
+    fn only_a_short_line_is_a_heading() {
+        let lines =
+            |len: usize| texts(output(&format!("ERROR {}:\nwhy", "a".repeat(len - 7)))).len();
+        assert_eq!([PIECE - 1, PIECE].map(lines), [1, 2]);
+    }
+
+    #[test]
+    fn the_status_of_one_thing_in_a_result_is_not_the_calls() {
+        let outcome = |json| {
+            let (source, records) = result(Some(("get", "{}")), json);
+            Note { source, id: None, records }.outcome()
+        };
+        let thing = r#"{"ref":"QX4471","status":"cancelled"}"#;
+        let listed = format!(r#"{{"trips":[{thing}]}}"#);
+        assert_eq!([outcome(thing), outcome(&listed)], [Some((0, 1)), None]);
+    }
 }

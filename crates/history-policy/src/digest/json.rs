@@ -155,9 +155,7 @@ fn read(raw: &RawValue, depth: usize) -> Option<Json> {
             // Tools often return JSON inside a string.
             let string: String = serde_json::from_str(text).ok()?;
             let inner = string.starts_with(['{', '[']).then(|| serde_json::from_str(&string).ok());
-            let inner =
-                inner.flatten().filter(|_| depth < DEEPEST).and_then(|raw| read(raw, depth + 1));
-            inner.unwrap_or(Json::Scalar(string))
+            inner.flatten().and_then(|raw| read(raw, depth + 1)).unwrap_or(Json::Scalar(string))
         }
         b'n' => return None,
         _ => Json::Scalar(text.into()),
@@ -185,5 +183,14 @@ impl<'de> Visitor<'de> for Fields<'de> {
             self.0.push(field);
         }
         Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_item_of_a_mixed_list_is_a_record_and_a_list_of_values_is_one() {
+        let count = |json| super::records(json).map(|records| records.len());
+        assert_eq!([r#"["a","b",{"c":1}]"#, r#"["a","b"]"#].map(count), [Some(3), Some(1)]);
     }
 }

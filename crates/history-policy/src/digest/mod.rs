@@ -11,6 +11,7 @@ mod rank;
 mod render;
 mod requests;
 mod select;
+mod terms;
 mod values;
 
 use std::collections::HashSet;

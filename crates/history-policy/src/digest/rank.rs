@@ -7,6 +7,7 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 use history_core::Part;
 
 use super::changes::{Change, changes};
+use super::terms::{Rarity, fact_terms, terms};
 use super::values::{HANDLE, is_error, is_handle_key, weight, words};
 use super::{Fact, Note, Pick, Record, Source};
 use crate::Quote;
@@ -222,21 +223,6 @@ impl<'a> Ranking<'a> {
     }
 }
 
-/// For each term of a note, 1 if one fact has it, and less as more do.
-struct Rarity(HashMap<String, f32>);
-
-impl Rarity {
-    fn of(note: &Note) -> Self {
-        let mut counts: HashMap<String, f32> = HashMap::new();
-        if matches!(note.source, Source::Call { .. }) {
-            let facts = note.records.iter().flat_map(|record| &record.facts);
-            facts.flat_map(fact_terms).for_each(|term| *counts.entry(term).or_default() += 1.0);
-        }
-        counts.values_mut().for_each(|count| *count = 1.0 / count.sqrt());
-        Self(counts)
-    }
-}
-
 impl Fact {
     /// Whether it describes the same thing as the other facts of `record`. Lines of text do not,
     /// nor do the entries of a long map.
@@ -266,20 +252,30 @@ fn exact(text: &str) -> impl Iterator<Item = (&str, f32)> {
     values.filter(move |(word, weight)| *weight > 0.0 && seen.insert(*word))
 }
 
-fn fact_terms(fact: &Fact) -> impl Iterator<Item = String> {
-    // A key with a capital or a space is data, as in a map from names to ids.
-    let key =
-        Some(&*fact.key).filter(|key| key.starts_with(char::is_uppercase) || key.contains(' '));
-    key.into_iter().chain([&*fact.text]).flat_map(terms)
-}
-
-/// Words as two mentions of a thing would share them: lower case, without a plural's ending.
-fn terms(text: &str) -> impl Iterator<Item = String> {
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() >= 3);
-    words.map(|word| word.strip_suffix('s').unwrap_or(word).to_lowercase())
-}
-
 /// 1 for the newest note, and half that for one some way back.
 fn recency(notes: &[Note], at: usize) -> f32 {
     1.0 / (1.0 + (notes.len() - 1 - at) as f32 / HALF_LIFE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_worth_its_shape_unless_its_key_says_more() {
+        let worth =
+            |key: &str| values(&Fact { key: key.into(), text: "none".into(), lead: false })[0].1;
+        assert_eq!(["order_id", "error", "colour"].map(worth), [HANDLE, HANDLE, WORD]);
+    }
+
+    #[test]
+    fn a_line_counts_each_of_its_values_once() {
+        assert!(exact("move QX4471 to QX4471").eq([("QX4471", HANDLE)]));
+    }
+
+    #[test]
+    fn recency_halves_over_the_half_life() {
+        let notes = vec![Note { source: Source::User, id: None, records: Vec::new() }; 25];
+        assert_eq!([recency(&notes, 24), recency(&notes, 0)], [1.0, 0.5]);
+    }
 }

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use history_core::{MessageLike, Part, Role, Rule, Scope};
+use history_core::{Clue, MessageLike, Part, Role, Rule, Scope};
 
 use super::is_request;
 
 macro_rules! pin {
-    ($(#[$doc:meta])* $rule:ident, $name:literal, $scope:ident, $pins:expr) => {
+    ($(#[$doc:meta])* $rule:ident, $name:literal, $scope:ident, $clue:expr, $pins:expr) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default)]
         pub struct $rule;
@@ -22,28 +22,32 @@ macro_rules! pin {
             fn scope(&self) -> Scope {
                 Scope::$scope
             }
+            fn clue(&self) -> Option<Clue> {
+                Some($clue)
+            }
         }
     };
 }
 
 pin! {
     /// Keeps the system and developer messages that the history starts with.
-    PinSystem, "system", Leading, |message: &M| message.role() == Role::System
+    PinSystem, "system", Leading, Clue::Role(Role::System),
+    |message: &M| message.role() == Role::System
 }
 
 pin! {
     /// Keeps the [request](is_request) being worked on, however long the tool loop after it.
-    PinLatestUser, "latest-user", Latest, is_request
+    PinLatestUser, "latest-user", Latest, Clue::Role(Role::User), is_request
 }
 
 pin! {
     /// Keeps the first [request](is_request): the task, when the latest is only "continue".
-    PinFirstUser, "first-user", First, is_request
+    PinFirstUser, "first-user", First, Clue::Role(Role::User), is_request
 }
 
 pin! {
     /// Keeps the provider's latest compaction item, which stands for all before it.
-    PinCompaction, "compaction", Latest,
+    PinCompaction, "compaction", Latest, Clue::Compaction,
     |message: &M| message.parts().any(|part| part == Part::Compaction)
 }
 
@@ -67,6 +71,9 @@ impl<M: MessageLike> Rule<M> for PinId {
     }
     fn scope(&self) -> Scope {
         Scope::Only
+    }
+    fn clue(&self) -> Option<Clue> {
+        Some(Clue::Id(self.0.clone()))
     }
 }
 

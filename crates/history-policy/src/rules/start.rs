@@ -1,6 +1,6 @@
 //! The rule that a compacted history starts with a user's message.
 
-use history_core::{MessageLike, Opening, Role, Rule, Scope};
+use history_core::{Clue, MessageLike, Opening, Role, Rule, Scope};
 
 use super::has_result;
 
@@ -21,6 +21,10 @@ impl<M: MessageLike> Rule<M> for StartOnUser {
 
     fn scope(&self) -> Scope {
         Scope::Latest
+    }
+
+    fn clue(&self) -> Option<Clue> {
+        Some(Clue::Role(Role::User))
     }
 
     fn opening(&self, message: &M) -> Opening {

@@ -92,9 +92,9 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
 
     async fn after_cut(&self, draft: &mut Draft<'_, M>) {
         let quote = |message| Quote::new(message, draft.citation(message));
-        let (mut left, kept): (Vec<_>, Vec<_>) =
-            (draft.left().map(quote).collect(), draft.messages().map(quote).collect());
-        if left.is_empty() && draft.state().is_none() {
+        let (mut gone, kept): (Vec<_>, Vec<_>) =
+            (draft.gone().map(quote).collect(), draft.messages().map(quote).collect());
+        if gone.is_empty() && draft.state().is_none() {
             return;
         }
         let mut warnings = Vec::new();
@@ -107,22 +107,22 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
             })
         });
         // The requests that stay, each with how many of the messages to be noted came before it.
-        let fed_back = Vec::from_iter(left.iter().map(|quote| state.absorb_summary(quote)));
+        let fed_back = Vec::from_iter(gone.iter().map(|quote| state.absorb_summary(quote)));
         let noted = |leaving| fed_back[..leaving].iter().filter(|it| !**it).count();
         let requests = draft.messages().enumerate().filter(|(_, message)| is_request(*message));
-        let held = requests.map(|(at, _)| (at, draft.left_before(at)));
+        let held = requests.map(|(at, _)| (at, draft.gone_before(at)));
         let held = held.take_while(|(_, before)| *before < fed_back.len());
         let held = Vec::from_iter(held.map(|(at, before)| (noted(before), &kept[at])));
         let mut fed_back = fed_back.iter();
-        left.retain(|_| fed_back.next() == Some(&false));
+        gone.retain(|_| fed_back.next() == Some(&false));
 
         let (allowance, count) = (draft.allowance(), |text: &str| draft.count(text));
-        if !left.is_empty() {
+        if !gone.is_empty() {
             let previous = || state.render(&[], &|body| count(body) <= allowance);
             // The rest of the allowance is for the marking and the values that prose leaves out.
             let tokens = (allowance / 2).max(1);
             let prose =
-                self.prose(&Fold { left: &left, previous: &previous, count: &count, tokens }).await;
+                self.prose(&Fold { gone: &gone, previous: &previous, count: &count, tokens }).await;
             match prose {
                 Ok(prose) => state.set_prose(prose, allowance, &count),
                 Err(why) => warnings.push(format!(
@@ -132,15 +132,15 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
             }
             let mut from = 0;
             for (before, request) in held {
-                state.notes.fold(&left[from..before], allowance);
+                state.notes.fold(&gone[from..before], allowance);
                 state.notes.hold(request);
                 from = before;
             }
-            state.notes.fold(&left[from..], allowance);
+            state.notes.fold(&gone[from..], allowance);
         }
 
         let body = state.render(&kept, &|body| draft.fits(body));
-        drop((left, kept));
+        drop((gone, kept));
         draft.summarize(state.write(), &body);
         warnings.into_iter().for_each(|warning: String| draft.warn(warning));
     }

@@ -8,6 +8,7 @@ use crate::digest::Notes;
 use crate::{marking, text};
 
 /// Checkpoints store this, so a change of shape needs a new version and a way from the old.
+/// Theirs must rise with it, or an older release would take this for text and overwrite it.
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! The trait for what writes a summary, and what it is given.
 
-use std::{error::Error, fmt};
+use std::{error::Error, fmt, sync::Arc};
 
 use async_trait::async_trait;
 use history_core::{MessageLike, Part, Role};
@@ -20,7 +20,7 @@ pub type SummarizerError = Box<dyn Error + Send + Sync>;
 ///     fn name(&self) -> String { "tally".into() }
 ///
 ///     async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
-///         Ok(Some(format!("{} more messages have left.", fold.left().len())))
+///         Ok(Some(format!("{} more messages have left.", fold.gone().len())))
 ///     }
 /// }
 /// ```
@@ -56,22 +56,27 @@ impl Summarizer for Digest {
     }
 }
 
-#[async_trait]
-impl<S: Summarizer + ?Sized> Summarizer for Box<S> {
-    fn name(&self) -> String {
-        (**self).name()
-    }
-
-    async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
-        (**self).summarize(fold).await
-    }
+macro_rules! pointers_are_summarizers {
+    ($($pointer:ty),*) => {$(
+        #[async_trait]
+        impl<S: Summarizer + ?Sized> Summarizer for $pointer {
+            fn name(&self) -> String {
+                (**self).name()
+            }
+            async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
+                (**self).summarize(fold).await
+            }
+        }
+    )*};
 }
+
+pointers_are_summarizers!(Box<S>, Arc<S>);
 
 pub(super) type Count<'a> = &'a (dyn Fn(&str) -> u64 + Sync);
 
 /// One step of a rolling summary: the previous one, and what has just left.
 pub struct Fold<'a> {
-    pub(super) left: &'a [Quote<'a>],
+    pub(super) gone: &'a [Quote<'a>],
     pub(super) previous: &'a (dyn Fn() -> String + Sync),
     pub(super) count: Count<'a>,
     pub(super) tokens: u64,
@@ -84,8 +89,8 @@ impl Fold<'_> {
     }
 
     /// The messages that have just left, oldest first.
-    pub fn left(&self) -> &[Quote<'_>] {
-        self.left
+    pub fn gone(&self) -> &[Quote<'_>] {
+        self.gone
     }
 
     /// How many tokens the new prose should keep to.
@@ -101,7 +106,7 @@ impl Fold<'_> {
 
 impl fmt::Debug for Fold<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Fold").field("left", &self.left).finish_non_exhaustive()
+        f.debug_struct("Fold").field("gone", &self.gone).finish_non_exhaustive()
     }
 }
 

@@ -18,11 +18,11 @@ fn clearing_goes_oldest_first_and_spares_what_it_is_told_to() {
     let stub = r#"[cleared: result of read({"n": 1})]"#;
 
     let mut view = whole.clone();
-    assert_eq!(compact(&policy, &mut view, budget(500, 480)).left, []);
+    assert_eq!(compact(&policy, &mut view, budget(500, 480)).gone, []);
     assert_eq!(results(&view), [&long, stub, &long, &long, &long]);
 
     let mut view = whole;
-    assert_eq!(compact(&policy, &mut view, budget(500, 300)).left.len(), 2);
+    assert_eq!(compact(&policy, &mut view, budget(500, 300)).gone.len(), 2);
     assert_eq!(results(&view), [stub, stub, &long, &long]);
 }
 
@@ -61,7 +61,7 @@ fn stripping_removes_all_thinking_and_a_message_with_nothing_else() {
         say(Role::User, "Why?"),
     ]);
     let policy = Policy::standard().with_first_reducer(StripThinking);
-    let left = compact(&policy, &mut view, budget(300, 150)).left;
+    let left = compact(&policy, &mut view, budget(300, 150)).gone;
     assert!(
         left.iter().map(|it| (it.position, it.fate)).eq([(0, Fate::Dropped), (1, Fate::Dropped)])
     );

@@ -90,7 +90,7 @@ fn a_providers_compaction_item_stays() {
 
 #[test]
 fn a_result_is_tied_to_what_precedes_it_whether_by_its_role_or_its_part() {
-    let result = Part::Result { id: "c".into(), text: "4".into() };
+    let result = Part::result("c", "4");
     for after in [Message::new(Role::Tool, 1), Message::new(Role::User, 1).with_part(result)] {
         assert_eq!(KeepPairs::tools().tie(&Message::new(Role::Assistant, 1), &after), Tie::Unit);
     }
@@ -105,7 +105,7 @@ fn a_predicate_pins_what_it_picks() {
 #[test]
 fn a_users_message_with_a_result_is_none_to_start_on() {
     let asks = Message::new(Role::User, 1);
-    let answers = asks.clone().with_part(Part::Result { id: "c".into(), text: "4".into() });
+    let answers = asks.clone().with_part(Part::result("c", "4"));
     let judged = [asks, answers].map(|it| (StartOnUser.opening(&it), StartOnUser.pins(&it)));
     assert_eq!(judged, [(Opening::Allowed, true), (Opening::Forbidden, false)]);
 }

@@ -67,11 +67,22 @@ fn an_image_goes_only_when_cutting_text_is_not_enough() {
     let shortened = |text: String, max| {
         let [call, _] = step("look", "{}", "");
         let mut parts = vec![Part::Media; 10];
-        parts.push(Part::Result { id: "c".into(), text });
+        parts.push(Part::result("c", text));
         let mut view = View::from_iter([call, counted(Role::Tool, parts)]);
         compact(&Policy::standard(), &mut view, budget(max, max));
         results(&view).concat()
     };
     assert_eq!(shortened(String::new(), 50), "[removed to fit]");
     assert!(shortened("b".repeat(900), 200).starts_with("bbb"));
+}
+
+#[test]
+fn a_result_that_fits_is_not_shortened_for_a_summary_that_nothing_maintains() {
+    let mut view =
+        View::from_iter([say(Role::User, "Booking QX4471."), filler(400), say(Role::User, "So?")]);
+    compact(&digest(), &mut view, budget(300, 150));
+    let long = "b".repeat(1_120);
+    view.extend(step("read", "{}", &long));
+    compact(&Policy::standard(), &mut view, budget(300, 150));
+    assert_eq!((results(&view), view.summary()), (vec![&*long], None));
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use history_core::{Edit, Message, Part, Role, Scope};
 use history_policy::*;
 
-use crate::common::{Bytes, counted, say, step};
+use crate::common::{Bytes, block_on, counted, result, say, step};
 use crate::{budget, compact, digest, filler, results};
 
 #[test]
@@ -41,7 +41,7 @@ impl Summarizer for Spy {
     }
 
     async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
-        let left = String::from_iter(fold.left().iter().map(ToString::to_string));
+        let left = String::from_iter(fold.gone().iter().map(ToString::to_string));
         let (tokens, count) = (fold.tokens(), fold.count("12345678"));
         self.0.lock().unwrap().push(format!("{tokens} {count}\n{}\n--\n{left}", fold.previous()));
         assert!(format!("{fold:?}").contains("Quote"));
@@ -128,7 +128,7 @@ fn the_report_tells_what_is_pinned_from_what_awaits_a_compaction() {
 
 #[test]
 fn a_users_message_is_a_request_unless_it_only_carries_results() {
-    let result = Part::Result { id: "c".into(), text: "4".into() };
+    let result = Part::result("c", "4");
     let asks = |parts: &[Part]| is_request(&counted(Role::User, parts.into()));
     assert!(asks(&[]) && asks(&[result.clone(), Part::Media]) && !asks(&[result]));
 }
@@ -144,4 +144,88 @@ fn a_checkpoint_follows_a_repair_and_keeps_its_edits() {
     let resumed = View::resume(checkpoint, vec![call, filler(1), long], &Bytes).unwrap();
     assert_eq!(results(&resumed), results(&view));
     assert_eq!(Policy::standard().report(&resumed, budget(200, 100))[2].reason, "shortened");
+}
+
+/// Does this before the cut, and asks for no allowance.
+struct Before(fn(&mut Draft<'_, Message>));
+
+#[async_trait]
+impl Reducer<Message> for Before {
+    fn name(&self) -> String {
+        "before".into()
+    }
+
+    async fn before_cut(&self, draft: &mut Draft<'_, Message>) {
+        self.0(draft);
+    }
+
+    async fn after_cut(&self, draft: &mut Draft<'_, Message>) {
+        assert_eq!(draft.allowance(), 0);
+        draft.edit(0, Edit::ReplaceResult { index: 0, text: String::new() }, "emptied");
+    }
+}
+
+#[test]
+fn an_edit_that_saves_nothing_is_made_only_if_it_removes_reasoning() {
+    let thinks = |parts| counted(Role::Assistant, parts);
+    let (text, answer) = (Part::Text("No.".into()), Part::result("c", "same"));
+    let mut free = thinks(vec![Part::Reasoning, text.clone()]);
+    free.tokens = thinks(vec![text]).tokens;
+    let only = thinks(vec![Part::Reasoning]);
+    let both = thinks(vec![Part::Reasoning, answer]);
+    let mut view = View::from_iter([free, filler(400), only.clone(), both, only]);
+    let policy = Policy::new().with_reducer(Arc::new(Before(|draft| {
+        assert!(!draft.edit(3, Edit::ReplaceResult { index: 0, text: "SAME".into() }, ""));
+        let made = [0, 1, 2, 4].map(|at| draft.edit(at, Edit::RemoveReasoning, ""));
+        assert_eq!(made, [true, false, true, false]);
+    })));
+    assert_eq!(compact(&policy, &mut view, budget(300, 150)).gone.len(), 3);
+}
+
+#[test]
+fn only_a_policy_that_summarizes_redraws() {
+    let mut view = View::from_iter([say(Role::User, "Booking QX4471."), filler(400)]);
+    view.push(result("c", "a long result"));
+    assert!(!view.has_summary());
+    compact(
+        &Policy::new().with_reducer(Summarize::new(Arc::new(Digest)).with_allowance(40)),
+        &mut view,
+        budget(300, 150),
+    );
+    assert!(view.has_summary());
+    let other = Policy::new().with_reducer(Before(|_| {}));
+    assert_eq!(block_on(other.redraw(&mut view, &Bytes, budget(900, 900))), None);
+}
+
+#[test]
+fn a_summary_with_nothing_to_say_is_not_shown() {
+    let mut view = View::from_iter([Message::new(Role::Other, 400), say(Role::User, "Well?")]);
+    compact(&digest(), &mut view, budget(300, 150));
+    assert_eq!((view.has_summary(), view.summary(), view.messages().count()), (true, None, 1));
+}
+
+#[test]
+fn prose_leaves_a_third_of_the_summary_to_the_notes() {
+    struct Wordy;
+    #[async_trait]
+    impl Summarizer for Wordy {
+        fn name(&self) -> String {
+            "wordy".into()
+        }
+        async fn summarize(&self, _: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
+            Ok(Some("And on. ".repeat(999)))
+        }
+    }
+    let mut view = View::from_iter([Message::new(Role::Other, 9_000), say(Role::User, "Well?")]);
+    let policy = Policy::standard().with_reducer(Summarize::new(Wordy).with_allowance(325));
+    compact(&policy, &mut view, budget(2_000, 1_000));
+    // The marking takes 26 tokens, and each sentence 2.
+    assert!((97..=100).contains(&view.summary().unwrap().matches("And on.").count()));
+}
+
+#[test]
+fn a_checkpoint_of_a_newer_form_is_refused() {
+    let json = serde_json::to_string(&View::from_iter([filler(1)]).checkpoint()).unwrap();
+    assert_eq!(json, r#"{"version":"1","pushed":1,"kept":[{"position":0}],"summary":null}"#);
+    assert!(serde_json::from_str::<Checkpoint>(&json.replace(r#""1""#, r#""2""#)).is_err());
 }

@@ -5,7 +5,7 @@ use std::task::{Context, Waker};
 use history_core::{Fate, Message, Part, Role};
 use history_policy::*;
 
-use crate::common::{Bytes, block_on, counted, say, step};
+use crate::common::{Bytes, block_on, counted, say, shorthand, step};
 use crate::{budget, compact, digest, filler};
 
 #[test]
@@ -18,7 +18,7 @@ fn ten_compactions_leave_one_summary_that_still_has_the_task() {
     for round in 0..10 {
         view.extend(step("edit", &format!(r#"{{"path":"src/part{round}.rs"}}"#), "ok"));
         view.extend([filler(400), say(Role::User, "continue")]);
-        summarized.extend(compact(&digest(), &mut view, budget(400, 200)).left);
+        summarized.extend(compact(&digest(), &mut view, budget(400, 200)).gone);
     }
     let roles: Vec<_> =
         view.messages().map(|message| (message.role, is_summary(message))).collect();
@@ -189,7 +189,7 @@ fn a_larger_budget_shows_more_of_the_summary_and_cuts_nothing() {
     compact(&digest(), &mut view, budget(110, 100));
     let mut redraw = |policy: Policy<Message>| {
         let done = block_on(policy.redraw(&mut view, &Bytes, budget(2_000, 1_000)));
-        done.map(|done| (done.tokens_before, done.tokens_after / 10, done.left.len()))
+        done.map(|done| (done.tokens_before, done.tokens_after / 10, done.gone.len()))
     };
     assert_eq!(redraw(Policy::standard()), None);
     assert_eq!(redraw(digest()), Some((101, 99, 0)));
@@ -208,8 +208,8 @@ fn a_summary_that_is_fed_back_is_folded_even_if_it_would_fit_and_missed_if_it_is
     let small = Policy::standard().with_reducer(Summarize::new(Digest).with_allowance(60));
 
     let mut view = fed_back(&[filler(1), filler(1)]);
-    assert_eq!(compact(&small, &mut view, budget(300, 150)).left.len(), 2);
-    assert_eq!(compact(&small, &mut fed_back(&[]), budget(300, 150)).left.len(), 1);
+    assert_eq!(compact(&small, &mut view, budget(300, 150)).gone.len(), 2);
+    assert_eq!(compact(&small, &mut fed_back(&[]), budget(300, 150)).gone.len(), 1);
 
     let warnings =
         |policy, last| compact(policy, &mut fed_back(&[last]), budget(300, 150)).warnings.len();
@@ -229,4 +229,15 @@ fn a_summary_gives_way_to_the_budget_and_the_report_says_so() {
     let warnings = compact(&Policy::standard(), &mut view, budget(300, 150)).warnings;
     assert_eq!((view.summary(), view.tokens()), (None, 293));
     assert!(warnings.concat().contains("no room for the summary"));
+}
+
+#[test]
+fn all_leading_system_messages_stay_and_a_later_one_never_joins_them() {
+    let mut view = View::from_iter(shorthand("S1 S2 A=50 S3 A1"));
+    let mut kept = |more| {
+        view.extend(shorthand(more));
+        compact(&Policy::standard(), &mut view, budget(20, 10));
+        Vec::from_iter(view.messages().filter_map(|it| it.id.clone())).join(" ")
+    };
+    assert_eq!([kept(""), kept("A=50 A2")], ["S1 S2 S3 A1", "S1 S2 A2"]);
 }

@@ -50,11 +50,11 @@ pub fn say(role: Role, text: &str) -> Message {
 }
 
 pub fn call_part(id: &str, name: &str, arguments: &str) -> Part {
-    Part::Call { id: id.into(), name: name.into(), arguments: arguments.into() }
+    Part::call(id, name, arguments)
 }
 
 pub fn result(id: &str, text: &str) -> Message {
-    counted(Role::Tool, vec![Part::Result { id: id.into(), text: text.into() }])
+    counted(Role::Tool, vec![Part::result(id, text)])
 }
 
 /// A call and its result.

@@ -1,6 +1,6 @@
 //! Fits, ordered, minimal, valid and accounted, for the rules alone; and tail equals whole.
 
-use history_core::{Fate, Message, Need, Role, Window};
+use history_core::{Fate, Gap, Message, Role, Side, Window};
 use proptest::prelude::*;
 
 use crate::generate::{Pairs, budget, conversation, settings};
@@ -67,9 +67,9 @@ proptest! {
         let (mut head, mut tail) = (0, history.len());
         while head < tail {
             let ends = [&history[..head], &history[tail..]].concat();
-            match rules.plan_ends(&ends, head, budget) {
-                Err(Need::Head) => head += page,
-                Err(Need::Tail) => tail = tail.saturating_sub(page),
+            match rules.plan_partial(&ends, &[Gap::before(head)], budget).map_err(|need| need.side) {
+                Err(Side::Older) => head += page,
+                Err(Side::Newer) => tail = tail.saturating_sub(page),
                 Ok(plan) => {
                     prop_assert!(plan.apply(&ends).eq(rules.plan(&history, budget).apply(&history)));
                     break;

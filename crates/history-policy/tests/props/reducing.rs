@@ -107,11 +107,11 @@ proptest! {
 
             // Accounted and faithful
             if let Some(compaction) = compaction {
-                let cut = compaction.left.iter().any(|outcome| outcome.reason == "over budget");
+                let cut = compaction.gone.iter().any(|outcome| outcome.reason == "over budget");
                 let failed = matches!(writer, Some(Writer::Fails | Writer::Stalls | Writer::Silent));
                 let warned = compaction.warnings.iter().any(|warning| warning.contains("stood in"));
                 prop_assert!(!cut || warned == failed);
-                for outcome in compaction.left {
+                for outcome in compaction.gone {
                     let summarized = outcome.fate == Fate::Summarized;
                     prop_assert!(outcome.reason != "over budget" || summarized == writer.is_some());
                     prop_assert!(left.insert(outcome.position, outcome).is_none());

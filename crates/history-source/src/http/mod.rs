@@ -2,14 +2,19 @@
 //!
 //! An [`Api`] describes how a service pages, and an [`HttpSource`] follows it at a URL.
 //!
-//! ```no_run
+//! ```
 //! use history_source::Loader;
 //! use history_source::http::{Api, HttpSource};
 //!
-//! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
-//! let url = "https://api.openai.com/v1/conversations/{conversation}/items";
-//! let source = HttpSource::new(url, Some("conv_123"), Api::preset("openai")?)?;
-//! let items = Loader::new(source).load().await?.records;
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+//! # let server = format!("http://{}", listener.local_addr()?);
+//! # let page = async || r#"{"messages":[{"role":"user","content":"Hi"}],"next_cursor":null}"#;
+//! # let app = axum::Router::new().route("/rooms/r7", axum::routing::get(page));
+//! # tokio::spawn(async { axum::serve(listener, app).await });
+//! let url = format!("{server}/rooms/{{conversation}}");
+//! let source = HttpSource::new(&url, Some("r7"), Api::preset("cursor")?)?;
+//! assert_eq!(Loader::new(source).load().await?.records.len(), 1);
 //! # Ok(()) }
 //! ```
 

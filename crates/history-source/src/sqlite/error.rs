@@ -2,7 +2,7 @@
 
 use rusqlite::ErrorCode;
 
-use crate::text::excerpt;
+use crate::{store::Listed, text::excerpt};
 
 /// Why a SQLite file could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -51,16 +51,6 @@ pub enum SqliteError {
     Cursor,
 }
 
-/// A conversation in a table.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Listed {
-    /// What chooses it.
-    pub id: String,
-    /// How many rows it has.
-    pub messages: u64,
-}
-
 /// Not a `From`, which would make rusqlite's version part of our API.
 pub(super) fn database(error: rusqlite::Error) -> SqliteError {
     match error.sqlite_error_code() {
@@ -78,8 +68,8 @@ pub(super) fn names(names: &[String]) -> String {
 }
 
 fn listing(conversations: &[Listed]) -> String {
-    some(conversations.iter().map(|Listed { id, messages }| {
-        format!("{id:?} ({messages} {})", if *messages == 1 { "message" } else { "messages" })
+    some(conversations.iter().map(|Listed { name, messages }| {
+        format!("{name:?} ({messages} {})", if *messages == 1 { "message" } else { "messages" })
     }))
 }
 

@@ -3,16 +3,21 @@
 //! The tables of our own store, the OpenAI Agents SDK and LangChain's SQL history are recognized.
 //! Any other is read through [`Columns`].
 //!
-//! ```no_run
+//! ```
 //! use history_source::Loader;
 //! use history_source::sqlite::{SqliteOptions, SqliteSource};
 //!
-//! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("app.db");
+//! # rusqlite::Connection::open(&path)?.execute_batch(
+//! #     "CREATE TABLE msgs (who, body, chat); INSERT INTO msgs VALUES ('user', 'Hi', 'support-17')",
+//! # )?;
 //! let options = SqliteOptions::new()
 //!     .with_columns("table=msgs,role=who,content=body,conversation=chat".parse()?)
 //!     .with_conversation("support-17");
-//! let source = SqliteSource::open("app.db", options).await?;
-//! let messages = Loader::new(source).load().await?.records;
+//! let records = Loader::new(SqliteSource::open(path, options).await?).load().await?.records;
+//! assert!(records[0].json.contains(r#""content":"Hi""#));
 //! # Ok(()) }
 //! ```
 
@@ -32,7 +37,7 @@ use rusqlite::{Connection, OpenFlags};
 
 use crate::{Order, Page, PageSource, SourceError};
 pub use columns::Columns;
-pub use error::{Listed, SqliteError};
+pub use error::SqliteError;
 use table::Table;
 
 /// Whether `path` is a regular file that starts as SQLite's do. A pipe is left unread.

@@ -7,7 +7,8 @@ use rusqlite::{Connection, OptionalExtension, Row, params_from_iter};
 use serde_json::value::RawValue;
 
 use super::layout::{Convert, Layout};
-use super::{Listed, SqliteError, SqliteOptions, error::database, key};
+use super::{SqliteError, SqliteOptions, error::database, key};
+use crate::store::Listed;
 use crate::text::{object, quote};
 use crate::{Order, Page, Record};
 
@@ -95,11 +96,11 @@ impl Table {
         });
         let all = all.map_err(database)?;
         let found = Vec::from_iter(all.iter().map(|(value, rows)| Listed {
-            id: key::name(slice::from_ref(value)),
+            name: key::name(slice::from_ref(value)),
             messages: rows.unsigned_abs(),
         }));
         let chosen = match wanted {
-            Some(wanted) => (found.iter().position(|listed| listed.id == wanted))
+            Some(wanted) => (found.iter().position(|listed| listed.name == wanted))
                 .ok_or(SqliteError::UnknownConversation { wanted, found })?,
             None if found.len() > 1 => return Err(SqliteError::SeveralConversations(found)),
             None => 0,

@@ -6,7 +6,8 @@ type Cause = Box<dyn Error + Send + Sync>;
 
 /// Why a store refused or failed.
 ///
-/// A store of your own makes these too, except those that [`Pending`](super::Pending) decides.
+/// A store of your own makes these too, except the two that only [`Pending`](super::Pending) can
+/// tell: a taken id or key.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StoreError {
@@ -25,10 +26,9 @@ pub enum StoreError {
         key: String,
     },
     /// The conversation has grown or was deleted since the state that a batch
-    /// [expects](super::Batch::with_expected).
+    /// [expects](super::Batch::with_expected), or was replaced before it could be forked.
     #[error("the conversation has changed, so nothing was written")]
-    #[non_exhaustive]
-    Changed {},
+    Changed,
     /// A name, id, key, message or address cannot be used, for this reason.
     #[error("{0}")]
     Invalid(String),

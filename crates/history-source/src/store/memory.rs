@@ -1,8 +1,9 @@
 //! A store that lasts as long as the process.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::ops::{Bound, RangeInclusive};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::{fmt, ops::RangeInclusive};
 
 use async_trait::async_trait;
 
@@ -121,26 +122,32 @@ impl Store for MemoryStore {
         }
     }
 
-    async fn list(&self) -> Result<Vec<Listed>, StoreError> {
+    async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {
         let listed = |(name, log): (&String, &Log)| Listed::new(name.clone(), log.state.messages);
-        Ok(self.lock().conversations.iter().map(listed).collect())
+        let names = (Bound::Excluded(after), Bound::Unbounded);
+        Ok(self.lock().conversations.range::<str, _>(names).take(limit).map(listed).collect())
     }
 
     async fn delete(&self, name: &str) -> Result<bool, StoreError> {
         Ok(self.lock().conversations.remove(name).is_some())
     }
 
-    async fn fork(&self, from: &str, to: &str, messages: u64) -> Result<(), StoreError> {
+    async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
         check_conversation(to)?;
+        start.checkpoint.as_deref().map(check_checkpoint).transpose()?;
         let mut all = self.lock();
         let log = all.conversations.get(from);
         let log = log.ok_or_else(|| StoreError::UnknownConversation(from.to_owned()))?;
+        if !start.is_of(log.state.serial) {
+            return Err(StoreError::Changed);
+        }
         if all.conversations.contains_key(to) {
             return Err(StoreError::ConversationExists(to.to_owned()));
         }
-        let (rows, mut batches) = (log.first(messages).to_vec(), log.batches.clone());
-        batches.retain(|_, (_, length)| *length <= messages);
-        all.extend(to, rows).batches = batches;
+        let (rows, mut batches) = (log.first(start.messages).to_vec(), log.batches.clone());
+        batches.retain(|_, (_, length)| *length <= start.messages);
+        let log = all.extend(to, rows);
+        (log.batches, log.state.checkpoint) = (batches, start.checkpoint.clone());
         Ok(())
     }
 }

@@ -114,20 +114,22 @@ pub trait Store: Send + Sync {
         checkpoint: &str,
     ) -> Result<bool, StoreError>;
 
-    /// Every conversation, in the order of their names' bytes.
-    async fn list(&self) -> Result<Vec<Listed>, StoreError>;
+    /// The first `limit` conversations whose names come `after` this one, in the order of their
+    /// bytes. Every name comes after the empty one.
+    async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError>;
 
     /// Removes a conversation with all that belongs to it, and tells whether there was one.
     async fn delete(&self, conversation: &str) -> Result<bool, StoreError>;
 
-    /// Starts the conversation `to` with copies of the first `messages` of `from`, or all if it
-    /// has fewer. Their ids stay, and the keys of the batches that were appended by then. The
-    /// checkpoint is not copied.
+    /// Starts the conversation `to` as `start` describes: with its checkpoint, and with copies of
+    /// that many of the first messages of `from`, or all if it has fewer. Their ids stay, and the
+    /// keys of the batches that were appended by then.
     ///
     /// # Errors
     ///
-    /// If `from` is not there, or `to` is.
-    async fn fork(&self, from: &str, to: &str, messages: u64) -> Result<(), StoreError>;
+    /// If `from` is not there, or `to` is. [`Changed`](StoreError::Changed) unless the serial of
+    /// `start` is that of `from`, or 0.
+    async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError>;
 }
 
 macro_rules! through {
@@ -155,14 +157,14 @@ macro_rules! through {
             async fn save(&self, name: &str, seen: &State, checkpoint: &str) -> Result<bool, StoreError> {
                 (**self).save(name, seen, checkpoint).await
             }
-            async fn list(&self) -> Result<Vec<Listed>, StoreError> {
-                (**self).list().await
+            async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {
+                (**self).list(after, limit).await
             }
             async fn delete(&self, name: &str) -> Result<bool, StoreError> {
                 (**self).delete(name).await
             }
-            async fn fork(&self, from: &str, to: &str, messages: u64) -> Result<(), StoreError> {
-                (**self).fork(from, to, messages).await
+            async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
+                (**self).fork(from, to, start).await
             }
         }
     )*};
@@ -213,6 +215,11 @@ impl State {
     #[must_use]
     pub fn with_checkpoint(self, revision: u64, checkpoint: Option<String>) -> Self {
         Self { revision, checkpoint, ..self }
+    }
+
+    /// Whether it is a state of the conversation with `serial`. One with no serial is of any.
+    pub fn is_of(&self, serial: u64) -> bool {
+        [0, serial].contains(&self.serial)
     }
 }
 

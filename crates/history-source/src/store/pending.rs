@@ -112,10 +112,9 @@ impl Pending {
             }
             ids.push(id);
         }
-        let is_met =
-            |it: &State| it.messages == state.messages && [0, state.serial].contains(&it.serial);
+        let is_met = |it: &State| it.messages == state.messages && it.is_of(state.serial);
         if !rows.is_empty() && !self.expected.as_ref().is_none_or(is_met) {
-            return Err(StoreError::Changed {});
+            return Err(StoreError::Changed);
         }
         let appended = Appended::new(ids, rows.len());
         Ok((rows, appended))
@@ -148,7 +147,7 @@ pub fn check_conversation(name: &str) -> Result<(), StoreError> {
     check_name("a conversation's name", name)
 }
 
-/// Checks a checkpoint, for those who implement [`Store::save`](super::Store::save).
+/// Checks a checkpoint, for those who implement [`Store::save`](super::Store::save) and `fork`.
 ///
 /// # Errors
 ///

@@ -60,6 +60,7 @@ impl Words {
 
     /// Where these words are in `text`, in order: the index of a character, and the word that
     /// starts there. Of joined words and pairs of letters, the parts are given.
+    #[doc(hidden)]
     pub fn places(&self, text: &str) -> Vec<(usize, &str)> {
         let joins = |it: &char| it.is_alphanumeric() && !is_unspaced(*it) || is_accent(*it);
         let (letters, wanted) = (Vec::from_iter(text.chars()), Vec::from_iter(self.iter()));

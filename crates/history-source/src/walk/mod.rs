@@ -12,7 +12,7 @@ use {backward::Backward, forward::Forward};
 
 /// One pass over a conversation, from one end.
 ///
-/// Users store it inside a `Position`, so the fields here and below are a format: a rename needs
+/// Users store it inside a `Bookmark`, so the fields here and below are a format: a rename needs
 /// `serde(rename)`, and a new one `serde(default)`.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Walk {

@@ -206,13 +206,13 @@ async fn retries_end_at_the_attempt_limit_or_the_deadline() {
 async fn a_failed_load_resumes_without_reading_a_page_twice() {
     let source = six().with_fault(3, Fault::Permanent);
     let loader = Loader::new(source.clone());
-    let position = loader.load().await.unwrap_err().into_position().unwrap();
-    assert_eq!(position.records(), Vec::from_iter(&records(1..=4)));
+    let bookmark = loader.load().await.unwrap_err().into_bookmark().unwrap();
+    assert_eq!(bookmark.records(), Vec::from_iter(&records(1..=4)));
 
-    let other_way = Loader::new(six().only(NewestFirst)).resume(position.clone()).await;
+    let other_way = Loader::new(six().only(NewestFirst)).resume(bookmark.clone()).await;
     assert!(matches!(other_way.unwrap_err().failure(), Failure::OrderNotOffered));
 
-    assert_eq!(loader.resume(position).await.unwrap().records, records(1..=6));
+    assert_eq!(loader.resume(bookmark).await.unwrap().records, records(1..=6));
     assert_eq!(source.requests(), 4);
 }
 
@@ -224,9 +224,9 @@ async fn a_stream_is_lazy_and_its_error_holds_the_rest() {
     let first: Vec<_> = stream.by_ref().take(2).try_collect().await.unwrap();
     assert_eq!((ids(&first).as_str(), source.requests()), ("6 5", 1));
 
-    let position = stream.next().await.unwrap().unwrap_err().into_position().unwrap();
+    let bookmark = stream.next().await.unwrap().unwrap_err().into_bookmark().unwrap();
     assert!(stream.next().await.is_none());
-    let rest: Vec<_> = loader.reader_at(position).into_stream().try_collect().await.unwrap();
+    let rest: Vec<_> = loader.reader_at(bookmark).into_stream().try_collect().await.unwrap();
     assert_eq!(ids(&rest), "4 3 2 1");
 }
 
@@ -243,12 +243,12 @@ async fn a_dropped_future_loses_nothing() {
 async fn catching_up_reads_only_the_newest_pages() {
     let source = MemorySource::new(records(1..=10_000)).with_page_size(10);
     let loader = Loader::new(source.clone());
-    let position = loader.load().await.unwrap().position;
-    assert!(serde_json::to_string(&position).unwrap().len() < 8_000);
+    let bookmark = loader.load().await.unwrap().bookmark;
+    assert!(serde_json::to_string(&bookmark).unwrap().len() < 8_000);
 
     records(10_001..=10_003).into_iter().for_each(|record| source.push(record));
-    let (by_position, by_id) = (loader.resume(position).await, loader.load_after("10000").await);
-    for (newer, pages) in [(by_position.unwrap(), 2), (by_id.unwrap(), 1)] {
+    let (by_bookmark, by_id) = (loader.resume(bookmark).await, loader.load_after("10000").await);
+    for (newer, pages) in [(by_bookmark.unwrap(), 2), (by_id.unwrap(), 1)] {
         assert_eq!((newer.records, newer.pages), (records(10_001..=10_003), pages));
     }
     for order in [OldestFirst, NewestFirst] {
@@ -275,14 +275,14 @@ async fn a_window_costs_its_pages_and_two() {
     assert_eq!(pages.await.unwrap(), 4 + 2);
 }
 
-/// Taken when the third request failed. Never write them anew: users have such positions stored.
+/// Taken when the third request failed. Never write them anew: users have such bookmarks stored.
 #[tokio::test]
-async fn positions_of_version_1_still_resume() {
+async fn bookmarks_of_version_1_still_resume() {
     let sources = [six(), six().numbered()].map(|it| [it.clone(), it.only(NewestFirst)]).concat();
-    let positions = include_str!("positions-v1.jsonl").lines();
-    assert_eq!(positions.clone().count(), sources.len());
-    for (source, position) in sources.into_iter().zip(positions) {
-        let loaded = Loader::new(source).resume(serde_json::from_str(position).unwrap()).await;
+    let bookmarks = include_str!("bookmarks-v1.jsonl").lines();
+    assert_eq!(bookmarks.clone().count(), sources.len());
+    for (source, bookmark) in sources.into_iter().zip(bookmarks) {
+        let loaded = Loader::new(source).resume(serde_json::from_str(bookmark).unwrap()).await;
         assert_eq!(loaded.unwrap().records, records(1..=6));
     }
 }

@@ -77,7 +77,7 @@ async fn reads_while_written(source: impl PageSource + 'static, mut append: impl
             }
             check(&records, existed);
 
-            caught_up = loader.resume(caught_up.position).await.unwrap();
+            caught_up = loader.resume(caught_up.bookmark).await.unwrap();
             all.append(&mut caught_up.records);
             check(&all, existed);
             overtaken += usize::from(stored.get() > existed);

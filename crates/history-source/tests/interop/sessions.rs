@@ -48,7 +48,7 @@ async fn check(library: &str, messages: Value) {
     let Err(SqliteError::SeveralConversations(listed)) = open(SqliteOptions::new()).await else {
         panic!("two conversations were not listed");
     };
-    assert_eq!(Vec::from_iter(listed.iter().map(|one| &one.id)), ["live", "tools"]);
+    assert_eq!(Vec::from_iter(listed.iter().map(|one| &one.name)), ["live", "tools"]);
 
     let live = open(SqliteOptions::new().with_conversation("live")).await.unwrap();
     reads_while_written(live, async |text| writer.say(text).await).await;

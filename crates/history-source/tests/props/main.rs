@@ -5,9 +5,9 @@ mod world;
 
 use std::ops::Range;
 
-use history_core::{Budget, Message, Need, Role, Rule, Rules, Scope, Tie};
+use history_core::{Budget, Gap, Message, Role, Rule, Rules, Scope, Side, Tie};
+use history_source::{Bookmark, Order, Record};
 use history_source::{Ends, Failure, Fault, LoadError, Loaded, Loader, MemorySource};
-use history_source::{Order, Position, Record};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use world::{World, orders, services};
@@ -45,11 +45,11 @@ impl Setbacks {
     }
 }
 
-fn stored(position: &Position) -> Position {
-    serde_json::from_str(&serde_json::to_string(position).unwrap()).unwrap()
+fn stored(bookmark: &Bookmark) -> Bookmark {
+    serde_json::from_str(&serde_json::to_string(bookmark).unwrap()).unwrap()
 }
 
-/// Resumes from a stored position until the load is done.
+/// Resumes from a stored bookmark until the load is done.
 async fn persist(loader: &Loader, mut result: Result<Loaded, LoadError>) -> Loaded {
     let mut setbacks = Setbacks::default();
     loop {
@@ -57,13 +57,13 @@ async fn persist(loader: &Loader, mut result: Result<Loaded, LoadError>) -> Load
             Ok(loaded) => return loaded,
             Err(error) => {
                 setbacks.note(&error);
-                result = loader.resume(stored(&error.into_position().unwrap())).await;
+                result = loader.resume(stored(&error.into_bookmark().unwrap())).await;
             }
         }
     }
 }
 
-/// Loads everything, then catches up twice by position and, given ids, once by message.
+/// Loads everything, then catches up twice by bookmark and, given ids, once by message.
 async fn load_and_catch_up(loader: Loader, messages: impl Fn() -> usize) {
     let existed = messages();
     let mut loaded = persist(&loader, loader.load().await).await;
@@ -71,7 +71,7 @@ async fn load_and_catch_up(loader: Loader, messages: impl Fn() -> usize) {
     let (mut have, middle) = (loaded.records.len(), loaded.records.get(existed / 2).cloned());
     for _ in 0..2 {
         let existed = messages();
-        loaded = persist(&loader, loader.resume(stored(&loaded.position)).await).await;
+        loaded = persist(&loader, loader.resume(stored(&loaded.bookmark)).await).await;
         assert_run(&loaded.records, have, existed);
         have += loaded.records.len();
     }
@@ -89,7 +89,7 @@ async fn read_lazily(loader: Loader, order: Order, existed: usize) {
             Ok(None) => break,
             Err(error) => {
                 setbacks.note(&error);
-                reader = loader.reader_at(stored(&reader.position()));
+                reader = loader.reader_at(stored(&reader.bookmark()));
             }
         }
     }
@@ -100,11 +100,11 @@ async fn read_lazily(loader: Loader, order: Order, existed: usize) {
 }
 
 /// Grows one end, and checks both.
-async fn grow(ends: &mut Ends, need: Need, existed: usize) {
+async fn grow(ends: &mut Ends, side: Side, existed: usize) {
     let (before, mut setbacks) = (ends.head().len() + ends.tail().len(), Setbacks(0));
-    while let Err(error) = match need {
-        Need::Head => ends.grow_head().await,
-        Need::Tail => ends.grow_tail().await,
+    while let Err(error) = match side {
+        Side::Older => ends.grow_head().await,
+        Side::Newer => ends.grow_tail().await,
     } {
         setbacks.note(&error);
     }
@@ -201,8 +201,8 @@ proptest! {
             while !ends.is_whole() {
                 let loaded = numbers(&[ends.head(), ends.tail()].concat());
                 let messages = Vec::from_iter(loaded.iter().copied().map(message));
-                match rules.plan_ends(&messages, ends.head().len(), budget) {
-                    Err(need) => grow(&mut ends, need, existed).await,
+                match rules.plan_partial(&messages, &[Gap::before(ends.head().len())], budget) {
+                    Err(need) => grow(&mut ends, need.side, existed).await,
                     Ok(plan) => {
                         let whole = Vec::from_iter(0..=*loaded.last().unwrap());
                         let from_ends = Vec::from_iter(plan.apply(&loaded).copied());
@@ -235,7 +235,7 @@ proptest! {
             let mut ends = Loader::new(source).ends();
             while !ends.is_whole() {
                 choices = choices.rotate_left(1);
-                paused(grow(&mut ends, [Need::Head, Need::Tail][choices as usize % 2], start));
+                paused(grow(&mut ends, [Side::Older, Side::Newer][choices as usize % 2], start));
             }
         }
     }

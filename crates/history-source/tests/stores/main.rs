@@ -123,14 +123,15 @@ impl Store for Flawed {
         let newest = self.0.state(name).await?.filter(|_| self.1 == "saving checkpoints");
         self.0.save(name, newest.as_ref().unwrap_or(seen), checkpoint).await
     }
-    async fn list(&self) -> Result<Vec<Listed>, StoreError> {
-        self.0.list().await
+    async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {
+        self.0.list(after, limit).await
     }
     async fn delete(&self, name: &str) -> Result<bool, StoreError> {
         self.0.delete(name).await
     }
-    async fn fork(&self, from: &str, to: &str, messages: u64) -> Result<(), StoreError> {
-        self.0.fork(from, to, if self.1 == "forking" { u64::MAX } else { messages }).await
+    async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
+        let all = State::new(start.serial, u64::MAX);
+        self.0.fork(from, to, if self.1 == "forking" { &all } else { start }).await
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{env, time::Duration};
 
 use futures_util::future::try_join_all;
-use history_source::store::{Batch, Entry, PostgresStore, Store, StoreError, conformance};
+use history_source::store::{Batch, Entry, PostgresStore, State, Store, StoreError, conformance};
 use tokio_postgres::{Client, NoTls};
 
 use crate::{say, searches_alike};
@@ -233,7 +233,7 @@ async fn a_message_has_the_time_it_was_stored_which_a_fork_keeps() {
     store.append("c", say("old")).await.unwrap();
     client.batch_execute("UPDATE history_messages SET stored_at = '2001-01-01'").await.unwrap();
     store.append("c", say("new")).await.unwrap();
-    store.fork("c", "fork", 2).await.unwrap();
+    store.fork("c", "fork", &State::new(0, 2)).await.unwrap();
     let recent = "SELECT count(*) FROM history_messages WHERE stored_at > now() - interval '1 day'";
     assert_eq!(number(&client, recent).await, 2);
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ffi::OsString, fs, path::Path};
 
 use futures_util::future::try_join_all;
 use history_source::sqlite::{SqliteOptions, SqliteSource};
-use history_source::store::{Batch, Entry, SqliteStore, Store, StoreError, StoreSource};
+use history_source::store::{Batch, Entry, SqliteStore, State, Store, StoreError, StoreSource};
 use history_source::{Loader, Order, PageSource, store::conformance};
 use rusqlite::Connection;
 use tempfile::{TempDir, tempdir};
@@ -61,7 +61,7 @@ async fn many_can_create_it_at_once() {
     let folder = tempdir().unwrap();
     let first = async |_| open(&folder).await?.append("c", say("hi")).await;
     try_join_all((0..8).map(first)).await.unwrap();
-    assert_eq!(open(&folder).await.unwrap().list().await.unwrap()[0].messages, 8);
+    assert_eq!(open(&folder).await.unwrap().list("", 1).await.unwrap()[0].messages, 8);
 }
 
 #[tokio::test]
@@ -161,7 +161,7 @@ async fn a_message_has_the_time_it_was_stored_which_a_fork_keeps() {
     store.append("c", say("old")).await.unwrap();
     let db = sql(&folder, "UPDATE history_messages SET stored_at = '2001-01-01T00:00:00.000Z'");
     store.append("c", say("new")).await.unwrap();
-    store.fork("c", "fork", 2).await.unwrap();
+    store.fork("c", "fork", &State::new(0, 2)).await.unwrap();
     let recent =
         "SELECT count(*) FROM history_messages WHERE stored_at > datetime('now', '-1 day')";
     assert_eq!(db.query_row(recent, [], |row| row.get(0)), Ok(2));

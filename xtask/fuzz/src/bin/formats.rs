@@ -9,10 +9,10 @@ use history_format::{
 use serde_json::{Deserializer, value::RawValue};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let _ = (Document::parse_many(bytes.into()), Request::parse(bytes));
+    let _ = (Document::parse_many(bytes), Request::parse(bytes));
     let Ok(text) = decode_text(bytes.into()) else { return };
     let _ = (Usage::parse(&text), Overflow::parse(&text));
-    let document = match Document::parse(bytes.into()) {
+    let document = match Document::parse(bytes) {
         Ok(document) => document,
         Err(error) => return assert!(error.place().line.is_some(), "{error}"),
     };
@@ -82,10 +82,10 @@ fn faults(codec: &Codec, request: &Request, messages: &[Message]) -> Vec<String>
 /// What is written reads back as the same messages in the same request.
 fn assert_written(document: &Document, messages: &[Message]) {
     let jsons = || messages.iter().map(|message| &message.json);
-    let again = Document::parse(document.write(jsons()).into()).unwrap();
+    let again = Document::parse(document.write(jsons())).unwrap();
     assert!(again.messages().eq(jsons()));
     assert_eq!(again.request(), document.request());
     let line = document.write_line(jsons());
     assert!(!line.contains('\n'));
-    assert_eq!(Document::parse(line.into()).unwrap().len(), messages.len());
+    assert_eq!(Document::parse(line).unwrap().len(), messages.len());
 }

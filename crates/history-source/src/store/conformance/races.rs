@@ -48,7 +48,7 @@ pub(super) async fn repliers(store: &dyn Store) -> Checked {
         let seen = store.state("replied").await?.unwrap_or_default();
         let reply = |_| store.append("replied", batch(["reply"]).with_expected(seen.clone()));
         let replies = join_all((0..WRITERS).map(reply)).await;
-        let refused = replies.iter().filter(|it| matches!(it, Err(StoreError::Changed { .. })));
+        let refused = replies.iter().filter(|it| matches!(it, Err(StoreError::Changed)));
         same!((refused.count(), said(store, "replied").await?.len()), (WRITERS - 1, round));
     }
     Ok(())

@@ -5,13 +5,19 @@ use crate::store::{Appended, Batch, Entry, Listed, State, Store, StoreError, Sto
 
 pub(super) async fn conversations(store: &dyn Store) -> Checked {
     same!(store.append("a", batch([]).with_key("k")).await?, Appended::default());
-    same!(store.list().await?, []);
+    same!(store.list("", usize::MAX).await?, []);
     let long = "é".repeat(256);
     let names = ["%", "'; DROP TABLE x; --", "01", "1", "B", "a", "a ", "b", &long, "日本"];
     for name in names.iter().rev() {
         store.append(name, batch([*name, "shared"]).with_key("k")).await?;
     }
-    same!(store.list().await?, names.map(|name| Listed::new(name.into(), 2)));
+    same!(store.list("", usize::MAX).await?, names.map(|name| Listed::new(name.into(), 2)));
+    for (after, limit, wanted) in
+        [("", 0, 0..0), ("1", 2, 4..6), ("a\0", 1, 6..7), ("日本", 9, 0..0)]
+    {
+        let listed = store.list(after, limit).await?;
+        same!(Vec::from_iter(listed.iter().map(|it| &*it.name)), names[wanted]);
+    }
     for name in names {
         same!(said(store, name).await?, [name, "shared"]);
         same!(store.delete(name).await?, true);
@@ -23,7 +29,7 @@ pub(super) async fn conversations(store: &dyn Store) -> Checked {
         same!(store.search(name, "shared", 9).await?, []);
         same!(store.delete(name).await?, false);
     }
-    same!(store.list().await?, []);
+    same!(store.list("", usize::MAX).await?, []);
     // Nothing of a deleted conversation comes back with its name.
     same!(store.append("a", batch(["anew"]).with_key("k")).await?.added, 1);
     same!(said(store, "a").await?, ["anew"]);
@@ -96,18 +102,18 @@ pub(super) async fn expectations(store: &dyn Store) -> Checked {
         store.append("expected", batch([text]).with_key(text).with_expected(state.clone()))
     };
     same!(after(&State::default(), "one").await?.added, 1);
-    refused!(after(&State::default(), "late").await, StoreError::Changed { .. });
+    refused!(after(&State::default(), "late").await, StoreError::Changed);
     let seen = store.state("expected").await?.ok_or("there is no state")?;
     store.save("expected", &seen, "checkpoint").await?;
     same!([after(&seen, "two").await?.added, after(&seen, "two").await?.added], [1, 0]);
-    refused!(after(&seen, "late").await, StoreError::Changed { .. });
+    refused!(after(&seen, "late").await, StoreError::Changed);
     same!(said(store, "expected").await?, ["one", "two"]);
 
     store.delete("expected").await?;
-    refused!(after(&seen, "late").await, StoreError::Changed { .. });
+    refused!(after(&seen, "late").await, StoreError::Changed);
     same!(store.state("expected").await?, None);
     store.append("expected", batch(["anew"])).await?;
-    refused!(after(&seen, "late").await, StoreError::Changed { .. });
+    refused!(after(&seen, "late").await, StoreError::Changed);
     Ok(())
 }
 
@@ -121,7 +127,7 @@ pub(super) async fn refusals(store: &dyn Store) -> Checked {
         refused!(store.append(name, batch(["x"])).await, StoreError::Invalid(_));
         refused!(store.append("bad", batch(["x"]).with_key(name)).await, StoreError::Invalid(_));
         refused!(store.append("bad", named).await, StoreError::Invalid(_));
-        refused!(store.fork("a", name, 1).await, StoreError::Invalid(_));
+        refused!(store.fork("a", name, &State::default()).await, StoreError::Invalid(_));
     }
     same!(store.state("bad").await?, None);
 
@@ -160,15 +166,31 @@ pub(super) async fn forks(store: &dyn Store) -> Checked {
     let state = store.state("trunk").await?.ok_or("there is no state")?;
     store.save("trunk", &state, "checkpoint").await?;
     for (name, messages, wanted) in [("none", 0, 0), ("part", 2, 2), ("all", u64::MAX, 3)] {
-        store.fork("trunk", name, messages).await?;
+        store.fork("trunk", name, &State::new(state.serial, messages)).await?;
         same!(store.read(name, 1..=9).await?, store.read("trunk", 1..=wanted).await?);
         let state = store.state(name).await?.map(|state| (state.messages, state.checkpoint));
         same!(state, Some((wanted, None)));
     }
-    refused!(store.fork("trunk", "part", 1).await, StoreError::ConversationExists(_));
-    refused!(store.fork("trunk", "trunk", 1).await, StoreError::ConversationExists(_));
-    refused!(store.fork("absent", "new", 1).await, StoreError::UnknownConversation(_));
+    refused!(
+        store.fork("trunk", "part", &State::default()).await,
+        StoreError::ConversationExists(_)
+    );
+    refused!(
+        store.fork("trunk", "trunk", &State::default()).await,
+        StoreError::ConversationExists(_)
+    );
+    refused!(
+        store.fork("absent", "new", &State::default()).await,
+        StoreError::UnknownConversation(_)
+    );
+    let of_another = State::new(state.serial ^ 1 << 32, 1);
+    refused!(store.fork("trunk", "new", &of_another).await, StoreError::Changed);
+    let with = |checkpoint: &str| State::new(0, 1).with_checkpoint(0, Some(checkpoint.into()));
+    refused!(store.fork("trunk", "new", &with("\0")).await, StoreError::Invalid(_));
     same!(store.state("new").await?, None);
+    store.fork("trunk", "new", &with("its own")).await?;
+    let new = store.state("new").await?.ok_or("there is no state")?;
+    same!((new.checkpoint.as_deref(), new.serial == state.serial), (Some("its own"), false));
 
     same!(store.append("all", batch(["one", "two", "three"]).with_key("k")).await?.added, 0);
     store.append("part", batch(["again"]).with_key("k")).await?;

@@ -31,7 +31,7 @@ const BY_ID: &str =
 ///
 /// # async fn run() -> Result<(), history_source::store::StoreError> {
 /// let store = PostgresStore::connect("postgres://agent@db.example/app?sslrootcert=system").await?;
-/// let conversations = store.list().await?;
+/// let conversations = store.list("", 100).await?;
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
@@ -124,10 +124,15 @@ impl Store for PostgresStore {
         db.commit().await.map(|()| saved)
     }
 
-    async fn list(&self) -> Result<Vec<Listed>, StoreError> {
-        let sql = format!("SELECT name, {LENGTH} FROM history_conversations ORDER BY name");
+    async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {
+        let sql = format!(
+            "SELECT name, {LENGTH} FROM history_conversations
+             WHERE name > $1 ORDER BY name LIMIT $2"
+        );
+        // No name has a NUL, so the same ones come after the text up to it.
+        let (after, limit) = (after.split('\0').next().unwrap_or_default(), signed(limit));
         let listed = |row| Ok(Listed::new(column(row, 0)?, count(row, 1)?));
-        self.0.query(&sql, &[]).await?.iter().map(listed).collect()
+        self.0.query(&sql, &[text(&after), number(&limit)]).await?.iter().map(listed).collect()
     }
 
     async fn delete(&self, name: &str) -> Result<bool, StoreError> {
@@ -142,22 +147,26 @@ impl Store for PostgresStore {
         db.commit().await.map(|()| found)
     }
 
-    async fn fork(&self, from: &str, to: &str, messages: u64) -> Result<(), StoreError> {
+    async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
         check_conversation(to)?;
+        start.checkpoint.as_deref().map(check_checkpoint).transpose()?;
         let db = self.0.begin().await?;
         // This lock holds off a delete, but no append.
-        let keep = "SELECT FROM history_conversations WHERE name = $1 FOR KEY SHARE";
-        if db.query(keep, &[text(&known(from))]).await?.is_empty() {
-            return Err(StoreError::UnknownConversation(from.to_owned()));
+        let keep = "SELECT serial FROM history_conversations WHERE name = $1 FOR KEY SHARE";
+        let found = db.query(keep, &[text(&known(from))]).await?;
+        let found =
+            found.first().ok_or_else(|| StoreError::UnknownConversation(from.to_owned()))?;
+        if !start.is_of(count(found, 0)?) {
+            return Err(StoreError::Changed);
         }
-        let begin = "INSERT INTO history_conversations (name) VALUES ($1)
+        let begin = "INSERT INTO history_conversations (name, checkpoint) VALUES ($1, $2)
                      ON CONFLICT DO NOTHING RETURNING 1";
-        if db.query(begin, &[text(&to)]).await?.is_empty() {
+        if db.query(begin, &[text(&to), text(&start.checkpoint)]).await?.is_empty() {
             return Err(StoreError::ConversationExists(to.to_owned()));
         }
         let copy = "INSERT INTO history_messages SELECT $2, position, id, json, words, stored_at
                     FROM history_messages WHERE conversation = $1 AND position <= $3";
-        db.query(copy, &[text(&from), text(&to), number(&signed(messages))]).await?;
+        db.query(copy, &[text(&from), text(&to), number(&signed(start.messages))]).await?;
         // By what was copied, since `from` may have grown meanwhile.
         let keys = "INSERT INTO history_batches SELECT $2, key, ids, length
                     FROM history_batches WHERE conversation = $1 AND length <=

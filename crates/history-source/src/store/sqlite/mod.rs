@@ -1,21 +1,20 @@
 //! A store in one SQLite file.
 
 mod file;
+mod tables;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, ops::RangeInclusive, sync::Arc};
 
 use async_trait::async_trait;
-use rusqlite::{Connection, OptionalExtension, Params, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use tokio::sync::Mutex;
 
-use super::{Appended, Batch, Listed, Pending, Row, State, Store, StoreError, Stored, Words};
+use super::{Appended, Batch, Listed, Pending, State, Store, StoreError, Stored, Words};
 use super::{LENGTH, check_checkpoint, check_conversation, signed};
 pub(crate) use file::too_new;
 use file::{Fault, Mode, connect};
-
-/// What the index holds of a message: its words, and one that stands for its conversation.
-const INDEXED: &str = "serial, words || ' _' || hex(conversation) FROM history_messages";
+use tables::{append, count, delete, fork, get, select};
 
 /// A [`Store`] in a SQLite file, which several processes on one machine can share.
 ///
@@ -30,7 +29,7 @@ const INDEXED: &str = "serial, words || ' _' || hex(conversation) FROM history_m
 /// let store = SqliteStore::open(&path).await?;
 /// store.append("c1", Batch::new([Entry::new(r#"{"role":"user","content":"Hi"}"#)])).await?;
 ///
-/// assert_eq!(SqliteStore::open_existing(&path).await?.list().await?[0].name, "c1");
+/// assert_eq!(SqliteStore::open_existing(&path).await?.list("", 1).await?[0].name, "c1");
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
@@ -173,113 +172,28 @@ impl Store for SqliteStore {
             .await
     }
 
-    async fn list(&self) -> Result<Vec<Listed>, StoreError> {
-        let sql = format!("SELECT name, {LENGTH} FROM history_conversations ORDER BY name");
+    async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {
+        let sql = format!(
+            "SELECT name, {LENGTH} FROM history_conversations
+             WHERE name > ?1 ORDER BY name LIMIT ?2"
+        );
         let listed = |row: &rusqlite::Row| Ok(Listed::new(row.get(0)?, count(row, 1)?));
-        self.look("", move |db, _| db.prepare(&sql)?.query_map([], listed)?.collect()).await
+        let list = move |db: &Connection, after: &str| {
+            db.prepare(&sql)?.query_map((after, signed(limit)), listed)?.collect()
+        };
+        self.look(after, list).await
     }
 
     async fn delete(&self, name: &str) -> Result<bool, StoreError> {
-        let unindex = format!(
-            "INSERT INTO history_search (history_search, rowid, words)
-             SELECT 'delete', {INDEXED} WHERE conversation = ?1 ORDER BY position"
-        );
-        let delete = move |db: &Connection, name: &str| {
-            db.execute(&unindex, [name])?;
-            db.execute("DELETE FROM history_messages WHERE conversation = ?1", [name])?;
-            db.execute("DELETE FROM history_batches WHERE conversation = ?1", [name])?;
-            Ok(db.execute("DELETE FROM history_conversations WHERE name = ?1", [name])? == 1)
-        };
         self.write(name, delete).await
     }
 
-    async fn fork(&self, from: &str, to: &str, messages: u64) -> Result<(), StoreError> {
+    async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
         check_conversation(to)?;
-        let from = from.to_owned();
-        let fork = move |db: &Connection, to: &str| {
-            if extent(db, &from)?.is_none() {
-                return Err(StoreError::UnknownConversation(from).into());
-            }
-            if extent(db, to)?.is_some() {
-                return Err(StoreError::ConversationExists(to.to_owned()).into());
-            }
-            begin(db, to)?;
-            let copy = "INSERT INTO history_messages
-                        SELECT NULL, ?2, position, id, json, words, stored_at FROM history_messages
-                        WHERE conversation = ?1 AND position <= ?3 ORDER BY position";
-            let keys = "INSERT INTO history_batches SELECT ?2, key, ids, length
-                        FROM history_batches WHERE conversation = ?1 AND length <= ?3";
-            for sql in [copy, keys] {
-                db.execute(sql, (&from, to, signed(messages)))?;
-            }
-            Ok(index(db, to, 0)?)
-        };
-        self.write(to, fork).await
+        start.checkpoint.as_deref().map(check_checkpoint).transpose()?;
+        let (from, start) = (from.to_owned(), start.clone());
+        self.write(to, move |db, to| fork(db, &from, to, &start)).await
     }
-}
-
-fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<Appended, Fault> {
-    let state = extent(db, name)?.map_or_else(|| begin(db, name), Ok)?;
-    let length = state.messages;
-    let earlier = "SELECT ids FROM history_batches WHERE conversation = ?1 AND key = ?2";
-    let earlier = db.prepare_cached(earlier)?.query_row((name, batch.key()), |row| row.get(0));
-    if let Some::<String>(ids) = earlier.optional()? {
-        batch.repeats(&Vec::from_iter(ids.lines()))?;
-    }
-    let mut in_use = Vec::new();
-    for id in batch.ids(length) {
-        in_use.extend(get(db, name, &id)?);
-    }
-    let (rows, appended) = batch.rows(&state, &in_use)?;
-
-    let mut insert = db.prepare_cached(
-        "INSERT INTO history_messages (conversation, position, id, json, words)
-         VALUES (?1, ?2, ?3, ?4, ?5)",
-    )?;
-    for Row { stored: Stored { position, id, json }, words } in rows {
-        insert.execute((name, signed(position), id, json, words.to_string()))?;
-    }
-    index(db, name, length)?;
-    if let Some(key) = batch.key() {
-        let record = "INSERT OR IGNORE INTO history_batches VALUES (?1, ?2, ?3, ?4)";
-        let length = signed(length + appended.added as u64);
-        db.execute(record, (name, key, appended.ids.join("\n"), length))?;
-    }
-    Ok(appended)
-}
-
-fn begin(db: &Connection, name: &str) -> rusqlite::Result<State> {
-    let sql = "INSERT INTO history_conversations (name) VALUES (?1) RETURNING serial";
-    db.query_row(sql, [name], |row| Ok(State::new(count(row, 0)?, 0)))
-}
-
-/// A conversation's state, but for its checkpoint.
-fn extent(db: &Connection, name: &str) -> rusqlite::Result<Option<State>> {
-    let sql = format!("SELECT serial, {LENGTH} FROM history_conversations WHERE name = ?1");
-    let state = |row: &rusqlite::Row| Ok(State::new(count(row, 0)?, count(row, 1)?));
-    db.prepare_cached(&sql)?.query_row([name], state).optional()
-}
-
-fn index(db: &Connection, name: &str, after: u64) -> rusqlite::Result<()> {
-    let sql = format!(
-        "INSERT INTO history_search (rowid, words)
-         SELECT {INDEXED} WHERE conversation = ?1 AND position > ?2 ORDER BY position"
-    );
-    db.prepare_cached(&sql)?.execute((name, signed(after))).map(drop)
-}
-
-fn get(db: &Connection, name: &str, id: &str) -> rusqlite::Result<Option<Stored>> {
-    Ok(select(db, "conversation = ?1 AND id = ?2", [name, id])?.pop())
-}
-
-fn select(db: &Connection, which: &str, values: impl Params) -> rusqlite::Result<Vec<Stored>> {
-    let sql = format!("SELECT position, id, json FROM history_messages WHERE {which}");
-    let stored = |row: &rusqlite::Row| Ok(Stored::new(count(row, 0)?, row.get(1)?, row.get(2)?));
-    db.prepare_cached(&sql)?.query_map(values, stored)?.collect()
-}
-
-fn count(row: &rusqlite::Row, column: usize) -> rusqlite::Result<u64> {
-    row.get(column).map(i64::unsigned_abs)
 }
 
 impl fmt::Debug for SqliteStore {

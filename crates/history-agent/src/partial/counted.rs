@@ -1,0 +1,47 @@
+//! Decodes stretches of a document, and counts no message twice.
+
+use std::{collections::HashMap, ops::Range};
+
+use history_core::Message;
+use history_format::{Codec, Document, Format};
+
+use crate::Error;
+
+/// By their JSON, since a message's index changes as a source's pages arrive.
+#[derive(Default)]
+pub(super) struct Counted {
+    format: Option<Format>,
+    messages: HashMap<String, Message>,
+}
+
+impl Counted {
+    pub fn decode(
+        &mut self,
+        codec: &Codec,
+        document: &Document,
+        stretch: Range<usize>,
+    ) -> Result<Vec<Message>, Error> {
+        if self.format.replace(codec.format()) != Some(codec.format()) {
+            self.messages.clear();
+        }
+        let decode = |at| {
+            let json = document.get(at).unwrap_or_default();
+            if let Some(message) = self.messages.get(json) {
+                return Ok(message.clone());
+            }
+            let message = codec.decode(json).map_err(|error| error.at(document.place(at)))?;
+            self.messages.insert(json.into(), message.clone());
+            Ok(message)
+        };
+        stretch.map(decode).collect()
+    }
+
+    /// Decodes all of `document`, and holds on to nothing.
+    pub fn finish(mut self, codec: &Codec, document: &Document) -> Result<Vec<Message>, Error> {
+        let decode = |(at, json)| match self.messages.remove(json) {
+            Some(message) => Ok(message),
+            None => Ok(codec.decode(json).map_err(|error| error.at(document.place(at)))?),
+        };
+        document.messages().enumerate().map(decode).collect()
+    }
+}

@@ -1,0 +1,93 @@
+//! Counts only the ends of a long document, and the stretches around its pins.
+
+use std::ops::Range;
+
+use history_core::{Clue, Side};
+use history_format::Document;
+
+use super::{compact_whole, counted::Counted, loaded::Loaded, needs_all};
+use crate::{Compacted, Compactor, Error, Playback, setup::Setup};
+
+/// A document up to this long is simply read whole, which also reports every repair.
+const SHORT: usize = 1_000;
+
+pub(crate) async fn compact_document(
+    compactor: &Compactor,
+    mut document: Document,
+) -> Result<Compacted, Error> {
+    let setup = Setup::for_document(compactor, &mut document)?;
+    let (format, len) = (setup.codec.format(), document.len());
+    if len <= SHORT || needs_all(compactor, &setup) {
+        return compact_whole(compactor, setup, document).await;
+    }
+    document.validate(format)?;
+
+    let (mut counted, mut stretches) = (Counted::default(), Stretches(vec![0..8, len - 64..len]));
+    // For each clue that was asked for, the messages that may have it.
+    let mut suspects: Vec<(Clue, Vec<usize>)> = Vec::new();
+    let mut margin = 8;
+    while stretches.0.len() > 1 {
+        let decode = |it: &Range<usize>| {
+            counted.decode(&setup.codec, &document, it.clone()).map(|messages| (it.start, messages))
+        };
+        let loaded = Loaded::new(&setup, stretches.0.iter().map(decode).collect::<Result<_, _>>()?);
+        let (gap, side, found) = loop {
+            let lacks = |gap: &Range<usize>| {
+                let lacking = suspects.iter().filter(|(_, all)| within(all, gap).is_empty());
+                lacking.map(|(clue, _)| clue.clone()).collect()
+            };
+            let need = match loaded.plan(&setup, lacks) {
+                Ok(plan) => return loaded.finish(&setup, &plan, document).await,
+                Err(need) => need,
+            };
+            let (gap, side) = (loaded.gap(&need), need.side);
+            let Some(clue) = need.clue else { break (gap, side, None) };
+            if let Some((_, all)) = suspects.iter().find(|(known, _)| *known == clue) {
+                let all = within(all, &gap);
+                break (gap, side, if side == Side::Older { all.first() } else { all.last() });
+            }
+            let all = (0..len).filter(|at| document.may_have(*at, format, &clue)).collect();
+            suspects.push((clue, all));
+        };
+        if let Some(at) = found {
+            stretches.add(at.saturating_sub(margin)..len.min(at + margin));
+            // So that there are few tries, however many suspects turn out not to be pinned.
+            margin = len.min(margin * 2);
+        } else {
+            stretches.double(&gap, side, len);
+        }
+    }
+    let messages = counted.finish(&setup.codec, &document)?;
+    Playback::of_decoded(setup, document, messages).finish().await
+}
+
+/// In order, and none touching the next. They start with the first message and end with the last.
+struct Stretches(Vec<Range<usize>>);
+
+impl Stretches {
+    fn add(&mut self, Range { start, end }: Range<usize>) {
+        let touched = self.0.extract_if(.., |old| old.start <= end && start <= old.end);
+        let new = touched.fold(start..end, |a, b| a.start.min(b.start)..a.end.max(b.end));
+        self.0.insert(self.0.partition_point(|old| old.end < new.start), new);
+    }
+
+    /// Doubles the one that lies on `side` of `gap`, into it.
+    fn double(&mut self, gap: &Range<usize>, side: Side, len: usize) {
+        let new = match side {
+            Side::Older => {
+                let old = self.0.iter().rfind(|it| it.start <= gap.start);
+                old.map(|old| old.end..len.min(old.end + old.len()))
+            }
+            Side::Newer => {
+                let old = self.0.iter().find(|it| it.end >= gap.end);
+                old.map(|old| old.start.saturating_sub(old.len())..old.start)
+            }
+        };
+        self.add(new.unwrap_or(0..len));
+    }
+}
+
+fn within<'a>(sorted: &'a [usize], range: &Range<usize>) -> &'a [usize] {
+    let rest = &sorted[sorted.partition_point(|at| *at < range.start)..];
+    &rest[..rest.partition_point(|at| *at < range.end)]
+}

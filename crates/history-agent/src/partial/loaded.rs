@@ -1,0 +1,141 @@
+//! Repairs stretches of a history each by itself, and plans them as if they were the whole of it.
+
+use std::ops::Range;
+
+use history_core::{Clue, Editor, Fate, Gap, Message, Need, Part, Plan, Role};
+use history_format::{Codec, Document, Flaw, Repair, Repaired, repair};
+use history_policy::View;
+
+use crate::{Compacted, Error, Report, setup::Setup};
+
+/// The part of each stretch that the rest of the history cannot change, repaired.
+#[derive(Default)]
+pub(super) struct Loaded {
+    messages: Vec<Message>,
+    /// What the report calls each message.
+    positions: Vec<usize>,
+    repairs: Vec<Repair>,
+    /// The index of the message after each gap, and what the gap covers of the document.
+    gaps: Vec<(usize, Range<usize>)>,
+}
+
+impl Loaded {
+    /// Each stretch comes with its first index. The first starts the history, the last ends it,
+    /// and any number of messages may lie between two.
+    pub fn new(setup: &Setup, stretches: Vec<(usize, Vec<Message>)>) -> Self {
+        let (mut this, mut covered, count) = (Self::default(), 0, stretches.len());
+        for (index, (mut start, mut messages)) in stretches.into_iter().enumerate() {
+            let (is_first, is_last) = (index == 0, index + 1 == count);
+            // Mending half a pair would count text, and so load a vocabulary that may not be needed.
+            if !is_first {
+                let results = messages.iter().take_while(|it| it.role == Role::Tool).count();
+                start += messages.drain(..results).len();
+            }
+            if !is_last {
+                let last = messages.iter().rposition(|it| it.role != Role::Tool);
+                messages.truncate(last.filter(|at| calls(&messages[*at])).unwrap_or(usize::MAX));
+            }
+            let mut sound = 0..messages.len();
+            // So that its end is not mended as the end of a history would be.
+            let sequel = || Codec::without_vocabulary(setup.codec.format(), None).user_message("…");
+            messages.extend((!is_last).then(sequel));
+            let mut stretch = repair(&setup.codec, &setup.request, messages);
+            if !is_last {
+                sound.end = trim_end(&mut stretch, sound.end);
+            }
+            if !is_first {
+                sound.start = trim_start(&mut stretch);
+                if stretch.messages.is_empty() && !is_last {
+                    continue;
+                }
+                this.gaps.push((this.messages.len(), covered..start + sound.start));
+            }
+            covered = start + sound.end;
+
+            let next = this.positions.last().map_or(0, |last| last + 1).max(start + sound.start);
+            this.positions.extend(next..next + stretch.messages.len());
+            this.messages.append(&mut stretch.messages);
+            stretch.repairs.iter_mut().for_each(|repair| repair.position += start);
+            this.repairs.append(&mut stretch.repairs);
+        }
+        this
+    }
+
+    /// What the gap that `need` names covers of the document.
+    pub fn gap(&self, need: &Need) -> Range<usize> {
+        self.gaps[need.gap].1.clone()
+    }
+
+    /// `lacks` tells what no message has in a range of the document.
+    pub fn plan(
+        &self,
+        setup: &Setup,
+        lacks: impl Fn(&Range<usize>) -> Vec<Clue>,
+    ) -> Result<Plan, Need> {
+        let gap = |(at, range): &_| lacks(range).into_iter().fold(Gap::before(*at), Gap::without);
+        let gaps = Vec::from_iter(self.gaps.iter().map(gap));
+        setup.policy.rules().plan_partial(&self.messages, &gaps, setup.budget)
+    }
+
+    pub async fn finish(
+        self,
+        setup: &Setup,
+        plan: &Plan,
+        document: Document,
+    ) -> Result<Compacted, Error> {
+        // Ids that each stretch has once may clash between them.
+        let kept = plan.apply(&self.messages).cloned().collect();
+        let mut view = View::from_iter(repair(&setup.codec, &setup.request, kept).messages);
+        let shortened = Vec::from_iter(setup.compact(&mut view).await?);
+        let mut report = Report::new(setup, &view, shortened);
+        if report.compactions == 0 {
+            report.warnings.extend(setup.thinking_warning(&view));
+        }
+
+        let mut outcomes = setup.policy.rules().report(&self.messages, plan);
+        outcomes.iter_mut().zip(self.positions).for_each(|(it, position)| it.position = position);
+        let kept = outcomes.iter_mut().filter(|outcome| outcome.fate == Fate::Kept);
+        for (outcome, last) in kept.zip(&report.messages).filter(|it| it.1.fate != Fate::Kept) {
+            (outcome.fate, outcome.reason) = (last.fate, last.reason.clone());
+        }
+        let (repairs, messages) = (self.repairs, outcomes);
+        let report = Report { compactions: 1, repairs, whole: false, messages, ..report };
+        Ok(Compacted::new(setup, document, &view, report))
+    }
+}
+
+fn calls(message: &Message) -> bool {
+    message.parts.iter().any(|part| matches!(part, Part::Call { .. }))
+}
+
+/// Ends a stretch of `len` messages before any call without a result, which may yet lie in the
+/// gap, and before last messages that were mended for what followed them. Returns where it ends.
+fn trim_end(stretch: &mut Repaired, len: usize) -> usize {
+    let open = stretch.repairs.iter().find(|repair| repair.kind == Flaw::CallWithoutResult);
+    let mended = stretch.repairs.iter().rev().map(|repair| repair.position);
+    let end = mended.fold(len, |end, at| if at + 1 == end { at } else { end });
+    let end = open.map_or(end, |open| open.position.min(end));
+    let sound = stretch.origins.iter().take_while(|origin| **origin < Some(end)).count();
+    stretch.messages.truncate(sound);
+    let end = stretch.origins.drain(sound..).flatten().fold(end, usize::min);
+    stretch.repairs.retain(|repair| repair.position < end);
+    end
+}
+
+/// Starts a stretch after the last result without a call, which may yet lie in the gap, and drops
+/// the repairs that may be due only to where it started. Returns where it starts.
+fn trim_start(stretch: &mut Repaired) -> usize {
+    let orphan = stretch.repairs.iter().rfind(|repair| repair.kind == Flaw::ResultWithoutCall);
+    let orphan = orphan.map(|repair| repair.position);
+    let mut all = stretch.origins.iter().zip(&stretch.messages);
+    let opener = all.rposition(|(origin, message)| origin.is_none() && message.role == Role::User);
+    let mut rest = opener.map_or(0, |at| at + 1)..stretch.origins.len();
+    let first = rest.find(|at| stretch.origins[*at] > orphan).unwrap_or(stretch.origins.len());
+
+    stretch.messages.drain(..first);
+    let unsure = stretch.origins.drain(..first).fold(orphan, Option::max);
+    stretch
+        .repairs
+        .retain(|it| it.position > unsure.unwrap_or(0) && it.kind != Flaw::OpensWithCall);
+    unsure.map_or(0, |last| last + 1)
+}

@@ -1,0 +1,95 @@
+//! Fetches a source's pages from both ends inwards, until they settle the outcome.
+
+use history_core::{Clue, Part, Plan, Side};
+use history_format::{Document, Request};
+use history_source::{Ends, Loader};
+
+use super::{compact_whole, counted::Counted, loaded::Loaded, needs_all};
+use crate::{Compacted, Compactor, Error, setup::Setup};
+
+enum Tried {
+    Enough(Loaded, Plan),
+    /// The tail is still within `max`.
+    Fits,
+    Short(Side),
+}
+
+pub(crate) async fn compact_source(
+    compactor: &Compactor,
+    loader: &Loader,
+    request: Option<Request>,
+) -> Result<Compacted, Error> {
+    let (mut ends, mut counted) = (loader.ends(), Counted::default());
+    let (mut side, mut misses) = (Some(Side::Newer), 0);
+    let mut compacted = loop {
+        // Each try costs all that is loaded, so far from the ends they come ever more rarely.
+        for _ in 0..=if misses < 16 { 0 } else { ends.pages() / 4 } {
+            match side {
+                Some(Side::Older) => ends.grow_head().await?,
+                _ => ends.grow_tail().await?,
+            }
+        }
+        while side.is_none() && !ends.is_whole() {
+            ends.grow_tail().await?;
+        }
+        let (mut document, head) = document(&ends, request.as_ref());
+        if ends.is_whole() {
+            let setup = Setup::for_document(compactor, &mut document)?;
+            break compact_whole(compactor, setup, document).await?;
+        }
+        // A place among some of the messages would mislead, so an error is met again in the whole.
+        let setup = Setup::for_document(compactor, &mut document).ok();
+        let setup = setup.filter(|setup| !needs_all(compactor, setup));
+        side = match setup.map(|setup| (settle(&setup, &mut counted, &document, head), setup)) {
+            Some((Ok(Tried::Enough(loaded, plan)), setup)) => {
+                break loaded.finish(&setup, &plan, document).await?;
+            }
+            Some((Ok(Tried::Fits), _)) => Some(Side::Newer),
+            Some((Ok(Tried::Short(side)), _)) => {
+                misses += 1;
+                Some(side)
+            }
+            _ => None,
+        };
+    };
+    compacted.report.pages = Some(ends.pages());
+    Ok(compacted)
+}
+
+/// What is loaded, as the messages of `request`, and how many of them precede the gap.
+fn document(ends: &Ends, request: Option<&Request>) -> (Document, usize) {
+    let mut jsons = ends.head().iter().chain(ends.tail()).map(|record| record.json.clone());
+    let oldest = if ends.is_whole() { usize::MAX } else { ends.head().len() };
+    // By itself first, since only the history's very first message can displace the request's.
+    let mut head = Document::from_messages(jsons.by_ref().take(oldest).collect());
+    request.into_iter().for_each(|request| head.set_request(request.clone()));
+    let len = head.len();
+    if ends.is_whole() {
+        return (head, len);
+    }
+    let mut all = Document::from_messages(head.messages().map(Into::into).chain(jsons).collect());
+    request.into_iter().for_each(|_| all.set_request(head.request().clone()));
+    (all, len)
+}
+
+/// Tries `ends`, of which the first `head` messages are the oldest and the rest the newest.
+fn settle(
+    setup: &Setup,
+    counted: &mut Counted,
+    ends: &Document,
+    head: usize,
+) -> Result<Tried, Error> {
+    let oldest = counted.decode(&setup.codec, ends, 0..head)?;
+    let newest = counted.decode(&setup.codec, ends, head..ends.len())?;
+    if setup.budget.over_max(newest.iter().map(|it| u128::from(it.tokens)).sum()) == 0 {
+        return Ok(Tried::Fits);
+    }
+    // To rule out a provider's compaction item would take every page. So none is sought, unless
+    // one was seen.
+    let seen = oldest.iter().chain(&newest).any(|it| it.parts.contains(&Part::Compaction));
+    let loaded = Loaded::new(setup, vec![(0, oldest), (head, newest)]);
+    Ok(match loaded.plan(setup, |_| Vec::from_iter((!seen).then_some(Clue::Compaction))) {
+        Ok(plan) => Tried::Enough(loaded, plan),
+        Err(need) => Tried::Short(need.side),
+    })
+}

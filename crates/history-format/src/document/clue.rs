@@ -1,0 +1,29 @@
+//! Tells which messages a pin could be among, at a small part of the cost of decoding them.
+
+use history_core::{Clue, Role};
+
+use crate::item::{self, Kind};
+use crate::{Document, Format, json::Json};
+
+impl Document {
+    /// Whether the message at `index` may have `clue` once it is read as `format` and repaired.
+    #[doc(hidden)]
+    pub fn may_have(&self, index: usize, format: Format, clue: &Clue) -> bool {
+        let Some(json) = self.get(index) else { return false };
+        let read = || format.read(json).ok();
+        match clue {
+            // A repair may give a message any other role.
+            Clue::Role(role @ (Role::System | Role::User | Role::Assistant)) => {
+                self.survey().role(index, format).or_else(|| Some(read()?.role)) == Some(*role)
+            }
+            Clue::Id(id) => item::id(&Json(json).object()).is_some_and(|own| own == *id),
+            Clue::Compaction => {
+                json.contains("\"compaction\"")
+                    && read().is_some_and(|item| {
+                        item.blocks.iter().any(|block| matches!(block.kind, Kind::Compaction(_)))
+                    })
+            }
+            _ => true,
+        }
+    }
+}

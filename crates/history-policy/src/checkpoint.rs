@@ -1,0 +1,122 @@
+//! A view as it is stored: all but its messages.
+
+use std::sync::Arc;
+
+use history_core::{Editor, MessageLike};
+use serde::{Deserialize, Serialize};
+
+use crate::view::{Applied, Slot, Summary, View, sum};
+
+/// All that a [`View`] holds besides its messages. Store it with serde, in a format that names
+/// its fields, such as JSON. Every later release reads it, and an earlier one refuses a newer form.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    version: Version,
+    pushed: usize,
+    kept: Vec<Kept>,
+    summary: Option<Summary>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Version {
+    #[serde(rename = "1")]
+    One,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Kept {
+    position: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    edits: Vec<Applied>,
+}
+
+impl Checkpoint {
+    /// Follows a repair of the messages that it kept. `origins` has, for each message as they now
+    /// stand, its index among the old ones, or `None` if it is new.
+    #[doc(hidden)]
+    pub fn rearrange(&mut self, origins: impl IntoIterator<Item = Option<usize>>) {
+        let mut position = 0;
+        let follow = |origin: Option<usize>| {
+            let old = origin.and_then(|index| self.kept.get(index));
+            position = old.map_or(position, |old| old.position.max(position));
+            Kept { position, edits: old.map(|old| old.edits.clone()).unwrap_or_default() }
+        };
+        self.kept = origins.into_iter().map(follow).collect();
+    }
+}
+
+/// A checkpoint was given other messages than it kept.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the checkpoint kept {expected} messages, but {given} were given")]
+#[non_exhaustive]
+pub struct ResumeError {
+    /// How many it kept.
+    pub expected: usize,
+    /// How many were given.
+    pub given: usize,
+}
+
+impl<M: MessageLike> View<M> {
+    /// What, with the [`originals`](Self::originals), makes this view again.
+    pub fn checkpoint(&self) -> Checkpoint {
+        let kept = |slot: &Slot<M>| Kept { position: slot.position, edits: slot.edits.clone() };
+        let kept = self.slots.iter().map(kept).collect();
+        Checkpoint {
+            version: Version::One,
+            pushed: self.pushed,
+            kept,
+            summary: self.summary.clone(),
+        }
+    }
+
+    /// The view that `checkpoint` was taken of, given its [`originals`](Self::originals).
+    ///
+    /// ```
+    /// use history_policy::core::{Editor, Message, Role};
+    /// use history_policy::View;
+    /// # struct Words;
+    /// # impl Editor<Message> for Words {
+    /// #     fn count(&self, text: &str) -> u64 { text.split(' ').count() as u64 }
+    /// #     fn user_message(&self, text: &str) -> Message { Message::new(Role::User, self.count(text)) }
+    /// #     fn apply(&self, it: &Message, _: &history_core::Edit) -> Option<Message> { Some(it.clone()) }
+    /// # }
+    /// # let editor = Words;
+    ///
+    /// let history = [Message::new(Role::User, 7), Message::new(Role::Assistant, 5)];
+    /// let view = View::from_iter(history.clone());
+    /// let saved = serde_json::to_string(&view.checkpoint())?;
+    /// let positions = Vec::from_iter(view.originals().map(|(position, _)| position));
+    ///
+    /// let originals = positions.iter().map(|position| history[*position].clone()).collect();
+    /// let resumed = View::resume(serde_json::from_str(&saved)?, originals, &editor)?;
+    /// assert!(resumed.messages().eq(view.messages()));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If there are more or fewer of them than it kept.
+    pub fn resume(
+        checkpoint: Checkpoint,
+        originals: Vec<M>,
+        editor: &dyn Editor<M>,
+    ) -> Result<Self, ResumeError> {
+        let Checkpoint { version: Version::One, pushed, kept, summary } = checkpoint;
+        if kept.len() != originals.len() {
+            return Err(ResumeError { expected: kept.len(), given: originals.len() });
+        }
+        let restore = |(Kept { position, edits }, original)| {
+            let mut slot = Slot::new(position, original);
+            for Applied { edit, .. } in &edits {
+                if let Some(edited) = editor.apply(&slot.current, edit) {
+                    slot.current = Arc::new(edited);
+                }
+            }
+            Slot { edits, ..slot }
+        };
+        let text = summary.as_ref().and_then(|summary| summary.text.as_deref());
+        let summary_message = text.map(|text| Arc::new(editor.user_message(text)));
+        let slots: Vec<_> = kept.into_iter().zip(originals).map(restore).collect();
+        Ok(Self { total: sum(&slots), slots, summary, summary_message, pushed })
+    }
+}
