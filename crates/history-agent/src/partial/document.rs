@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use history_core::{Clue, Side};
-use history_format::Document;
+use history_format::{Document, Format};
 
 use super::{compact_whole, counted::Counted, loaded::Loaded, needs_all};
 use crate::{Compacted, Compactor, Error, Playback, setup::Setup};
@@ -50,7 +50,16 @@ pub(crate) async fn compact_document(
             suspects.push((clue, all));
         };
         if let Some(at) = found {
-            stretches.add(at.saturating_sub(margin)..len.min(at + margin));
+            let around = at.saturating_sub(margin)..len.min(at + margin);
+            stretches.add(match format {
+                // A call may wait over any number of messages, and ties them all. A stretch between
+                // two gaps would show neither it nor its result, so the nearer one grows instead.
+                Format::Responses | Format::Anthropic if at - gap.start < gap.end - at => {
+                    gap.start..around.end
+                }
+                Format::Responses | Format::Anthropic => around.start..gap.end,
+                _ => around,
+            });
             // So that there are few tries, however many suspects turn out not to be pinned.
             margin = len.min(margin * 2);
         } else {
