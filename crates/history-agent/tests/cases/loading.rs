@@ -89,8 +89,10 @@ async fn a_source_that_only_goes_forward_still_gives_the_newest() {
     assert_eq!(ids(&compacted), ["m0", "m396", "m397", "m398", "m399"]);
 }
 
+type RoleOf = fn(usize) -> &'static str;
+
 /// The ids that stay of 20,000 messages, each of which has one text, and how many were counted.
-async fn count(policy: Policy<Message>, role: fn(usize) -> &'static str) -> (String, usize) {
+async fn count(policy: Policy<Message>, role: RoleOf) -> (String, usize) {
     let said = |n| json!({"id": format!("m{n}"), "role": role(n), "content": format!("Hi {n}")});
     let counted = Arc::new(AtomicUsize::new(0));
     let seen = Arc::clone(&counted);
@@ -108,7 +110,7 @@ async fn count(policy: Policy<Message>, role: fn(usize) -> &'static str) -> (Str
 #[tokio::test]
 async fn only_what_may_be_kept_is_counted_wherever_the_pins_lie() {
     let standard = Policy::standard;
-    let cases: [(_, fn(usize) -> &'static str, _); 6] = [
+    let cases: [(_, RoleOf, _); 6] = [
         (standard(), |n| ["user", "assistant"][n % 2], "m19997 m19998 m19999"),
         (standard(), |n| if n == 0 { "user" } else { "assistant" }, "m0 m19998 m19999"),
         (standard(), |n| if n <= 9_000 { "user" } else { "assistant" }, "m9000 m19998 m19999"),

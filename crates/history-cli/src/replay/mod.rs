@@ -5,6 +5,7 @@ mod run;
 mod tally;
 mod values;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -75,7 +76,7 @@ pub async fn run(args: Args) -> Result<Status> {
                 source.to_string()
             };
             body.iter().for_each(|body| document.set_request(body.clone()));
-            let run = Run::play(&ours, &sliding, document, prompts.as_mut()).await;
+            let run = Run::play(&ours, &sliding, document, prompts.as_mut(), page.is_some()).await;
             let run = run.with_context(|| name.clone())?;
             compact::tell_of_mishaps(&run.report, &format!("{name}: "));
             if let Some(reports) = &mut reports {
@@ -111,4 +112,9 @@ pub async fn run(args: Args) -> Result<Status> {
         plural(conversations, "conversation")
     ));
     Ok(if over.is_empty() { Status::Done } else { Status::OverMax })
+}
+
+/// Stands for a text that is only ever compared, in far less memory.
+fn hash(text: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(text)
 }

@@ -1,17 +1,16 @@
 //! Plays one conversation under a policy, and under what it is compared with.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use anyhow::{Context, Result};
 use history_agent::{Compactor, Playback, Report, Turn};
 use history_core::Message;
 use history_format::Document;
 
 use super::tally::{Comparison, Tally};
-use super::values;
+use super::{hash, values};
 use crate::output::Output;
 
 pub struct Run {
+    /// Empty unless it was asked for.
     pub history: Vec<Message>,
     pub turns: Vec<Played>,
     pub comparison: Comparison,
@@ -34,6 +33,7 @@ impl Run {
         sliding: &Compactor,
         document: Document,
         prompts: Option<&mut Output>,
+        with_history: bool,
     ) -> Result<Self> {
         let mut comparison = Comparison::default();
         let mut playback = sliding.play(document.clone())?;
@@ -41,6 +41,7 @@ impl Run {
         for turn in play(&mut playback, &reused, None).await? {
             comparison.sliding.add(&turn.tally);
         }
+        drop(playback);
 
         let mut playback = ours.play(document)?;
         let turns = play(&mut playback, &reused, prompts).await?;
@@ -48,7 +49,7 @@ impl Run {
             comparison.ours.add(&turn.tally);
             comparison.whole.add(&turn.whole);
         }
-        let history = playback.history().to_vec();
+        let history = if with_history { playback.history().to_vec() } else { Vec::new() };
         Ok(Self { history, turns, comparison, report: playback.finish().await?.report().clone() })
     }
 }
@@ -120,10 +121,11 @@ impl Cache {
         let (view, reserved) = (turn.view(), turn.budget().reserved());
         let previous = self.tokens.replace(view.tokens().saturating_add(reserved));
         if turn.compaction().is_none() {
-            self.hashes.extend(new.iter().map(hash));
+            self.hashes.extend(new.iter().map(|it| hash(&it.json)));
             return previous.unwrap_or(0);
         }
-        let old = std::mem::replace(&mut self.hashes, view.messages().map(hash).collect());
+        let hashes = view.messages().map(|it| hash(&it.json)).collect();
+        let old = std::mem::replace(&mut self.hashes, hashes);
         let same = old.iter().zip(&self.hashes).take_while(|(old, new)| old == new).count();
         let same = view
             .messages()
@@ -131,10 +133,4 @@ impl Cache {
             .fold(reserved, |sum, message| sum.saturating_add(message.tokens));
         previous.map_or(0, |_| same)
     }
-}
-
-fn hash(message: &Message) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    message.json.hash(&mut hasher);
-    hasher.finish()
 }

@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use history_core::{Message, Part, Role};
 use serde_json::Value;
 
+use super::hash;
+
 /// For each message, the values in its calls that an earlier one holds and no system prompt does.
 pub fn reused(history: &[Message]) -> Vec<Vec<String>> {
     let (mut earlier, mut system) = (HashSet::new(), HashSet::new());
@@ -13,7 +15,7 @@ pub fn reused(history: &[Message]) -> Vec<Vec<String>> {
         for part in &message.parts {
             if let Part::Call { arguments, .. } = part {
                 each_value(arguments, &mut |value| {
-                    if earlier.contains(value) && !system.contains(value) {
+                    if earlier.contains(&hash(value)) && !system.contains(&hash(value)) {
                         found.insert(value.to_owned());
                     }
                 });
@@ -21,7 +23,7 @@ pub fn reused(history: &[Message]) -> Vec<Vec<String>> {
         }
         let known = if message.role == Role::System { &mut system } else { &mut earlier };
         for text in texts(message) {
-            each_value(text, &mut |value| _ = known.insert(value.to_owned()));
+            each_value(text, &mut |value| _ = known.insert(hash(value)));
         }
         found.into_iter().collect()
     };
