@@ -69,6 +69,25 @@ fn the_report_says_why() {
 }
 
 #[test]
+fn each_of_several_pins_is_reported() {
+    let pinned = "kept, pinned: small; dropped, over budget; ";
+    let rules = Rules::new().with(Small(Scope::Every));
+    assert_eq!(
+        reasons(&rules, &[1, 9, 1, 9, 1, 9, 4], limit(9)),
+        pinned.repeat(3) + "kept, newest"
+    );
+}
+
+#[test]
+fn what_may_not_come_first_is_preceded_by_the_nearest_that_may() {
+    let rules = Rules::new().with(Small(Scope::Every));
+    let kept = |counts: &[u64]| rules.plan(&history(counts), limit(9)).kept().to_vec();
+    assert_eq!(kept(&[9, 9, 9, 5, 3, 3, 3, 3, 3, 3]), [3..4, 9..10]);
+    // A pin opens the history as well as any other message.
+    assert_eq!(kept(&[1, 9, 3, 4]), [0..1, 2..4]);
+}
+
+#[test]
 fn each_scope_keeps_its_own_alike_in_a_plan_and_a_window() {
     let history = Vec::from_iter(
         (0..).zip(history(&[1, 1, 9, 1, 1, 9])).map(|(n, it)| it.with_id(format!("{n}"))),
