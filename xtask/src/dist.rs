@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::shell::{cargo, read, root, run};
+use crate::shell::{cargo, metadata, read, root, run};
 
 const LIBRARIES: [&str; 5] = ["core", "format", "policy", "source", "agent"];
 
@@ -58,8 +58,7 @@ fn copy_checkout(to: &Path) -> Result<()> {
 
 /// Unpacks every package into `folder`, where they stand in for the registry's.
 fn unpack(packaged: &Path, folder: &Path) -> Result<()> {
-    let metadata: Value =
-        serde_json::from_str(&read(&mut cargo("metadata --no-deps --format-version 1"))?)?;
+    let metadata = metadata()?;
     let version = metadata["packages"][0]["version"].as_str().context("cargo gave no version")?;
     let mut config = String::from("[patch.crates-io]\n");
     for name in LIBRARIES.iter().chain(&["cli"]).map(|name| format!("history-{name}")) {

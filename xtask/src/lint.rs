@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::shell::{cargo, read, run};
+use crate::shell::{cargo, metadata, run};
 
 /// Each crate, and those of ours that it may depend on.
 const LAYERS: [(&str, &[&str]); 6] = [
@@ -29,8 +29,7 @@ pub fn all() -> Result<()> {
     run(cargo("doc --workspace --lib --all-features --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
     OUTSIDERS.iter().try_for_each(|(folder, options)| outsider(folder, options))?;
 
-    let metadata: Value =
-        serde_json::from_str(&read(&mut cargo("metadata --no-deps --format-version 1"))?)?;
+    let metadata = metadata()?;
     for package in metadata["packages"].as_array().context("cargo listed no packages")? {
         if let Some(name) = short_name(package) {
             layering(name, package)?;

@@ -24,6 +24,11 @@ pub fn cargo(args: &str) -> Command {
     command
 }
 
+/// What cargo says of the workspace's own packages.
+pub fn metadata() -> Result<serde_json::Value> {
+    Ok(serde_json::from_str(&read(&mut cargo("metadata --no-deps --format-version 1"))?)?)
+}
+
 /// The command line, built from this checkout.
 pub fn history() -> Command {
     let mut command = cargo("run --quiet --package history-cli --manifest-path");

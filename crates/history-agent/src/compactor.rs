@@ -187,7 +187,10 @@ impl Compactor {
         let codec = Codec::new(format, model);
         #[cfg(not(feature = "tokenizer"))]
         let codec = Codec::without_vocabulary(format, model);
-        self.counter.clone().map(Shared).into_iter().fold(codec, Codec::with_counter)
+        match &self.counter {
+            Some(counter) => codec.with_counter(Shared(Arc::clone(counter))),
+            None => codec,
+        }
     }
 }
 

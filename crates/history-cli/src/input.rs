@@ -10,7 +10,7 @@ use history_source::http::{Api, HttpSource};
 use history_source::sqlite::{self, Columns, SqliteError, SqliteOptions, SqliteSource};
 use history_source::{Loader, PageSource, Retry, store::StoreSource};
 
-use crate::options::seconds;
+use crate::options::{Maybe, seconds};
 use crate::{store, terminal, usage};
 
 pub const SOURCE_HELP: &str =
@@ -143,9 +143,9 @@ impl SourceOptions {
     }
 
     async fn sqlite(&self, path: &Path) -> Result<Input> {
-        let options =
-            self.conversation.iter().fold(SqliteOptions::new(), SqliteOptions::with_conversation);
-        let options = self.columns.clone().into_iter().fold(options, SqliteOptions::with_columns);
+        let options = SqliteOptions::new()
+            .maybe(self.conversation.as_ref(), SqliteOptions::with_conversation)
+            .maybe(self.columns.clone(), SqliteOptions::with_columns);
         match SqliteSource::open(path, options).await {
             // Our own stores have a default conversation.
             Err(error @ SqliteError::SeveralConversations(_)) if self.columns.is_none() => {
@@ -175,20 +175,16 @@ impl SourceOptions {
     }
 
     pub fn pages(&self, source: impl PageSource + 'static) -> Input {
-        let mut retry = Retry::default();
-        if let Some(timeout) = self.timeout {
-            retry = retry.with_timeout(timeout);
-        }
-        if let Some(attempts) = self.attempts {
-            retry = retry.with_attempts(attempts);
-        }
+        let mut retry = Retry::default()
+            .maybe(self.timeout, Retry::with_timeout)
+            .maybe(self.attempts, Retry::with_attempts);
         // The deadline must not cut short what was asked for: each try, and a wait after it.
         if self.timeout.is_some() || self.attempts.is_some() {
             let each = self.timeout.unwrap_or_default().saturating_add(Duration::from_secs(60));
             retry = retry.with_deadline(each.saturating_mul(self.attempts.unwrap_or(6).max(2)));
         }
         let loader = Loader::new(source).with_retry(retry).on_progress(terminal::progress());
-        Input::Pages(self.max_pages.into_iter().fold(loader, Loader::with_max_pages))
+        Input::Pages(loader.maybe(self.max_pages, Loader::with_max_pages))
     }
 }
 

@@ -9,7 +9,7 @@ use history_source::store::{PostgresStore, SqliteStore, Store};
 
 use crate::compact::Files;
 use crate::input::{Source, read_stdin};
-use crate::options::{PolicyOptions, RequestOptions};
+use crate::options::{Maybe, PolicyOptions, RequestOptions};
 use crate::output::{Outputs, print};
 use crate::terminal::{inert, number, plural, printable, say};
 use crate::{Status, usage};
@@ -151,7 +151,7 @@ async fn add(at: &Place, key: Option<&str>, format: Option<Format>) -> Result<()
     };
     let document = read().with_context(|| Source::Stdin.to_string())?;
     let (store, name) = (connect(&at.store, true).await?, at.conversation.as_deref());
-    let compactor = format.into_iter().fold(Compactor::default(), Compactor::with_format);
+    let compactor = Compactor::default().maybe(format, Compactor::with_format);
     let chat = Conversation::open(store, name.unwrap_or(DEFAULT), compactor).await?;
     let appended = chat.push_all(document.messages(), key).await?;
 

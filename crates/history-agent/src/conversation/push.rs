@@ -102,8 +102,9 @@ impl Conversation {
         let mut messages = Document::from_messages(jsons()).decode(&reader(self.known(format)?))?;
 
         let entry = |(message, record): (&Message, &Record)| {
-            let entry = Entry::new(&message.json).with_text(searchable(message));
-            record.id.as_ref().or(message.id.as_ref()).into_iter().fold(entry, Entry::with_id)
+            let mut entry = Entry::new(&message.json).with_text(searchable(message));
+            entry.id = record.id.clone().or(message.id.clone());
+            entry
         };
         let mut batch = Batch::new(messages.iter().zip(records).map(entry));
         // The first messages, and those that settle the format, rest on what was seen to be there.

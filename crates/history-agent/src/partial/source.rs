@@ -59,17 +59,16 @@ pub(crate) async fn compact_source(
 /// What is loaded, as the messages of `request`, and how many of them precede the gap.
 fn document(ends: &Ends, request: Option<&Request>) -> (Document, usize) {
     let mut jsons = ends.head().iter().chain(ends.tail()).map(|record| record.json.clone());
+    let Some(request) = request else {
+        return (Document::from_messages(jsons.collect()), ends.head().len());
+    };
+    // The head by itself first, since only the very first message displaces the request's own.
     let oldest = if ends.is_whole() { usize::MAX } else { ends.head().len() };
-    // By itself first, since only the history's very first message can displace the request's.
     let mut head = Document::from_messages(jsons.by_ref().take(oldest).collect());
-    request.into_iter().for_each(|request| head.set_request(request.clone()));
-    let len = head.len();
-    if ends.is_whole() {
-        return (head, len);
-    }
+    head.set_request(request.clone());
     let mut all = Document::from_messages(head.messages().map(Into::into).chain(jsons).collect());
-    request.into_iter().for_each(|_| all.set_request(head.request().clone()));
-    (all, len)
+    all.set_request(head.request().clone());
+    (all, head.len())
 }
 
 /// Tries `ends`, of which the first `head` messages are the oldest and the rest the newest.

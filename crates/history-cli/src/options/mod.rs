@@ -1,5 +1,6 @@
 //! The options that say how to read, count and compact, and the compactor that they make.
 
+mod maybe;
 mod numbers;
 mod summary;
 
@@ -15,7 +16,7 @@ use history_policy::{
 };
 
 use crate::{input, terminal, usage};
-pub use numbers::seconds;
+pub use {maybe::Maybe, numbers::seconds};
 use {numbers::tokens, summary::SummaryOptions};
 
 #[derive(clap::Args)]
@@ -109,9 +110,9 @@ enum ThinkingChoice {
 
 impl RequestOptions {
     pub fn compactor(&self, budget: Budget) -> Compactor {
-        let compactor =
-            self.format.into_iter().fold(Compactor::new(budget), Compactor::with_format);
-        self.model.iter().fold(compactor, Compactor::with_model)
+        Compactor::new(budget)
+            .maybe(self.format, Compactor::with_format)
+            .maybe(self.model.as_ref(), Compactor::with_model)
     }
 
     pub fn read(&self) -> Result<Option<Request>> {
@@ -119,7 +120,9 @@ impl RequestOptions {
     }
 
     pub fn apply(&self, mut document: Document) -> Result<Document> {
-        self.read()?.into_iter().for_each(|request| document.set_request(request));
+        if let Some(request) = self.read()? {
+            document.set_request(request);
+        }
         Ok(document)
     }
 }
@@ -128,14 +131,12 @@ impl PolicyOptions {
     pub fn compactor(&self, request: &RequestOptions) -> Result<Compactor> {
         let mut policy = self.bare_policy()?;
         if self.clear_tool_results {
-            let clear = self
-                .keep_results
-                .into_iter()
-                .fold(ClearToolResults::new(), ClearToolResults::keep_newest);
+            let clear =
+                ClearToolResults::new().maybe(self.keep_results, ClearToolResults::keep_newest);
             policy =
                 policy.with_reducer(self.keep_tools.iter().fold(clear, ClearToolResults::except));
         }
-        let policy = self.summary.reducer()?.into_iter().fold(policy, Policy::with_reducer);
+        let policy = policy.maybe(self.summary.reducer()?, Policy::with_reducer);
         Ok(self.finish(request.compactor(self.budget()?).with_policy(policy)))
     }
 

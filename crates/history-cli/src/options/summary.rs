@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use history_policy::{Digest, Model, Summarize};
 
+use super::Maybe;
 use super::numbers::{seconds, tokens};
 use crate::{input, usage};
 
@@ -65,7 +66,7 @@ impl SummaryOptions {
             (Some(_), Some(_)) => return Err(usage("--summary-url is for --summarize model")),
             (Some(_), None) => Summarize::new(Digest),
         };
-        Ok(Some(self.summary_tokens.into_iter().fold(summarize, Summarize::with_allowance)))
+        Ok(Some(summarize.maybe(self.summary_tokens, Summarize::with_allowance)))
     }
 
     fn model(&self, url: &str) -> Result<Model> {
@@ -76,9 +77,10 @@ impl SummaryOptions {
         let read =
             |path: &PathBuf| input::read_text(path).with_context(|| path.display().to_string());
         let prompt = self.summary_prompt.as_ref().map(read).transpose()?;
-        let model = key.iter().map(|key| key.trim()).fold(model, Model::with_key);
-        let model = prompt.into_iter().fold(model, Model::with_prompt);
-        let model = self.summary_context.into_iter().fold(model, Model::with_context_size);
-        Ok(self.summary_timeout.into_iter().fold(model, Model::with_timeout))
+        Ok(model
+            .maybe(key.as_deref().map(str::trim), Model::with_key)
+            .maybe(prompt, Model::with_prompt)
+            .maybe(self.summary_context, Model::with_context_size)
+            .maybe(self.summary_timeout, Model::with_timeout))
     }
 }

@@ -75,7 +75,9 @@ pub async fn run(args: Args) -> Result<Status> {
             } else {
                 source.to_string()
             };
-            body.iter().for_each(|body| document.set_request(body.clone()));
+            if let Some(body) = &body {
+                document.set_request(body.clone());
+            }
             let run = Run::play(&ours, &sliding, document, prompts.as_mut(), page.is_some()).await;
             let run = run.with_context(|| name.clone())?;
             compact::tell_of_mishaps(&run.report, &format!("{name}: "));
