@@ -2,6 +2,7 @@
 
 use history_core::{Message, Role};
 use history_policy::View;
+use serde_json::json;
 
 use crate::common::{say, step};
 use crate::{budget, compact, digest};
@@ -149,6 +150,15 @@ fn a_request_that_is_in_the_prompt_leaves_its_room_to_others() {
     let mut view = View::from_iter(said.into_iter().chain(last));
     compact(&digest(), &mut view, budget(240, 240));
     assert_eq!(lines(&view).matches("careful").count(), 10, "{}", lines(&view));
+}
+
+#[test]
+fn json_in_strings_counts_towards_the_nesting() {
+    let quoted = |depth| {
+        let inner = (0..depth).fold(json!("x"), |inner, _| json!([inner]).to_string().into());
+        notes(step("f", &json!({"a": inner}).to_string(), ""), "Well?")
+    };
+    assert!(quoted(3).contains("a=[[[x]]]") && !quoted(4).contains("[x]"));
 }
 
 #[test]

@@ -198,8 +198,9 @@ fn a_larger_budget_shows_more_of_the_summary_and_cuts_nothing() {
 
 #[test]
 fn a_summary_that_is_fed_back_is_folded_even_if_it_would_fit_and_missed_if_it_is_not() {
+    let mute = Message::new(Role::Other, 400);
     let mut view =
-        View::from_iter([say(Role::User, "Booking QX4471."), filler(400), say(Role::User, "So?")]);
+        View::from_iter([say(Role::User, "Booking QX4471."), mute, say(Role::User, "So?")]);
     compact(&digest(), &mut view, budget(300, 150));
     let summary = view.messages().next().unwrap().clone();
     let fed_back = |messages: &[Message]| {
@@ -240,4 +241,15 @@ fn all_leading_system_messages_stay_and_a_later_one_never_joins_them() {
         Vec::from_iter(view.messages().filter_map(|it| it.id.clone())).join(" ")
     };
     assert_eq!([kept(""), kept("A=50 A2")], ["S1 S2 S3 A1", "S1 S2 A2"]);
+}
+
+#[test]
+fn the_allowance_comes_out_of_the_target() {
+    let said = |n| say(Role::User, &format!("Ticket TK-{n:05}."));
+    let mut view = View::from_iter((0..200).map(said));
+    let policy = Policy::standard().with_reducer(Summarize::new(Digest).with_allowance(100));
+    compact(&policy, &mut view, budget(900, 310));
+    // Each message takes 7 tokens.
+    assert_eq!(view.originals().count(), 30);
+    assert!((300..=310).contains(&view.tokens()));
 }
