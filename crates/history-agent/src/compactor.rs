@@ -137,7 +137,8 @@ impl Compactor {
         Self { whole: true, ..self }
     }
 
-    /// Compacts `document`. Of a long one, only the ends are counted if they settle the outcome.
+    /// Compacts `document`. Of a long one, only the ends and the stretches around pins are
+    /// counted, repaired and reported, if they settle the outcome.
     ///
     /// # Errors
     ///

@@ -18,6 +18,8 @@ pub(crate) struct Setup {
     pub overhead: u64,
     /// With what the provider needs.
     pub policy: Policy<Message>,
+    /// Whether the policy keeps together all that the provider needs together.
+    pub format_rules: bool,
     /// What is wrong with the settings for this history, whether or not it is compacted.
     pub warning: Option<String>,
     thinking_unknown: bool,
@@ -53,6 +55,7 @@ impl Setup {
             overhead: overhead.total(),
             policy: if compacts { policy.with(PinCompaction) } else { policy },
             thinking_unknown: compactor.thinking.is_none() && binding == ThinkingBinding::Unknown,
+            format_rules: compactor.format_rules,
             warning: None,
             cache_markers: compactor.cache_markers,
             request: request.clone(),

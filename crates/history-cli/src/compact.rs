@@ -22,7 +22,7 @@ pub struct Args {
     /// Give the prompt that compacting turn by turn would have reached, so that caches hit
     #[arg(long)]
     stable: bool,
-    /// Read every page, even those that are certain to leave
+    /// Read, repair and count every message and page, even those that are certain to leave
     #[arg(long)]
     whole: bool,
     #[command(flatten)]

@@ -8,7 +8,8 @@ use crate::Role;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Clue {
-    /// This role.
+    /// This role. A repair can make a tool's message or an [`Other`](Role::Other) anywhere, so in
+    /// a provider's JSON those two pass over nothing.
     Role(Role),
     /// This id.
     Id(String),

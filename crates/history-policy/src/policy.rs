@@ -54,6 +54,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     }
 
     /// Adds a rule.
+    #[doc(alias = "with_rule")]
     #[must_use]
     pub fn with(self, rule: impl Rule<M> + 'static) -> Self {
         Self { rules: self.rules.with(rule), ..self }

@@ -26,7 +26,8 @@ pub(crate) async fn compact_document(
     // For each clue that was asked for, the messages that may have it.
     let mut suspects: Vec<(Clue, Vec<usize>)> = Vec::new();
     let mut margin = 8;
-    while stretches.0.len() > 1 {
+    // Each try repairs them all again, so past a point the whole is cheaper.
+    while stretches.0.len() > 1 && stretches.size() <= SHORT.max(len / 4) {
         let decode = |it: &Range<usize>| {
             counted.decode(&setup.codec, &document, it.clone()).map(|messages| (it.start, messages))
         };
@@ -74,6 +75,10 @@ pub(crate) async fn compact_document(
 struct Stretches(Vec<Range<usize>>);
 
 impl Stretches {
+    fn size(&self) -> usize {
+        self.0.iter().map(Range::len).sum()
+    }
+
     fn add(&mut self, Range { start, end }: Range<usize>) {
         let touched = self.0.extract_if(.., |old| old.start <= end && start <= old.end);
         let new = touched.fold(start..end, |a, b| a.start.min(b.start)..a.end.max(b.end));

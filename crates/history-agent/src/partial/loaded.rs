@@ -12,8 +12,9 @@ use crate::{Compacted, Error, Report, setup::Setup};
 #[derive(Default)]
 pub(super) struct Loaded {
     messages: Vec<Message>,
-    /// What the report calls each message.
+    /// What the report calls each message, and its index in the document or else its neighbour's.
     positions: Vec<usize>,
+    origins: Vec<usize>,
     repairs: Vec<Repair>,
     /// The index of the message after each gap, and what the gap covers of the document.
     gaps: Vec<(usize, Range<usize>)>,
@@ -54,6 +55,11 @@ impl Loaded {
 
             let next = this.positions.last().map_or(0, |last| last + 1).max(start + sound.start);
             this.positions.extend(next..next + stretch.messages.len());
+            let mut near = start;
+            this.origins.extend(stretch.origins.iter().map(|origin| {
+                near = origin.map_or(near, |origin| start + origin);
+                near
+            }));
             this.messages.append(&mut stretch.messages);
             stretch.repairs.iter_mut().for_each(|repair| repair.position += start);
             this.repairs.append(&mut stretch.repairs);
@@ -78,14 +84,25 @@ impl Loaded {
     }
 
     pub async fn finish(
-        self,
+        mut self,
         setup: &Setup,
         plan: &Plan,
         document: Document,
     ) -> Result<Compacted, Error> {
-        // Ids that each stretch has once may clash between them.
-        let kept = plan.apply(&self.messages).cloned().collect();
-        let mut view = View::from_iter(repair(&setup.codec, &setup.request, kept).messages);
+        let mut kept = Vec::from_iter(plan.apply(&self.messages).cloned());
+        // Ids may clash between stretches, and only now is it known which turn is the current one.
+        // But a pair that the policy was free to part stays parted.
+        if setup.format_rules {
+            let origins = Vec::from_iter(plan.apply(&self.origins));
+            let repaired = repair(&setup.codec, &setup.request, kept);
+            for mut repair in repaired.repairs {
+                repair.position = *origins[repair.position];
+                self.repairs.push(repair);
+            }
+            self.repairs.sort_by_key(|repair| repair.position);
+            kept = repaired.messages;
+        }
+        let mut view = View::from_iter(kept);
         let shortened = Vec::from_iter(setup.compact(&mut view).await?);
         let mut report = Report::new(setup, &view, shortened);
         if report.compactions == 0 {
@@ -127,15 +144,18 @@ fn trim_end(stretch: &mut Repaired, len: usize) -> usize {
 fn trim_start(stretch: &mut Repaired) -> usize {
     let orphan = stretch.repairs.iter().rfind(|repair| repair.kind == Flaw::ResultWithoutCall);
     let orphan = orphan.map(|repair| repair.position);
-    let mut all = stretch.origins.iter().zip(&stretch.messages);
-    let opener = all.rposition(|(origin, message)| origin.is_none() && message.role == Role::User);
-    let mut rest = opener.map_or(0, |at| at + 1)..stretch.origins.len();
-    let first = rest.find(|at| stretch.origins[*at] > orphan).unwrap_or(stretch.origins.len());
+    // A late result may have been moved ahead of the orphan.
+    let is_unsure = |(origin, message): (&Option<usize>, &Message)| match origin {
+        Some(_) => *origin <= orphan,
+        None => message.role == Role::User,
+    };
+    let last = stretch.origins.iter().zip(&stretch.messages).rposition(is_unsure);
+    let mut rest = last.map_or(0, |at| at + 1)..stretch.origins.len();
+    let first = rest.find(|at| stretch.origins[*at].is_some()).unwrap_or(stretch.origins.len());
 
     stretch.messages.drain(..first);
-    let unsure = stretch.origins.drain(..first).fold(orphan, Option::max);
     stretch
         .repairs
-        .retain(|it| it.position > unsure.unwrap_or(0) && it.kind != Flaw::OpensWithCall);
-    unsure.map_or(0, |last| last + 1)
+        .retain(|it| it.position > orphan.unwrap_or(0) && it.kind != Flaw::OpensWithCall);
+    stretch.origins.drain(..first).fold(orphan, Option::max).map_or(0, |last| last + 1)
 }

@@ -156,3 +156,29 @@ async fn a_requests_system_message_leads_a_history_that_has_none() {
         assert_eq!(paged.to_json(), file.to_json());
     }
 }
+
+#[tokio::test]
+async fn a_result_whose_call_was_not_read_is_no_orphan_even_behind_a_late_one() {
+    let mut history = Vec::from_iter(
+        (0..1_500).map(|n| json!({"role": "user", "content": format!("No. {n}"), "tokens": 10})),
+    );
+    for (at, id) in [(500, "a"), (1_460, "b")] {
+        let call = json!({"id": id, "function": {"name": "f", "arguments": "{}"}});
+        history[at] = json!({"role": "assistant", "tool_calls": [call], "tokens": 10});
+        history.push(json!({"role": "tool", "tool_call_id": id, "content": "4", "tokens": 10}));
+    }
+    let compacted = compact(limit(100), &json!(history)).await;
+    assert_eq!(compacted.to_json(), compact(limit(100).whole(), &json!(history)).await.to_json());
+    assert!(!compacted.to_json().contains("call is missing"));
+}
+
+#[tokio::test]
+async fn a_pair_that_may_be_parted_is_not_mended_after_the_cut() {
+    let (history, compactor) = (history(2_000), limit(20).with_policy(Policy::new()));
+    let compactor = compactor.without_format_rules();
+    let file = compact(compactor.clone(), &json!(history)).await;
+    for compacted in [file, load(&compactor, source(&history)).await] {
+        assert_eq!(compacted.messages()[0].json, history[1_999].to_string());
+        assert!(!compacted.report().whole);
+    }
+}

@@ -9,7 +9,9 @@ mod oracle;
 use generate::{Piece, Turn, format, turns, write};
 use history_agent::core::{Fate, Message, Role};
 use history_agent::format::{Flaw, Repair, check, repair};
-use history_agent::policy::{ClearToolResults, Digest, KeepPairs, PinFirstUser, PinId, Summarize};
+use history_agent::policy::{
+    ClearToolResults, Digest, KeepPairs, PinFirstUser, PinId, PinLatestUser, Summarize,
+};
 use history_agent::source::{Loader, MemorySource, Record};
 use history_agent::{Budget, Compacted, Compactor, Document, Format, Policy, Thinking};
 use proptest::prelude::*;
@@ -87,7 +89,6 @@ impl Settings {
             };
             Vec::from_iter(json.split('"').map(word)).join("\"")
         };
-        self.accept(&ends.to_json());
         assert_eq!(unnumbered(ends), unnumbered(whole));
         assert_eq!(ends.report().tokens, whole.report().tokens);
     }
@@ -202,6 +203,7 @@ proptest! {
         let paged = block_on(compactor.compact_source(&loader, None)).unwrap();
         let whole = compact(&compactor.whole(), &history);
         settings.assert_alike(&paged, &whole);
+        settings.accept(&paged.to_json());
     }
 }
 
@@ -215,6 +217,7 @@ proptest! {
         settings in settings(),
         runs in prop::collection::vec((history(), any::<bool>(), 1..500_usize), 1..5),
         pinned in prop::option::of(0..1_100_usize),
+        parts_pairs in prop::bool::weighted(0.2),
     ) {
         let settings = settings.without_reducers();
         let codec = settings.compactor().codec(&Document::default()).unwrap();
@@ -225,14 +228,21 @@ proptest! {
             let len = if at + 1 == runs.len() { 1_100_usize.saturating_sub(history.len()) } else { *len };
             history.extend(once.into_iter().cycle().take(len));
         }
-        let mut policy = settings.policy();
+        let mut policy = if parts_pairs { Policy::new().with(PinLatestUser) } else { settings.policy() };
         if let Some(json) = pinned.and_then(|at| history.get_mut(at)) {
             *json = format!(r#"{},"id":"pin"}}"#, &json[..json.len() - 1]);
             policy = policy.with(PinId::new("pin"));
         }
         let compactor = settings.compactor().with_policy(policy);
+        let compactor = if parts_pairs { compactor.without_format_rules() } else { compactor };
         let (partial, whole) = (compact(&compactor, &history), compact(&compactor.whole(), &history));
-        settings.assert_alike(&partial, &whole);
+        if !parts_pairs {
+            settings.accept(&partial.to_json());
+        }
+        // Ids are then not made unique between stretches.
+        if !parts_pairs || settings.format != Format::Anthropic {
+            settings.assert_alike(&partial, &whole);
+        }
         let is_real = |it: &Repair| it.kind == Flaw::BadCallId || whole.report().repairs.contains(it);
         prop_assert_eq!(partial.report().repairs.iter().find(|it| !is_real(it)), None);
     }

@@ -51,7 +51,7 @@ pin! {
     |message: &M| message.parts().any(|part| part == Part::Compaction)
 }
 
-/// Keeps the message with an id.
+/// Keeps the message with an id. Of several that have it, any one is kept.
 #[derive(Clone, Debug)]
 pub struct PinId(String);
 
@@ -80,29 +80,37 @@ impl<M: MessageLike> Rule<M> for PinId {
 /// Keeps the messages that a predicate picks.
 ///
 /// ```
-/// use history_core::{Message, Rules, Scope};
+/// use history_core::{Clue, Message, Role, Rules, Scope};
 /// use history_policy::PinIf;
 ///
-/// let is_plan = |message: &Message| message.json.contains("PLAN:");
-/// let rules = Rules::new().with(PinIf::new("plan", is_plan).within(Scope::Latest));
+/// let is_plan = |it: &Message| it.role == Role::Assistant && it.json.contains("PLAN:");
+/// let plan = PinIf::new("plan", is_plan).within(Scope::Latest);
+/// let rules = Rules::new().with(plan.with_clue(Clue::Role(Role::Assistant)));
 /// ```
 #[derive(Clone)]
 pub struct PinIf<F> {
     name: String,
     scope: Scope,
+    clue: Option<Clue>,
     predicate: F,
 }
 
 impl<F> PinIf<F> {
     /// Pins every message for which `predicate` holds. Reports give `name` as the reason.
     pub fn new(name: impl Into<String>, predicate: F) -> Self {
-        Self { name: name.into(), scope: Scope::Every, predicate }
+        Self { name: name.into(), scope: Scope::Every, clue: None, predicate }
     }
 
     /// Pins only some of them, which also spares looking at every message.
     #[must_use]
     pub fn within(self, scope: Scope) -> Self {
         Self { scope, ..self }
+    }
+
+    /// Promises that all it picks have `clue`, so that in a long history no others are counted.
+    #[must_use]
+    pub fn with_clue(self, clue: Clue) -> Self {
+        Self { clue: Some(clue), ..self }
     }
 }
 
@@ -115,6 +123,9 @@ impl<M, F: Fn(&M) -> bool + Send + Sync> Rule<M> for PinIf<F> {
     }
     fn scope(&self) -> Scope {
         self.scope
+    }
+    fn clue(&self) -> Option<Clue> {
+        self.clue.clone()
     }
 }
 

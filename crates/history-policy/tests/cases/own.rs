@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use history_core::{Edit, Message, Part, Role, Scope};
+use history_core::{Clue, Edit, Message, Part, Role, Rule, Scope};
 use history_policy::*;
 
 use crate::common::{Bytes, block_on, counted, result, say, step};
@@ -228,4 +228,19 @@ fn a_checkpoint_of_a_newer_form_is_refused() {
     let json = serde_json::to_string(&View::from_iter([filler(1)]).checkpoint()).unwrap();
     assert_eq!(json, r#"{"version":"1","pushed":1,"kept":[{"position":0}],"summary":null}"#);
     assert!(serde_json::from_str::<Checkpoint>(&json.replace(r#""1""#, r#""2""#)).is_err());
+}
+
+#[test]
+fn each_pin_gives_its_clue() {
+    let own = PinIf::new("own", |_: &Message| true);
+    let rules: [&dyn Rule<Message>; 5] = [
+        &own,
+        &own.clone().with_clue(Clue::Compaction),
+        &PinId::new("m1"),
+        &StartOnUser,
+        &PinSystem,
+    ];
+    let clues =
+        [Clue::Compaction, Clue::Id("m1".into()), Clue::Role(Role::User), Clue::Role(Role::System)];
+    assert!(rules.iter().map(|rule| rule.clue()).eq([None].into_iter().chain(clues.map(Some))));
 }
