@@ -160,18 +160,21 @@ fn review_server_tools(review: &mut Review<'_>) {
     let mut open = std::collections::BTreeMap::new();
     for (at, item) in review.items.iter().enumerate() {
         for (index, block) in item.blocks.iter().enumerate() {
-            match block.kind {
-                Kind::ServerCall(id) => drop(open.insert(id.text(), (at, index))),
-                Kind::ServerResult(id) => drop(open.remove(&id.text())),
-                Kind::Result { .. } => {}
-                _ if item.role == Role::Assistant => {}
-                _ => {
-                    for (at, index) in std::mem::take(&mut open).into_values() {
-                        review
-                            .flag(at, Flaw::CallWithoutResult, "a server tool was interrupted")
-                            .fix("removed the call", [Change::Block(at, index, None)]);
-                    }
+            let interrupted = match block.kind {
+                // A result answers the latest call with its id, so none can answer an older one.
+                Kind::ServerCall(id) => Vec::from_iter(open.insert(id.text(), (at, index))),
+                Kind::ServerResult(id) => {
+                    open.remove(&id.text());
+                    continue;
                 }
+                Kind::Result { .. } => continue,
+                _ if item.role == Role::Assistant => continue,
+                _ => std::mem::take(&mut open).into_values().collect(),
+            };
+            for (at, index) in interrupted {
+                review
+                    .flag(at, Flaw::CallWithoutResult, "a server tool was interrupted")
+                    .fix("removed the call", [Change::Block(at, index, None)]);
             }
         }
     }

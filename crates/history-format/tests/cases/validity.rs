@@ -231,3 +231,13 @@ fn content_that_is_no_text_is_sent_as_text() {
         }
     }
 }
+
+#[test]
+fn a_server_call_whose_id_is_used_again_was_interrupted() {
+    let call = r#"{"role":"assistant","content":[{"type":"server_tool_use","id":"s"}]}"#;
+    let result =
+        r#"{"role":"assistant","content":[{"type":"web_search_tool_result","tool_use_id":"s"}]}"#;
+    let codec = codec(Format::Anthropic, "");
+    let history = decode(&codec, &(format!("{call}\n").repeat(50) + result));
+    assert_eq!(repair(&codec, &Request::default(), history).origins, [Some(49), Some(50)]);
+}
