@@ -152,7 +152,8 @@ impl Codec {
 /// Edits splice the JSON, so all that they do not touch keeps its bytes.
 ///
 /// A result that cannot hold text, such as a screenshot, comes back as it was. So does reasoning
-/// that the provider needs: Responses items, and Gemini's signatures.
+/// that the provider needs: Responses items, and Gemini's signatures. So does any that is not in
+/// the model's message.
 impl Editor<Message> for Codec {
     fn count(&self, text: &str) -> u64 {
         self.meter.text(text)
@@ -171,7 +172,10 @@ impl Editor<Message> for Codec {
         let Ok(item) = self.format.read(&message.json) else { return Some(message.clone()) };
         let json = match edit {
             Edit::ReplaceResult { index, text } => self.replace_result(&item, *index, text),
-            Edit::RemoveReasoning => Some(self.format.dialect().remove_reasoning(&item)?),
+            // Without it, another's message might no longer open a turn, or the history.
+            Edit::RemoveReasoning if item.role == Role::Assistant => {
+                Some(self.format.dialect().remove_reasoning(&item)?)
+            }
             _ => None,
         };
         Some(json.map_or_else(|| message.clone(), |json| self.revise(message, &json)))

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use history_core::{Clue, Editor, Fate, Gap, Message, Need, Part, Plan, Role};
-use history_format::{Codec, Document, Flaw, Repair, Repaired, repair};
+use history_format::{Codec, Document, Flaw, Format, Repair, Repaired, repair};
 use history_policy::View;
 
 use crate::{Compacted, Error, Report, setup::Setup};
@@ -35,6 +35,11 @@ impl Loaded {
             if !is_last {
                 let last = messages.iter().rposition(|it| it.role != Role::Tool);
                 messages.truncate(last.filter(|at| calls(&messages[*at])).unwrap_or(usize::MAX));
+            }
+            // A call in the gap may yet have a user's message put ahead of all these.
+            let may_gain_opener = is_first && setup.codec.format() == Format::Gemini;
+            if may_gain_opener && !messages.iter().any(|it| it.role == Role::User || calls(it)) {
+                messages.clear();
             }
             let mut sound = 0..messages.len();
             // So that its end is not mended as the end of a history would be.

@@ -5,7 +5,7 @@ mod document;
 mod loaded;
 mod source;
 
-use history_format::Document;
+use history_format::{Document, Format};
 
 use crate::{Compacted, Compactor, Error, Playback, setup::Setup};
 pub(crate) use {document::compact_document, source::compact_source};
@@ -22,5 +22,10 @@ async fn compact_whole(
 }
 
 fn needs_all(compactor: &Compactor, setup: &Setup) -> bool {
-    compactor.whole || compactor.stable || setup.policy.has_reducers()
+    // These need what stays repaired once more, which would also mend the pairs that were parted.
+    let repairs_late = matches!(setup.codec.format(), Format::Anthropic | Format::Gemini);
+    (repairs_late && !setup.format_rules)
+        || compactor.whole
+        || compactor.stable
+        || setup.policy.has_reducers()
 }

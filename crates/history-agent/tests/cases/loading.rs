@@ -182,3 +182,14 @@ async fn a_pair_that_may_be_parted_is_not_mended_after_the_cut() {
         assert!(!compacted.report().whole);
     }
 }
+
+#[tokio::test]
+async fn gemini_gets_its_opening_message_even_if_the_first_call_lies_deep() {
+    let message = |n| match n {
+        50 => json!({"role": "model", "parts": [{"functionCall": {"name": "f"}}]}),
+        n => json!({"role": if n == 90 { "user" } else { "model" }, "parts": [{"text": "Hi."}]}),
+    };
+    let history = Value::from_iter((0..1_100).map(|n| message(if n < 99 { n } else { 90 })));
+    let compactor = limit(30).with_policy(Policy::standard().with(PinFirstUser));
+    assert!(compact(compactor, &history).await.messages()[0].json.contains("is missing"));
+}

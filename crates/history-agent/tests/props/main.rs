@@ -239,10 +239,7 @@ proptest! {
         if !parts_pairs {
             settings.accept(&partial.to_json());
         }
-        // Ids are then not made unique between stretches.
-        if !parts_pairs || settings.format != Format::Anthropic {
-            settings.assert_alike(&partial, &whole);
-        }
+        settings.assert_alike(&partial, &whole);
         let is_real = |it: &Repair| it.kind == Flaw::BadCallId || whole.report().repairs.contains(it);
         prop_assert_eq!(partial.report().repairs.iter().find(|it| !is_real(it)), None);
     }

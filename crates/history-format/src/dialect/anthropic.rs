@@ -81,13 +81,15 @@ impl Dialect for Anthropic {
     }
 
     fn remove_reasoning(&self, item: &Item<'_>) -> Option<String> {
-        Format::Anthropic.retain(item, |block| !matches!(block.kind, Kind::Reasoning(_)))
+        let thinks = |block: &Block<'_>| matches!(block.kind, Kind::Reasoning(_));
+        // Blank text alone would be refused.
+        let is_all = item.blocks.iter().any(thinks)
+            && item.blocks.iter().all(|it| thinks(it) || is_blank(it));
+        Format::Anthropic.retain(item, |block| !thinks(block) && !is_all)
     }
 
     fn review_message(&self, review: &mut Review<'_>, at: usize) {
         let item = &review.items[at];
-        let is_blank =
-            |it: &Block<'_>| matches!(it.kind, Kind::Text(s) if s.text().trim().is_empty());
         let is_prefill = item.role == Role::Assistant && at + 1 == review.items.len();
         if item.blocks.iter().all(is_blank) {
             if !(is_prefill && item.object.has("content") && item.object.get("content").is_empty())
@@ -148,6 +150,10 @@ impl Dialect for Anthropic {
     fn ties(&self, before: &Message, after: &Message) -> bool {
         after.role == Role::System || (before.role, after.role) == (Role::System, Role::Assistant)
     }
+}
+
+fn is_blank(block: &Block<'_>) -> bool {
+    matches!(block.kind, Kind::Text(text) if text.text().trim().is_empty())
 }
 
 fn takes_system_messages(model: &Model) -> bool {

@@ -82,3 +82,21 @@ fn a_new_message_reads_back_as_it_was_made() {
         assert_eq!(codec.decode(&message.json), Ok(message));
     }
 }
+
+#[test]
+fn only_the_models_message_loses_its_reasoning() {
+    let codec = codec(Format::Gemini, "");
+    let thinks = |role| {
+        let json = format!(r#"{{"role":"{role}","parts":[{{"text":"hm","thought":true}}]}}"#);
+        codec.apply(&codec.decode(&json).unwrap(), &Edit::RemoveReasoning).is_some()
+    };
+    assert_eq!(["model", "user"].map(thinks), [false, true]);
+}
+
+#[test]
+fn blank_text_does_not_outlast_the_thinking_before_it() {
+    let codec = codec(Format::Anthropic, "");
+    let blocks = r#"[{"type":"thinking","signature":"c2ln"},{"type":"text","text":"\n"}]"#;
+    let message = codec.decode(&format!(r#"{{"role":"assistant","content":{blocks}}}"#)).unwrap();
+    assert_eq!(codec.apply(&message, &Edit::RemoveReasoning), None);
+}
