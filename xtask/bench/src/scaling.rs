@@ -44,7 +44,7 @@ pub fn run(table: &mut Table, history: &Path) -> Result<()> {
                     let (before, long, after) = (five()?, time(long.path())?, five()?);
                     Ok([long, (before + after) / 10])
                 };
-                let rounds = if policy.contains("digest") { 1 } else { 2 };
+                let rounds = if policy.contains("digest") { 1 } else { 4 };
                 let times = least(rounds, round)?;
                 table.row(&line, times.map(Amount::Time), Target::AtMost(12.0));
             }
