@@ -8,7 +8,7 @@ use super::{compact_whole, counted::Counted, loaded::Loaded, needs_all};
 use crate::{Compacted, Compactor, Error, setup::Setup};
 
 enum Tried {
-    Enough(Loaded, Plan),
+    Enough(Box<Loaded>, Plan),
     /// The tail is still within `max`.
     Fits,
     Short(Side),
@@ -88,7 +88,7 @@ fn settle(
     let seen = oldest.iter().chain(&newest).any(|it| it.parts.contains(&Part::Compaction));
     let loaded = Loaded::new(setup, vec![(0, oldest), (head, newest)]);
     Ok(match loaded.plan(setup, |_| Vec::from_iter((!seen).then_some(Clue::Compaction))) {
-        Ok(plan) => Tried::Enough(loaded, plan),
+        Ok(plan) => Tried::Enough(Box::new(loaded), plan),
         Err(need) => Tried::Short(need.side),
     })
 }

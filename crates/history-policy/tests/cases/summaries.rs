@@ -210,7 +210,7 @@ fn a_summary_that_is_fed_back_is_folded_even_if_it_would_fit_and_missed_if_it_is
 
     let mut view = fed_back(&[filler(1), filler(1)]);
     assert_eq!(compact(&small, &mut view, budget(300, 150)).gone.len(), 2);
-    assert_eq!(compact(&small, &mut fed_back(&[]), budget(300, 150)).gone.len(), 1);
+    assert_eq!(compact(&small, &mut fed_back(&[]), budget(300, 150)).gone[0].position, 0);
 
     let warnings =
         |policy, last| compact(policy, &mut fed_back(&[last]), budget(300, 150)).warnings.len();
