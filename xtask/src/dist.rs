@@ -25,6 +25,9 @@ pub fn all() -> Result<()> {
     let install = "install --debug --root installed --force";
     run(cargo_in(&outside, install).args(["--path", "history-cli"]))?;
     compacts(&outside)?;
+    // Or cargo would take our crates as it built them from an earlier commit.
+    let ours = LIBRARIES.iter().chain(&["cli"]).map(|name| format!("--package=history-{name}"));
+    run(cargo_in(&repository, "clean").args(ours))?;
     let url = format!("file://{}", repository.display());
     run(cargo_in(scratch.path(), install).args(["--locked", "--git", &url, "history-cli"]))?;
     compacts(scratch.path())?;
