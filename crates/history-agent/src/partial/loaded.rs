@@ -159,8 +159,9 @@ fn trim_start(stretch: &mut Repaired) -> usize {
     let first = rest.find(|at| stretch.origins[*at].is_some()).unwrap_or(stretch.origins.len());
 
     stretch.messages.drain(..first);
-    stretch
-        .repairs
-        .retain(|it| it.position > orphan.unwrap_or(0) && it.kind != Flaw::OpensWithCall);
+    // A reply that it starts with may have begun in the gap.
+    let reply = stretch.messages.iter().take_while(|it| it.role == Role::Assistant).count();
+    let edge = stretch.origins[first..][..reply].iter().copied().fold(orphan, Option::max);
+    stretch.repairs.retain(|it| it.position > edge.unwrap_or(0) && it.kind != Flaw::OpensWithCall);
     stretch.origins.drain(..first).fold(orphan, Option::max).map_or(0, |last| last + 1)
 }
