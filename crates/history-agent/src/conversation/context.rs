@@ -53,6 +53,11 @@ impl Context {
         &self.report
     }
 
+    /// The conversation as it was when this was made.
+    pub(super) fn state(&self) -> State {
+        State::new(self.serial, self.stored)
+    }
+
     /// Whether the conversation's prompt still starts with this one.
     pub(super) fn is_extended_by(&self, state: &State, checkpoint: &Checkpoint) -> bool {
         (self.serial, self.generation) == (state.serial, checkpoint.generation)
@@ -82,7 +87,7 @@ impl Conversation {
     /// Refuses a context that is not of this conversation, which is in `state`. One that was made
     /// before the conversation began has only the name to go by.
     pub(super) fn check_own(&self, context: &Context, state: &State) -> Result<(), Error> {
-        match context.name == self.name && [0, state.serial].contains(&context.serial) {
+        match context.name == self.name && context.state().is_of(state.serial) {
             true => Ok(()),
             false => Err(Error::OtherConversation { name: context.name.clone() }),
         }

@@ -67,7 +67,7 @@ impl Conversation {
         loop {
             let state = self.state().await?;
             context.map_or(Ok(()), |context| self.check_own(context, &state))?;
-            let expected = context.map(|context| State::new(context.serial, context.stored));
+            let expected = context.map(Context::state);
             match self.append_to(state, records, key.clone(), expected).await {
                 Err(Error::Store(StoreError::Changed)) => {}
                 done => return done,

@@ -29,7 +29,7 @@ impl Counted {
             if let Some(message) = self.messages.get(json) {
                 return Ok(message.clone());
             }
-            let message = codec.decode(json).map_err(|error| error.at(document.place(at)))?;
+            let message = document.decode_at(at, codec)?;
             self.messages.insert(json.into(), message.clone());
             Ok(message)
         };
@@ -40,7 +40,7 @@ impl Counted {
     pub fn finish(mut self, codec: &Codec, document: &Document) -> Result<Vec<Message>, Error> {
         let decode = |(at, json)| match self.messages.remove(json) {
             Some(message) => Ok(message),
-            None => Ok(codec.decode(json).map_err(|error| error.at(document.place(at)))?),
+            None => Ok(document.decode_at(at, codec)?),
         };
         document.messages().enumerate().map(decode).collect()
     }

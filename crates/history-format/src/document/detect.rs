@@ -2,8 +2,8 @@
 
 use history_core::Role;
 
-use crate::json::{Json, Object};
-use crate::{Document, Error, ErrorKind, Format, item};
+use crate::json::Object;
+use crate::{Document, Error, ErrorKind, Format};
 
 /// What one look at each message has shown.
 #[derive(Clone, Default)]
@@ -104,7 +104,6 @@ fn providers() -> impl Iterator<Item = Format> {
 
 /// Gateways serve Claude in the Chat format, under a prefixed name or with a system message first.
 fn is_claude(document: &Document) -> bool {
-    let first = document.messages().next().map(|json| item::role(&Json(json).object()));
     document.request().model().is_some_and(|model| model.starts_with("claude"))
-        && first != Some(Ok(Role::System))
+        && !document.starts_with_system()
 }

@@ -125,12 +125,16 @@ impl Document {
     pub fn set_request(&mut self, mut request: Request) {
         let system = std::mem::take(&mut request.system_messages);
         (self.request, self.is_body) = (request, true);
-        if system.is_empty() || self.get(0).is_some_and(|first| is_system(Json(first))) {
+        if system.is_empty() || self.starts_with_system() {
             return;
         }
         let spans = Vec::from_iter(system.iter().map(|json| self.append(json)));
         self.spans.splice(..0, spans);
         (self.shape, self.survey) = Default::default();
+    }
+
+    fn starts_with_system(&self) -> bool {
+        self.get(0).is_some_and(|first| is_system(Json(first)))
     }
 
     fn append(&mut self, json: &str) -> Range<usize> {
@@ -185,8 +189,14 @@ impl Document {
     ///
     /// With the first that cannot be read.
     pub fn decode(&self, codec: &Codec) -> Result<Vec<Message>, Error> {
-        let decode = |index| codec.decode(self.json(index)).map_err(|e| e.at(self.place(index)));
-        (0..self.len()).map(decode).collect()
+        (0..self.len()).map(|index| self.decode_at(index, codec)).collect()
+    }
+
+    /// Decodes and counts the message at `index`, and gives an error its place.
+    #[doc(hidden)]
+    pub fn decode_at(&self, index: usize, codec: &Codec) -> Result<Message, Error> {
+        let json = self.get(index).unwrap_or_default();
+        codec.decode(json).map_err(|error| error.at(self.place(index)))
     }
 
     /// `messages`, each of them JSON, in the shape that its own came in, with a final newline.
