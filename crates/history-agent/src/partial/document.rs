@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use history_core::{Clue, Side};
+use history_core::{Need, Side};
 use history_format::{Document, Format};
 
-use super::{compact_whole, counted::Counted, loaded::Loaded, needs_all};
+use super::{compact_whole, counted::Counted, loaded::Loaded, needs_all, suspects::Suspects};
 use crate::{Compacted, Compactor, Error, Playback, setup::Setup};
 
 /// A document up to this long is simply read whole, which also reports every repair.
@@ -23,8 +23,7 @@ pub(crate) async fn compact_document(
     document.validate(format)?;
 
     let (mut counted, mut stretches) = (Counted::default(), Stretches(vec![0..8, len - 64..len]));
-    // For each clue that was asked for, the messages that may have it.
-    let mut suspects: Vec<(Clue, Vec<usize>)> = Vec::new();
+    let mut suspects = Suspects::new(&document, format);
     let mut margin = 8;
     // Each try repairs them all again, so past a point the whole is cheaper.
     while stretches.0.len() > 1 && stretches.size() <= SHORT.max(len / 4) {
@@ -32,25 +31,15 @@ pub(crate) async fn compact_document(
             counted.decode(&setup.codec, &document, it.clone()).map(|messages| (it.start, messages))
         };
         let loaded = Loaded::new(&setup, stretches.0.iter().map(decode).collect::<Result<_, _>>()?);
-        let (gap, side, found) = loop {
-            let lacks = |gap: &Range<usize>| {
-                let lacking = suspects.iter().filter(|(_, all)| within(all, gap).is_empty());
-                lacking.map(|(clue, _)| clue.clone()).collect()
-            };
-            let need = match loaded.plan(&setup, lacks) {
+        let need = loop {
+            match loaded.plan(&setup, |gap| suspects.ruled_out(gap)) {
                 Ok(plan) => return loaded.finish(&setup, &plan, document).await,
-                Err(need) => need,
-            };
-            let (gap, side) = (loaded.gap(&need), need.side);
-            let Some(clue) = need.clue else { break (gap, side, None) };
-            if let Some((_, all)) = suspects.iter().find(|(known, _)| *known == clue) {
-                let all = within(all, &gap);
-                break (gap, side, if side == Side::Older { all.first() } else { all.last() });
+                Err(Need { clue: Some(clue), .. }) if !suspects.knows(&clue) => suspects.seek(clue),
+                Err(need) => break need,
             }
-            let all = (0..len).filter(|at| document.may_have(*at, format, &clue)).collect();
-            suspects.push((clue, all));
         };
-        if let Some(at) = found {
+        let (gap, side) = (loaded.gap(&need), need.side);
+        if let Some(at) = need.clue.and_then(|clue| suspects.nearest(&clue, &gap, side)) {
             let around = at.saturating_sub(margin)..len.min(at + margin);
             stretches.add(match format {
                 // A call may wait over any number of messages, and ties them all. A stretch between
@@ -99,9 +88,4 @@ impl Stretches {
         };
         self.add(new.unwrap_or(0..len));
     }
-}
-
-fn within<'a>(sorted: &'a [usize], range: &Range<usize>) -> &'a [usize] {
-    let rest = &sorted[sorted.partition_point(|at| *at < range.start)..];
-    &rest[..rest.partition_point(|at| *at < range.end)]
 }

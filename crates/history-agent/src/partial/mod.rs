@@ -4,6 +4,7 @@ mod counted;
 mod document;
 mod loaded;
 mod source;
+mod suspects;
 
 use history_format::{Document, Format};
 

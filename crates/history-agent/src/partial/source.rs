@@ -58,17 +58,16 @@ pub(crate) async fn compact_source(
 
 /// What is loaded, as the messages of `request`, and how many of them precede the gap.
 fn document(ends: &Ends, request: Option<&Request>) -> (Document, usize) {
-    let mut jsons = ends.head().iter().chain(ends.tail()).map(|record| record.json.clone());
-    let Some(request) = request else {
-        return (Document::from_messages(jsons.collect()), ends.head().len());
-    };
-    // The head by itself first, since only the very first message displaces the request's own.
-    let oldest = if ends.is_whole() { usize::MAX } else { ends.head().len() };
-    let mut head = Document::from_messages(jsons.by_ref().take(oldest).collect());
-    head.set_request(request.clone());
-    let mut all = Document::from_messages(head.messages().map(Into::into).chain(jsons).collect());
-    all.set_request(head.request().clone());
-    (all, head.len())
+    // Only the history's very first message displaces the request's own, and not a tail's first.
+    let headless = request.filter(|_| ends.head().is_empty() && !ends.is_whole());
+    let lead = headless.map(Request::system_messages).unwrap_or_default();
+    let loaded = ends.head().iter().chain(ends.tail()).map(|record| &record.json);
+    let mut document = Document::from_messages(lead.iter().chain(loaded).cloned().collect());
+    if let Some(request) = request {
+        document.set_request(request.clone());
+    }
+    let head = document.len() - ends.tail().len();
+    (document, head)
 }
 
 /// Tries `ends`, of which the first `head` messages are the oldest and the rest the newest.

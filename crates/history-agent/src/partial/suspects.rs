@@ -1,0 +1,49 @@
+//! Finds the messages that may have a clue, without counting any.
+
+use std::ops::Range;
+
+use history_core::{Clue, Side};
+use history_format::{Document, Format};
+
+pub(super) struct Suspects<'a> {
+    document: &'a Document,
+    format: Format,
+    /// Each clue that was sought, and the indices of the messages that may have it, in order.
+    found: Vec<(Clue, Vec<usize>)>,
+}
+
+impl<'a> Suspects<'a> {
+    pub fn new(document: &'a Document, format: Format) -> Self {
+        Self { document, format, found: Vec::new() }
+    }
+
+    pub fn knows(&self, clue: &Clue) -> bool {
+        self.found.iter().any(|(known, _)| known == clue)
+    }
+
+    pub fn seek(&mut self, clue: Clue) {
+        let may_have = |at: &usize| self.document.may_have(*at, self.format, &clue);
+        let all = (0..self.document.len()).filter(may_have).collect();
+        self.found.push((clue, all));
+    }
+
+    /// The clues that were sought and that no message in `gap` has.
+    pub fn ruled_out(&self, gap: &Range<usize>) -> Vec<Clue> {
+        let lacking = self.found.iter().filter(|(_, all)| within(all, gap).is_empty());
+        lacking.map(|(clue, _)| clue.clone()).collect()
+    }
+
+    /// The suspect in `gap` that is nearest to its `side`.
+    pub fn nearest(&self, clue: &Clue, gap: &Range<usize>, side: Side) -> Option<usize> {
+        let (_, all) = self.found.iter().find(|(known, _)| known == clue)?;
+        match side {
+            Side::Older => within(all, gap).first().copied(),
+            Side::Newer => within(all, gap).last().copied(),
+        }
+    }
+}
+
+fn within<'a>(sorted: &'a [usize], range: &Range<usize>) -> &'a [usize] {
+    let rest = &sorted[sorted.partition_point(|at| *at < range.start)..];
+    &rest[..rest.partition_point(|at| *at < range.end)]
+}
