@@ -175,14 +175,9 @@ impl SourceOptions {
     }
 
     pub fn pages(&self, source: impl PageSource + 'static) -> Input {
-        let mut retry = Retry::default()
+        let retry = Retry::default()
             .maybe(self.timeout, Retry::with_timeout)
             .maybe(self.attempts, Retry::with_attempts);
-        // The deadline must not cut short what was asked for: each try, and a wait after it.
-        if self.timeout.is_some() || self.attempts.is_some() {
-            let each = self.timeout.unwrap_or_default().saturating_add(Duration::from_secs(60));
-            retry = retry.with_deadline(each.saturating_mul(self.attempts.unwrap_or(6).max(2)));
-        }
         let loader = Loader::new(source).with_retry(retry).on_progress(terminal::progress());
         Input::Pages(loader.maybe(self.max_pages, Loader::with_max_pages))
     }

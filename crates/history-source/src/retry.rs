@@ -21,7 +21,7 @@ pub struct Retry {
     attempts: u32,
     backoff: Duration,
     timeout: Duration,
-    deadline: Duration,
+    deadline: Option<Duration>,
 }
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -32,7 +32,7 @@ impl Default for Retry {
             attempts: 6,
             backoff: Duration::from_millis(200),
             timeout: Duration::from_secs(30),
-            deadline: Duration::from_secs(120),
+            deadline: None,
         }
     }
 }
@@ -53,9 +53,21 @@ impl Retry {
         Self { timeout, ..self }
     }
 
-    /// How long one page may take, with all its attempts and waits. The default is 120 s.
+    /// How long one page may take, with all its attempts and waits.
+    ///
+    /// The default leaves room for every attempt to time out, and for the longest wait after each:
+    /// six minutes, unless those were changed.
     pub fn with_deadline(self, deadline: Duration) -> Self {
-        Self { deadline, ..self }
+        Self { deadline: Some(deadline), ..self }
+    }
+
+    fn longest_backoff(&self) -> Duration {
+        LONGEST_BACKOFF.max(self.backoff)
+    }
+
+    fn deadline(&self) -> Duration {
+        let each = self.timeout.saturating_add(self.longest_backoff());
+        self.deadline.unwrap_or(each.saturating_mul(self.attempts.max(1)))
     }
 
     pub(crate) async fn fetch(
@@ -65,7 +77,7 @@ impl Retry {
         cursor: Option<&str>,
     ) -> Result<Page, Failure> {
         let start = Instant::now();
-        let left = || self.deadline.saturating_sub(start.elapsed());
+        let left = || self.deadline().saturating_sub(start.elapsed());
         let (mut attempts, mut backoff) = (0, self.backoff);
         loop {
             attempts += 1;
@@ -82,7 +94,7 @@ impl Retry {
                 return Err(Failure::GaveUp { attempts, last });
             }
             sleep(wait).await;
-            backoff = backoff.saturating_mul(2).min(LONGEST_BACKOFF.max(self.backoff));
+            backoff = backoff.saturating_mul(2).min(self.longest_backoff());
         }
     }
 }

@@ -130,6 +130,14 @@ fn a_model_summarizes_with_the_key_which_is_never_shown() {
 }
 
 #[test]
+fn the_digest_stands_in_for_a_model_that_does_not_answer() {
+    let url = serve(Router::new().fallback(std::future::pending::<()>));
+    let model = format!("--summarize model --summary-url {url}/v1 --summary-timeout 0.05");
+    let ran = Folder::new().run(&format!("compact sample.json --max 2k --target 1k {model}"));
+    assert!(ran.status == 0 && ran.out.contains("RM-40958") && ran.err.contains("50ms"), "{ran:?}");
+}
+
+#[test]
 fn check_lists_faults_and_compact_repairs_them() {
     let folder = Folder::new();
     let orphan = json!({"role": "tool", "tool_call_id": "c", "content": "4"});

@@ -1,6 +1,6 @@
 //! Databases and paginated APIs.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, future::pending};
 
 use axum::extract::{Path, Query};
 use axum::http::{HeaderMap, StatusCode};
@@ -46,7 +46,7 @@ fn api() -> String {
         }
     };
     let routes = Router::new().route("/pages/{name}", get(pages)).route("/cursor", get(cursor));
-    serve(routes.route("/private", get(private)))
+    serve(routes.route("/private", get(private)).route("/silent", get(pending::<()>)))
 }
 
 #[test]
@@ -68,6 +68,7 @@ fn a_failed_load_names_the_page_and_writes_nothing() {
     let (folder, url) = (Folder::new(), api());
     let fetch = |args: &str| folder.run(&format!("fetch {url}/{args} -o out.json"));
     fetch("pages/broken --attempts 2").fails(1, &["page", "503", "try later"]);
+    fetch("silent --timeout 0.05 --attempts 3").fails(1, &["3 attempts", "within 50.0ms"]);
     fetch("pages/nobody").fails(1, &["404", "no such conversation"]);
     fetch("pages/stuck").fails(1, &["page"]);
     fetch("cursor --api cursor --max-pages 2").fails(1, &["2 pages"]);

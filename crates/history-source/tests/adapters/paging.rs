@@ -197,9 +197,19 @@ async fn retries_end_at_the_attempt_limit_or_the_deadline() {
     failure(always(Fault::RateLimit(Duration::MAX))).await;
     assert_eq!(start.elapsed(), Duration::ZERO);
 
-    let error = failure(always(Fault::Hang)).await;
-    assert!(told(&error).starts_with("page 2: gave up after 4 attempts: no answer within"));
-    assert_eq!(start.elapsed().as_secs(), 120);
+    let hang = async |retry| {
+        let (start, loader) = (Instant::now(), Loader::new(always(Fault::Hang)).with_retry(retry));
+        (told(&loader.load().await.unwrap_err()), start.elapsed().as_secs())
+    };
+    let (error, took) = hang(Retry::default().with_deadline(120 * SECOND)).await;
+    assert!(error.starts_with("page 2: gave up after 4 attempts: no answer within"), "{error}");
+    assert_eq!(took, 120);
+
+    // Without a deadline of one's own, no attempt is cut short or left out.
+    let (error, _) = hang(Retry::default().with_attempts(15).with_timeout(500 * SECOND)).await;
+    assert_eq!(error, "page 2: gave up after 15 attempts: no answer within 500.0s");
+    let (error, _) = hang(Retry::default().with_backoff(900 * SECOND)).await;
+    assert_eq!(error, "page 2: gave up after 6 attempts: no answer within 30.0s");
 }
 
 #[tokio::test]
