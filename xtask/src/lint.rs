@@ -1,9 +1,11 @@
 //! The rules of the codebase that a program can check.
 
+use std::fs;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::shell::{cargo, metadata, run};
+use crate::shell::{cargo, metadata, root, run};
 
 /// Each crate, and those of ours that it may depend on.
 const LAYERS: [(&str, &[&str]); 6] = [
@@ -33,6 +35,7 @@ pub fn all() -> Result<()> {
     for package in metadata["packages"].as_array().context("cargo listed no packages")? {
         if let Some(name) = short_name(package) {
             layering(name, package)?;
+            oldest_versions(package)?;
             each_feature(name, package)?;
         }
     }
@@ -50,9 +53,22 @@ fn layering(name: &str, package: &Value) -> Result<()> {
         .iter()
         .find(|(layer, _)| *layer == name)
         .with_context(|| format!("history-{name} has no place in the layers"))?;
-    let dependencies = package["dependencies"].as_array().into_iter().flatten();
-    for used in dependencies.filter(|used| used["kind"].is_null()).filter_map(short_name) {
+    for used in dependencies(package).filter_map(short_name) {
         ensure!(allowed.contains(&used), "history-{name} must not depend on history-{used}");
+    }
+    Ok(())
+}
+
+/// A user's lock file may hold the oldest version that we accept, so that is the one to test with.
+fn oldest_versions(package: &Value) -> Result<()> {
+    let lock = fs::read_to_string(root().join("Cargo.lock"))?.replace("\r\n", "\n");
+    for used in dependencies(package) {
+        let [name, wanted] = ["name", "req"].map(|key| used[key].as_str().unwrap_or_default());
+        let oldest = wanted.trim_start_matches(['^', '=']);
+        let entry = format!("name = \"{name}\"\nversion = \"{oldest}");
+        // A version may go on with `+` and its build.
+        let locked = ['"', '+'].iter().any(|end| lock.contains(&format!("{entry}{end}")));
+        ensure!(locked, "{name} {wanted} must ask for the full version that Cargo.lock has");
     }
     Ok(())
 }
@@ -64,6 +80,11 @@ fn each_feature(name: &str, package: &Value) -> Result<()> {
         run(&mut cargo(&format!("clippy --quiet {alone} -- -D warnings")))?;
     }
     Ok(())
+}
+
+/// Those that its users get too.
+fn dependencies(package: &Value) -> impl Iterator<Item = &Value> {
+    package["dependencies"].as_array().into_iter().flatten().filter(|used| used["kind"].is_null())
 }
 
 fn short_name(package: &Value) -> Option<&str> {
