@@ -137,8 +137,7 @@ pub(crate) fn list_key(body: &Object<'_>) -> Result<Option<&'static str>, Error>
 /// Whether `object` is a request body, and so not a message. A call may have an `input` too.
 pub(crate) fn is_body(object: &Object<'_>) -> bool {
     let holds_list = |key| !object.has("type") || object.get(key).is_array();
-    !object.has("role")
-        && !object.has("call_id")
+    !["role", "call_id", "parts"].iter().any(|key| object.has(key))
         && list_keys().any(|key| object.has(key) && holds_list(key))
 }
 

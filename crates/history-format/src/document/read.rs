@@ -81,6 +81,11 @@ impl Document {
             let second = others.first().unwrap_or(&first);
             return Err(Error::new(ErrorKind::Several, cause).at(place(*second)));
         }
+        // Wherever it lies, since a cut could make it the first.
+        if let Some(body) = messages.iter().find(|message| is_body(&message.object())) {
+            let cause = "this is a whole conversation, where a message is expected";
+            return Err(Error::new(ErrorKind::Several, cause).at(place(*body)));
+        }
         document.spans = messages.into_iter().map(|message| message.span_in(&text)).collect();
         Ok(Self { text, ..document })
     }

@@ -45,6 +45,12 @@ fn a_byte_order_mark_in_a_message_is_its_text() {
 }
 
 #[test]
+fn what_has_parts_is_a_message_whatever_else_it_has() {
+    let json = r#"{"contents":[],"parts":[{"text":"Hi"}]}"#;
+    assert!(parse(&format!("[{json},{json}]")).messages().eq([json, json]));
+}
+
+#[test]
 fn the_usual_slips_are_named() {
     for (file, column, cause) in [
         ("```json\n[]\n```", 1, "remove the Markdown fence"),
@@ -120,6 +126,11 @@ fn bad_input_names_the_place_and_the_cause() {
             r#"[{"id":1,"messages":[]}]"#.into(),
             ErrorKind::Several,
             "line 1: this is a list of conversations, where a list of messages is expected",
+        ),
+        (
+            "[{\"role\":\"user\"},\n{\"type\":\"chat\",\"input\":[]}]".into(),
+            ErrorKind::Several,
+            "line 2: this is a whole conversation, where a message is expected",
         ),
         (
             r#"{"messages":[{"role":"user"}],"messages":[]}"#.into(),
