@@ -105,7 +105,7 @@ pub enum Failure {
     /// The source failed in a way that asking again would not mend.
     #[error(transparent)]
     Source(SourceError),
-    /// The source kept failing, or asked for a wait that would pass the deadline.
+    /// The source kept failing, or asked for a longer wait than [`Retry`](crate::Retry) allows.
     #[error("gave up after {attempts} {}{}", if *attempts == 1 { "attempt" } else { "attempts" }, asked(last))]
     #[non_exhaustive]
     GaveUp {

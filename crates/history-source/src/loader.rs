@@ -1,6 +1,6 @@
 //! The ways to load a conversation, and the step that they share.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use futures_util::Stream;
 
@@ -58,6 +58,8 @@ pub struct Progress {
     pub pages: u64,
     /// Messages on those pages, repeats included.
     pub messages: u64,
+    /// How long it is about to wait, if an attempt has just failed.
+    pub wait: Option<Duration>,
 }
 
 impl Loader {
@@ -83,7 +85,7 @@ impl Loader {
         Self { max_pages, ..self }
     }
 
-    /// Calls `report` after each page.
+    /// Calls `report` after each page, and before each wait for another attempt.
     #[must_use]
     pub fn on_progress(self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { on_progress: Arc::new(report), ..self }
@@ -175,7 +177,8 @@ impl Loader {
         if progress.pages >= self.max_pages {
             return Err(failed(Failure::TooManyPages(self.max_pages)));
         }
-        let fetch = self.retry.fetch(&*self.source, walk.order(), walk.request(soon));
+        let on_wait = |wait| (self.on_progress)(Progress { wait: Some(wait), ..*progress });
+        let fetch = self.retry.fetch(&*self.source, walk.order(), walk.request(soon), on_wait);
         let fetched = fetch.await.map_err(failed)?;
         progress.pages += 1;
         progress.messages += fetched.records.len() as u64;

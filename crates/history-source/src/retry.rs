@@ -25,6 +25,8 @@ pub struct Retry {
 }
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// All that a source may ask to be waited for one page, if there is no deadline to go by.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 impl Default for Retry {
     fn default() -> Self {
@@ -55,30 +57,23 @@ impl Retry {
 
     /// How long one page may take, with all its attempts and waits.
     ///
-    /// The default leaves room for every attempt to time out, and for the longest wait after each:
-    /// six minutes, unless those were changed.
+    /// Without it, each attempt gets its full time, and the waits that the source asks for may come
+    /// to five minutes.
     pub fn with_deadline(self, deadline: Duration) -> Self {
         Self { deadline: Some(deadline), ..self }
     }
 
-    fn longest_backoff(&self) -> Duration {
-        LONGEST_BACKOFF.max(self.backoff)
-    }
-
-    fn deadline(&self) -> Duration {
-        let each = self.timeout.saturating_add(self.longest_backoff());
-        self.deadline.unwrap_or(each.saturating_mul(self.attempts.max(1)))
-    }
-
+    /// Calls `on_wait` before each wait.
     pub(crate) async fn fetch(
         &self,
         source: &dyn PageSource,
         order: Order,
         cursor: Option<&str>,
+        on_wait: impl Fn(Duration),
     ) -> Result<Page, Failure> {
         let start = Instant::now();
-        let left = || self.deadline().saturating_sub(start.elapsed());
-        let (mut attempts, mut backoff) = (0, self.backoff);
+        let left = || self.deadline.unwrap_or(Duration::MAX).saturating_sub(start.elapsed());
+        let (mut attempts, mut backoff, mut asked) = (0, self.backoff, Duration::ZERO);
         loop {
             attempts += 1;
             let allowed = self.timeout.min(left());
@@ -90,11 +85,14 @@ impl Retry {
             };
             let jittered = (backoff / 1000).saturating_mul(fastrand::u32(500..=1000));
             let wait = last.wait().unwrap_or_default().saturating_add(jittered);
-            if attempts >= self.attempts || wait >= left() {
+            asked = asked.saturating_add(last.wait().unwrap_or_default());
+            let too_long = if self.deadline.is_some() { wait >= left() } else { asked > PATIENCE };
+            if attempts >= self.attempts || too_long {
                 return Err(Failure::GaveUp { attempts, last });
             }
+            on_wait(wait);
             sleep(wait).await;
-            backoff = backoff.saturating_mul(2).min(self.longest_backoff());
+            backoff = backoff.saturating_mul(2).min(LONGEST_BACKOFF.max(self.backoff));
         }
     }
 }

@@ -212,6 +212,21 @@ async fn retries_end_at_the_attempt_limit_or_the_deadline() {
     assert_eq!(error, "page 2: gave up after 6 attempts: no answer within 30.0s");
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_wait_that_is_asked_for_takes_nothing_from_the_attempts() {
+    let limit = |seconds: u32| Fault::RateLimit(seconds * SECOND);
+    let hasty = Retry::default().with_attempts(2).with_timeout(5 * SECOND);
+    let source = six().with_fault(1, limit(299)).with_fault(2, Fault::Hang);
+    let error = Loader::new(source).with_retry(hasty).load().await.unwrap_err();
+    assert_eq!(told(&error), "page 1: gave up after 2 attempts: no answer within 5.0s");
+
+    let twice = || six().with_fault(1, limit(200)).with_fault(2, limit(200));
+    let error = told(&failure(twice()).await);
+    assert_eq!(error, "page 1: gave up after 2 attempts, told to wait 200 s: scripted limit");
+    let patient = Retry::default().with_deadline(500 * SECOND);
+    assert_eq!(Loader::new(twice()).with_retry(patient).load().await.unwrap().pages, 3);
+}
+
 #[tokio::test]
 async fn a_failed_load_resumes_without_reading_a_page_twice() {
     let source = six().with_fault(3, Fault::Permanent);
@@ -267,16 +282,18 @@ async fn catching_up_reads_only_the_newest_pages() {
     }
 }
 
-#[tokio::test]
-async fn progress_is_reported_after_each_page() {
+#[tokio::test(start_paused = true)]
+async fn progress_is_reported_after_each_page_and_before_each_wait() {
     let reports = Arc::new(Mutex::new(Vec::new()));
     let noted = reports.clone();
-    let loader = Loader::new(six()).on_progress(move |progress| {
-        noted.lock().unwrap().push((progress.pages, progress.messages))
+    let source = six().with_fault(2, Fault::RateLimit(8 * SECOND));
+    let loader = Loader::new(source).on_progress(move |it| {
+        noted.lock().unwrap().push((it.pages, it.messages, it.wait.map(|wait| wait.as_secs())))
     });
     // Spawned, which shows that the future is `Send`.
     tokio::spawn(async move { loader.load().await }).await.unwrap().unwrap();
-    assert_eq!(*reports.lock().unwrap(), [(1, 2), (2, 4), (3, 6)]);
+    let expected = [(1, 2, None), (1, 2, Some(8)), (2, 4, None), (3, 6, None)];
+    assert_eq!(*reports.lock().unwrap(), expected);
 }
 
 #[tokio::test]
