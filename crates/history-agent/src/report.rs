@@ -36,7 +36,8 @@ pub struct Report {
     pub summary: Option<String>,
     /// What did not go as meant.
     pub warnings: Vec<String>,
-    /// What was mended before compacting, by position in the history as it came.
+    /// What was mended before compacting, by position in the history as it came. Of a source that
+    /// was not read [`whole`](Self::whole), positions count only the messages that were read.
     pub repairs: Vec<Repair>,
     /// How many pages were fetched, if the history came from a source.
     pub pages: Option<u64>,

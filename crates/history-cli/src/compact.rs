@@ -133,6 +133,9 @@ pub fn tell_of_mishaps(report: &Report, place: &str) {
     if report.repairs.len() > MOST {
         say(format_args!("{place}and {}", plural(report.repairs.len() - MOST, "more repair")));
     }
+    if !report.repairs.is_empty() && !report.whole && report.pages.is_some() {
+        say(format_args!("{place}those numbers count only the messages read; --whole reads all"));
+    }
     report.warnings.iter().for_each(|warning| say(format_args!("{place}warning: {warning}")));
 }
 

@@ -8,7 +8,8 @@ use std::sync::{Mutex, Once};
 use anyhow::{Context, Result};
 use tempfile::TempPath;
 
-use crate::{terminal::inert, usage};
+use crate::terminal::{erase_progress, inert};
+use crate::usage;
 
 /// Files that an interrupt must not leave behind.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -94,6 +95,7 @@ pub fn deliver(output: Option<Output>, text: &str) -> Result<()> {
 }
 
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    erase_progress();
     let mut stdout = io::stdout().lock();
     let written = stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush());
     written.context("cannot write to standard output")

@@ -2,27 +2,41 @@
 
 use std::fmt::{Display, Write as _};
 use std::io::{IsTerminal, Write, stderr};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use history_source::Progress;
 
 const ERASE_LINE: &str = "\r\x1b[K";
 
+static SHOWS_PROGRESS: AtomicBool = AtomicBool::new(false);
+
 /// One line, in place of any progress.
 pub fn say(line: impl Display) {
-    let erase = if stderr().is_terminal() { ERASE_LINE } else { "" };
+    erase_progress();
     // With standard error closed there is nobody to tell.
-    let _ = writeln!(stderr(), "{erase}{}", printable(line));
+    let _ = writeln!(stderr(), "{}", printable(line));
 }
 
 /// Shows how far a load has come, once it has taken a while and if a person is watching.
 pub fn progress() -> impl Fn(Progress) + Send + Sync {
     let (start, watched) = (Instant::now(), stderr().is_terminal());
-    move |Progress { pages, messages, .. }| {
-        if watched && start.elapsed() > Duration::from_millis(500) {
+    move |Progress { pages, messages, wait, .. }| {
+        let waited = start.elapsed().saturating_add(wait.unwrap_or_default());
+        if watched && waited > Duration::from_millis(500) {
             let (pages, messages) = (plural(pages, "page"), plural(messages, "message"));
-            let _ = write!(stderr(), "{ERASE_LINE}reading: {pages}, {messages}\r");
+            let wait = wait.map(|wait| format!("; trying again in {:.1} s", wait.as_secs_f64()));
+            let wait = wait.unwrap_or_default();
+            SHOWS_PROGRESS.store(true, Relaxed);
+            let _ = write!(stderr(), "{ERASE_LINE}reading: {pages}, {messages}{wait}\r");
         }
+    }
+}
+
+/// Clears the line for whatever is written next.
+pub fn erase_progress() {
+    if SHOWS_PROGRESS.swap(false, Relaxed) {
+        let _ = write!(stderr(), "{ERASE_LINE}");
     }
 }
 

@@ -20,7 +20,7 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().filter(|seconds| (0.001..=1e7).contains(seconds));
     seconds
         .map(Duration::from_secs_f64)
-        .ok_or_else(|| "expected a positive number of seconds".into())
+        .ok_or_else(|| "expected a number of seconds from 0.001 to 10000000".into())
 }
 
 #[cfg(test)]

@@ -35,7 +35,7 @@ pub struct SummaryOptions {
     /// That model's context size; more is folded in pieces [default: 32k, less if it refuses]
     #[arg(long, value_name = "N", value_parser = tokens, requires = "summary_url")]
     summary_context: Option<u64>,
-    /// How long one request to it may take [default: 60]
+    /// How long one request to it may take [default: 60, and 600 for a whole summary]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, requires = "summary_url")]
     summary_timeout: Option<Duration>,
 }

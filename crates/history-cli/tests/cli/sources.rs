@@ -77,6 +77,28 @@ fn a_failed_load_names_the_page_and_writes_nothing() {
 }
 
 #[test]
+fn a_repair_in_a_source_that_was_read_in_part_says_how_it_is_numbered() {
+    let mut history = plain(&[10; 500]).as_array().unwrap().clone();
+    let call = json!({"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}});
+    history[497]["tool_calls"] = json!([call]);
+    let pages = move |query: Params| async move {
+        if query["order"] == "desc" {
+            history.reverse();
+        }
+        let after =
+            history.iter().position(|it| query.get("after").is_some_and(|id| it["id"] == *id));
+        let rest = &history[after.map_or(0, |at| at + 1)..];
+        let last = rest.iter().take(10).next_back().map(|it| &it["id"]);
+        Json(json!({"data": page(rest, 0), "last_id": last, "has_more": rest.len() > 10}))
+    };
+    let args = format!("compact {} --api openai --max 50", serve(Router::new().fallback(pages)));
+    let part = Folder::new().run(&args).err;
+    assert!(part.contains("repaired message") && part.contains("only the messages read"), "{part}");
+    let whole = Folder::new().run(&format!("{args} --whole")).err;
+    assert!(whole.contains("repaired message 498") && !whole.contains("only the"), "{whole}");
+}
+
+#[test]
 fn secrets_reach_the_server_and_nobody_else() {
     let description = "items = 'rows'\ncredentials = [{ env = 'CHAT_KEY', header = 'X-Key' }]\npaging.style = 'single'";
     let (folder, url) = (Folder::new().with("api.toml", description), api());
