@@ -74,7 +74,12 @@ fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
                         Some(pairs[pair].at.0)
                     })
                 }
-                Kind::Call(_) | Kind::Result { .. } => {
+                Kind::ServerCall(id) if is_model => {
+                    server_calls.insert(id.text(), at);
+                    continue;
+                }
+                Kind::ServerResult(id) => server_calls.remove(&id.text()),
+                Kind::Call(_) | Kind::ServerCall(_) | Kind::Result { .. } => {
                     let text = review.format.dialect().text_block(&block.json.flat_text());
                     review
                         .flag(
@@ -85,11 +90,6 @@ fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
                         .fix("kept the block as text", [Change::Block(at, index, Some(text))]);
                     continue;
                 }
-                Kind::ServerCall(id) => {
-                    server_calls.insert(id.text(), at);
-                    continue;
-                }
-                Kind::ServerResult(id) => server_calls.get(&id.text()).copied(),
                 _ => continue,
             };
             match call_at {

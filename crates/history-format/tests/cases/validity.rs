@@ -233,6 +233,21 @@ fn content_that_is_no_text_is_sent_as_text() {
 }
 
 #[test]
+fn a_server_call_is_the_models_and_has_one_result() {
+    let call = r#"{"type":"server_tool_use","id":"s"}"#;
+    let result = r#"{"type":"web_search_tool_result","tool_use_id":"s"}"#;
+    let codec = codec(Format::Anthropic, "");
+    for (role, blocks, flaw) in [
+        ("user", call.to_owned(), Flaw::WrongSender),
+        ("assistant", [call, result, result].join(","), Flaw::ResultWithoutCall),
+    ] {
+        let history = decode(&codec, &format!(r#"{{"role":"{role}","content":[{blocks}]}}"#));
+        let repairs = repair(&codec, &Request::default(), history).repairs;
+        assert_eq!(Vec::from_iter(repairs.iter().map(|it| it.kind)), [flaw]);
+    }
+}
+
+#[test]
 fn a_server_call_whose_id_is_used_again_was_interrupted() {
     let call = r#"{"role":"assistant","content":[{"type":"server_tool_use","id":"s"}]}"#;
     let result =
