@@ -36,11 +36,6 @@ impl Loaded {
                 let last = messages.iter().rposition(|it| it.role != Role::Tool);
                 messages.truncate(last.filter(|at| calls(&messages[*at])).unwrap_or(usize::MAX));
             }
-            // A call in the gap may yet have a user's message put ahead of all these.
-            let may_gain_opener = is_first && setup.codec.format() == Format::Gemini;
-            if may_gain_opener && !messages.iter().any(|it| it.role == Role::User || calls(it)) {
-                messages.clear();
-            }
             let mut sound = 0..messages.len();
             // So that its end is not mended as the end of a history would be.
             let sequel = || Codec::without_vocabulary(setup.codec.format(), None).user_message("…");
@@ -48,6 +43,11 @@ impl Loaded {
             let mut stretch = repair(&setup.codec, &setup.request, messages);
             if !is_last {
                 sound.end = trim_end(&mut stretch, sound.end);
+            }
+            // A call in the gap may yet have a user's message put ahead of all these.
+            let may_gain_opener = is_first && setup.codec.format() == Format::Gemini;
+            if may_gain_opener && stretch.messages.iter().all(|it| it.role != Role::User) {
+                sound.end = trim_end(&mut stretch, 0);
             }
             if !is_first {
                 sound.start = trim_start(&mut stretch);
@@ -159,9 +159,10 @@ fn trim_start(stretch: &mut Repaired) -> usize {
     let first = rest.find(|at| stretch.origins[*at].is_some()).unwrap_or(stretch.origins.len());
 
     stretch.messages.drain(..first);
-    // A reply that it starts with may have begun in the gap.
+    // Its first message follows one in the gap, where a reply that it starts with may have begun.
     let reply = stretch.messages.iter().take_while(|it| it.role == Role::Assistant).count();
-    let edge = stretch.origins[first..][..reply].iter().copied().fold(orphan, Option::max);
+    let edge =
+        stretch.origins[first..].iter().take(reply.max(1)).copied().fold(orphan, Option::max);
     stretch.repairs.retain(|it| it.position > edge.unwrap_or(0) && it.kind != Flaw::OpensWithCall);
     stretch.origins.drain(..first).fold(orphan, Option::max).map_or(0, |last| last + 1)
 }

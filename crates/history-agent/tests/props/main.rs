@@ -1,6 +1,7 @@
 //! The guarantees from end to end: a provider's JSON in, a provider's JSON out.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "helpers of tests")]
 
+mod edges;
 #[path = "../../../history-format/tests/props/generate.rs"]
 mod generate;
 #[path = "../../../history-format/tests/props/oracle.rs"]
@@ -242,21 +243,5 @@ proptest! {
         settings.assert_alike(&partial, &whole);
         let is_real = |it: &Repair| it.kind == Flaw::BadCallId || whole.report().repairs.contains(it);
         prop_assert_eq!(partial.report().repairs.iter().find(|it| !is_real(it)), None);
-    }
-}
-
-#[test]
-fn reasoning_is_not_mended_for_a_call_whose_result_lies_in_the_gap() {
-    let says = |role, count| vec![Turn(role, vec![Piece::Text("Well.".into())]); count];
-    for wait in 1..12 {
-        // A computer call, which is removed if it has no result.
-        let call = vec![Turn("assistant", vec![Piece::Thinking, Piece::Call(3)])];
-        let result = vec![Turn("user", vec![Piece::Result(3, "4".into())])];
-        let turns = [says("user", 1), call, says("assistant", wait), result, says("user", 1_100)];
-        let compactor = Compactor::new(Budget::new(200, 100).unwrap())
-            .with_counter(|text: &str| text.len() as u64);
-        let compacted = compact(&compactor, &write(Format::Responses, &turns.concat()));
-        assert!(!compacted.report().whole);
-        assert_eq!(compacted.report().repairs, [], "{wait}");
     }
 }
