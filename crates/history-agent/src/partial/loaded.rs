@@ -135,7 +135,7 @@ fn calls(message: &Message) -> bool {
 fn trim_end(stretch: &mut Repaired, len: usize) -> usize {
     let open = stretch.repairs.iter().find(|repair| repair.kind == Flaw::CallWithoutResult);
     let mended = stretch.repairs.iter().rev().map(|repair| repair.position);
-    let end = open.map_or(len, |open| open.position.min(len));
+    let end = open.map_or(len, |open| open.position.min(len)).min(stretch.pending.unwrap_or(len));
     let end = mended.fold(end, |end, at| if at + 1 == end { at } else { end });
     let sound = stretch.origins.iter().take_while(|origin| **origin < Some(end)).count();
     stretch.messages.truncate(sound);

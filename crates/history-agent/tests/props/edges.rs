@@ -7,6 +7,10 @@ fn says(role: &'static str, count: usize) -> Vec<Turn> {
 }
 
 fn assert_as_whole(format: Format, turns: &[Vec<Turn>]) {
+    assert_written_as_whole(format, &write(format, &turns.concat()));
+}
+
+fn assert_written_as_whole(format: Format, history: &[String]) {
     let settings = Settings {
         format,
         max: 200,
@@ -17,9 +21,8 @@ fn assert_as_whole(format: Format, turns: &[Vec<Turn>]) {
         summarizes: false,
         strips: false,
     };
-    let history = write(format, &turns.concat());
-    let partial = compact(&settings.compactor(), &history);
-    let whole = compact(&settings.compactor().whole(), &history);
+    let partial = compact(&settings.compactor(), history);
+    let whole = compact(&settings.compactor().whole(), history);
     assert!(!partial.report().whole);
     settings.assert_alike(&partial, &whole);
     for repair in &partial.report().repairs {
@@ -50,6 +53,26 @@ fn a_system_message_that_starts_a_stretch_does_not_come_first() {
 #[test]
 fn a_call_that_is_not_the_models_does_not_settle_the_opening() {
     let call = |role| vec![Turn(role, vec![Piece::Call(0)])];
-    let turns = [call("system"), says("assistant", 40), call("assistant"), says("user", 1_100)];
+    let reply = [says("assistant", 40), call("assistant"), says("assistant", 100)].concat();
+    let turns = [call("system"), reply, says("user", 1_100)];
     assert_as_whole(Format::Gemini, &turns);
+}
+
+#[test]
+fn a_call_that_may_wait_ties_what_precedes_its_result_in_the_gap() {
+    let pairs = [
+        [
+            r#"{"type":"mcp_approval_request","id":"a"}"#,
+            r#"{"type":"mcp_approval_response","approval_request_id":"a"}"#,
+        ],
+        [
+            r#"{"type":"function_call","call_id":"a","name":"f","arguments":"{}","async":true}"#,
+            r#"{"type":"function_call_output","call_id":"a","output":"4"}"#,
+        ],
+    ];
+    for [call, result] in pairs {
+        let mut history = write(Format::Responses, &says("user", 1_100));
+        (history[0], history[20]) = (call.to_owned(), result.to_owned());
+        assert_written_as_whole(Format::Responses, &history);
+    }
 }

@@ -55,6 +55,8 @@ pub(crate) struct Review<'a> {
     flags: Vec<Flag>,
     /// For each answered call, the first and last message that lie after it and up to its result.
     waits: Vec<(usize, usize)>,
+    /// The first message with a call that may go on waiting for its result.
+    pending: Option<usize>,
 }
 
 pub(crate) struct Flag {
@@ -84,7 +86,8 @@ pub(crate) enum Change {
 
 impl<'a> Review<'a> {
     fn new(format: Format, model: &'a Model, request: &'a Request, items: &'a [Item<'a>]) -> Self {
-        Self { items, model, body: request.object(), format, flags: Vec::new(), waits: Vec::new() }
+        let (body, flags, waits) = (request.object(), Vec::new(), Vec::new());
+        Self { items, model, body, format, flags, waits, pending: None }
     }
 
     pub fn flag(&mut self, position: usize, kind: Flaw, text: impl Into<String>) -> &mut Flag {

@@ -113,6 +113,8 @@ fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
         let next = Reply { messages: at + 1..at + 1, pairs: pairs.len()..pairs.len() };
         replies.extend(Some(std::mem::replace(&mut reply, next)).filter(|it| !it.pairs.is_empty()));
     }
+    let pending = pairs.iter().filter(|pair| pair.call.may_pend && pair.result.is_none());
+    review.pending = pending.map(|pair| pair.at.0).chain(server_calls.into_values()).min();
     (pairs, replies)
 }
 

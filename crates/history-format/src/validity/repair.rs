@@ -22,6 +22,9 @@ pub struct Repaired {
     pub origins: Vec<Option<usize>>,
     /// What was done, by position.
     pub repairs: Vec<Repair>,
+    /// The index in the history that was given of the first unanswered call that the provider lets
+    /// wait, such as an asynchronous call or a request for approval.
+    pub pending: Option<usize>,
 }
 
 /// Mends what [`check`](crate::check) would find, with the least loss and in linear time.
@@ -33,7 +36,7 @@ pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repai
     let draft = |(near, message)| Draft { message, near, is_new: false };
     let mut drafts = Vec::from_iter(messages.into_iter().enumerate().map(draft));
     let mut repairs = Vec::new();
-    let mut waits = Vec::new();
+    let (mut waits, mut pending) = (Vec::new(), None);
     for _ in 0..MAX_ROUNDS {
         let items = read(format, drafts.iter().map(|draft| &draft.message));
         let mut review = Review::new(format, &model, request, &items);
@@ -43,7 +46,7 @@ pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repai
             !review.flags.is_empty()
         });
         if !has_fixes {
-            waits = review.waits;
+            (waits, pending) = (review.waits, review.pending.map(|at| drafts[at].near));
             break;
         }
         let mut round = Round::default();
@@ -69,7 +72,7 @@ pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repai
         (draft.message, (!draft.is_new).then_some(draft.near))
     };
     let (messages, origins) = drafts.into_iter().enumerate().map(finish).unzip();
-    Repaired { messages, origins, repairs }
+    Repaired { messages, origins, repairs, pending }
 }
 
 struct Draft {
