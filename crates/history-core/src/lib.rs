@@ -4,6 +4,7 @@
 extern crate alloc;
 
 mod budget;
+mod calls;
 mod edit;
 mod engine;
 mod gap;
@@ -15,6 +16,8 @@ mod survey;
 mod window;
 
 pub use budget::{Budget, BudgetError};
+#[doc(hidden)]
+pub use calls::OpenCalls;
 pub use edit::{Edit, Editor};
 pub use gap::{Clue, Gap, Need, Side};
 pub use message::{Message, MessageLike, Part, Role};

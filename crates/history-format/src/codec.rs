@@ -71,12 +71,26 @@ impl Codec {
     /// If it is not a message of this format, or its count is not a whole number.
     pub fn decode(&self, json: &str) -> Result<Message, Error> {
         let item = self.format.read(json)?;
-        let mut message =
-            Message::new(item.role, item.given.unwrap_or_else(|| self.meter.message(&item)));
-        message.id = item::id(&item.object).map(Into::into);
-        message.parts = item.blocks.iter().map(Block::part).collect();
-        message.json = item.object.json.0.into();
-        Ok(message)
+        Ok(message_of(&item, self.tokens(&item)))
+    }
+
+    /// As [`decode`](Self::decode), but with no tokens. Counting takes far longer than the rest,
+    /// and [`recount`](Self::recount) can do it for the messages that turn out to matter.
+    #[doc(hidden)]
+    pub fn decode_uncounted(&self, json: &str) -> Result<Message, Error> {
+        Ok(message_of(&self.format.read(json)?, 0))
+    }
+
+    /// `message` with the tokens that [`decode`](Self::decode) gives its JSON.
+    #[doc(hidden)]
+    pub fn recount(&self, mut message: Message) -> Message {
+        let tokens = self.format.read(&message.json).map(|item| self.tokens(&item));
+        message.tokens = tokens.unwrap_or(message.tokens);
+        message
+    }
+
+    fn tokens(&self, item: &Item<'_>) -> u64 {
+        item.given.unwrap_or_else(|| self.meter.message(item))
     }
 
     /// What `request` costs before any message.
@@ -187,6 +201,14 @@ impl fmt::Debug for Codec {
         let mut codec = f.debug_struct("Codec");
         codec.field("format", &self.format).field("model", &self.model).finish_non_exhaustive()
     }
+}
+
+fn message_of(item: &Item<'_>, tokens: u64) -> Message {
+    let mut message = Message::new(item.role, tokens);
+    message.id = item::id(&item.object).map(Into::into);
+    message.parts = item.blocks.iter().map(Block::part).collect();
+    message.json = item.object.json.0.into();
+    message
 }
 
 /// `json` with `count` in the fields where `old` had one.

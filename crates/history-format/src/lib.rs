@@ -14,6 +14,7 @@ mod request;
 mod response;
 mod text;
 mod thinking;
+mod unmarked;
 mod validity;
 
 pub use cache::place_cache_markers;
@@ -31,3 +32,8 @@ pub use text::MAX_BYTES;
 pub use text::decode as decode_text;
 pub use thinking::{ThinkingBinding, thinking_binding};
 pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};
+#[doc(hidden)]
+pub use {
+    unmarked::without_cache_markers,
+    validity::{Seam, Seams},
+};

@@ -1,18 +1,27 @@
-//! Matches results to their calls.
+//! Tells which tool a result comes from.
 
-use std::collections::{HashMap, VecDeque};
+use history_core::{OpenCalls, Part, Role};
 
-/// The calls that await a result. Ids get reused, so a result answers the oldest with its id.
+/// Follows the parts of a history in order, and knows the call that each result answers.
 #[derive(Default)]
-pub(crate) struct OpenCalls<'a>(HashMap<&'a str, VecDeque<(&'a str, &'a str)>>);
+pub(crate) struct Calls<'a>(OpenCalls<Option<&'a str>, (&'a str, &'a str)>);
 
-impl<'a> OpenCalls<'a> {
-    pub fn add(&mut self, id: &'a str, name: &'a str, arguments: &'a str) {
-        self.0.entry(id).or_default().push_back((name, arguments));
-    }
-
-    /// The name and arguments of the call that a result with `id` answers.
-    pub fn answer(&mut self, id: &str) -> Option<(&'a str, &'a str)> {
-        self.0.get_mut(id)?.pop_front()
+impl<'a> Calls<'a> {
+    /// Reads the next `part`, from a message of `role`. If it is a result, this gives the name
+    /// and the arguments of its call.
+    pub fn read(&mut self, role: Role, part: Part<&'a str>) -> Option<(&'a str, &'a str)> {
+        match part {
+            Part::Call { id, name, arguments, .. } => {
+                // Where a call or a result has no id, its part has the tool's name there. So a
+                // result may give the name of a call that has an id, or an id to a call that has
+                // none. The key `None` is for the latter.
+                let other = (id != name).then_some(name);
+                self.0.add([Some(id), other], (name, arguments));
+            }
+            Part::Result { id, .. } => return self.0.answer([Some(id), None]),
+            _ if role != Role::Assistant => self.0.end_reply(),
+            _ => {}
+        }
+        None
     }
 }

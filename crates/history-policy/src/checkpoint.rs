@@ -31,6 +31,16 @@ struct Kept {
 }
 
 impl Checkpoint {
+    /// The positions of the messages that it kept, which [`View::resume`] has to be given.
+    pub fn positions(&self) -> impl Iterator<Item = usize> {
+        self.kept.iter().map(|kept| kept.position)
+    }
+
+    /// How many of the history's messages the view had been given.
+    pub fn pushed(&self) -> usize {
+        self.pushed
+    }
+
     /// Follows a repair of the messages that it kept. `origins` has, for each message as they now
     /// stand, its index among the old ones, or `None` if it is new.
     #[doc(hidden)]
@@ -106,13 +116,7 @@ impl<M: MessageLike> View<M> {
             return Err(ResumeError { expected: kept.len(), given: originals.len() });
         }
         let restore = |(Kept { position, edits }, original)| {
-            let mut slot = Slot::new(position, original);
-            for Applied { edit, .. } in &edits {
-                if let Some(edited) = editor.apply(&slot.current, edit) {
-                    slot.current = Arc::new(edited);
-                }
-            }
-            Slot { edits, ..slot }
+            Slot::new(position, original).edited(edits, editor)
         };
         let text = summary.as_ref().and_then(|summary| summary.text.as_deref());
         let summary_message = text.map(|text| Arc::new(editor.user_message(text)));

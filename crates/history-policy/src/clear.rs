@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use async_trait::async_trait;
 use history_core::{Edit, MessageLike, Part, Role};
 
-use crate::{Draft, Reducer, calls::OpenCalls, text};
+use crate::{Draft, Reducer, calls::Calls, text};
 
 const STUB: &str = "[cleared: ";
 
@@ -49,28 +49,21 @@ impl ClearToolResults {
     /// The edits that it may make, oldest first, each with its message's index.
     fn stubs<M: MessageLike>(&self, draft: &Draft<'_, M>) -> Vec<(usize, Edit)> {
         let replied = draft.messages().rposition(|message| message.role() == Role::Assistant);
-        let mut open = OpenCalls::default();
+        let mut calls = Calls::default();
         let mut stubs = Vec::new();
         for (at, message) in draft.messages().enumerate() {
             let mut indexes = 0..;
             for part in message.parts() {
-                match part {
-                    Part::Call { id, name, arguments, .. } => {
-                        open.add(id, name, arguments);
-                    }
-                    Part::Result { id, text, .. } => {
-                        let call = open.answer(id);
-                        let spared = Some(at) > replied
-                            || text.starts_with(STUB)
-                            || call.is_some_and(|(name, _)| self.exempt.contains(name));
-                        let index = indexes.next().filter(|_| !spared);
-                        stubs.push(index.map(|index| {
-                            let text = stub(call, draft.citation(message));
-                            (at, Edit::ReplaceResult { index, text })
-                        }));
-                    }
-                    _ => {}
-                }
+                let call = calls.read(message.role(), part);
+                let Part::Result { text, .. } = part else { continue };
+                let spared = Some(at) > replied
+                    || text.starts_with(STUB)
+                    || call.is_some_and(|(name, _)| self.exempt.contains(name));
+                let index = indexes.next().filter(|_| !spared);
+                stubs.push(index.map(|index| {
+                    let text = stub(call, draft.citation(message));
+                    (at, Edit::ReplaceResult { index, text })
+                }));
             }
         }
         stubs.truncate(stubs.len().saturating_sub(self.newest));

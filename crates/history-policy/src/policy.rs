@@ -6,6 +6,7 @@ use history_core::{Budget, Editor, Fate, MessageLike, Outcome, Role, Rule, Rules
 use serde::Serialize;
 
 use crate::oversize::{self, Oversize, OversizeError};
+use crate::reducer::Cause;
 use crate::view::sum;
 use crate::{Draft, KeepPairs, PinLatestUser, PinSystem, Reducer, View, is_summary};
 
@@ -40,6 +41,10 @@ pub struct Compaction {
     pub gone: Vec<Outcome>,
     /// What did not go as meant, such as why a model's summary was not used.
     pub warnings: Vec<String>,
+    /// Whether a message was cut that no summary was told of.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub has_forgotten: bool,
 }
 
 impl<M: MessageLike + Send + Sync> Policy<M> {
@@ -118,7 +123,24 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         editor: &dyn Editor<M>,
         budget: Budget,
     ) -> Result<Option<Compaction>, OversizeError> {
-        if view.over_by(budget) == 0 {
+        match view.over_by(budget) {
+            0 => Ok(None),
+            _ => self.compact_now(view, editor, budget).await,
+        }
+    }
+
+    /// As [`compact`](Self::compact), but goes down to the target even from within `max`.
+    ///
+    /// # Errors
+    ///
+    /// Under [`Oversize::Error`], when what must stay passes `max`.
+    pub async fn compact_now(
+        &self,
+        view: &mut View<M>,
+        editor: &dyn Editor<M>,
+        budget: Budget,
+    ) -> Result<Option<Compaction>, OversizeError> {
+        if budget.over_target(view.exact_tokens()) == 0 {
             return Ok(None);
         }
         let mut draft = self.draft(view, editor, budget);
@@ -141,7 +163,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     /// Writes the summary of `view` again for `budget`, and cuts nothing. After a change of budget
     /// or policy, that shows what an earlier one had no room for. `None` means that it is unchanged.
     #[doc(hidden)]
-    pub async fn redraw(
+    pub async fn rerender_summary(
         &self,
         view: &mut View<M>,
         editor: &dyn Editor<M>,
@@ -149,9 +171,20 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     ) -> Option<Compaction> {
         let mut draft = self.draft(view, editor, budget);
         view.summary.as_ref().filter(|_| draft.allowance > 0)?;
-        draft.room = room_beside(draft.view.total, budget).min(draft.allowance);
+        draft.summary_room = room_beside(draft.view.total, budget).min(draft.allowance);
         self.after_cut(&mut draft).await;
         draft.commit(view)
+    }
+
+    #[doc(hidden)]
+    #[deprecated = "renamed to `rerender_summary`"]
+    pub async fn redraw(
+        &self,
+        view: &mut View<M>,
+        editor: &dyn Editor<M>,
+        budget: Budget,
+    ) -> Option<Compaction> {
+        self.rerender_summary(view, editor, budget).await
     }
 
     /// Why each of the history's messages in a compacted `view` is there. With what each
@@ -184,7 +217,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             budget,
             cites: self.cites,
             allowance: allowance.unwrap_or(0),
-            room: 0,
+            summary_room: 0,
             gone: Vec::new(),
             emptied: Vec::new(),
             warnings: Vec::new(),
@@ -196,8 +229,9 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         let budget = draft.budget;
         if draft.allowance > 0 {
             let newest = draft.view.slots.len().saturating_sub(1);
-            let folded = || "folded into the new summary".into();
-            draft.evict(|index, message| (index < newest && is_summary(message)).then(folded));
+            draft.evict(|index, message| {
+                (index < newest && is_summary(message)).then_some(Cause::Folded)
+            });
         }
         // A summary that no reducer maintains any more stays as it is for as long as it fits.
         let standing = draft.view.summary_message.as_ref().map_or(0, |message| message.tokens());
@@ -205,7 +239,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         // Only the target makes way, so a summary is never why a turn counts as too large.
         let goal = with_target(budget, budget.target().saturating_sub(summary).max(1));
         let plan = self.rules.cut(&draft.view.slots, draft.view.intact(), goal);
-        draft.evict(|index, _| (!plan.keeps(index)).then(|| "over budget".into()));
+        draft.evict(|index, _| (!plan.keeps(index)).then_some(Cause::OverBudget));
 
         let room = match (plan.over_by(), self.oversize) {
             (0, _) => room_beside(draft.view.total, budget),
@@ -214,7 +248,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             (_, Oversize::Keep) => 0,
             (over_by, Oversize::Error) => return Err(OversizeError::new(budget, over_by)),
         };
-        draft.room = room.min(draft.allowance);
+        draft.summary_room = room.min(draft.allowance);
         Ok(())
     }
 

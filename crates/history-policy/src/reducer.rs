@@ -52,19 +52,45 @@ pub trait Reducer<M>: Send + Sync {
     async fn after_cut(&self, _draft: &mut Draft<'_, M>) {}
 }
 
-/// A compaction under way. The view changes only when it is complete.
+/// A compaction under way, as a [`Reducer`] sees it.
+///
+/// In [`before_cut`](Reducer::before_cut) all messages are still there, and a reducer may
+/// [`edit`](Self::edit) them until there is no [`excess`](Self::excess). If some remains, the
+/// engine cuts. In [`after_cut`](Reducer::after_cut) a reducer sees what is [`gone`](Self::gone)
+/// and may [`summarize`](Self::summarize) it. The view changes only when all that is complete.
 pub struct Draft<'a, M> {
     pub(crate) view: View<M>,
     pub(crate) editor: &'a dyn Editor<M>,
     pub(crate) budget: Budget,
     pub(crate) cites: bool,
-    /// The tokens that the summary's message may take: as a rule, and this time.
+    /// The tokens that the reducers ask for the summary's message.
     pub(crate) allowance: u64,
-    pub(crate) room: u64,
-    pub(crate) gone: Vec<(Slot<M>, Fate, String)>,
+    /// The tokens that it gets, which are fewer if the messages that must stay are large.
+    pub(crate) summary_room: u64,
+    pub(crate) gone: Vec<(Slot<M>, Fate, Cause)>,
     /// Indexes that an edit left nothing of, with its reason.
     pub(crate) emptied: Vec<(usize, String)>,
     pub(crate) warnings: Vec<String>,
+}
+
+/// Why a message leaves the prompt.
+#[derive(PartialEq)]
+pub(crate) enum Cause {
+    OverBudget,
+    /// It is an earlier summary that came back as a message.
+    Folded,
+    /// An edit, made for this reason, left nothing of it.
+    Emptied(String),
+}
+
+impl Cause {
+    fn reason(&self) -> &str {
+        match self {
+            Self::OverBudget => "over budget",
+            Self::Folded => "folded into the new summary",
+            Self::Emptied(reason) => reason,
+        }
+    }
 }
 
 impl<M: MessageLike> Draft<'_, M> {
@@ -138,7 +164,7 @@ impl<M: MessageLike> Draft<'_, M> {
 
     /// Whether a summary that says `body` fits this turn.
     pub fn fits(&self, body: &str) -> bool {
-        self.editor.user_message(&marking::wrap(body)).tokens() <= self.room
+        self.editor.user_message(&marking::wrap(body)).tokens() <= self.summary_room
     }
 
     /// Replaces the summary, which then stands for all that is [`gone`](Self::gone).
@@ -173,11 +199,11 @@ impl<M: MessageLike> Draft<'_, M> {
         gaps().filter(|gap| *gap >= floor).min().or_else(|| gaps().min()).unwrap_or(0)
     }
 
-    /// Moves out the messages, by index, for which `reason` gives one.
-    pub(crate) fn evict(&mut self, mut reason: impl FnMut(usize, &M) -> Option<String>) {
+    /// Moves out the messages, by index, for which `cause` gives one.
+    pub(crate) fn evict(&mut self, mut cause: impl FnMut(usize, &M) -> Option<Cause>) {
         for (index, slot) in mem::take(&mut self.view.slots).into_iter().enumerate() {
-            match reason(index, &slot.current) {
-                Some(reason) => self.gone.push((slot, Fate::Dropped, reason)),
+            match cause(index, &slot.current) {
+                Some(cause) => self.gone.push((slot, Fate::Dropped, cause)),
                 None => self.view.slots.push(slot),
             }
         }
@@ -188,7 +214,7 @@ impl<M: MessageLike> Draft<'_, M> {
     pub(crate) fn evict_emptied(&mut self) {
         let mut emptied: std::collections::HashMap<_, _> = self.emptied.drain(..).collect();
         if !emptied.is_empty() {
-            self.evict(|index, _| emptied.remove(&index));
+            self.evict(|index, _| emptied.remove(&index).map(Cause::Emptied));
         }
     }
 
@@ -206,13 +232,21 @@ impl<M: MessageLike> Draft<'_, M> {
         if self.gone.is_empty() && self.view.summary == view.summary && unedited() {
             return None;
         }
-        let outcome = |(slot, fate, reason): &(Slot<M>, Fate, String)| {
-            Outcome::new(slot.position, &*slot.original, *fate, reason)
+        let outcome = |(slot, fate, cause): &(Slot<M>, Fate, Cause)| {
+            Outcome::new(slot.position, &*slot.original, *fate, cause.reason())
         };
         let (tokens_before, tokens_after) = (view.tokens(), self.view.tokens());
         let gone = self.gone.iter().map(outcome).collect();
+        let has_forgotten = (self.gone.iter())
+            .any(|(_, fate, cause)| *fate == Fate::Dropped && *cause == Cause::OverBudget);
         *view = self.view;
-        Some(Compaction { tokens_before, tokens_after, gone, warnings: self.warnings })
+        Some(Compaction {
+            tokens_before,
+            tokens_after,
+            gone,
+            warnings: self.warnings,
+            has_forgotten,
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{borrow::Borrow, sync::Arc};
 
-use history_core::{Budget, Edit, MessageLike};
+use history_core::{Budget, Edit, Editor, MessageLike};
 use serde::{Deserialize, Serialize};
 
 /// What is left of a history in the prompt: kept messages, their edits and a summary.
@@ -55,6 +55,31 @@ impl<M: MessageLike> View<M> {
         self.total += u128::from(message.tokens());
         self.slots.push(Slot::new(self.pushed, message));
         self.pushed += 1;
+    }
+
+    /// How many of the history's messages it has been given.
+    pub fn pushed(&self) -> usize {
+        self.pushed
+    }
+
+    /// The history's message at `position` before any edit, if it is in the prompt.
+    pub fn original(&self, position: usize) -> Option<&M> {
+        Some(&self.slots[self.index_of(position)?].original)
+    }
+
+    /// Puts `message` in the place of the one at `position`, with the same edits. It is for
+    /// another spelling of the same message, such as one whose cache marker has moved.
+    #[doc(hidden)]
+    pub fn respell(&mut self, position: usize, message: M, editor: &dyn Editor<M>) {
+        if let Some(index) = self.index_of(position) {
+            let edits = std::mem::take(&mut self.slots[index].edits);
+            self.slots[index] = Slot::new(position, message).edited(edits, editor);
+            self.total = sum(&self.slots);
+        }
+    }
+
+    fn index_of(&self, position: usize) -> Option<usize> {
+        self.slots.binary_search_by_key(&position, |slot| slot.position).ok()
     }
 
     /// The prompt.
@@ -136,6 +161,16 @@ impl<M> Slot<M> {
     pub fn new(position: usize, message: M) -> Self {
         let original = Arc::new(message);
         Self { position, current: Arc::clone(&original), original, edits: Vec::new() }
+    }
+
+    /// Makes `edits` again, as an earlier compaction made them.
+    pub fn edited(mut self, edits: Vec<Applied>, editor: &dyn Editor<M>) -> Self {
+        for Applied { edit, .. } in &edits {
+            if let Some(edited) = editor.apply(&self.current, edit) {
+                self.current = Arc::new(edited);
+            }
+        }
+        Self { edits, ..self }
     }
 }
 

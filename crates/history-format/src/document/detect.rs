@@ -1,5 +1,7 @@
 //! Tells a document's format, and which of its messages are already known to be readable.
 
+use std::collections::BTreeSet;
+
 use history_core::Role;
 
 use crate::json::Object;
@@ -12,7 +14,8 @@ pub(crate) struct Survey {
     claim: Option<(Format, usize)>,
     /// The first that only another would.
     rival: Option<(Format, usize)>,
-    is_plain: bool,
+    /// The first that has the marks of a plain message.
+    plain: Option<usize>,
     /// From this message on, all read as the claimed format, or as Chat if there is none.
     readable_from: usize,
     roles: Vec<Role>,
@@ -22,7 +25,9 @@ impl Survey {
     pub fn add(&mut self, index: usize, message: Object<'_>) {
         let content = message.get("content").items();
         let kinds = Vec::from_iter(content.into_iter().map(|block| block.object().kind()));
-        self.is_plain = self.is_plain || Format::Plain.dialect().claims(&message, &kinds);
+        if self.plain.is_none() && Format::Plain.dialect().claims(&message, &kinds) {
+            self.plain = Some(index);
+        }
         for format in providers().filter(|format| format.dialect().claims(&message, &kinds)) {
             if self.claim.is_none() && format != Format::Chat {
                 self.readable_from = index;
@@ -36,6 +41,21 @@ impl Survey {
             self.readable_from = index + 1;
         }
         self.roles.push(role.unwrap_or(Role::Other));
+    }
+
+    /// Looks only at the messages at `indexes`, so it vouches for none being readable.
+    pub fn of_some(document: &Document, indexes: impl Iterator<Item = usize>) -> Self {
+        let mut survey = Self::default();
+        for (index, json) in indexes.filter_map(|index| Some((index, document.get(index)?))) {
+            survey.add(index, Object::parse(json).unwrap_or_default());
+        }
+        Self { readable_from: document.len(), roles: Vec::new(), ..survey }
+    }
+
+    /// The indexes of the messages that its outcome rests on, in order.
+    pub fn witnesses(&self) -> Vec<usize> {
+        let claims = [self.claim, self.rival].map(|claim| claim.map(|(_, index)| index));
+        BTreeSet::from_iter(claims.into_iter().chain([self.plain]).flatten()).into_iter().collect()
     }
 
     /// The role of the message at `index`, if it was read as `format`.
@@ -84,7 +104,7 @@ pub(crate) fn format(document: &Document, survey: &Survey) -> Result<Format, Err
         }
         (Some(format), None) => Ok(format),
         _ if is_claude(document) => Ok(Format::Anthropic),
-        _ if survey.is_plain && !body.has("model") => Ok(Format::Plain),
+        _ if survey.plain.is_some() && !body.has("model") => Ok(Format::Plain),
         _ => Ok(Format::Chat),
     }
 }

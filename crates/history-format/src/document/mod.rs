@@ -12,7 +12,7 @@ use history_core::Message;
 use crate::json::{Json, Object, array, join, one_line};
 use crate::request::{is_system, list_key};
 use crate::{Codec, Error, Format, Place, Request, text};
-use detect::Survey;
+use {detect::Survey, skim::Surveying};
 
 /// One conversation: an array, one message a line, a lone message or a request body.
 ///
@@ -61,7 +61,23 @@ impl Document {
     ///
     /// If it is not JSON, is cut off, passes a limit or holds several conversations.
     pub fn parse(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
-        Self::from_text(text::decode(bytes.into())?, 1)
+        Self::from_text(text::decode(bytes.into())?, 1, Surveying::Now)
+    }
+
+    /// As [`parse`](Self::parse), for a history that has mostly been read before. Call
+    /// [`survey_after`](Self::survey_after) next.
+    #[doc(hidden)]
+    pub fn parse_again(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
+        Self::from_text(text::decode(bytes.into())?, 1, Surveying::Later)
+    }
+
+    /// Lets the format be detected without another look at the first `seen` messages. Of those,
+    /// only the `witnesses` that an earlier call returned have a say. Returns the new witnesses.
+    #[doc(hidden)]
+    pub fn survey_after(&mut self, seen: usize, witnesses: &[usize]) -> Vec<usize> {
+        let earlier = witnesses.iter().copied().filter(|index| *index < seen);
+        self.survey = Survey::of_some(self, earlier.chain(seen..self.len())).into();
+        self.survey().witnesses()
     }
 
     /// Reads a file with one conversation a line, an array of them, or else one conversation.

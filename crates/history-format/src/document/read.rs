@@ -1,8 +1,10 @@
 //! Finds the conversations and the messages in a text, or says what is wrong with it.
 
+use std::sync::OnceLock;
+
 use serde_json::{Deserializer, value::RawValue};
 
-use super::skim::{Skim, skim};
+use super::skim::{Skim, Surveying, skim};
 use super::{Document, Shape};
 use crate::json::Json;
 use crate::request::{is_body, list_key};
@@ -15,7 +17,7 @@ impl Document {
             values = only.items();
         }
         if !values.iter().any(|value| is_conversation(*value)) {
-            return Ok(vec![Self::from_text(text, 1)?]);
+            return Ok(vec![Self::from_text(text, 1, Surveying::Now)?]);
         }
         let (mut line, mut counted) = (1, 0);
         let read = |value: Json<'_>| {
@@ -26,13 +28,17 @@ impl Document {
                 let cause = "expected a whole conversation, like the others";
                 return Err(Error::shape(cause).at(Place::line(line)));
             }
-            Self::from_text(value.0.into(), line)
+            Self::from_text(value.0.into(), line, Surveying::Now)
         };
         values.into_iter().map(read).collect()
     }
 
-    pub(super) fn from_text(text: String, first_line: usize) -> Result<Self, Error> {
-        match skim(&text).and_then(|skim| Self::from_skim(&text, skim)) {
+    pub(super) fn from_text(
+        text: String,
+        first_line: usize,
+        surveying: Surveying,
+    ) -> Result<Self, Error> {
+        match skim(&text, surveying).and_then(|skim| Self::from_skim(&text, skim)) {
             Some(document) => Ok(Self { text, first_line: Some(first_line), ..document }),
             None => Self::read(text, first_line),
         }
@@ -40,17 +46,13 @@ impl Document {
 
     /// All but the text. What surrounds the list is read as a document with no messages.
     fn from_skim(text: &str, Skim { spans, survey, list }: Skim) -> Option<Self> {
+        let survey = survey.map(OnceLock::from).unwrap_or_default();
         let Some(list) = list else {
-            return Some(Self {
-                spans,
-                survey: survey.into(),
-                shape: Shape::Lines,
-                ..Self::default()
-            });
+            return Some(Self { spans, survey, shape: Shape::Lines, ..Self::default() });
         };
         let frame = Self::read([&text[..list.start], "[]", &text[list.end..]].concat(), 1).ok()?;
         let is_framed = matches!(&frame.shape, Shape::Array(empty) if empty.start == list.start);
-        is_framed.then(|| Self { spans, survey: survey.into(), shape: Shape::Array(list), ..frame })
+        is_framed.then(|| Self { spans, survey, shape: Shape::Array(list), ..frame })
     }
 
     fn read(text: String, first_line: usize) -> Result<Self, Error> {

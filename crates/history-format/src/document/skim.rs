@@ -14,13 +14,23 @@ use crate::request::{is_body, list_keys};
 #[derive(Default)]
 pub(crate) struct Skim {
     pub spans: Vec<Range<usize>>,
-    pub survey: Survey,
+    /// Unless it was put off.
+    pub survey: Option<Survey>,
     /// The array that holds the messages, unless they come one a line. What follows it is unread.
     pub list: Option<Range<usize>>,
 }
 
-pub(crate) fn skim(text: &str) -> Option<Skim> {
-    let start = || Cursor { text, at: 0, skim: Skim::default() };
+/// When to look into the messages for their format. It costs least while they are being split,
+/// but is wasted on those that were seen in an earlier request.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Surveying {
+    Now,
+    Later,
+}
+
+pub(crate) fn skim(text: &str, surveying: Surveying) -> Option<Skim> {
+    let survey = || (surveying == Surveying::Now).then(Survey::default);
+    let start = || Cursor { text, at: 0, skim: Skim { survey: survey(), ..Skim::default() } };
     start().list().or_else(|| start().lines())
 }
 
@@ -64,7 +74,9 @@ impl<'a> Cursor<'a> {
         let message = Object::starting(self.rest()).filter(|object| !is_body(object))?;
         let span = message.json.span_in(self.text);
         self.at = span.end;
-        self.skim.survey.add(self.skim.spans.len(), message);
+        if let Some(survey) = &mut self.skim.survey {
+            survey.add(self.skim.spans.len(), message);
+        }
         self.skim.spans.push(span);
         Some(())
     }

@@ -4,11 +4,13 @@
 mod finding;
 mod pairing;
 mod repair;
+mod seams;
 
-use history_core::{Message, Role};
+use history_core::{Message, Part, Role};
 
 pub use finding::{Finding, Flaw, Repair};
 pub use repair::{Repaired, repair};
+pub use seams::{Seam, Seams};
 
 use crate::item::Item;
 use crate::json::{Json, Object, excerpt, quote};
@@ -57,6 +59,8 @@ pub(crate) struct Review<'a> {
     waits: Vec<(usize, usize)>,
     /// The first message with a call that may go on waiting for its result.
     pending: Option<usize>,
+    /// The calls at the end whose results are yet to come, once calls and results are in order.
+    awaited: Option<Vec<Part>>,
 }
 
 pub(crate) struct Flag {
@@ -87,7 +91,7 @@ pub(crate) enum Change {
 impl<'a> Review<'a> {
     fn new(format: Format, model: &'a Model, request: &'a Request, items: &'a [Item<'a>]) -> Self {
         let (body, flags, waits) = (request.object(), Vec::new(), Vec::new());
-        Self { items, model, body, format, flags, waits, pending: None }
+        Self { items, model, body, format, flags, waits, pending: None, awaited: None }
     }
 
     pub fn flag(&mut self, position: usize, kind: Flaw, text: impl Into<String>) -> &mut Flag {

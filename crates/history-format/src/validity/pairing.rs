@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use history_core::Role;
+use history_core::{OpenCalls, Role};
 
 use super::{Change, Flaw, Review};
 use crate::dialect::Results;
@@ -28,7 +28,7 @@ struct Reply {
     pairs: Range<usize>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Key<'a> {
     Id(Cow<'a, str>),
     Name(Cow<'a, str>),
@@ -36,15 +36,21 @@ enum Key<'a> {
 
 pub(super) fn review(review: &mut Review<'_>) {
     let (pairs, replies) = pair_up(review);
-    replies.iter().for_each(|reply| review_reply(review, reply, &pairs[reply.pairs.clone()]));
+    let mut awaited = Vec::new();
+    for reply in &replies {
+        awaited.extend(review_reply(review, reply, &pairs[reply.pairs.clone()]));
+    }
+    if review.flags.iter().all(|flag| flag.remedy.is_empty()) {
+        let part = |(at, index): Spot| review.items[at].blocks[index].part();
+        review.awaited = Some(awaited.into_iter().map(part).collect());
+    }
 }
 
-/// Flags results that answer nothing. Of open calls with one id, a result answers the first in
-/// the latest reply.
+/// Finds each call's result, and flags results that answer nothing.
 fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
     let (items, layout) = (review.items, review.format.layout());
     let (mut pairs, mut replies) = (Vec::new(), Vec::new());
-    let mut open: HashMap<Key<'_>, Vec<usize>> = HashMap::new();
+    let mut open = OpenCalls::default();
     let mut server_calls = HashMap::new();
     // Until the model speaks, results may answer calls that only the provider has.
     let mut is_stored = review.format.dialect().continues(&review.body);
@@ -55,6 +61,9 @@ fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
         for (index, block) in item.blocks.iter().enumerate() {
             let call_at = match &block.kind {
                 Kind::Call(call) if is_model => {
+                    let by_name = layout.results == Results::OneMessage;
+                    let name = by_name.then(|| Key::Name(call.name.text()));
+                    open.add([Key::Id(call.key())].into_iter().chain(name), pairs.len());
                     pairs.push(Pair { call, at: (at, index), result: None });
                     continue;
                 }
@@ -66,12 +75,9 @@ fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
                         }
                         None => [Key::Id(name.text()), Key::Id(name.text())],
                     };
-                    keys.iter().find_map(|key| {
-                        let calls = open.get_mut(key)?;
-                        let pair = std::iter::from_fn(|| calls.pop())
-                            .find(|pair| pairs[*pair].result.is_none())?;
+                    open.answer(keys).map(|pair: usize| {
                         pairs[pair].result = Some((at, index));
-                        Some(pairs[pair].at.0)
+                        pairs[pair].at.0
                     })
                 }
                 Kind::ServerCall(id) if is_model => {
@@ -103,13 +109,7 @@ fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
             continue;
         }
         (reply.messages.end, reply.pairs.end) = (at + 1, pairs.len());
-        for pair in reply.pairs.clone().rev() {
-            let call = pairs[pair].call;
-            open.entry(Key::Id(call.key())).or_default().push(pair);
-            if layout.results == Results::OneMessage {
-                open.entry(Key::Name(call.name.text())).or_default().push(pair);
-            }
-        }
+        open.end_reply();
         let next = Reply { messages: at + 1..at + 1, pairs: pairs.len()..pairs.len() };
         replies.extend(Some(std::mem::replace(&mut reply, next)).filter(|it| !it.pairs.is_empty()));
     }
@@ -173,7 +173,8 @@ pub(super) fn review_ids(review: &mut Review<'_>) {
     }
 }
 
-fn review_reply(review: &mut Review<'_>, reply: &Reply, pairs: &[Pair<'_>]) {
+/// Flags results that are missing or out of place, and returns the calls that still await theirs.
+fn review_reply(review: &mut Review<'_>, reply: &Reply, pairs: &[Pair<'_>]) -> Vec<Spot> {
     let (items, next) = (review.items, reply.messages.end);
     let block = |(at, index): Spot| &items[at].blocks[index];
     let mut results = Vec::from_iter(pairs.iter().filter_map(|pair| pair.result));
@@ -210,6 +211,7 @@ fn review_reply(review: &mut Review<'_>, reply: &Reply, pairs: &[Pair<'_>]) {
     if let Some(flag) = last_flag {
         review.flags[flag].changes = gather(review, next, pairs, &results, stubs);
     }
+    missing().filter(|_| is_awaited).map(|pair| pair.at).collect()
 }
 
 /// How many of a reply's `results`, which are sorted, are where they belong.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use history_core::Message;
+use history_core::{Message, Part};
 
 use super::{Change, Flag, Repair, Review, STAGES, read};
 use crate::{Codec, Format, Request, item::Item};
@@ -25,6 +25,9 @@ pub struct Repaired {
     /// The index in the history that was given of the first unanswered call that the provider lets
     /// wait, such as an asynchronous call or a request for approval.
     pub pending: Option<usize>,
+    /// Each [`Part::Call`] at the end of the history whose result is yet to come. It has the id
+    /// that it was given with, which its result must name even if a repair has renamed the call.
+    pub awaited: Vec<Part>,
 }
 
 /// Mends what [`check`](crate::check) would find, with the least loss and in linear time.
@@ -36,7 +39,7 @@ pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repai
     let draft = |(near, message)| Draft { message, near, is_new: false };
     let mut drafts = Vec::from_iter(messages.into_iter().enumerate().map(draft));
     let mut repairs = Vec::new();
-    let (mut waits, mut pending) = (Vec::new(), None);
+    let (mut waits, mut pending, mut awaited) = (Vec::new(), None, None);
     for _ in 0..MAX_ROUNDS {
         let items = read(format, drafts.iter().map(|draft| &draft.message));
         let mut review = Review::new(format, &model, request, &items);
@@ -45,6 +48,8 @@ pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repai
             review.flags.retain(|flag| !flag.remedy.is_empty());
             !review.flags.is_empty()
         });
+        // The first answer counts, since later rounds see calls that have been renamed.
+        awaited = awaited.or(review.awaited);
         if !has_fixes {
             (waits, pending) = (review.waits, review.pending.map(|at| drafts[at].near));
             break;
@@ -72,7 +77,7 @@ pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repai
         (draft.message, (!draft.is_new).then_some(draft.near))
     };
     let (messages, origins) = drafts.into_iter().enumerate().map(finish).unzip();
-    Repaired { messages, origins, repairs, pending }
+    Repaired { messages, origins, repairs, pending, awaited: awaited.unwrap_or_default() }
 }
 
 struct Draft {

@@ -6,7 +6,7 @@ use history_core::{Part, Role};
 
 use super::values::{is_error, weight, words};
 use super::{Note, Record, Source, json};
-use crate::{Quote, calls::OpenCalls, text};
+use crate::{Quote, calls::Calls, text};
 
 /// The most bytes in one fact. Small facts let a summary fill its room to the last few tokens.
 const PIECE: usize = 160;
@@ -16,18 +16,15 @@ const LAST_LINES: usize = 3;
 
 /// A note for each text and each call in `messages`. A call's comes with its result.
 pub(super) fn notes<'a>(messages: &'a [Quote<'a>]) -> impl Iterator<Item = Note> {
-    let mut open = OpenCalls::default();
+    let mut calls = Calls::default();
     let parts = messages.iter().flat_map(|quote| quote.parts.iter().map(move |part| (quote, part)));
     parts.filter_map(move |(quote, part)| {
+        let call = calls.read(quote.role, *part);
         let (source, records) = match *part {
             Part::Text(text) if quote.role == Role::User => (Source::User, vec![quotation(text)]),
             Part::Text(text) if quote.role == Role::Tool => result(None, text),
             Part::Text(text) => (speaker(quote.role), vec![speech(text)]),
-            Part::Call { id, name, arguments, .. } => {
-                open.add(id, name, arguments);
-                return None;
-            }
-            Part::Result { id, text, .. } => result(open.answer(id), text),
+            Part::Result { text, .. } => result(call, text),
             _ => return None,
         };
         let records: Vec<_> =

@@ -194,7 +194,7 @@ fn only_a_policy_that_summarizes_redraws() {
     );
     assert!(view.has_summary());
     let other = Policy::new().with_reducer(Before(|_| {}));
-    assert_eq!(block_on(other.redraw(&mut view, &Bytes, budget(900, 900))), None);
+    assert_eq!(block_on(other.rerender_summary(&mut view, &Bytes, budget(900, 900))), None);
 }
 
 #[test]

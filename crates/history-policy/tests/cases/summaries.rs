@@ -188,7 +188,7 @@ fn a_larger_budget_shows_more_of_the_summary_and_cuts_nothing() {
     let mut view = tickets_and_a_request(1);
     compact(&digest(), &mut view, budget(110, 100));
     let mut redraw = |policy: Policy<Message>| {
-        let done = block_on(policy.redraw(&mut view, &Bytes, budget(2_000, 1_000)));
+        let done = block_on(policy.rerender_summary(&mut view, &Bytes, budget(2_000, 1_000)));
         done.map(|done| (done.tokens_before, done.tokens_after / 10, done.gone.len()))
     };
     assert_eq!(redraw(Policy::standard()), None);

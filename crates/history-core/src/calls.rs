@@ -1,0 +1,51 @@
+//! Matches results to the calls that they answer.
+
+use alloc::{collections::BTreeMap, vec::Vec};
+
+/// The calls that await a result, as a history is read from its start.
+///
+/// Models reuse ids, so a result answers the first open call with its key in the latest reply
+/// that has one. A call may have several keys, since some formats let a result give the tool's
+/// name in place of an id. `T` is whatever the reader wants to know about a call once it is
+/// answered.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct OpenCalls<K, T> {
+    /// Every call so far. One that has been answered is `None`.
+    calls: Vec<Option<T>>,
+    /// For each key, indexes into `calls`. The last is the next to be answered.
+    by_key: BTreeMap<K, Vec<usize>>,
+    /// The keys of the reply that is still being read, with their calls' indexes.
+    reply: Vec<(K, usize)>,
+}
+
+impl<K: Ord, T> OpenCalls<K, T> {
+    /// Adds a call to the reply that is being read.
+    pub fn add(&mut self, keys: impl IntoIterator<Item = K>, call: T) {
+        self.reply.extend(keys.into_iter().map(|key| (key, self.calls.len())));
+        self.calls.push(Some(call));
+    }
+
+    /// Ends the reply, so that calls added from now on are answered before its own.
+    pub fn end_reply(&mut self) {
+        for (key, index) in self.reply.drain(..).rev() {
+            self.by_key.entry(key).or_default().push(index);
+        }
+    }
+
+    /// Takes the call that a result answers, by the first of its `keys` that finds one. A result
+    /// also ends the reply before it.
+    pub fn answer(&mut self, keys: impl IntoIterator<Item = K>) -> Option<T> {
+        self.end_reply();
+        keys.into_iter().find_map(|key| {
+            let indexes = self.by_key.get_mut(&key)?;
+            core::iter::from_fn(|| indexes.pop()).find_map(|index| self.calls[index].take())
+        })
+    }
+}
+
+impl<K, T> Default for OpenCalls<K, T> {
+    fn default() -> Self {
+        Self { calls: Vec::new(), by_key: BTreeMap::new(), reply: Vec::new() }
+    }
+}

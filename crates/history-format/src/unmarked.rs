@@ -1,0 +1,38 @@
+//! A message apart from the cache markers that clients move from turn to turn.
+
+use std::borrow::Cow;
+
+use crate::json::{Json, array};
+
+const MARKERS: [&str; 2] = ["cache_control", "prompt_cache_breakpoint"];
+
+/// The fields that hold blocks which may be marked. A call's arguments are not among them, since
+/// a field of that name there is the model's own text.
+const LISTS: [&str; 3] = ["content", "output", "tool_calls"];
+
+/// The message `json` in a form that is the same wherever its cache markers are.
+///
+/// Saved sessions hold hashes of this form, so it must never change.
+#[doc(hidden)]
+pub fn without_cache_markers(json: &str) -> Cow<'_, str> {
+    let object = Json(json).object();
+    let is_marked = object.fields().any(|(key, _)| MARKERS.contains(&&*key));
+    let mut unmarked = if is_marked { object.without(&MARKERS).into() } else { Cow::from(json) };
+    for key in LISTS.into_iter().filter(|key| object.get(key).is_array()) {
+        unmarked = Json(&unmarked).object().with(key, &list(object.get(key))).into();
+    }
+    unmarked
+}
+
+/// A string cannot hold a marker, so clients turn it into a list of one block while it has one.
+fn list(blocks: Json<'_>) -> String {
+    let blocks = Vec::from_iter(blocks.items().into_iter().map(|it| without_cache_markers(it.0)));
+    if let [only] = &blocks[..] {
+        let block = Json(only).object();
+        let is_text = matches!(&*block.kind(), "text" | "input_text");
+        if is_text && block.get("text").is_string() && block.fields().count() == 2 {
+            return block.get("text").0.into();
+        }
+    }
+    array(blocks)
+}
