@@ -1,56 +1,46 @@
 //! A history that has been compacted.
 
 use history_core::Message;
-use history_format::Document;
-use history_policy::View;
+use history_format::{Document, Request};
 
-use crate::{Report, setup::Setup};
+use crate::{Report, pipeline::Prompt};
 
 /// The prompt that a history came to, and the report on it.
 #[derive(Debug)]
 pub struct Compacted {
     document: Document,
-    messages: Vec<Message>,
-    pub(crate) report: Report,
+    pub(crate) prompt: Prompt,
+    /// The hash of the history, if a session made this. It tells that session's prompts from others.
+    pub(crate) history: Option<u128>,
 }
 
 impl Compacted {
-    pub(crate) fn new(
-        setup: &Setup,
-        mut document: Document,
-        view: &View<Message>,
-        report: Report,
-    ) -> Self {
-        let messages = prompt_in(&mut document, setup, view);
-        Self { document, messages, report }
+    pub(crate) fn new(mut document: Document, prompt: Prompt) -> Self {
+        put_in_request(&mut document, &prompt.request);
+        Self { document, prompt, history: None }
     }
 
     /// The prompt in the shape that the history came in: an array, lines or a request body, with a
     /// final newline. Counts that came with the messages stay in them, though providers refuse them.
     pub fn to_json(&self) -> String {
-        self.document.write(self.messages.iter().map(|message| &message.json))
+        self.document.write(self.messages().iter().map(|message| &message.json))
     }
 
     /// The prompt's messages.
     pub fn messages(&self) -> &[Message] {
-        &self.messages
+        &self.prompt.messages
     }
 
     /// How it was made.
     pub fn report(&self) -> &Report {
-        &self.report
+        &self.prompt.report
     }
 }
 
-/// The messages to send, with `document` made ready to hold them.
-pub(crate) fn prompt_in(
-    document: &mut Document,
-    setup: &Setup,
-    view: &View<Message>,
-) -> Vec<Message> {
-    let (request, messages) = setup.prompt(view);
-    if request != *document.request() {
-        document.set_request(request);
+/// A request changes only when it gains a cache marker. Otherwise the document keeps its shape,
+/// which may be a bare list.
+pub(crate) fn put_in_request(document: &mut Document, request: &Request) {
+    if request != document.request() {
+        document.set_request(request.clone());
     }
-    messages
 }

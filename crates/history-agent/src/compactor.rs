@@ -7,7 +7,7 @@ use history_format::{Codec, Counter, Document, Format, Request};
 use history_policy::Policy;
 use history_source::Loader;
 
-use crate::{Compacted, Error, Playback, partial, setup::Setup};
+use crate::{Compacted, Error, Playback, partial, pipeline::Pace, setup::Setup};
 
 /// Turns histories in any format into valid requests within a budget.
 ///
@@ -43,7 +43,7 @@ pub struct Compactor {
     pub(crate) start_on_user: Option<bool>,
     pub(crate) format_rules: bool,
     pub(crate) cache_markers: bool,
-    pub(crate) stable: bool,
+    pub(crate) pace: Pace,
     pub(crate) whole: bool,
 }
 
@@ -71,7 +71,7 @@ impl Compactor {
             start_on_user: None,
             format_rules: true,
             cache_markers: false,
-            stable: false,
+            pace: Pace::AtOnce,
             whole: false,
         }
     }
@@ -126,9 +126,10 @@ impl Compactor {
 
     /// Gives the prompt that compacting before each of the model's replies would have reached.
     /// An application that sends its full history each time then gets prompts that caches hit.
+    /// A [`session`](Self::session) gives the same without starting over on every turn.
     #[must_use]
     pub fn stable(self) -> Self {
-        Self { stable: true, ..self }
+        Self { pace: Pace::TurnByTurn, ..self }
     }
 
     /// Reads and reports every message, even those that are certain to leave.

@@ -1,18 +1,24 @@
 #![doc = include_str!("../README.md")]
 
+mod call;
 mod compacted;
 mod compactor;
 mod conversation;
-
+mod correction;
 mod error;
 mod partial;
+mod pipeline;
 mod playback;
 mod report;
+mod session;
 mod setup;
+mod system;
+mod versioned;
 
+pub use call::Call;
 pub use compacted::Compacted;
 pub use compactor::{Compactor, Thinking};
-pub use conversation::{Call, CaughtUp, Context, Conversation, Found, Recall, Skipped};
+pub use conversation::{CaughtUp, Context, Conversation, Found, Recall, Skipped};
 pub use error::Error;
 pub use history_core::{self as core, Budget};
 pub use history_format::{self as format, Document, Format, Request};
@@ -20,6 +26,7 @@ pub use history_policy::{self as policy, Policy};
 pub use history_source::{self as source, store};
 pub use playback::{Playback, Turn};
 pub use report::Report;
+pub use session::Session;
 
 /// Has the repository's README compiled.
 #[cfg(all(doctest, feature = "sqlite"))]

@@ -1,11 +1,12 @@
 //! Goes through a recorded history as the agent did, turn by turn.
 
-use history_core::{Budget, Message, Role};
-use history_format::{Document, Repair, repair};
+use history_core::{Budget, Message};
+use history_format::{Document, repair};
 use history_policy::{Compaction, View};
 
-use crate::compacted::prompt_in;
-use crate::{Compacted, Error, Report, setup::Setup};
+use crate::compacted::put_in_request;
+use crate::pipeline::{Pace, Pipeline, Trigger};
+use crate::{Compacted, Error, report::Account, setup::Setup};
 
 /// A history being played, from [`Compactor::play`](crate::Compactor::play). It compacts just before each of the model's
 /// replies, and at the end.
@@ -24,15 +25,12 @@ use crate::{Compacted, Error, Report, setup::Setup};
 /// ```
 #[derive(Debug)]
 pub struct Playback {
-    setup: Setup,
+    pipeline: Pipeline,
     document: Document,
     history: Vec<Message>,
-    repairs: Vec<Repair>,
-    view: View<Message>,
-    /// How many messages the view has been given, and where the reply that follows them ends.
-    played: usize,
+    /// Where the reply ends that follows the messages that the pipeline has been given.
     reply_end: usize,
-    compactions: Vec<Compaction>,
+    account: Account,
 }
 
 /// The moment just before one of the model's replies.
@@ -50,15 +48,13 @@ impl Playback {
 
     pub(crate) fn of_decoded(setup: Setup, document: Document, messages: Vec<Message>) -> Self {
         let repaired = repair(&setup.codec, &setup.request, messages);
+        let account = Account { repairs: repaired.repairs, ..Account::default() };
         Self {
-            setup,
+            pipeline: Pipeline::new(setup),
             document,
             history: repaired.messages,
-            repairs: repaired.repairs,
-            view: View::new(),
-            played: 0,
             reply_end: 0,
-            compactions: Vec::new(),
+            account,
         }
     }
 
@@ -73,15 +69,17 @@ impl Playback {
     ///
     /// If the policy refuses an oversized prompt. The next call goes on with the turn after it.
     pub async fn next_turn(&mut self) -> Result<Option<Turn<'_>>, Error> {
-        let history = &self.history;
-        let replies = |at: &usize| history[*at].role == Role::Assistant;
-        let Some(start) = (self.reply_end..history.len()).find(replies) else { return Ok(None) };
-        let goes_on = |at: &usize| self.setup.continues_reply(&history[at - 1], &history[*at]);
+        let (history, setup) = (&self.history, &self.pipeline.setup);
+        let starts_reply = |at: &usize| setup.starts_reply(history[..*at].last(), &history[*at]);
+        let Some(start) = (self.reply_end..history.len()).find(starts_reply) else {
+            return Ok(None);
+        };
+        let goes_on = |at: &usize| history[*at].role == history[start].role && !starts_reply(at);
         self.reply_end = start + 1 + (start + 1..history.len()).take_while(goes_on).count();
-        self.view.extend(history[self.played..start].iter().cloned());
-        self.played = start;
-        let compacted = self.compact().await?;
-        Ok(Some(Turn { playback: self, compacted }))
+        let (new, before) =
+            (history[self.played()..start].to_vec(), self.account.compactions.len());
+        self.play(new, Pace::AtOnce).await?;
+        Ok(Some(Turn { compacted: self.account.compactions.len() > before, playback: self }))
     }
 
     /// Takes all that is left in one step, and compacts once more.
@@ -89,52 +87,59 @@ impl Playback {
     /// # Errors
     ///
     /// If the policy refuses an oversized prompt.
-    pub async fn finish(mut self) -> Result<Compacted, Error> {
-        self.view.extend(self.history.drain(self.played..));
-        self.compact().await?;
-        let report = Report::new(&self.setup, &self.view, self.compactions);
-        let report = Report { repairs: self.repairs, ..report };
-        Ok(Compacted::new(&self.setup, self.document, &self.view, report))
+    pub async fn finish(self) -> Result<Compacted, Error> {
+        self.finish_at(Pace::AtOnce).await
     }
 
-    async fn compact(&mut self) -> Result<bool, Error> {
-        let compaction = self.setup.compact(&mut self.view).await?;
-        let compacted = compaction.is_some();
-        self.compactions.extend(compaction);
-        Ok(compacted)
+    pub(crate) async fn finish_at(mut self, pace: Pace) -> Result<Compacted, Error> {
+        let mut new = std::mem::take(&mut self.history);
+        new.drain(..self.played());
+        self.play(new, pace).await?;
+        let prompt = self.pipeline.prompt(self.document.len() as u64, self.account)?;
+        Ok(Compacted::new(self.document, prompt))
+    }
+
+    async fn play(&mut self, new: Vec<Message>, pace: Pace) -> Result<(), Error> {
+        let compactions = &mut self.account.compactions;
+        self.pipeline.advance(new, pace, Trigger::OverMax, |_, it| compactions.push(it)).await
+    }
+
+    fn played(&self) -> usize {
+        self.pipeline.view.pushed()
     }
 }
 
 impl Turn<'_> {
     /// The prompt.
     pub fn view(&self) -> &View<Message> {
-        &self.playback.view
+        &self.playback.pipeline.view
     }
 
     /// The history up to here.
     pub fn history(&self) -> &[Message] {
-        &self.playback.history[..self.playback.played]
+        &self.playback.history[..self.playback.played()]
     }
 
     /// The reply that the model gave.
     pub fn reply(&self) -> &[Message] {
-        &self.playback.history[self.playback.played..self.playback.reply_end]
+        &self.playback.history[self.playback.played()..self.playback.reply_end]
     }
 
     /// The compaction that this turn brought, if it did.
     pub fn compaction(&self) -> Option<&Compaction> {
-        self.playback.compactions.last().filter(|_| self.compacted)
+        self.playback.account.compactions.last().filter(|_| self.compacted)
     }
 
     /// The budget, with what the request costs besides its messages reserved.
     pub fn budget(&self) -> Budget {
-        self.playback.setup.budget
+        self.playback.pipeline.setup.budget
     }
 
     /// The request as it would have been sent, on one line.
     pub fn to_json_line(&mut self) -> String {
-        let Playback { document, setup, view, .. } = &mut *self.playback;
-        let messages = prompt_in(document, setup, view);
+        let Playback { document, pipeline, .. } = &mut *self.playback;
+        let (request, messages) = pipeline.setup.render(&pipeline.view);
+        put_in_request(document, &request);
         document.write_line(messages.iter().map(|message| &message.json))
     }
 }

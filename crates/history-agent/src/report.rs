@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use history_core::{Fate, Message, Outcome};
+use history_core::{Budget, Fate, Message, Outcome};
 use history_format::{Format, Repair};
 use history_policy::{Compaction, View};
 use serde::{Serialize, Serializer};
 
-use crate::setup::Setup;
+use crate::{correction::Correction, setup::Setup};
 
-/// How a request was made. It serializes as the JSON that `history compact --report` writes.
+/// How a request was made. It serializes as the JSON that `history-cli compact --report` writes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -48,49 +48,101 @@ pub struct Report {
     pub messages: Vec<Outcome>,
 }
 
+/// What happened on the way to a prompt, as far as its view does not show it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Account {
+    pub compactions: Vec<Compaction>,
+    pub repairs: Vec<Repair>,
+    pub warnings: Vec<String>,
+    /// Of a history that was read only in part, what the cut did with each message that was
+    /// read. The view was then given only those that it kept.
+    pub partial_cut: Option<Vec<Outcome>>,
+}
+
 impl Report {
-    /// The report on `view`, reached through `compactions`, with no repairs or pages.
-    pub(crate) fn new(setup: &Setup, view: &View<Message>, compactions: Vec<Compaction>) -> Self {
-        let (budget, codec) = (setup.budget, &setup.codec);
-        let mut report = Self {
+    pub(crate) fn new(
+        setup: &Setup,
+        view: &View<Message>,
+        correction: &Correction,
+        account: Account,
+    ) -> Self {
+        let Account { compactions, repairs, warnings: others, partial_cut } = account;
+        let (budget, codec, is_partial) = (setup.budget, &setup.codec, partial_cut.is_some());
+        let count = compactions.len().max(is_partial.into());
+
+        let mut messages = setup.policy.report(view, budget);
+        let mut warnings = Vec::from_iter(setup.warning.clone());
+        for compaction in compactions {
+            messages.extend(compaction.gone);
+            warnings.extend(compaction.warnings);
+        }
+        messages.sort_by_key(|outcome| outcome.position);
+        if let Some(cut) = partial_cut {
+            messages = after_partial_cut(cut, messages);
+        }
+        setup.system.account_for(&mut messages);
+
+        let (max, target) = correction.thresholds(budget);
+        warnings.extend(budget_warnings(budget, max, count > 0));
+        warnings.extend(others.into_iter().chain(setup.system.warnings.clone()));
+        let mut seen = HashSet::new();
+        warnings.retain(|warning| seen.insert(warning.clone()));
+
+        let tokens = correction.tokens(view.tokens().saturating_add(budget.reserved()));
+        Self {
             format: codec.format(),
             model: codec.model().map(Into::into),
             estimate: codec.estimates(budget.reserved(), view.messages()),
-            max: budget.max(),
-            target: budget.target(),
-            tokens: view.tokens().saturating_add(budget.reserved()),
+            max,
+            target,
+            tokens,
             reserved: budget.reserved(),
-            over_by: view.over_by(budget),
-            compactions: compactions.len(),
+            // The view's own figure is exact even where `tokens` has saturated.
+            over_by: match correction.is_empty() {
+                true => view.over_by(budget),
+                false => tokens.saturating_sub(max),
+            },
+            compactions: count,
             summary: view.summary().map(Into::into),
-            warnings: Vec::from_iter(setup.warning.clone()),
-            repairs: Vec::new(),
+            warnings,
+            repairs,
             pages: None,
-            whole: true,
-            messages: setup.policy.report(view, budget),
-        };
-        for compaction in compactions {
-            report.messages.extend(compaction.gone);
-            report.warnings.extend(compaction.warnings);
+            whole: !is_partial && messages.iter().enumerate().all(|(at, it)| it.position == at),
+            messages,
         }
-        report.messages.sort_by_key(|outcome| outcome.position);
-        if report.compactions > 0 && budget.reserved() >= budget.target() {
-            report.warnings.push(format!(
-                "tools, system prompt and reserve take {} tokens, so a target of {} leaves nothing \
-                 for messages",
-                budget.reserved(),
-                budget.target()
-            ));
-        }
-        let mut seen = HashSet::new();
-        report.warnings.retain(|warning| seen.insert(warning.clone()));
-        report
     }
 
     /// How many of `messages` met `fate`.
     pub fn count(&self, fate: Fate) -> usize {
         self.messages.iter().filter(|outcome| outcome.fate == fate).count()
     }
+}
+
+/// `later` has what became of each message that `cut` kept, which may yet have been shortened.
+fn after_partial_cut(mut cut: Vec<Outcome>, later: Vec<Outcome>) -> Vec<Outcome> {
+    let kept = cut.iter_mut().filter(|outcome| outcome.fate == Fate::Kept);
+    for (outcome, later) in kept.zip(later).filter(|(_, later)| later.fate != Fate::Kept) {
+        (outcome.fate, outcome.reason) = (later.fate, later.reason);
+    }
+    cut
+}
+
+/// `max` is the one that holds, which an overflow may have lowered.
+fn budget_warnings(budget: Budget, max: u64, has_compacted: bool) -> impl Iterator<Item = String> {
+    let (reserved, target) = (budget.reserved(), budget.target());
+    let is_used_up = (has_compacted && reserved >= target).then(|| {
+        format!(
+            "tools, system prompt and reserve take {reserved} tokens, so a target of {target} \
+             leaves nothing for messages"
+        )
+    });
+    let is_lowered = (max < budget.max()).then(|| {
+        format!(
+            "the budget's max of {} overflowed the model's context, so it is taken as {max}",
+            budget.max()
+        )
+    });
+    is_used_up.into_iter().chain(is_lowered)
 }
 
 fn by_name<S: Serializer>(format: &Format, serializer: S) -> Result<S::Ok, S::Error> {

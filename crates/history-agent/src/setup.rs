@@ -1,29 +1,46 @@
 //! A compactor's settings, worked out for one format and one request.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use history_core::{Budget, Message, Part, Role, Rule, Tie};
 use history_format::{
     Codec, Document, Format, Request, ThinkingBinding, place_cache_markers, thinking_binding,
 };
-use history_policy::{Compaction, PinCompaction, Policy, StartOnUser, StripThinking, View};
+use history_policy::{PinCompaction, Policy, StartOnUser, StripThinking, View};
+use serde::{Deserialize, Serialize};
 
-use crate::{Compactor, Error, Thinking};
+use crate::{Compactor, Error, Thinking, system::System};
 
 #[derive(Debug)]
 pub(crate) struct Setup {
     pub codec: Codec,
     pub request: Request,
+    pub system: System,
     /// With the request's own tokens reserved.
     pub budget: Budget,
-    /// What the request costs, with its framing even where the budget leaves that out.
-    pub overhead: u64,
     /// With what the provider needs.
     pub policy: Policy<Message>,
+    pub settings: Settings,
     /// Whether the policy keeps together all that the provider needs together.
     pub format_rules: bool,
     /// What is wrong with the settings for this history, whether or not it is compacted.
     pub warning: Option<String>,
     thinking_unknown: bool,
     cache_markers: bool,
+}
+
+/// What a checkpoint remembers of a setup, to tell later whether it has changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub policy: String,
+    pub format: String,
+    pub model: Option<String>,
+    pub max: u64,
+    pub target: u64,
+    /// The tokens of the request without its messages.
+    pub overhead: u64,
+    /// The tokens that are set aside for the reply.
+    pub reply: u64,
 }
 
 impl Setup {
@@ -49,11 +66,22 @@ impl Setup {
         if compactor.thinking.or(strip) == Some(Thinking::Strip) {
             policy = policy.with_first_reducer(StripThinking);
         }
-        let compacts = matches!(format, Format::Responses | Format::Anthropic);
+        if format.compacts() {
+            policy = policy.with(PinCompaction);
+        }
         Self {
             budget: compactor.budget.reserve(codec.overhead_beside(overhead, first).total()),
-            overhead: overhead.total(),
-            policy: if compacts { policy.with(PinCompaction) } else { policy },
+            settings: Settings {
+                policy: policy.name(),
+                format: format.to_string(),
+                model: codec.model().map(Into::into),
+                max: compactor.budget.max(),
+                target: compactor.budget.target(),
+                overhead: overhead.total(),
+                reply: compactor.budget.reserved(),
+            },
+            policy,
+            system: System::default(),
             thinking_unknown: compactor.thinking.is_none() && binding == ThinkingBinding::Unknown,
             format_rules: compactor.format_rules,
             warning: None,
@@ -76,29 +104,20 @@ impl Setup {
         Ok(Self { warning: conflict.map(|conflict| conflict.to_string()), ..setup })
     }
 
-    pub async fn compact(&self, view: &mut View<Message>) -> Result<Option<Compaction>, Error> {
-        self.compact_to(view, self.budget).await
+    /// Has `system` lead each prompt, and takes it off the budget.
+    pub fn with_system(mut self, system: System) -> Self {
+        self.budget = self.budget.reserve(system.tokens());
+        self.settings.overhead = self.settings.overhead.saturating_add(system.tokens());
+        Self { system, ..self }
     }
 
-    pub async fn compact_to(
-        &self,
-        view: &mut View<Message>,
-        budget: Budget,
-    ) -> Result<Option<Compaction>, Error> {
-        let mut done = self.policy.compact(view, &self.codec, budget).await?;
-        if let Some(compaction) = &mut done {
-            compaction.warnings.extend(self.thinking_warning(view));
-            let (before, after) = (compaction.tokens_before, compaction.tokens_after);
-            tracing::info!(before, after, gone = compaction.gone.len(), "compacted");
-            compaction.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        }
-        Ok(done)
-    }
-
-    /// Whether `after` is more of the reply in `before`. Some formats spread one over several messages.
-    pub fn continues_reply(&self, before: &Message, after: &Message) -> bool {
-        (before.role, after.role) == (Role::Assistant, Role::Assistant)
-            && self.codec.format().tie(before, after) == Tie::Unit
+    /// Whether `message` is the first of one of the model's replies. Some formats spread a reply
+    /// over several messages, so that depends on the one `before` it.
+    pub fn starts_reply(&self, before: Option<&Message>, message: &Message) -> bool {
+        let continues = |before: &Message| {
+            before.role == Role::Assistant && self.codec.format().tie(before, message) == Tie::Unit
+        };
+        message.role == Role::Assistant && !before.is_some_and(continues)
     }
 
     /// For a `view` that a compaction has changed.
@@ -112,11 +131,21 @@ impl Setup {
     }
 
     /// The request and the messages as they are sent.
-    pub fn prompt(&self, view: &View<Message>) -> (Request, Vec<Message>) {
+    pub fn render(&self, view: &View<Message>) -> (Request, Vec<Message>) {
         let messages = Vec::from_iter(view.messages().cloned());
-        match self.cache_markers {
+        let (request, mut messages) = match self.cache_markers {
             true => place_cache_markers(&self.codec, &self.request, &messages),
             false => (self.request.clone(), messages),
-        }
+        };
+        self.system.lead(&mut messages);
+        (request, messages)
+    }
+
+    /// A hash of the request. Should a release hash otherwise, a refused prompt is only sent once more.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let system = self.system.messages.iter().map(|message| &message.json);
+        self.request.body(self.codec.format(), system).hash(&mut hasher);
+        hasher.finish()
     }
 }

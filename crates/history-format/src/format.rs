@@ -11,12 +11,14 @@ use crate::{Error, ErrorKind, json::excerpt};
 ///
 /// As a [`Rule`] it keeps together what its provider needs beyond calls and their results.
 /// [`Request::rule`](crate::Request::rule) adds what depends on the request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
     /// `{"id", "role", "content", "token_count"}`, meant for no provider in particular.
     Plain,
-    /// OpenAI Chat Completions, and the many servers that follow it.
+    /// OpenAI Chat Completions, and the many servers that follow it. It is the default, as
+    /// which messages with only a role and a text are read.
+    #[default]
     Chat,
     /// OpenAI Responses.
     Responses,
@@ -34,6 +36,30 @@ impl Format {
     /// Whether a history should start with a user's message.
     pub fn starts_on_user(self) -> bool {
         self.layout().starts_on_user
+    }
+
+    /// Whether the provider can leave a compaction item of its own in a history.
+    #[doc(hidden)]
+    pub fn compacts(self) -> bool {
+        self.layout().compacts
+    }
+
+    /// Whether any number of messages may lie between a call and its result.
+    #[doc(hidden)]
+    pub fn calls_may_wait(self) -> bool {
+        self.layout().calls_may_wait
+    }
+
+    /// Whether a repair may put a user's message ahead of a history that starts without one.
+    #[doc(hidden)]
+    pub fn may_gain_opener(self) -> bool {
+        self.layout().checks_turns
+    }
+
+    /// Whether stretches of a history that are each valid may need a repair once they are joined.
+    #[doc(hidden)]
+    pub fn has_distant_rules(self) -> bool {
+        self.layout().strict_ids || self.layout().checks_turns
     }
 
     pub(crate) fn dialect(self) -> &'static dyn Dialect {

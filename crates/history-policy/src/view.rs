@@ -67,6 +67,11 @@ impl<M: MessageLike> View<M> {
         Some(&self.slots[self.index_of(position)?].original)
     }
 
+    /// The last of the history's messages in the prompt, before any edit.
+    pub fn newest(&self) -> Option<&M> {
+        self.slots.last().map(|slot| &*slot.original)
+    }
+
     /// Puts `message` in the place of the one at `position`, with the same edits. It is for
     /// another spelling of the same message, such as one whose cache marker has moved.
     #[doc(hidden)]

@@ -5,8 +5,8 @@ use history_source::{Bookmark, Loader, Order, Record, store::StoreError};
 use serde::Deserialize;
 
 use super::Conversation;
-use super::checkpoint::{Followed, damaged};
-use crate::Error;
+use super::checkpoint::Followed;
+use crate::{Error, versioned::damaged};
 
 /// How many of a source's messages are stored at once.
 const BATCH: usize = 1024;
@@ -79,10 +79,10 @@ impl Conversation {
                 id.map_or_else(|| format!("{source}-{messages}"), |id| format!("{source}:{id}"));
             records.push(Record::new(Some(id), json));
             if records.len() == BATCH {
-                self.sift(&std::mem::take(&mut records), &mut caught_up).await?;
+                self.append_skipping_refused(&std::mem::take(&mut records), &mut caught_up).await?;
             }
         }
-        self.sift(&records, &mut caught_up).await?;
+        self.append_skipping_refused(&records, &mut caught_up).await?;
 
         let bookmark = serde_json::to_value(reader.bookmark()).map_err(damaged)?;
         let followed = Followed { messages, bookmark };
@@ -106,7 +106,11 @@ impl Conversation {
     }
 
     /// Stores those of `records` that can be. A batch that is refused is tried in halves.
-    async fn sift(&self, records: &[Record], caught_up: &mut CaughtUp) -> Result<(), Error> {
+    async fn append_skipping_refused(
+        &self,
+        records: &[Record],
+        caught_up: &mut CaughtUp,
+    ) -> Result<(), Error> {
         let mut batches = vec![records];
         while let Some(batch) = batches.pop() {
             let error = match self.append(batch, None, None).await {

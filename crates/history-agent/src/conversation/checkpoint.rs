@@ -1,4 +1,4 @@
-//! What is stored beside a conversation's messages. `docs/agent.md` describes the JSON.
+//! What is stored beside a conversation's messages. `docs/checkpoints.md` describes the JSON.
 
 use std::collections::BTreeMap;
 
@@ -7,14 +7,14 @@ use history_format::Format;
 use history_source::store::State;
 use serde::{Deserialize, Serialize};
 
-use super::correction::Correction;
-use crate::Error;
+use crate::versioned::{self, damaged};
+use crate::{Error, correction::Correction, setup::Settings};
 
 /// A change of shape or meaning needs a new version, and a way from the old.
 const VERSION: u64 = 1;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Checkpoint {
+pub(super) struct StoredCheckpoint {
     version: u64,
     /// Once a message has told it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -40,18 +40,6 @@ pub(super) struct Saved {
     pub view: history_policy::Checkpoint,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Settings {
-    pub policy: String,
-    pub format: String,
-    pub model: Option<String>,
-    pub max: u64,
-    pub target: u64,
-    /// The tokens of the request without its messages, and those set aside for the reply.
-    pub overhead: u64,
-    pub reply: u64,
-}
-
 /// Where a message in the window comes from.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -71,17 +59,10 @@ pub(super) struct Followed {
     pub bookmark: serde_json::Value,
 }
 
-impl Checkpoint {
+impl StoredCheckpoint {
     pub fn read(state: &State) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u64,
-        }
         let Some(json) = &state.checkpoint else { return Ok(Self::default()) };
-        let checkpoint: Self = match serde_json::from_str(json).map_err(damaged)? {
-            Versioned { version: ..=VERSION } => serde_json::from_str(json).map_err(damaged)?,
-            Versioned { version } => return Err(Error::NewerCheckpoint { version }),
-        };
+        let checkpoint: Self = versioned::read(json, VERSION)?;
         checkpoint.format.as_deref().map(str::parse::<Format>).transpose().map_err(damaged)?;
         if checkpoint.covers() > state.messages {
             return Err(damaged("it covers more messages than there are"));
@@ -127,13 +108,9 @@ impl Checkpoint {
     }
 }
 
-impl Default for Checkpoint {
+impl Default for StoredCheckpoint {
     fn default() -> Self {
         let (format, generation, window, correction, sources) = Default::default();
         Self { version: VERSION, format, generation, window, correction, sources }
     }
-}
-
-pub(super) fn damaged(why: impl ToString) -> Error {
-    Error::DamagedCheckpoint { reason: why.to_string() }
 }

@@ -5,9 +5,9 @@ use history_format::{Format, Request};
 use history_source::store::State;
 use tracing::Instrument;
 
-use super::checkpoint::{Checkpoint, Settings};
-use super::{Conversation, step::Done};
-use crate::{Error, Report};
+use super::{Conversation, checkpoint::StoredCheckpoint, step::Step};
+use crate::pipeline::{Prompt, Trigger};
+use crate::{Error, Report, correction::Sent, report::Account};
 
 /// How often a compaction is followed up for messages that arrived during it.
 const FOLLOW_UPS: usize = 3;
@@ -15,52 +15,51 @@ const FOLLOW_UPS: usize = 3;
 /// What to send for the model's next reply, from [`Conversation::context`].
 #[derive(Clone, Debug)]
 pub struct Context {
-    pub(super) format: Format,
-    pub(super) request: Request,
-    pub(super) messages: Vec<Message>,
-    pub(super) report: Report,
-    pub(super) settings: Settings,
-    /// Which prompt this is: of which conversation, since which compaction, and of how many messages.
-    pub(super) name: String,
-    pub(super) serial: u64,
-    pub(super) generation: u64,
-    pub(super) stored: u64,
-    /// Its tokens by our count.
-    pub(super) counted: u64,
-    /// What tells its request from a changed one.
-    pub(super) fingerprint: u64,
+    pub(super) prompt: Prompt,
+    pub(super) receipt: Receipt,
+}
+
+/// Which prompt a response answers.
+#[derive(Clone, Debug)]
+pub(super) struct Receipt {
+    /// The conversation's name and serial.
+    pub name: String,
+    pub serial: u64,
+    pub sent: Sent,
 }
 
 impl Context {
     /// The request with the messages in it, ready to send.
     pub fn to_json(&self) -> String {
-        self.request.body(self.format, self.messages.iter().map(|message| &message.json))
+        self.prompt.request.body(self.format(), self.messages().iter().map(|message| &message.json))
     }
 
     /// The format that it is in, and that the response is read in.
     pub fn format(&self) -> Format {
-        self.format
+        self.prompt.report.format
     }
 
     /// The prompt's messages, after any system messages of the request. Their JSON is as it is
     /// sent, without an id or count of ours.
     pub fn messages(&self) -> &[Message] {
-        &self.messages
+        &self.prompt.messages
     }
 
     /// How it was made. It accounts for the messages in the prompt and those that left in this call.
     pub fn report(&self) -> &Report {
-        &self.report
+        &self.prompt.report
     }
+}
 
+impl Receipt {
     /// The conversation as it was when this was made.
-    pub(super) fn state(&self) -> State {
-        State::new(self.serial, self.stored)
+    pub fn state(&self) -> State {
+        State::new(self.serial, self.sent.messages)
     }
 
     /// Whether the conversation's prompt still starts with this one.
-    pub(super) fn is_extended_by(&self, state: &State, checkpoint: &Checkpoint) -> bool {
-        (self.serial, self.generation) == (state.serial, checkpoint.generation)
+    pub fn is_current(&self, state: &State, checkpoint: &StoredCheckpoint) -> bool {
+        (self.serial, self.sent.generation) == (state.serial, checkpoint.generation)
     }
 }
 
@@ -81,36 +80,50 @@ impl Conversation {
     /// another format, or if the store fails.
     pub async fn context(&self, request: &Request) -> Result<Context, Error> {
         let span = tracing::info_span!("context", conversation = self.name);
-        self.settle(request).instrument(span).await
+        self.settle(request, Trigger::OverMax).instrument(span).await
+    }
+
+    /// As [`context`](Self::context), but compacts to the budget's target now, even from within
+    /// `max`. That is saved like any compaction, so later prompts extend this one.
+    ///
+    /// # Errors
+    ///
+    /// As [`context`](Self::context).
+    pub async fn compact(&self, request: &Request) -> Result<Context, Error> {
+        let span = tracing::info_span!("compact", conversation = self.name);
+        self.settle(request, Trigger::OverTarget).instrument(span).await
     }
 
     /// Refuses a context that is not of this conversation, which is in `state`. One that was made
     /// before the conversation began has only the name to go by.
-    pub(super) fn check_own(&self, context: &Context, state: &State) -> Result<(), Error> {
-        match context.name == self.name && context.state().is_of(state.serial) {
+    pub(super) fn check_own(&self, receipt: &Receipt, state: &State) -> Result<(), Error> {
+        match receipt.name == self.name && receipt.state().is_of(state.serial) {
             true => Ok(()),
-            false => Err(Error::OtherConversation { name: context.name.clone() }),
+            false => Err(Error::OtherConversation { name: receipt.name.clone() }),
         }
     }
 
-    async fn settle(&self, request: &Request) -> Result<Context, Error> {
-        let (mut done, mut follow_ups) = (Done::default(), 0);
+    /// Takes steps until one gives a prompt for a conversation that is still the same.
+    async fn settle(&self, request: &Request, mut trigger: Trigger) -> Result<Context, Error> {
+        let (mut account, mut follow_ups) = (Account::default(), 0);
         let (mut state, mut checkpoint) = self.load().await?;
         loop {
-            let made = self.step(&state, &checkpoint, request, &mut done).await;
-            let (seen, base) = (state, checkpoint.generation);
+            let step = self.step(&state, &checkpoint, request, trigger, &mut account).await;
+            let (seen, generation) = (state, checkpoint.generation);
             (state, checkpoint) = self.load().await?;
             if state.serial != seen.serial {
-                // It was deleted meanwhile, so what was read may be of two conversations.
-                done = Done::default();
+                // It was deleted or rewritten meanwhile, so what was read may be of two histories.
+                account = Account::default();
                 continue;
             }
-            let Some(context) = made? else { continue };
-            let missed = context.generation != base && state.messages > seen.messages;
+            let Step::Ready(prompt) = step? else { continue };
+            let missed = prompt.sent.generation != generation && state.messages > seen.messages;
             if !missed || follow_ups == FOLLOW_UPS {
-                return Ok(context);
+                let (name, sent) = (self.name.clone(), prompt.sent.clone());
+                let receipt = Receipt { name, serial: seen.serial, sent };
+                return Ok(Context { prompt: *prompt, receipt });
             }
-            follow_ups += 1;
+            (trigger, follow_ups) = (Trigger::OverMax, follow_ups + 1);
         }
     }
 }

@@ -3,7 +3,7 @@
 use history_format::{Codec, Document, Format, Request};
 use history_source::store::State;
 
-use super::{Conversation, checkpoint::Checkpoint};
+use super::{Conversation, checkpoint::StoredCheckpoint};
 use crate::Error;
 
 /// How many of the newest messages must agree with one that settles the format.
@@ -39,7 +39,7 @@ impl Conversation {
     /// The format to send `messages` in, and the same again if they are the first to tell it.
     pub(super) fn format_for(
         &self,
-        checkpoint: &Checkpoint,
+        checkpoint: &StoredCheckpoint,
         messages: &[String],
         request: &Request,
     ) -> Result<(Format, Option<Format>), Error> {
@@ -55,7 +55,7 @@ impl Conversation {
 
     /// The format as far as it is known, whatever state the checkpoint is in.
     pub(super) async fn format(&self) -> Result<Option<Format>, Error> {
-        let recorded = Checkpoint::read(&self.state().await?).ok().and_then(|it| it.format());
+        let recorded = StoredCheckpoint::read(&self.state().await?).ok().and_then(|it| it.format());
         Ok(self.compactor.format.or(recorded))
     }
 }
@@ -96,13 +96,13 @@ fn guess(messages: &[String], request: &Request) -> Result<Format, Error> {
 fn check_readable(messages: &[String], found: Format) -> Result<(), Error> {
     let (ours, theirs) = (reader(None), reader(Some(found)));
     let is_lost = |json: &String| theirs.decode(json).is_err() && ours.decode(json).is_ok();
-    match found != Format::Chat && messages.iter().any(is_lost) {
-        true => Err(Error::OtherFormat { expected: Format::Chat, found }),
+    match found != Format::default() && messages.iter().any(is_lost) {
+        true => Err(Error::OtherFormat { expected: Format::default(), found }),
         false => Ok(()),
     }
 }
 
-/// Reads messages without counting them. Chat reads those that tell no format.
+/// Reads messages without counting them. The default format reads those that tell no format.
 pub(super) fn reader(format: Option<Format>) -> Codec {
-    Codec::without_vocabulary(format.unwrap_or(Format::Chat), None).with_counter(|_: &str| 0)
+    Codec::without_vocabulary(format.unwrap_or_default(), None).with_counter(|_: &str| 0)
 }

@@ -1,21 +1,19 @@
 //! A conversation that lives in a store.
 
-mod calls;
 mod catch_up;
 mod checkpoint;
-mod compact;
 mod context;
-mod correction;
+mod feedback;
 mod format;
 mod push;
 mod recall;
 mod response;
+mod resume;
 mod search;
 mod step;
-mod system;
 #[cfg(test)]
 mod tests;
-mod window;
+mod text;
 
 use std::{fmt, sync::Arc};
 
@@ -23,8 +21,8 @@ use history_source::store::{State, Store, check_conversation};
 
 use crate::{Compactor, Error};
 pub use catch_up::{CaughtUp, Skipped};
-use checkpoint::Checkpoint;
-pub use {calls::Call, context::Context, recall::Recall, search::Found};
+use checkpoint::StoredCheckpoint;
+pub use {context::Context, recall::Recall, search::Found};
 
 /// A durable conversation for an agent loop: push each message, and ask for the context before
 /// each reply.
@@ -106,7 +104,7 @@ impl Conversation {
     /// If there is no such message, `name` is taken, or a newer release wrote the checkpoint.
     pub async fn fork(&self, name: impl Into<String>, before: Option<&str>) -> Result<Self, Error> {
         let state = self.state().await?;
-        let mut checkpoint = Checkpoint::salvage(&state)?;
+        let mut checkpoint = StoredCheckpoint::salvage(&state)?;
         let messages = match before {
             Some(id) => {
                 let found = self.store.get(&self.name, id).await?;
@@ -130,7 +128,7 @@ impl Conversation {
     /// If the store fails, or a newer release wrote the checkpoint.
     pub async fn reset(&self) -> Result<(), Error> {
         while let Some(state) = self.store.state(&self.name).await? {
-            let mut checkpoint = Checkpoint::salvage(&state)?;
+            let mut checkpoint = StoredCheckpoint::salvage(&state)?;
             checkpoint.reset();
             if self.save(&state, &checkpoint).await? {
                 break;
@@ -152,19 +150,19 @@ impl Conversation {
         Ok(self.store.state(&self.name).await?.unwrap_or_default())
     }
 
-    async fn load(&self) -> Result<(State, Checkpoint), Error> {
+    async fn load(&self) -> Result<(State, StoredCheckpoint), Error> {
         let state = self.state().await?;
-        Checkpoint::read(&state).map(|checkpoint| (state, checkpoint))
+        StoredCheckpoint::read(&state).map(|checkpoint| (state, checkpoint))
     }
 
-    async fn save(&self, seen: &State, checkpoint: &Checkpoint) -> Result<bool, Error> {
+    async fn save(&self, seen: &State, checkpoint: &StoredCheckpoint) -> Result<bool, Error> {
         Ok(self.store.save(&self.name, seen, &checkpoint.write()?).await?)
     }
 
     /// Saves a change to the latest checkpoint, unless `change` declines, and tells whether it did.
     async fn update(
         &self,
-        change: impl Fn(&State, &mut Checkpoint) -> bool + Send + Sync,
+        change: impl Fn(&State, &mut StoredCheckpoint) -> bool + Send + Sync,
     ) -> Result<bool, Error> {
         loop {
             let (state, mut checkpoint) = self.load().await?;

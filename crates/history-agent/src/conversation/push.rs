@@ -5,9 +5,9 @@ use history_format::Document;
 use history_source::Record;
 use history_source::store::{Appended, Batch, Entry, State, StoreError};
 
-use super::checkpoint::Checkpoint;
+use super::checkpoint::StoredCheckpoint;
 use super::format::{agree, claim, reader};
-use super::{Context, Conversation, search::searchable};
+use super::{Conversation, context::Receipt, text::searchable};
 use crate::Error;
 
 impl Conversation {
@@ -53,27 +53,27 @@ impl Conversation {
         async move { Ok(self.append(&records, key, None).await?.0) }
     }
 
-    /// Stores `records`, directly after the messages of `context` if they are its reply. They come
+    /// Stores `records`, directly after the messages of `receipt` if they are its reply. They come
     /// back uncounted.
     pub(super) async fn append(
         &self,
         records: &[Record],
         key: Option<String>,
-        context: Option<&Context>,
+        receipt: Option<&Receipt>,
     ) -> Result<(Appended, Vec<Message>), Error> {
         if records.is_empty() {
             return Ok(Default::default());
         }
         loop {
             let state = self.state().await?;
-            context.map_or(Ok(()), |context| self.check_own(context, &state))?;
-            let expected = context.map(Context::state);
+            receipt.map_or(Ok(()), |receipt| self.check_own(receipt, &state))?;
+            let expected = receipt.map(Receipt::state);
             match self.append_to(state, records, key.clone(), expected).await {
                 Err(Error::Store(StoreError::Changed)) => {}
                 done => return done,
             }
-            if let Some(context) = context {
-                self.check_own(context, &self.state().await?)?;
+            if let Some(receipt) = receipt {
+                self.check_own(receipt, &self.state().await?)?;
                 return Err(Error::Outdated {});
             }
         }
@@ -93,7 +93,7 @@ impl Conversation {
             (None, claimed) => claimed?,
         };
         // A checkpoint that cannot be read is no reason to turn a message away.
-        let recorded = Checkpoint::read(&state).map(|checkpoint| checkpoint.format()).ok();
+        let recorded = StoredCheckpoint::read(&state).map(|checkpoint| checkpoint.format()).ok();
         let is_open = recorded.flatten().is_none();
         let format = match is_open {
             true => self.settled(&state, told).await?,

@@ -7,7 +7,7 @@ use history_format::{Format, Overflow, Usage};
 use history_source::Record;
 use serde_json::{Value, value::RawValue};
 
-use super::{Context, Conversation, correction::figures, search::clip};
+use super::{Context, Conversation, text::clip};
 use crate::Error;
 
 impl Conversation {
@@ -32,23 +32,21 @@ impl Conversation {
         context: &Context,
         body: &str,
     ) -> Result<Vec<Message>, Error> {
-        let Some(reply) = reply(context.format, body) else {
+        let Some(reply) = reply(context.format(), body) else {
             let Some(overflow) = Overflow::parse(body) else {
                 return Err(Error::NoReply { said: complaint(body) });
             };
-            self.record_overflow(context, overflow).await?;
-            let (tokens, limit) = figures(context, overflow);
-            return Err(Error::Overflow { tokens, limit });
+            return Err(self.note_overflow(&context.receipt, overflow).await?.into());
         };
         let records = Vec::from_iter(reply.into_iter().map(|json| Record::new(None, json)));
-        let key = format!("reply-to-{}", context.stored);
-        let appended = self.append(&records, Some(key), Some(context)).await;
+        let key = format!("reply-to-{}", context.receipt.sent.messages);
+        let appended = self.append(&records, Some(key), Some(&context.receipt)).await;
         if let (Ok(_) | Err(Error::Outdated { .. }), Some(usage)) = (&appended, Usage::parse(body))
         {
             self.record_usage(context, usage).await?;
         }
         let (_, mut messages) = appended?;
-        let codec = self.compactor.codec_for(context.format, &context.request);
+        let codec = self.compactor.codec_for(context.format(), &context.prompt.request);
         for message in &mut messages {
             message.tokens = codec.decode(&message.json)?.tokens;
         }

@@ -2,12 +2,11 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use history_core::{Message, Part, Role};
+use history_core::Role;
 use history_source::store::{Stored, Words};
-use serde_json::Value;
 
 use super::format::{claim, reader};
-use super::{Conversation, Recall, recall::HEADING};
+use super::{Conversation, text::text_of};
 use crate::Error;
 
 /// A stored message, from [`Conversation::search`] or [`Conversation::get`].
@@ -26,7 +25,7 @@ pub struct Found {
 
 impl Conversation {
     /// The `limit` messages that [match `text` best](crate::store::Store::search), best first.
-    /// Nothing in `text` is syntax. Calls to [`Recall`] and its answers are never found.
+    /// Nothing in `text` is syntax. Calls to [`Recall`](crate::Recall) and its answers are never found.
     ///
     /// # Errors
     ///
@@ -80,47 +79,4 @@ impl Found {
         let shown = String::from_iter(line.chars().skip(start).take(chars));
         format!("{}{shown}{}", cut(start > 0), cut(length - start > chars))
     }
-}
-
-/// The text that a search finds `message` by. A recall would only repeat what it found.
-pub(super) fn searchable(message: &Message) -> String {
-    let parts = message.parts.iter().filter(|part| match part {
-        Part::Call { name, .. } => name != Recall::NAME,
-        // Gemini has an answer wrapped in an object.
-        Part::Result { text, .. } => !clip(text, HEADING.len() + 64).contains(HEADING),
-        _ => true,
-    });
-    let text = text_of(parts.clone());
-    // In JSON an escape hides the word that it is in or before.
-    let escaped = parts.filter_map(|part| match part {
-        Part::Call { arguments: json, .. } | Part::Result { text: json, .. } => Some(json),
-        _ => None,
-    });
-    let values = escaped.filter(|json| json.contains('\\')).map(|json| serde_json::from_str(json));
-    values.flatten().fold(text, |text, value| with_strings(text, &value))
-}
-
-fn with_strings(text: String, value: &Value) -> String {
-    match value {
-        Value::String(string) => text + "\n" + string,
-        Value::Array(items) => items.iter().fold(text, with_strings),
-        Value::Object(fields) => {
-            fields.iter().fold(text, |text, (key, value)| with_strings(text + "\n" + key, value))
-        }
-        _ => text,
-    }
-}
-
-fn text_of<'a>(parts: impl Iterator<Item = &'a Part>) -> String {
-    let lines = parts.filter_map(|part| match part {
-        Part::Text(text) | Part::Result { text, .. } => Some(text.clone()),
-        Part::Call { name, arguments, .. } => Some(format!("{name}({arguments})")),
-        _ => None,
-    });
-    Vec::from_iter(lines.filter(|line| !line.is_empty())).join("\n")
-}
-
-/// The first `chars` characters.
-pub(super) fn clip(text: &str, chars: usize) -> &str {
-    text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
 }

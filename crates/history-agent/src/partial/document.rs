@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use history_core::{Need, Side};
-use history_format::{Document, Format};
+use history_format::Document;
 
-use super::{compact_whole, counted::Counted, loaded::Loaded, needs_all, suspects::Suspects};
+use super::{compact_whole, counted::Counted, excerpt::Excerpt, needs_all, suspects::Suspects};
 use crate::{Compacted, Compactor, Error, Playback, setup::Setup};
 
 /// A document up to this long is simply read whole, which also reports every repair.
@@ -30,25 +30,24 @@ pub(crate) async fn compact_document(
         let decode = |it: &Range<usize>| {
             counted.decode(&setup.codec, &document, it.clone()).map(|messages| (it.start, messages))
         };
-        let loaded = Loaded::new(&setup, stretches.0.iter().map(decode).collect::<Result<_, _>>()?);
+        let excerpt =
+            Excerpt::new(&setup, stretches.0.iter().map(decode).collect::<Result<_, _>>()?);
         let need = loop {
-            match loaded.plan(&setup, |gap| suspects.ruled_out(gap)) {
-                Ok(plan) => return loaded.finish(&setup, &plan, document).await,
+            match excerpt.plan(&setup, |gap| suspects.ruled_out(gap)) {
+                Ok(plan) => return excerpt.finish(setup, &plan, document).await,
                 Err(Need { clue: Some(clue), .. }) if !suspects.knows(&clue) => suspects.seek(clue),
                 Err(need) => break need,
             }
         };
-        let (gap, side) = (loaded.gap(&need), need.side);
+        let (gap, side) = (excerpt.gap(&need), need.side);
         if let Some(at) = need.clue.and_then(|clue| suspects.nearest(&clue, &gap, side)) {
             let around = at.saturating_sub(margin)..len.min(at + margin);
-            stretches.add(match format {
-                // A call may wait over any number of messages, and ties them all. A stretch between
-                // two gaps would show neither it nor its result, so the nearer one grows instead.
-                Format::Responses | Format::Anthropic if at - gap.start < gap.end - at => {
-                    gap.start..around.end
-                }
-                Format::Responses | Format::Anthropic => around.start..gap.end,
-                _ => around,
+            // A call that waits over many messages ties them all. A stretch between two gaps would
+            // show neither it nor its result, so the nearer one grows instead.
+            stretches.add(match format.calls_may_wait() {
+                true if at - gap.start < gap.end - at => gap.start..around.end,
+                true => around.start..gap.end,
+                false => around,
             });
             // So that there are few tries, however many suspects turn out not to be pinned.
             margin = len.min(margin * 2);

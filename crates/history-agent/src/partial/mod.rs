@@ -2,13 +2,13 @@
 
 mod counted;
 mod document;
-mod loaded;
+mod excerpt;
 mod source;
 mod suspects;
 
-use history_format::{Document, Format};
+use history_format::Document;
 
-use crate::{Compacted, Compactor, Error, Playback, setup::Setup};
+use crate::{Compacted, Compactor, Error, Playback, pipeline::Pace, setup::Setup};
 pub(crate) use {document::compact_document, source::compact_source};
 
 async fn compact_whole(
@@ -16,17 +16,13 @@ async fn compact_whole(
     setup: Setup,
     document: Document,
 ) -> Result<Compacted, Error> {
-    let mut playback = Playback::new(setup, document)?;
-    // A turn that was too large is over by now, and must not refuse all that follow.
-    while compactor.stable && !matches!(playback.next_turn().await, Ok(None)) {}
-    playback.finish().await
+    Playback::new(setup, document)?.finish_at(compactor.pace).await
 }
 
 fn needs_all(compactor: &Compactor, setup: &Setup) -> bool {
-    // These need what stays repaired once more, which would also mend the pairs that were parted.
-    let repairs_late = matches!(setup.codec.format(), Format::Anthropic | Format::Gemini);
-    (repairs_late && !setup.format_rules)
+    // What stays would need repairing once more, which would also mend the pairs that were parted.
+    (setup.codec.format().has_distant_rules() && !setup.format_rules)
         || compactor.whole
-        || compactor.stable
+        || compactor.pace == Pace::TurnByTurn
         || setup.policy.has_reducers()
 }

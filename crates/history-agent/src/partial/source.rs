@@ -4,11 +4,11 @@ use history_core::{Clue, Part, Plan, Side};
 use history_format::{Document, Request};
 use history_source::{Ends, Loader};
 
-use super::{compact_whole, counted::Counted, loaded::Loaded, needs_all};
+use super::{compact_whole, counted::Counted, excerpt::Excerpt, needs_all};
 use crate::{Compacted, Compactor, Error, setup::Setup};
 
 enum Tried {
-    Enough(Box<Loaded>, Plan),
+    Enough(Box<Excerpt>, Plan),
     /// The tail is still within `max`.
     Fits,
     Short(Side),
@@ -41,8 +41,8 @@ pub(crate) async fn compact_source(
         let setup = Setup::for_document(compactor, &mut document).ok();
         let setup = setup.filter(|setup| !needs_all(compactor, setup));
         side = match setup.map(|setup| (settle(&setup, &mut counted, &document, head), setup)) {
-            Some((Ok(Tried::Enough(loaded, plan)), setup)) => {
-                break loaded.finish(&setup, &plan, document).await?;
+            Some((Ok(Tried::Enough(excerpt, plan)), setup)) => {
+                break excerpt.finish(setup, &plan, document).await?;
             }
             Some((Ok(Tried::Fits), _)) => Some(Side::Newer),
             Some((Ok(Tried::Short(side)), _)) => {
@@ -52,7 +52,7 @@ pub(crate) async fn compact_source(
             _ => None,
         };
     };
-    compacted.report.pages = Some(ends.pages());
+    compacted.prompt.report.pages = Some(ends.pages());
     Ok(compacted)
 }
 
@@ -85,9 +85,9 @@ fn settle(
     // To rule out a provider's compaction item would take every page. So none is sought, unless
     // one was seen.
     let seen = oldest.iter().chain(&newest).any(|it| it.parts.contains(&Part::Compaction));
-    let loaded = Loaded::new(setup, vec![(0, oldest), (head, newest)]);
-    Ok(match loaded.plan(setup, |_| Vec::from_iter((!seen).then_some(Clue::Compaction))) {
-        Ok(plan) => Tried::Enough(Box::new(loaded), plan),
+    let excerpt = Excerpt::new(setup, vec![(0, oldest), (head, newest)]);
+    Ok(match excerpt.plan(setup, |_| Vec::from_iter((!seen).then_some(Clue::Compaction))) {
+        Ok(plan) => Tried::Enough(Box::new(excerpt), plan),
         Err(need) => Tried::Short(need.side),
     })
 }

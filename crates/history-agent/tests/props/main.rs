@@ -6,6 +6,7 @@ mod edges;
 mod generate;
 #[path = "../../../history-format/tests/props/oracle.rs"]
 mod oracle;
+mod resumable;
 
 use generate::{Piece, Turn, format, turns, write};
 use history_agent::core::{Fate, Message, Role};

@@ -30,6 +30,9 @@ impl Dialect for Anthropic {
             ends_on_user: true,
             strict_ids: true,
             results: Results::LeadingBlocks,
+            compacts: true,
+            calls_may_wait: true,
+            checks_turns: false,
         }
     }
 

@@ -35,6 +35,9 @@ impl Dialect for Chat {
             ends_on_user: false,
             strict_ids: false,
             results: Results::NextMessages,
+            compacts: false,
+            calls_may_wait: false,
+            checks_turns: false,
         }
     }
 

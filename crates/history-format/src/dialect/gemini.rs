@@ -37,6 +37,9 @@ impl Dialect for Gemini {
             ends_on_user: true,
             strict_ids: false,
             results: Results::OneMessage,
+            compacts: false,
+            calls_may_wait: false,
+            checks_turns: true,
         }
     }
 

@@ -106,6 +106,13 @@ pub(crate) struct Layout {
     /// Whether call ids must be unique and made of letters, digits, `_` and `-`.
     pub strict_ids: bool,
     pub results: Results,
+    /// Whether the provider can compact a history itself, and leaves an item that says so.
+    pub compacts: bool,
+    /// Whether any number of messages may lie between a call and its result.
+    pub calls_may_wait: bool,
+    /// Whether a user's message must precede the first call, and each step since the latest one
+    /// must be signed.
+    pub checks_turns: bool,
 }
 
 /// Where the results of a reply's calls go.

@@ -23,6 +23,9 @@ impl Dialect for Plain {
             ends_on_user: false,
             strict_ids: false,
             results: Results::LaterMessages,
+            compacts: false,
+            calls_may_wait: false,
+            checks_turns: false,
         }
     }
 

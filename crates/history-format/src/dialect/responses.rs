@@ -41,6 +41,9 @@ impl Dialect for Responses {
             ends_on_user: false,
             strict_ids: false,
             results: Results::LaterMessages,
+            compacts: true,
+            calls_may_wait: true,
+            checks_turns: false,
         }
     }
 

@@ -3,6 +3,7 @@
 
 mod generate;
 mod oracle;
+mod seams;
 
 use generate::{Piece, Turn, format, text, turns, write};
 use history_core::{Budget, Edit, Editor, Message, Opening, Part, Role, Rule, Rules, Scope, Tie};

@@ -1,27 +1,26 @@
 //! Reads the window that a checkpoint describes and the messages after it, and repairs them.
 
-use std::{collections::HashMap, ops::RangeInclusive};
+use std::{collections::HashMap, ops::RangeInclusive, sync::Arc};
 
 use history_core::{Editor, Message, Role};
-use history_format::{Codec, Flaw, Format, Repair, Request, check, repair};
+use history_format::{Codec, Format, Repair, Request, repair};
 use history_policy::View;
 use history_source::store::{State, Stored};
 
 use super::Conversation;
-use super::checkpoint::{Checkpoint, Kept, Saved, damaged};
-use super::{calls::unanswered, system::System};
-use crate::{Call, Error, Found, setup::Setup};
+use super::checkpoint::{Kept, Saved, StoredCheckpoint};
+use crate::{
+    Call, Error, Found, pipeline::Pipeline, setup::Setup, system::System, versioned::damaged,
+};
 
 /// A backlog of over twice this many messages is taken this many at a time, to bound the memory.
 const STEP: u64 = 1024;
 
-pub(super) struct Window {
-    pub setup: Setup,
-    pub system: System,
+pub(super) struct Resumed {
+    /// It has what the checkpoint kept.
+    pub pipeline: Pipeline,
     /// The format, if these messages are the first to tell it.
     pub format: Option<Format>,
-    /// What the checkpoint kept.
-    pub view: View<Message>,
     /// What follows, up to the position `covers`.
     pub newer: Vec<Message>,
     pub covers: u64,
@@ -29,9 +28,11 @@ pub(super) struct Window {
     /// The calls at the end that have no result yet.
     pub awaited: Vec<Call>,
     pub warnings: Vec<String>,
-    /// By id.
-    stored: HashMap<String, Stored>,
+    pub origins: Origins,
 }
+
+/// The messages that were read from the store, by id.
+pub(super) struct Origins(HashMap<String, Stored>);
 
 /// A message as it was read: from the store, or with its role from the checkpoint.
 struct Read {
@@ -40,12 +41,12 @@ struct Read {
 }
 
 impl Conversation {
-    pub(super) async fn window(
+    pub(super) async fn resume(
         &self,
         state: &State,
-        checkpoint: &Checkpoint,
+        checkpoint: &StoredCheckpoint,
         request: &Request,
-    ) -> Result<Window, Error> {
+    ) -> Result<Resumed, Error> {
         let (saved, covered) = (checkpoint.window.as_ref(), checkpoint.covers());
         let mut read = self.read_kept(saved.map_or(&[], |saved| &saved.messages)).await?;
         let kept = read.len();
@@ -63,7 +64,7 @@ impl Conversation {
             }
         }
         let first = read.first().map(|read| read.stored.json.as_str());
-        let mut setup = Setup::new(&self.compactor, format, request, first);
+        let setup = Setup::new(&self.compactor, format, request, first);
 
         let mut warnings = Vec::new();
         let decode = |read: &Read| {
@@ -75,29 +76,19 @@ impl Conversation {
         };
         let mut messages = Vec::from_iter(read.iter().map(decode));
         let opening = read.iter().zip(1..).take_while(|(read, at)| read.stored.position <= *at);
-        let system = System::new(&mut setup, &messages[..opening.count()])?;
+        let system = System::new(&setup.codec, request, &messages[..opening.count()])?;
+        let setup = setup.with_system(system);
         if end < state.messages {
             let pause = (kept + 1..messages.len()).rfind(|at| is_pause(&messages[at - 1..=*at]));
             messages.truncate(pause.unwrap_or(messages.len()));
         }
         let covers = covered + (messages.len() - kept) as u64;
 
-        system.discount(&mut messages);
+        setup.system.discount(&mut messages);
         // Without the format's rules a cut may break what it keeps, which must still not change.
         let untouched = (!self.compactor.format_rules).then(|| messages[..kept].to_vec());
         let mut repaired = repair(&setup.codec, request, messages);
-        system.discount(&mut repaired.messages);
-        let findings = check(&setup.codec, request, &repaired.messages).into_iter();
-        let waiting = findings.filter(|it| it.kind == Flaw::AwaitingResults);
-        let waiting = Vec::from_iter(waiting.filter_map(|it| repaired.origins[it.position]));
-        // As they are stored, since a result must name a call by the id that it had before repairs.
-        let since =
-            read.iter().enumerate().skip(waiting.first().map_or(read.len(), |first| *first));
-        let awaited = unanswered(since.filter_map(|(at, read)| {
-            read.decode(&setup.codec)
-                .ok()
-                .filter(|it| it.role == Role::Tool || waiting.contains(&at))
-        }));
+        setup.system.discount(&mut repaired.messages);
 
         let was_kept = |origin: &Option<usize>| origin.is_some_and(|origin| origin < kept);
         let split = repaired.origins.iter().rposition(was_kept).map_or(0, |last| last + 1);
@@ -119,18 +110,26 @@ impl Conversation {
         for repair in &mut repaired.repairs {
             repair.position = read[repair.position].stored.position.saturating_sub(1) as usize;
         }
-        let stored = read.into_iter().filter(|read| read.role.is_none());
-        Ok(Window {
+
+        let (view, StoredCheckpoint { correction, generation, .. }) =
+            (view.map_err(damaged)?, checkpoint);
+        let is_as_sent = saved.is_some_and(|saved| {
+            saved.settings == setup.settings && saved.tokens == Some(view.tokens())
+        });
+        let mut pipeline = Pipeline::resume(Arc::new(setup), view, correction, *generation);
+        if is_as_sent {
+            pipeline.assume_compacted();
+        }
+        let stored = read.into_iter().filter(|read| read.role.is_none()).map(|read| read.stored);
+        Ok(Resumed {
+            pipeline,
             format: certain,
-            view: view.map_err(damaged)?,
             newer,
             covers,
             repairs: repaired.repairs,
-            awaited,
+            awaited: Call::among(repaired.awaited),
             warnings,
-            system,
-            stored: stored.map(|read| (read.stored.id.clone(), read.stored)).collect(),
-            setup,
+            origins: Origins(stored.map(|stored| (stored.id.clone(), stored)).collect()),
         })
     }
 
@@ -168,17 +167,17 @@ impl Conversation {
     }
 }
 
-impl Window {
-    /// Where each message of the view comes from.
-    pub fn kept(&self) -> Vec<Kept> {
+impl Origins {
+    /// Where each message of `view` comes from.
+    pub fn of(&self, view: &View<Message>) -> Vec<Kept> {
         let kept = |(_, Message { id, role, json, .. }): (usize, &Message)| {
-            let stored = id.as_ref().and_then(|id| self.stored.get(id));
+            let stored = id.as_ref().and_then(|id| self.0.get(id));
             match stored.filter(|stored| stored.json.trim_ascii() == json) {
                 Some(stored) => Kept::Stored(stored.position),
                 None => Kept::Repaired { id: id.clone(), role: *role, json: json.clone() },
             }
         };
-        self.view.originals().map(kept).collect()
+        view.originals().map(kept).collect()
     }
 }
 

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use history_core::{Clue, Editor, Fate, Gap, Message, Need, Part, Plan, Role};
-use history_format::{Codec, Document, Flaw, Format, Repair, Repaired, repair};
-use history_policy::View;
+use history_core::{Clue, Editor, Gap, Message, Need, Part, Plan, Role};
+use history_format::{Codec, Document, Flaw, Repair, Repaired, repair};
 
-use crate::{Compacted, Error, Report, setup::Setup};
+use crate::pipeline::{Pace, Pipeline, Trigger};
+use crate::{Compacted, Error, report::Account, setup::Setup};
 
 /// The part of each stretch that the rest of the history cannot change, repaired.
 #[derive(Default)]
-pub(super) struct Loaded {
+pub(super) struct Excerpt {
     messages: Vec<Message>,
     /// What the report calls each message, and its index in the document or else its neighbour's.
     positions: Vec<usize>,
@@ -20,7 +20,7 @@ pub(super) struct Loaded {
     gaps: Vec<(usize, Range<usize>)>,
 }
 
-impl Loaded {
+impl Excerpt {
     /// Each stretch comes with its first index. The first starts the history, the last ends it,
     /// and any number of messages may lie between two.
     pub fn new(setup: &Setup, stretches: Vec<(usize, Vec<Message>)>) -> Self {
@@ -45,7 +45,7 @@ impl Loaded {
                 sound.end = trim_end(&mut stretch, sound.end);
             }
             // A call in the gap may yet have a user's message put ahead of all these.
-            let may_gain_opener = is_first && setup.codec.format() == Format::Gemini;
+            let may_gain_opener = is_first && setup.codec.format().may_gain_opener();
             if may_gain_opener && stretch.messages.iter().all(|it| it.role != Role::User) {
                 sound.end = trim_end(&mut stretch, 0);
             }
@@ -90,7 +90,7 @@ impl Loaded {
 
     pub async fn finish(
         mut self,
-        setup: &Setup,
+        setup: Setup,
         plan: &Plan,
         document: Document,
     ) -> Result<Compacted, Error> {
@@ -107,22 +107,19 @@ impl Loaded {
             self.repairs.sort_by_key(|repair| repair.position);
             kept = repaired.messages;
         }
-        let mut view = View::from_iter(kept);
-        let shortened = Vec::from_iter(setup.compact(&mut view).await?);
-        let mut report = Report::new(setup, &view, shortened);
-        if report.compactions == 0 {
-            report.warnings.extend(setup.thinking_warning(&view));
-        }
+        let mut cut = setup.policy.rules().report(&self.messages, plan);
+        cut.iter_mut().zip(self.positions).for_each(|(it, position)| it.position = position);
+        let mut account =
+            Account { repairs: self.repairs, partial_cut: Some(cut), ..Account::default() };
 
-        let mut outcomes = setup.policy.rules().report(&self.messages, plan);
-        outcomes.iter_mut().zip(self.positions).for_each(|(it, position)| it.position = position);
-        let kept = outcomes.iter_mut().filter(|outcome| outcome.fate == Fate::Kept);
-        for (outcome, last) in kept.zip(&report.messages).filter(|it| it.1.fate != Fate::Kept) {
-            (outcome.fate, outcome.reason) = (last.fate, last.reason.clone());
-        }
-        let (repairs, messages) = (self.repairs, outcomes);
-        let report = Report { compactions: 1, repairs, whole: false, messages, ..report };
-        Ok(Compacted::new(setup, document, &view, report))
+        // What had to stay may still be too large, and is then shortened.
+        let (mut pipeline, compactions) = (Pipeline::new(setup), &mut account.compactions);
+        pipeline
+            .advance(kept, Pace::AtOnce, Trigger::OverMax, |_, it| compactions.push(it))
+            .await?;
+        account.warnings.extend(pipeline.setup.thinking_warning(&pipeline.view));
+        let prompt = pipeline.prompt(document.len() as u64, account)?;
+        Ok(Compacted::new(document, prompt))
     }
 }
 

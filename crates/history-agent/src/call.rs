@@ -1,0 +1,26 @@
+//! A tool call that the agent has to answer.
+
+use history_core::Part;
+use serde::Serialize;
+
+/// A tool call that [awaits its result](crate::Error::AwaitingResults).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Call {
+    /// What its result refers to it by. Where the provider gives none, it is the name.
+    pub id: String,
+    /// The tool.
+    pub name: String,
+    /// The arguments, usually JSON.
+    pub arguments: String,
+}
+
+impl Call {
+    pub(crate) fn among(parts: impl IntoIterator<Item = Part>) -> Vec<Self> {
+        let call = |part| match part {
+            Part::Call { id, name, arguments, .. } => Some(Self { id, name, arguments }),
+            _ => None,
+        };
+        parts.into_iter().filter_map(call).collect()
+    }
+}

@@ -1,0 +1,84 @@
+//! Stores what the provider said about a prompt's size.
+
+use history_format::{Overflow, Usage};
+
+use super::Conversation;
+use super::context::{Context, Receipt};
+use crate::{Error, correction::Refusal};
+
+impl Conversation {
+    /// Corrects the count by what the provider reported for `context`.
+    /// [`push_response`](Self::push_response) does so too.
+    ///
+    /// It holds for the prompts that extend that one, so it ends with the next compaction, and
+    /// is ignored if one has happened since. So is a figure under half of ours, which is how a
+    /// server looks that silently truncates.
+    ///
+    /// ```
+    /// use history_agent::{Compactor, Conversation, Request, format::Usage, store::MemoryStore};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), history_agent::Error> {
+    /// let chat = Conversation::open(MemoryStore::new(), "c1", Compactor::default()).await?;
+    /// chat.push(r#"{"role":"user","content":"Stock of A7?"}"#).await?;
+    /// let context = chat.context(&Request::default()).await?;
+    ///
+    /// // The reply was streamed, and its last event said that the prompt took 500 tokens.
+    /// chat.push(r#"{"role":"assistant","content":"Twelve."}"#).await?;
+    /// chat.record_usage(&context, Usage::new(500, 3)).await?;
+    /// assert!(chat.context(&Request::default()).await?.report().tokens > 500);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the context is [another conversation's](Error::OtherConversation), or the store fails.
+    pub async fn record_usage(&self, context: &Context, usage: Usage) -> Result<(), Error> {
+        self.note_usage(&context.receipt, usage).await
+    }
+
+    /// Notes that the provider found `context` too long, so that the next one is shorter.
+    /// [`push_response`](Self::push_response) does so too.
+    ///
+    /// If the provider gave the size of the model's context, later prompts keep within that as
+    /// well, until the model or the budget's `max` changes.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Irreducible`] if the prompt takes at most half of that size, or there is nothing
+    /// to cut. The rest of the request is then at fault, and nothing is noted. Also as
+    /// [`record_usage`](Self::record_usage).
+    pub async fn record_overflow(
+        &self,
+        context: &Context,
+        overflow: Overflow,
+    ) -> Result<(), Error> {
+        self.note_overflow(&context.receipt, overflow).await.map(drop)
+    }
+
+    pub(super) async fn note_usage(&self, receipt: &Receipt, usage: Usage) -> Result<(), Error> {
+        self.check_own(receipt, &self.state().await?)?;
+        let Some(measure) = receipt.sent.measure(usage) else { return Ok(()) };
+        self.update(|state, checkpoint| {
+            checkpoint.correction.measure = Some(measure.clone());
+            receipt.is_current(state, checkpoint)
+        })
+        .await
+        .map(drop)
+    }
+
+    pub(super) async fn note_overflow(
+        &self,
+        receipt: &Receipt,
+        overflow: Overflow,
+    ) -> Result<Refusal, Error> {
+        self.check_own(receipt, &self.state().await?)?;
+        let refusal = receipt.sent.refusal(overflow)?;
+        self.update(|state, checkpoint| {
+            let is_current = receipt.is_current(state, checkpoint);
+            checkpoint.correction.note_refusal(&receipt.sent, &refusal, is_current);
+            state.serial == receipt.serial
+        })
+        .await?;
+        Ok(refusal)
+    }
+}

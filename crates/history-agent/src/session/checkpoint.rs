@@ -1,0 +1,99 @@
+//! What a session knows that the history cannot tell it. `docs/checkpoints.md` describes the JSON.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::reading::{Prefix, Reading};
+use crate::versioned::{self, damaged};
+use crate::{Error, correction::Correction, pipeline::Pipeline, setup::Settings};
+
+/// A change of shape or meaning needs a new version, and a way from the old.
+const VERSION: u64 = 1;
+
+/// The most compactions that are remembered. Each holds a summary, so they cannot all be.
+const MOST_POINTS: usize = 32;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct SessionCheckpoint {
+    version: u64,
+    /// The messages that the session has been through. After its latest point, none of their
+    /// turns called for a compaction.
+    pub covers: Prefix,
+    pub generation: u64,
+    pub settings: Option<Settings>,
+    /// Oldest first. Clones of a session share them.
+    pub points: Vec<Arc<Point>>,
+    #[serde(flatten)]
+    pub correction: Correction,
+}
+
+/// The view just after a compaction, which the session can go back to.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Point {
+    pub covers: Prefix,
+    pub view: history_policy::Checkpoint,
+}
+
+impl SessionCheckpoint {
+    pub fn read(json: &str) -> Result<Self, Error> {
+        let checkpoint: Self = versioned::read(json, VERSION)?;
+        let is_sound = |point: &Arc<Point>| {
+            let Point { covers, view } = &**point;
+            covers.messages == view.pushed()
+                && covers.messages <= checkpoint.covers.messages
+                && view.positions().chain([covers.messages]).is_sorted_by(|a, b| a < b)
+        };
+        match checkpoint.points.iter().all(is_sound) {
+            true => Ok(checkpoint),
+            false => Err(damaged("it keeps a message that it does not cover")),
+        }
+    }
+
+    pub fn write(&self) -> String {
+        // It has only strings for keys, so this cannot fail.
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    /// Notes how far `pipeline` has come in the history of `reading`.
+    pub fn note_progress(&mut self, pipeline: &Pipeline, reading: &Reading) {
+        self.covers = reading.prefix(pipeline.view.pushed()).unwrap_or_default();
+        self.generation = pipeline.generation;
+        self.settings = Some(pipeline.setup.settings.clone());
+        self.correction = pipeline.correction.clone();
+    }
+
+    /// Notes that `pipeline` has just compacted.
+    pub fn note_compaction(&mut self, pipeline: &Pipeline, reading: &Reading) {
+        self.note_progress(pipeline, reading);
+        // After an overflow the same messages are compacted a second time.
+        self.points.pop_if(|point| point.covers == self.covers);
+        self.points.push(Arc::new(Point { covers: self.covers, view: pipeline.view.checkpoint() }));
+        if self.points.len() > MOST_POINTS {
+            // Edits are mostly recent, so it is every second one of the older half that goes.
+            let mut index = 0..;
+            self.points
+                .retain(|_| index.next().is_some_and(|n| n % 2 == 1 || n >= MOST_POINTS / 2));
+        }
+    }
+
+    /// Whether the latest point is where the session stands, with no message after it.
+    pub fn is_at_point(&self) -> bool {
+        self.points.last().is_some_and(|point| point.covers == self.covers)
+    }
+
+    /// Goes back to the latest point for which `holds`, or else to the start.
+    pub fn rewind(&mut self, holds: impl Fn(&Point) -> bool) {
+        while self.points.pop_if(|point| !holds(point)).is_some() {}
+        self.covers = self.points.last().map(|point| point.covers).unwrap_or_default();
+        self.generation = self.generation.wrapping_add(1);
+        self.correction.measure = None;
+    }
+}
+
+impl Default for SessionCheckpoint {
+    fn default() -> Self {
+        let (covers, generation, settings, points, correction) = Default::default();
+        Self { version: VERSION, covers, generation, settings, points, correction }
+    }
+}

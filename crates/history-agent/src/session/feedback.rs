@@ -1,0 +1,43 @@
+//! Takes in what the provider answered to a session's prompt.
+
+use history_format::{Overflow, Usage};
+
+use super::Session;
+use crate::{Compacted, Error, correction::Refusal};
+
+impl Session {
+    /// Corrects the count by what the provider reported for `prompt`.
+    ///
+    /// That holds for the prompts that extend this one, so it ends with the next compaction. It is
+    /// ignored unless `prompt` is the session's latest, and so is a figure under half of ours.
+    pub fn record_usage(&mut self, prompt: &Compacted, usage: Usage) {
+        if let Some(measure) = prompt.prompt.sent.measure(usage).filter(|_| self.is_latest(prompt))
+        {
+            self.checkpoint.correction.measure = Some(measure);
+        }
+    }
+
+    /// Notes that the provider found `prompt` too long, so that the same request gives a shorter
+    /// one. If the provider gave the size of the model's context, later prompts keep within that
+    /// as well, until the model or the budget's `max` changes.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Irreducible`] if the prompt takes at most half of that size, or there is nothing
+    /// to cut. The rest of the request is then at fault, and nothing is noted.
+    pub fn record_overflow(&mut self, prompt: &Compacted, overflow: Overflow) -> Result<(), Error> {
+        self.note_overflow(prompt, overflow).map(drop)
+    }
+
+    fn note_overflow(&mut self, prompt: &Compacted, overflow: Overflow) -> Result<Refusal, Error> {
+        let (sent, is_latest) = (&prompt.prompt.sent, self.is_latest(prompt));
+        let refusal = sent.refusal(overflow)?;
+        self.checkpoint.correction.note_refusal(sent, &refusal, is_latest);
+        Ok(refusal)
+    }
+
+    fn is_latest(&self, prompt: &Compacted) -> bool {
+        prompt.history == Some(self.checkpoint.covers.hash)
+            && prompt.prompt.sent.generation == self.checkpoint.generation
+    }
+}
