@@ -15,7 +15,7 @@ pub fn all(names: &[String]) -> Result<()> {
         |what: &str| run(&mut cargo(&format!("build --release --target-dir target {what}")));
     let built = |name: &str| root().join(format!("target/release/{name}{EXE_SUFFIX}"));
     if ["file", "scaling"].iter().any(chosen) {
-        build("--package history-cli")?;
+        build("--package history-cli --bin history-cli")?;
     }
     if ["window", "compact", "file", "scaling"].iter().any(chosen) {
         let features = if chosen(&"compact") { "rig" } else { "" };
@@ -27,7 +27,7 @@ pub fn all(names: &[String]) -> Result<()> {
             "resume" => {
                 run(&mut cargo("bench --package history-agent --features sqlite --bench resume"))
             }
-            _ => run(Command::new(built("history-bench")).arg(name).arg(built("history"))),
+            _ => run(Command::new(built("history-bench")).arg(name).arg(built("history-cli"))),
         };
         outcome.inspect_err(|error| eprintln!("{error:#}")).is_err()
     };

@@ -14,7 +14,7 @@ const PAGE: usize = 12;
 
 pub fn demo() -> Result<()> {
     // Aloud, since a first build takes minutes.
-    run(&mut cargo("build --package history-cli"))?;
+    run(&mut cargo("build --package history-cli --bin history-cli"))?;
 
     let sample: Value = serde_json::from_slice(&fs::read(root().join(SAMPLE))?)?;
     let messages = sample["messages"].as_array().context("the sample has no messages")?;
@@ -27,7 +27,7 @@ pub fn demo() -> Result<()> {
     let report = folder.path().join("report.json");
     let policy = "--max 2500 --target 1500 --summarize digest --summary-tokens 600";
     let compact = format!("compact {url} --request {SAMPLE} {policy}");
-    println!("Serving {} messages, {PAGE} a page.\n\n$ history {compact}", messages.len());
+    println!("Serving {} messages, {PAGE} a page.\n\n$ history-cli {compact}", messages.len());
     read(history().args(compact.split(' ')).arg("--report").arg(&report))?;
 
     let report: Value = serde_json::from_slice(&fs::read(report)?)?;
@@ -44,7 +44,7 @@ pub fn demo() -> Result<()> {
     }
 
     let replay = format!("replay {SAMPLE} {policy}");
-    println!("\n$ history {replay}");
+    println!("\n$ history-cli {replay}");
     print!("{}", read(history().args(replay.split(' ')))?);
     Ok(())
 }

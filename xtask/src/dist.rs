@@ -5,9 +5,15 @@ use std::{fs, path::Path, process::Command};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::readme;
 use crate::shell::{cargo, metadata, read, root, run};
 
 const LIBRARIES: [&str; 5] = ["core", "format", "policy", "source", "agent"];
+
+const BINARIES: [&str; 2] = ["history-cli", "history"];
+
+/// Those that show how to use the command.
+const READMES: [&str; 2] = ["README.md", "crates/history-cli/README.md"];
 
 /// What nobody should have to compile without asking for it.
 const HEAVY: [&str; 4] = ["reqwest", "rustls", "rusqlite", "tokio-postgres"];
@@ -24,13 +30,13 @@ pub fn all() -> Result<()> {
     // A build without optimization shows the same, minutes sooner.
     let install = "install --debug --root installed --force";
     run(cargo_in(&outside, install).args(["--path", "history-cli"]))?;
-    compacts(&outside)?;
+    use_installed(&outside)?;
     // Or cargo would take our crates as it built them from an earlier commit.
     let ours = LIBRARIES.iter().chain(&["cli"]).map(|name| format!("--package=history-{name}"));
     run(cargo_in(&repository, "clean").args(ours))?;
     let url = format!("file://{}", repository.display());
     run(cargo_in(scratch.path(), install).args(["--locked", "--git", &url, "history-cli"]))?;
-    compacts(scratch.path())?;
+    use_installed(scratch.path())?;
 
     LIBRARIES.iter().try_for_each(|name| depend_on(&format!("history-{name}"), &outside))
 }
@@ -84,13 +90,19 @@ fn unpack(packaged: &Path, folder: &Path) -> Result<()> {
     Ok(fs::write(folder.join(".cargo/config.toml"), config)?)
 }
 
-fn compacts(folder: &Path) -> Result<()> {
-    let mut history = Command::new(folder.join("installed/bin/history"));
-    history.args("compact --max 2k --target 1k --summarize digest".split(' '));
-    let request = read(history.arg(root().join("docs/sample.json")).current_dir(folder))?;
-    let messages = serde_json::from_str::<Value>(&request)?["messages"].to_string();
-    ensure!(messages.contains("<earlier_messages>"), "the installed command wrote no summary");
-    Ok(())
+/// Both binaries were installed under `folder` and work, and so do the commands in the READMEs.
+fn use_installed(folder: &Path) -> Result<()> {
+    let bin = folder.join("installed/bin");
+    for name in BINARIES {
+        let mut command = Command::new(bin.join(name));
+        command.args("compact --max 2k --target 1k --summarize digest".split(' '));
+        let request = read(command.arg(root().join("docs/sample.json")).current_dir(folder))?;
+        let messages = serde_json::from_str::<Value>(&request)?["messages"].to_string();
+        ensure!(messages.contains("<earlier_messages>"), "the installed {name} wrote no summary");
+    }
+    READMES.iter().try_for_each(|path| {
+        readme::run_commands(&fs::read_to_string(root().join(path))?, &bin).context(*path)
+    })
 }
 
 /// A new project with no other crate of ours runs the examples in the library's README.

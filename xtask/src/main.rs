@@ -7,6 +7,7 @@ mod dist;
 mod fuzz;
 mod interop;
 mod lint;
+mod readme;
 mod scoreboard;
 mod shell;
 
@@ -65,7 +66,7 @@ enum Task {
         /// Each holds .jsonl files with one OpenAI Chat request a line
         #[arg(required = true)]
         folders: Vec<std::path::PathBuf>,
-        /// Options for `history replay` [default: --summarize digest]
+        /// Options for `history-cli replay` [default: --summarize digest]
         #[arg(last = true)]
         options: Vec<String>,
     },

@@ -1,4 +1,4 @@
-"""Replays conversations through `history replay` and LangChain, and scores the prompts.
+"""Replays conversations through `history-cli replay` and LangChain, and scores the prompts.
 
 Usage: BINARY FOLDER... -- [OPTIONS]. docs/measurements.md defines the figures.
 """
@@ -153,7 +153,7 @@ def product(binary: str, options: list[str], messages: Messages, budget: int) ->
         command += ["--max", str(budget), "--target", str(target)]
         done = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
         if done.returncode not in (0, 3):
-            sys.exit(f"history replay exited {done.returncode}: {done.stderr.strip()[-300:]}")
+            sys.exit(f"history-cli replay exited {done.returncode}: {done.stderr.strip()[-300:]}")
         return [json.loads(line)["messages"] for line in prompts.read_bytes().splitlines()]
 
 

@@ -15,10 +15,13 @@ pub fn scoreboard(folders: &[PathBuf], options: &[String]) -> Result<()> {
         let install = ["-m", "pip", "install", "--quiet", "--no-deps", wheel, "--target"];
         run(Command::new(&python).args(install).arg(folder))
     })?;
-    run(cargo("build --release --package history-cli --target-dir").arg(root().join("target")))?;
+    let build = "build --release --package history-cli --bin history-cli --target-dir";
+    run(cargo(build).arg(root().join("target")))?;
 
     let mut script = Command::new(python);
     script.env("TIKTOKEN_CACHE_DIR", unpacked.join("litellm/litellm_core_utils/tokenizers"));
-    script.arg(root().join("xtask/src/scoreboard.py")).arg(root().join("target/release/history"));
+    script
+        .arg(root().join("xtask/src/scoreboard.py"))
+        .arg(root().join("target/release/history-cli"));
     run(script.args(folders).arg("--").args(options))
 }

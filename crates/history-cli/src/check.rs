@@ -1,4 +1,4 @@
-//! `history check`
+//! `history-cli check`
 
 use anyhow::Result;
 use history_format::{Format, check};

@@ -1,4 +1,4 @@
-//! `history compact`
+//! `history-cli compact`
 
 use std::{path::PathBuf, thread};
 

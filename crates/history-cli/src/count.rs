@@ -1,4 +1,4 @@
-//! `history count`
+//! `history-cli count`
 
 use std::collections::BTreeMap;
 

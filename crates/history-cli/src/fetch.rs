@@ -1,4 +1,4 @@
-//! `history fetch`
+//! `history-cli fetch`
 
 use std::path::PathBuf;
 

@@ -29,7 +29,7 @@ pub struct Outputs {
 
 impl Outputs {
     pub fn beside<'a>(inputs: impl IntoIterator<Item = &'a Path>) -> Self {
-        // `history compact -o chat.json < chat.json` reads that file too.
+        // `history-cli compact -o chat.json < chat.json` reads that file too.
         let inputs = inputs.into_iter().chain([Path::new("/dev/stdin")]);
         Self { taken: inputs.filter_map(|path| path.canonicalize().ok()).collect() }
     }

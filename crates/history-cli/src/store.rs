@@ -216,7 +216,7 @@ pub async fn existing(source: &Source, name: Option<&str>) -> Result<(Arc<dyn St
         (None, []) => bail!("{source}: it has no conversation"),
         (None, _) => Err(usage(format!(
             "{source} has several conversations; choose one with --conversation \
-             (history list shows them)"
+             (history-cli list shows them)"
         ))),
         (Some(name), _) => bail!("{source}: there is no conversation {name:?}"),
     }

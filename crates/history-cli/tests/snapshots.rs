@@ -8,7 +8,7 @@ fn transcript(commands: &[&str]) -> String {
     let folder = Folder::new();
     let run = |args: &&str| {
         let ran = folder.run(args);
-        format!("$ history {args}\n{}{}(exit {})\n\n", ran.out, ran.err, ran.status)
+        format!("$ history-cli {args}\n{}{}(exit {})\n\n", ran.out, ran.err, ran.status)
     };
     commands.iter().map(run).collect()
 }

@@ -1,4 +1,4 @@
-//! `history compact` on a long file, against Python merely reading it.
+//! `history-cli compact` on a long file, against Python merely reading it.
 
 use std::{path::Path, process::Command, time::Duration};
 
@@ -15,7 +15,7 @@ messages = json.load(open(sys.argv[1], encoding='utf-8'))
 print(time.perf_counter() - start)";
 
 pub fn run(table: &mut Table, history: &Path) -> Result<()> {
-    table.heading("history compact on 100,000 Chat messages without counts");
+    table.heading("history-cli compact on 100,000 Chat messages without counts");
     for (name, shape, [time_target, memory_target]) in [
         ("turns", Shape::Turns, [Target::AtMost(1.0), Target::AtMost(2.0)]),
         ("one tool loop", Shape::Loop, [Target::AtMost(1.0), Target::AtMost(2.0)]),

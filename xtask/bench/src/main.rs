@@ -27,7 +27,7 @@ fn main() -> Result<()> {
         ["compact", _] => compact::run(&mut table)?,
         ["file", history] => file::run(&mut table, Path::new(history))?,
         ["scaling", history] => scaling::run(&mut table, Path::new(history))?,
-        _ => bail!("expected a benchmark's name and the path of `history`"),
+        _ => bail!("expected a benchmark's name and the path of `history-cli`"),
     }
     table.verdict()
 }

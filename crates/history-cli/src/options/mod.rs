@@ -174,7 +174,7 @@ impl PolicyOptions {
         if self.summary.asks_a_model() {
             terminal::say(
                 "hint: with --stable the model is asked again for every past compaction, and its \
-                 words will differ; `history context` keeps them",
+                 words will differ; `history-cli context` keeps them",
             );
         }
     }

@@ -1,4 +1,4 @@
-//! `history replay`
+//! `history-cli replay`
 
 mod html;
 mod run;

@@ -5,6 +5,7 @@
 mod common;
 mod compact;
 mod files;
+mod names;
 mod replay;
 mod sources;
 

@@ -3,7 +3,7 @@
 
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::{fs, path::PathBuf};
+use std::{ffi::OsStr, fs, path::PathBuf};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -45,9 +45,13 @@ impl Folder {
         names
     }
 
-    /// `history` with `args` split at spaces, and all three streams piped.
+    /// `history-cli` with `args` split at spaces, and all three streams piped.
     pub fn command(&self, args: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_history"));
+        self.command_of(env!("CARGO_BIN_EXE_history-cli"), args)
+    }
+
+    pub fn command_of(&self, program: impl AsRef<OsStr>, args: &str) -> Command {
+        let mut command = Command::new(program);
         command.args(args.split_whitespace()).current_dir(&self.0);
         command.env_remove("COLUMNS").env_remove("OPENAI_API_KEY");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -1,4 +1,5 @@
-//! The `history` command.
+//! The `history-cli` command. It is a library only so that two binaries can share it, and is no API.
+#![doc(hidden)]
 
 mod check;
 mod compact;
@@ -15,11 +16,11 @@ mod terminal;
 use std::{fmt, process::ExitCode};
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 /// Keeps a conversation within a token budget, as a request that the provider accepts.
 #[derive(Parser)]
-#[command(name = "history", version, max_term_width = 100, after_help = EXIT_STATUS)]
+#[command(version, max_term_width = 100, after_help = EXIT_STATUS)]
 enum Command {
     /// Write the history that fits, in the format it came in
     Compact(compact::Args),
@@ -63,9 +64,12 @@ fn usage(text: impl ToString) -> anyhow::Error {
     Usage(text.to_string()).into()
 }
 
+/// Runs the command with the process's arguments. `name` is what it calls itself.
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    let status = run(Command::parse()).await.unwrap_or_else(|error| {
+pub async fn start(name: &'static str) -> ExitCode {
+    let command = Command::from_arg_matches(&Command::command().name(name).get_matches());
+    let command = command.unwrap_or_else(|error| error.exit());
+    let status = run(command, name).await.unwrap_or_else(|error| {
         if output::is_closed_pipe(&error) {
             return Status::Done;
         }
@@ -75,7 +79,7 @@ async fn main() -> ExitCode {
     ExitCode::from(status as u8)
 }
 
-async fn run(command: Command) -> Result<Status> {
+async fn run(command: Command, name: &'static str) -> Result<Status> {
     match command {
         Command::Compact(args) => compact::run(args).await,
         Command::Fetch(args) => fetch::run(args).await,
@@ -85,7 +89,7 @@ async fn run(command: Command) -> Result<Status> {
         Command::Store(command) => store::run(command).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "history", &mut script);
+            clap_complete::generate(shell, &mut Command::command().name(name), name, &mut script);
             output::print(script).map(|()| Status::Done)
         }
     }

@@ -1,0 +1,73 @@
+//! Runs the commands that a README shows in a real shell, as a reader would paste them.
+
+use std::process::{Command, Stdio};
+use std::{env, fs, path::Path};
+
+use anyhow::{Result, ensure};
+
+use crate::shell::{root, run};
+
+/// The names under which the READMEs expect a conversation.
+const INPUTS: [&str; 2] = ["docs/sample.json", "chat.json"];
+
+/// Runs each of our commands in `readme` in bash, with the folder `bin` first on the PATH.
+pub fn run_commands(readme: &str, bin: &Path) -> Result<()> {
+    let commands = commands(readme);
+    ensure!(!commands.is_empty(), "no sh block has a `history-cli` command");
+
+    let folder = tempfile::tempdir()?;
+    fs::create_dir(folder.path().join("docs"))?;
+    for input in INPUTS {
+        fs::copy(root().join("docs/sample.json"), folder.path().join(input))?;
+    }
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths([bin.into()].into_iter().chain(env::split_paths(&inherited)))?;
+    commands.iter().try_for_each(|command| {
+        let mut bash = Command::new("bash");
+        bash.args(["-e", "-o", "pipefail", "-c", command]).current_dir(&folder);
+        run(bash.env_clear().env("PATH", &path).stdin(Stdio::null()).stdout(Stdio::null()))
+    })
+}
+
+/// The lines of the `sh` blocks that call our command. Those that say `history` count too: bash
+/// answers them with its builtin, and that failure is the one to catch.
+fn commands(readme: &str) -> Vec<String> {
+    let joined = readme.replace("\r\n", "\n").replace("\\\n", "");
+    let blocks = joined.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+    let is_ours = |line: &&str| {
+        let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
+        !line.starts_with("cargo ") && words.any(|word| matches!(word, "history-cli" | "history"))
+    };
+    blocks.flat_map(str::lines).filter(is_ours).map(Into::into).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_commands_in_sh_blocks_are_taken() {
+        let readme = "history-cli in prose\n```sh\ncargo install history-cli\nls # the history\n\
+                      A=1 history-cli count \\\n  a.json\n```\n```text\nhistory-cli no\n```\n\
+                      ```sh\ncat a.json | history check\n```\n";
+        assert_eq!(
+            commands(readme),
+            ["A=1 history-cli count   a.json", "cat a.json | history check"]
+        );
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_readme_fails_with_no_command_a_failing_one_or_the_shells_builtin() {
+        let bin = tempfile::tempdir().unwrap();
+        // Under both names stands a program that succeeds if its file is there.
+        for name in ["history-cli", "history"] {
+            std::os::unix::fs::symlink("/bin/cat", bin.path().join(name)).unwrap();
+        }
+        let passes = |lines| run_commands(&format!("```sh\n{lines}\n```"), bin.path()).is_ok();
+        assert!(passes("history-cli chat.json"));
+        assert!(!passes("cargo xtask demo"));
+        assert!(!passes("history-cli missing.json | cat"));
+        assert!(!passes("history-cli chat.json\nhistory chat.json"));
+    }
+}
