@@ -6,11 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::readme;
-use crate::shell::{cargo, metadata, read, root, run};
-
-const LIBRARIES: [&str; 5] = ["core", "format", "policy", "source", "agent"];
-
-const BINARIES: [&str; 2] = ["history-cli", "history"];
+use crate::shell::{BINARIES, LIBRARIES, cargo, metadata, read, root, run};
 
 /// Those that show how to use the command.
 const READMES: [&str; 2] = ["README.md", "crates/history-cli/README.md"];
@@ -42,7 +38,7 @@ pub fn all() -> Result<()> {
 }
 
 /// Only what has been built is shared with the checkout.
-fn cargo_in(folder: &Path, args: &str) -> Command {
+pub fn cargo_in(folder: &Path, args: &str) -> Command {
     let mut command = cargo(args);
     command.current_dir(folder).env("CARGO_TARGET_DIR", root().join("target/dist"));
     command.env("CARGO_PROFILE_DEV_DEBUG", "false");

@@ -2,6 +2,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod bench;
+mod compat;
 mod demo;
 mod dist;
 mod fuzz;
@@ -70,6 +71,12 @@ enum Task {
         #[arg(last = true)]
         options: Vec<String>,
     },
+    /// Check that what the release offered and stored still works
+    Compat {
+        /// Run only these checks
+        #[arg(value_parser = compat::names())]
+        names: Vec<String>,
+    },
     /// Package the crates, and use them from outside the checkout
     Dist,
     /// Run the command line with these arguments
@@ -105,6 +112,7 @@ fn main() -> Result<()> {
         Task::Bench { names } => bench::all(&names),
         Task::Fuzz { target, seconds } => fuzz::fuzz(&target, seconds),
         Task::Scoreboard { folders, options } => scoreboard::scoreboard(&folders, &options),
+        Task::Compat { names } => compat::all(&names),
         Task::Dist => dist::all(),
         Task::Run { args } => {
             let here = std::env::current_dir()?;

@@ -4,6 +4,12 @@ use std::{path::Path, process::Command, process::Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+/// Our libraries, without `history-`.
+pub const LIBRARIES: [&str; 5] = ["core", "format", "policy", "source", "agent"];
+
+/// The names that the command is installed under.
+pub const BINARIES: [&str; 2] = ["history-cli", "history"];
+
 /// The workspace's top folder.
 pub fn root() -> &'static Path {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));

@@ -1,0 +1,82 @@
+//! The release's source and its binary, which are made once and cached.
+
+use std::path::{Path, PathBuf};
+use std::{env::consts::EXE_SUFFIX, fs, process::Command};
+
+use anyhow::{Result, ensure};
+
+use crate::dist::cargo_in;
+use crate::interop::install::cached;
+use crate::shell::{LIBRARIES, root, run};
+
+/// The commit that was released.
+pub const COMMIT: &str = "fafca016df78de79c3a472849de7276f01bfeab4";
+
+pub struct Release {
+    pub source: PathBuf,
+}
+
+impl Release {
+    pub fn find() -> Result<Self> {
+        require_commit(root())?;
+        let source = cached("release-source", COMMIT, |folder| {
+            let archive = tempfile::NamedTempFile::new()?;
+            run(git(root()).args(["archive", COMMIT, "--output"]).arg(archive.path()))?;
+            fs::create_dir_all(folder)?;
+            run(Command::new("tar").arg("-xf").arg(archive.path()).current_dir(folder))
+        })?;
+        Ok(Self { source })
+    }
+
+    /// It shares compiled dependencies with `dist`. The checkout's own target folder would not do,
+    /// since cargo could take the release's crates for ours there.
+    pub fn binary(&self) -> Result<PathBuf> {
+        let installed = cached("release-binary", COMMIT, |folder| {
+            let cargo = |args: &str| cargo_in(&self.source, args);
+            let install = "install --debug --locked --path crates/history-cli --root";
+            between_cleanings(cargo, || run(cargo(install).arg(folder)))
+        })?;
+        Ok(installed.join(format!("bin/history{EXE_SUFFIX}")))
+    }
+}
+
+/// Runs `build` with none of our crates in the target folder of `cargo`, and leaves none there.
+/// Cargo tells a crate by its name, version and path within the workspace, all of which the
+/// release has in common with the checkout, and it rebuilds only for files that are newer.
+pub fn between_cleanings(
+    cargo: impl Fn(&str) -> Command,
+    build: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let ours = || LIBRARIES.iter().chain(&["cli"]).map(|name| format!("--package=history-{name}"));
+    let clean = || run(cargo("clean --quiet").args(ours()));
+    clean()?;
+    build().and(clean())
+}
+
+fn require_commit(repository: &Path) -> Result<()> {
+    let found = git(repository).args(["cat-file", "-e", COMMIT]).output()?.status.success();
+    ensure!(
+        found,
+        "this clone lacks the released commit {COMMIT}; if it is shallow, run `git fetch --unshallow`"
+    );
+    Ok(())
+}
+
+fn git(repository: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.current_dir(repository);
+    git
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clone_without_the_release_is_told_how_to_get_it() {
+        let clone = tempfile::tempdir().unwrap();
+        run(git(clone.path()).args(["init", "--quiet"])).unwrap();
+        let error = require_commit(clone.path()).unwrap_err().to_string();
+        assert!(error.contains(COMMIT) && error.contains("--unshallow"), "{error}");
+    }
+}
