@@ -5,6 +5,7 @@ mod compactor;
 mod conversation;
 
 mod error;
+pub mod options;
 mod partial;
 mod playback;
 mod report;
@@ -18,6 +19,7 @@ pub use history_core::{self as core, Budget};
 pub use history_format::{self as format, Document, Format, Request};
 pub use history_policy::{self as policy, Policy};
 pub use history_source::{self as source, store};
+pub use options::{Options, OptionsError};
 pub use playback::{Playback, Turn};
 pub use report::Report;
 

@@ -3,6 +3,7 @@
 
 mod cutting;
 mod loading;
+mod options;
 
 use history_agent::{Budget, Compacted, Compactor, Document};
 use serde_json::Value;

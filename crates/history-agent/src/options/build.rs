@@ -1,0 +1,107 @@
+//! Checks the options against one another, and makes the compactor.
+
+use std::collections::HashSet;
+
+use history_core::{Budget, Message, Rules};
+use history_policy::{
+    ClearToolResults, KeepPairs, PinFirstUser, PinId, PinLatestUser, PinSystem, Policy,
+};
+
+use super::{Options, OptionsError, Pairs, Pin};
+use crate::Compactor;
+
+impl Options {
+    /// The compactor that these options describe. No option comes from a file or the environment.
+    /// Only the HTTP client of a summarizing model looks there, for proxies and certificates.
+    ///
+    /// # Errors
+    ///
+    /// If a value is out of its range, or an option is given without one that it needs.
+    pub fn compactor(&self) -> Result<Compactor, OptionsError> {
+        self.check_needs()?;
+        let policy = self.policy()?;
+        Ok(Compactor {
+            policy,
+            format: self.format,
+            model: self.model.clone(),
+            thinking: self.thinking,
+            start_on_user: self.start_on_user,
+            format_rules: self.pairs != Some(Pairs::None),
+            cache_markers: self.cache_markers,
+            stable: self.stable,
+            whole: self.whole,
+            ..Compactor::new(self.budget()?)
+        })
+    }
+
+    /// An option that would have no effect is more likely a mistake than meant.
+    fn check_needs(&self) -> Result<(), OptionsError> {
+        let clearing = ("clear_tool_results", self.clear_tool_results);
+        let summary = ("summarize", self.summarize.is_some());
+        let url = ("summary_url", self.summary_url.is_some());
+        let dependents = [
+            (("keep_results", self.keep_results.is_some()), clearing),
+            (("keep_tools", !self.keep_tools.is_empty()), clearing),
+            (("summary_tokens", self.summary_tokens.is_some()), summary),
+            (url, summary),
+            (("summary_model", self.summary_model.is_some()), url),
+            (("summary_prompt", self.summary_prompt.is_some()), url),
+            (("summary_context", self.summary_context.is_some()), url),
+            (("summary_timeout", self.summary_timeout.is_some()), url),
+        ];
+        match dependents.into_iter().find(|((_, is_given), (_, is_met))| *is_given && !is_met) {
+            Some(((option, _), (needs, _))) => Err(OptionsError::Needs { option, needs }),
+            None => Ok(()),
+        }
+    }
+
+    fn budget(&self) -> Result<Budget, OptionsError> {
+        let default = Budget::default();
+        let max = self.max.unwrap_or(default.max());
+        let target = self.target.or(self.max).unwrap_or(default.target());
+        let budget = Budget::new(max, target).map_err(OptionsError::Budget)?;
+        match self.reserve.unwrap_or(0) {
+            reserve if reserve < max => Ok(budget.reserve(reserve)),
+            reserve => Err(OptionsError::Reserve { reserve, max }),
+        }
+    }
+
+    /// A stored checkpoint names the rules and reducers in this order, so the order must stay.
+    fn policy(&self) -> Result<Policy<Message>, OptionsError> {
+        let rules = match self.pairs.unwrap_or(Pairs::Tools) {
+            Pairs::Tools => self.pins()?.with(KeepPairs::tools()),
+            Pairs::Turns => self.pins()?.with(KeepPairs::turns()),
+            Pairs::None => self.pins()?,
+        };
+        let mut policy = Policy::from(rules).with_oversize(self.oversize.unwrap_or_default());
+        if self.clear_tool_results {
+            let mut clear = ClearToolResults::new();
+            if let Some(newest) = self.keep_results {
+                clear = clear.keep_newest(newest);
+            }
+            let clear = self.keep_tools.iter().fold(clear, ClearToolResults::except);
+            policy = policy.with_reducer(clear);
+        }
+        if let Some(summary) = self.summary()? {
+            policy = policy.with_reducer(summary);
+        }
+        Ok(policy)
+    }
+
+    fn pins(&self) -> Result<Rules<Message>, OptionsError> {
+        let (standard, given): (&[Pin], _) = match &self.pin[..] {
+            [Pin::None, rest @ ..] => (&[], rest),
+            all => (&[Pin::System, Pin::LatestUser], all),
+        };
+        let mut seen = HashSet::new();
+        let mut pins = standard.iter().chain(given).filter(|pin| seen.insert(*pin));
+        pins.try_fold(Rules::new(), |rules, pin| match pin {
+            Pin::None => Err(OptionsError::NoneNotFirst),
+            Pin::System => Ok(rules.with(PinSystem)),
+            Pin::LatestUser => Ok(rules.with(PinLatestUser)),
+            Pin::FirstUser => Ok(rules.with(PinFirstUser)),
+            Pin::Id(id) if id.is_empty() => Err(OptionsError::UnknownPin),
+            Pin::Id(id) => Ok(rules.with(PinId::new(id))),
+        })
+    }
+}

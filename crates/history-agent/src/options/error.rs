@@ -1,0 +1,83 @@
+//! What can be wrong with options.
+
+use std::ops::RangeInclusive;
+
+use history_core::BudgetError;
+
+/// The seconds that a timeout may be.
+pub(super) const TIMEOUTS: RangeInclusive<f64> = 0.001..=1e7;
+
+/// Why [`Options`](crate::Options) describe no compactor. It never holds the key or the URL.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", self.describe(str::to_owned))]
+#[non_exhaustive]
+pub enum OptionsError {
+    /// `max` and `target` make no budget.
+    Budget(BudgetError),
+    /// `reserve` takes all of `max`.
+    #[non_exhaustive]
+    Reserve {
+        /// What was to be reserved.
+        reserve: u64,
+        /// The budget's `max`.
+        max: u64,
+    },
+    /// A pin is none that we know, or has an empty id.
+    UnknownPin,
+    /// `none` follows another pin.
+    NoneNotFirst,
+    /// An option was given without the one that it adjusts.
+    #[non_exhaustive]
+    Needs {
+        /// The field that was given.
+        option: &'static str,
+        /// The field that was not.
+        needs: &'static str,
+    },
+    /// A model is to summarize, but there is no `summary_url`.
+    ModelWithoutUrl,
+    /// There is a `summary_url`, but no model is to summarize.
+    UrlWithoutModel,
+    /// `summary_timeout` is not from a millisecond to ten million seconds.
+    #[non_exhaustive]
+    Timeout {
+        /// What it was.
+        seconds: f64,
+    },
+    /// A model is to summarize, but this crate was built without the feature `model`.
+    NoModelFeature,
+    /// The model's URL is no HTTP URL, or no client for it can be set up.
+    #[cfg(feature = "model")]
+    Model(history_policy::ModelError),
+}
+
+impl OptionsError {
+    /// The message, with each field called what `name` makes of it. A program whose users know the
+    /// options by other names, such as flags, can so speak of those.
+    pub fn describe(&self, name: impl Fn(&str) -> String) -> String {
+        let (summarize, url) = (name("summarize"), name("summary_url"));
+        match self {
+            Self::Budget(error) => error.to_string(),
+            Self::Reserve { reserve, max } => {
+                format!("{} {reserve} leaves nothing of {} {max}", name("reserve"), name("max"))
+            }
+            Self::UnknownPin => {
+                "the pins are system, latest-user, first-user, id:ID and none".into()
+            }
+            Self::NoneNotFirst => format!("in {}, none must come first", name("pin")),
+            Self::Needs { option, needs } => format!("{} needs {}", name(option), name(needs)),
+            Self::ModelWithoutUrl => format!("{summarize} model needs {url}"),
+            Self::UrlWithoutModel => format!("{url} is for {summarize} model"),
+            Self::Timeout { seconds } => {
+                let (option, least, most) =
+                    (name("summary_timeout"), TIMEOUTS.start(), TIMEOUTS.end());
+                format!("{option} must be from {least} to {most} seconds, but is {seconds:?}")
+            }
+            Self::NoModelFeature => {
+                format!("{summarize} model needs history-agent's feature `model`")
+            }
+            #[cfg(feature = "model")]
+            Self::Model(error) => error.to_string(),
+        }
+    }
+}

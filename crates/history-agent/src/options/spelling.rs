@@ -1,0 +1,82 @@
+//! How the options' values are written. Some of their types belong to crates that have no serde.
+
+use history_format::Format;
+use history_policy::Oversize;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
+
+use super::{Pairs, SummarizerKind};
+use crate::Thinking;
+
+/// A value that is one of a few words. The command line's flags take their words from here too.
+pub trait Choice: Copy + PartialEq + 'static {
+    /// Each value, after its word.
+    const WORDS: &'static [(&'static str, Self)];
+
+    /// The value that `word` stands for.
+    fn from_word(word: &str) -> Option<Self> {
+        Self::WORDS.iter().find(|(known, _)| *known == word).map(|(_, value)| *value)
+    }
+}
+
+impl Choice for Pairs {
+    const WORDS: &'static [(&'static str, Self)] =
+        &[("tools", Self::Tools), ("turns", Self::Turns), ("none", Self::None)];
+}
+
+impl Choice for Oversize {
+    const WORDS: &'static [(&'static str, Self)] =
+        &[("shorten", Self::Shorten), ("keep", Self::Keep), ("error", Self::Error)];
+}
+
+impl Choice for Thinking {
+    const WORDS: &'static [(&'static str, Self)] = &[("keep", Self::Keep), ("strip", Self::Strip)];
+}
+
+impl Choice for SummarizerKind {
+    const WORDS: &'static [(&'static str, Self)] =
+        &[("digest", Self::Digest), ("model", Self::Model)];
+}
+
+/// For a field that may hold a [`Choice`].
+pub(super) mod choice {
+    use serde::ser::Error as _;
+
+    use super::*;
+
+    pub fn serialize<T: Choice, S: Serializer>(
+        value: &Option<T>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        let word = |value: T| {
+            let found = T::WORDS.iter().find(|(_, known)| *known == value);
+            found.map(|(word, _)| word).ok_or_else(|| S::Error::custom("a value has no word"))
+        };
+        value.map(word).transpose()?.serialize(to)
+    }
+
+    pub fn deserialize<'de, T: Choice, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<T>, D::Error> {
+        let value = |word: String| {
+            T::from_word(&word).ok_or_else(|| {
+                let words = Vec::from_iter(T::WORDS.iter().map(|(word, _)| *word)).join(", ");
+                D::Error::custom(format_args!("{word:?} is not one of {words}"))
+            })
+        };
+        Option::deserialize(from)?.map(value).transpose()
+    }
+}
+
+/// For a field that may hold a [`Format`], which knows its own names.
+pub(super) mod format {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(format: &Option<Format>, to: S) -> Result<S::Ok, S::Error> {
+        format.map(|format| format.to_string()).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Format>, D::Error> {
+        let name = Option::<String>::deserialize(from)?;
+        name.map(|name| name.parse().map_err(D::Error::custom)).transpose()
+    }
+}

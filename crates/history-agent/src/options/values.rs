@@ -1,0 +1,85 @@
+//! The values that only the options have a type for.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
+
+use super::OptionsError;
+
+/// A message that stays however old it is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Pin {
+    /// `none`: as the first of a list, it takes away the two pins that are there by default.
+    None,
+    /// `system`: the leading system and developer messages.
+    System,
+    /// `latest-user`: the request being worked on.
+    LatestUser,
+    /// `first-user`: the first request.
+    FirstUser,
+    /// `id:ID`: the message with this id.
+    Id(String),
+}
+
+/// What stays or leaves as one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pairs {
+    /// `tools`: reasoning, a call and all its results.
+    Tools,
+    /// `turns`: a request and its whole answer.
+    Turns,
+    /// `none`: not even what the provider needs together, so it may refuse the request.
+    None,
+}
+
+/// What writes the summary.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SummarizerKind {
+    /// `digest`: notes that need no model.
+    Digest,
+    /// `model`: the model at `summary_url`. It needs the feature `model`.
+    Model,
+}
+
+impl FromStr for Pin {
+    type Err = OptionsError;
+
+    fn from_str(text: &str) -> Result<Self, OptionsError> {
+        let text = text.trim();
+        Ok(match (text, text.strip_prefix("id:")) {
+            ("none", _) => Self::None,
+            ("system", _) => Self::System,
+            ("latest-user", _) => Self::LatestUser,
+            ("first-user", _) => Self::FirstUser,
+            (_, Some(id)) if !id.is_empty() => Self::Id(id.into()),
+            _ => return Err(OptionsError::UnknownPin),
+        })
+    }
+}
+
+impl fmt::Display for Pin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::None => f.write_str("none"),
+            Self::System => f.write_str("system"),
+            Self::LatestUser => f.write_str("latest-user"),
+            Self::FirstUser => f.write_str("first-user"),
+            Self::Id(id) => write!(f, "id:{id}"),
+        }
+    }
+}
+
+impl Serialize for Pin {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Pin {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+    }
+}

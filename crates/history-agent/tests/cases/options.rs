@@ -1,0 +1,123 @@
+//! Options as another program would give them: as JSON, with no command line to check them.
+
+use history_agent::{Options, OptionsError};
+use serde_json::{Value, json};
+
+use crate::compact;
+
+const URL: &str = "http://127.0.0.1:8080/v1";
+
+fn options(json: Value) -> Options {
+    serde_json::from_value(json).unwrap()
+}
+
+#[test]
+fn every_option_comes_back_as_it_was_written() {
+    let all = json!({
+        "format": "anthropic", "model": "m", "max": 9, "target": 8, "reserve": 7,
+        "pin": ["none", "system", "latest-user", "first-user", "id:x"],
+        "pairs": "turns", "oversize": "error", "start_on_user": false,
+        "clear_tool_results": true, "keep_results": 2, "keep_tools": ["a"],
+        "thinking": "strip", "cache_markers": true,
+        "summarize": "model", "summary_tokens": 6, "summary_url": URL, "summary_model": "s",
+        "summary_prompt": "Be brief.", "summary_context": 5, "summary_timeout": 0.5,
+        "stable": true, "whole": true,
+    });
+    assert_eq!(json!(options(all.clone())), all);
+    assert_eq!(options(json!({})), Options::default());
+    assert_eq!(options(json!(Options::default())), Options::default());
+}
+
+#[test]
+fn what_is_misspelled_is_refused_with_the_right_spellings() {
+    for (json, words) in [
+        (json!({"keep-results": 1}), "keep_results"),
+        (json!({"pairs": "tool"}), "tools, turns, none"),
+        (json!({"format": "openai"}), "plain, chat"),
+        (json!({"pin": ["id:"]}), "id:ID"),
+        (json!({"max": -1}), "-1"),
+    ] {
+        let error = serde_json::from_value::<Options>(json).unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
+fn options_that_do_not_go_together_are_refused() {
+    let model =
+        |seconds| json!({"summarize": "model", "summary_url": URL, "summary_timeout": seconds});
+    for (json, message) in [
+        (json!({"max": 10, "target": 20}), "a budget needs 0 < target <= max"),
+        (json!({"max": 10, "reserve": 10}), "reserve 10 leaves nothing of max 10"),
+        (json!({"pin": ["none", "none"]}), "in pin, none must come first"),
+        (json!({"keep_results": 0}), "keep_results needs clear_tool_results"),
+        (json!({"keep_tools": ["a"]}), "keep_tools needs clear_tool_results"),
+        (json!({"summary_tokens": 1}), "summary_tokens needs summarize"),
+        (json!({"summary_url": URL}), "summary_url needs summarize"),
+        (json!({"summary_model": "m"}), "summary_model needs summary_url"),
+        (json!({"summary_prompt": "p"}), "summary_prompt needs summary_url"),
+        (json!({"summary_context": 1}), "summary_context needs summary_url"),
+        (json!({"summary_timeout": 1}), "summary_timeout needs summary_url"),
+        (json!({"summarize": "model"}), "summarize model needs summary_url"),
+        (json!({"summarize": "digest", "summary_url": URL}), "summary_url is for summarize model"),
+        (model(-1.0), "summary_timeout must be from 0.001 to 10000000 seconds"),
+        (model(1e300), "summary_timeout must be from"),
+    ] {
+        let error = options(json).compactor().unwrap_err().to_string();
+        assert!(error.starts_with(message), "{error}");
+    }
+}
+
+#[test]
+fn values_that_json_cannot_hold_are_refused_too() {
+    let mut model = options(json!({"summarize": "model", "summary_url": URL}));
+    model.summary_timeout = Some(f64::NAN);
+    assert!(matches!(model.compactor(), Err(OptionsError::Timeout { .. })));
+    let mut pinned = Options::default();
+    pinned.pin.push(history_agent::options::Pin::Id(String::new()));
+    assert!(matches!(pinned.compactor(), Err(OptionsError::UnknownPin)));
+}
+
+#[test]
+fn a_model_summarizes_only_with_its_feature() {
+    let made = options(json!({"summarize": "model", "summary_url": URL})).compactor();
+    match cfg!(feature = "model") {
+        true => assert!(format!("{made:?}").contains("summarize:model:default"), "{made:?}"),
+        false => assert!(matches!(made, Err(OptionsError::NoModelFeature)), "{made:?}"),
+    }
+}
+
+#[test]
+fn secrets_are_taken_but_not_shown() {
+    let url = "http://me:hunter2@127.0.0.1/v1";
+    let given = options(json!({"summarize": "model", "summary_url": url, "summary_key": "hush"}));
+    assert_eq!(given.summary_key.as_deref(), Some("hush"));
+    assert!(!json!(given).to_string().contains("hush"));
+    let shown = format!("{given:?} {given:#?} {:?}", given.compactor());
+    assert!(shown.contains("summarize") && !shown.contains("hush") && !shown.contains("hunter2"));
+}
+
+#[tokio::test]
+async fn the_options_decide_what_stays() {
+    let message = |n: usize| {
+        let role = ["user", "assistant"][n % 2];
+        json!({"id": n.to_string(), "role": role, "content": "Hi.", "tokens": 10})
+    };
+    let history = Value::from_iter((0..8).map(message));
+    for (json, expected) in [
+        (json!({}), "01234567"),
+        (json!({"max": 30}), "567"),
+        (json!({"max": 50, "target": 20}), "67"),
+        (json!({"max": 50, "target": 20, "stable": true}), "567"),
+        (json!({"max": 40, "reserve": 10}), "567"),
+        (json!({"max": 40, "pin": ["first-user", "id:3", "id:3"]}), "0367"),
+        (json!({"max": 10, "pin": ["none"]}), "7"),
+        (json!({"max": 30, "pairs": "turns"}), "67"),
+        (json!({"max": 30, "format": "anthropic"}), "67"),
+        (json!({"max": 30, "format": "anthropic", "start_on_user": false}), "567"),
+    ] {
+        let compacted = compact(options(json.clone()).compactor().unwrap(), &history).await;
+        let ids = compacted.messages().iter().filter_map(|message| message.id.as_deref());
+        assert_eq!(String::from_iter(ids), expected, "{json}");
+    }
+}
