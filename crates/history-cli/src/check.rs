@@ -4,7 +4,7 @@ use anyhow::Result;
 use history_format::{Format, check};
 
 use crate::terminal::{plural, printable, say};
-use crate::{Status, look::Args, output};
+use crate::{look::Args, output, status::Status};
 
 pub async fn run(args: Args) -> Result<Status> {
     // No rule is about tokens, so no vocabulary need be loaded.

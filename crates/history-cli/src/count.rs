@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::look::Args;
 use crate::terminal::{number, printable};
-use crate::{Status, output};
+use crate::{output, status::Status};
 
 pub async fn run(args: Args) -> Result<Status> {
     let (codec, document, messages) = args.read(|codec| codec).await?;

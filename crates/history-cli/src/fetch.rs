@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use history_format::Format;
 
-use crate::Status;
-use crate::input::{SOURCE_HELP, Source, SourceOptions};
+use crate::input::SourceOptions;
 use crate::output::{Outputs, deliver};
+use crate::source::{SOURCE_HELP, Source};
+use crate::status::Status;
 use crate::terminal::{plural, say};
 
 #[derive(clap::Args)]

@@ -1,20 +1,15 @@
-//! Where a conversation comes from.
+//! Opens a source of any kind, as the flags for sources say.
 
-use std::io::{IsTerminal, Read, stdin};
-use std::path::{Path, PathBuf};
-use std::{fmt, fs, time::Duration};
+use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result};
-use history_format::{Document, MAX_BYTES, Request};
+use history_format::Document;
 use history_source::http::{Api, HttpSource};
 use history_source::sqlite::{self, Columns, SqliteError, SqliteOptions, SqliteSource};
 use history_source::{Loader, PageSource, Retry, store::StoreSource};
 
-use crate::options::{Maybe, seconds};
-use crate::{store, terminal, usage};
-
-pub const SOURCE_HELP: &str =
-    "A JSON or JSON Lines file, - for standard input, a SQLite file, a Postgres URL or an HTTP URL";
+use crate::read::{read_file, read_stdin, read_text};
+use crate::{database, maybe::Maybe, numbers::seconds, source::Source, status::usage, terminal};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Source")]
@@ -42,55 +37,9 @@ pub struct SourceOptions {
     max_pages: Option<u64>,
 }
 
-/// A SOURCE argument. It displays without what a URL may hold of secrets.
-#[derive(Clone)]
-pub enum Source {
-    Stdin,
-    Path(PathBuf),
-    Http(String),
-    Postgres(String),
-}
-
 pub enum Input {
     Bytes(Vec<u8>),
     Pages(Loader),
-}
-
-impl From<std::ffi::OsString> for Source {
-    fn from(argument: std::ffi::OsString) -> Self {
-        let text = argument.to_string_lossy();
-        match text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
-            Some("http" | "https") => Self::Http(text.into()),
-            Some("postgres" | "postgresql") => Self::Postgres(text.into()),
-            _ if text == "-" => Self::Stdin,
-            _ => Self::Path(argument.into()),
-        }
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = match self {
-            Self::Stdin => return f.write_str("standard input"),
-            Self::Path(path) => path.to_string_lossy(),
-            Self::Http(url) | Self::Postgres(url) => url.into(),
-        };
-        let Some((scheme, rest)) = text.split_once("://") else {
-            return f.write_str(text.split_inclusive("password=").next().unwrap_or_default());
-        };
-        let rest = match rest.rsplit_once('@') {
-            // The `@` may end a password with a `?` in it, or be in the query.
-            Some((before, _)) if before.contains('?') => "…",
-            split => split.map_or(rest, |(_, host)| host),
-        };
-        write!(f, "{scheme}://{}", rest.split(['?', '#']).next().unwrap_or_default())
-    }
-}
-
-impl Source {
-    pub fn path(&self) -> Option<&Path> {
-        if let Self::Path(path) = self { Some(path) } else { None }
-    }
 }
 
 impl SourceOptions {
@@ -126,7 +75,8 @@ impl SourceOptions {
             Source::Path(path) => read_file(path).map(Input::Bytes),
             Source::Http(url) => self.http(url),
             Source::Postgres(_) => {
-                let (store, name) = store::existing(source, self.conversation.as_deref()).await?;
+                let (store, name) =
+                    database::existing(source, self.conversation.as_deref()).await?;
                 return Ok(self.pages(StoreSource::new(store, name)));
             }
         };
@@ -149,7 +99,7 @@ impl SourceOptions {
         match SqliteSource::open(path, options).await {
             // Our own stores have a default conversation.
             Err(error @ SqliteError::SeveralConversations(_)) if self.columns.is_none() => {
-                let found = store::existing(&Source::Path(path.into()), None).await;
+                let found = database::existing(&Source::Path(path.into()), None).await;
                 let (store, name) = found.map_err(|_| error)?;
                 Ok(self.pages(StoreSource::new(store, name)))
             }
@@ -187,39 +137,4 @@ pub async fn load_pages(loader: &Loader) -> Result<(Document, Option<u64>)> {
     let loaded = loader.load().await?;
     let messages = loaded.records.into_iter().map(|record| record.json).collect();
     Ok((Document::from_messages(messages), Some(loaded.pages)))
-}
-
-pub fn read_request(path: &Path) -> Result<Request> {
-    let request = read_file(path).and_then(|bytes| Ok(Request::parse(bytes)?));
-    request.with_context(|| path.display().to_string())
-}
-
-/// Text in UTF-8 or UTF-16, as editors and PowerShell save it.
-pub fn read_text(path: &Path) -> Result<String> {
-    Ok(history_format::decode_text(read_file(path)?)?)
-}
-
-pub fn read_stdin() -> Result<Vec<u8>> {
-    if stdin().is_terminal() {
-        terminal::say("reading from the terminal; name a file, or end the input with Ctrl-D");
-    }
-    read_within_limit(stdin(), 0)
-}
-
-fn read_file(path: &Path) -> Result<Vec<u8>> {
-    let file = fs::File::open(path)?;
-    let size = file.metadata()?.len();
-    anyhow::ensure!(size <= MAX_BYTES as u64, too_large());
-    read_within_limit(file, size as usize)
-}
-
-fn read_within_limit(reader: impl Read, expected: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(expected);
-    reader.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    anyhow::ensure!(bytes.len() <= MAX_BYTES, too_large());
-    Ok(bytes)
-}
-
-fn too_large() -> String {
-    format!("it is larger than the limit of {} MiB", terminal::number(MAX_BYTES >> 20))
 }

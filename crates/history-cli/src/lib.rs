@@ -4,19 +4,28 @@
 mod check;
 mod compact;
 mod count;
+mod database;
+mod destination;
 mod fetch;
 mod input;
 mod look;
+mod maybe;
+mod numbers;
 mod options;
 mod output;
+mod read;
 mod replay;
+mod source;
+mod status;
 mod store;
 mod terminal;
 
-use std::{fmt, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser};
+
+use status::{Status, Usage};
 
 /// Keeps a conversation within a token budget, as a request that the provider accepts.
 #[derive(Parser)]
@@ -39,30 +48,6 @@ enum Command {
 }
 
 const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed, or `check` found faults; 2 wrong usage; 3 written, but over --max.";
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Status {
-    Done = 0,
-    Failed = 1,
-    Usage = 2,
-    OverMax = 3,
-}
-
-/// A mistake in the arguments that only shows once they are read together.
-#[derive(Debug)]
-struct Usage(String);
-
-impl fmt::Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
-
-fn usage(text: impl ToString) -> anyhow::Error {
-    Usage(text.to_string()).into()
-}
 
 /// Runs the command with the process's arguments. `name` is what it calls itself.
 #[tokio::main(flavor = "current_thread")]

@@ -1,11 +1,12 @@
 //! The arguments of the commands that only look at a conversation.
 
 use anyhow::{Context, Result};
-use history_core::{Budget, Message};
+use history_core::Message;
 use history_format::{Codec, Document};
 
-use crate::input::{SOURCE_HELP, Source, SourceOptions};
+use crate::input::SourceOptions;
 use crate::options::RequestOptions;
+use crate::source::{SOURCE_HELP, Source};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +30,7 @@ impl Args {
         let document = self.request.apply(self.from.load(&self.source).await?.0)?;
         let place = || self.source.to_string();
         let codec =
-            adjust(self.request.compactor(Budget::default()).codec(&document).with_context(place)?);
+            adjust(self.request.options().compactor()?.codec(&document).with_context(place)?);
         document.check_format(codec.format()).with_context(place)?;
         let messages = document.decode(&codec).with_context(place)?;
         Ok((codec, document, messages))

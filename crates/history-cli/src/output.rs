@@ -8,8 +8,8 @@ use std::sync::{Mutex, Once};
 use anyhow::{Context, Result};
 use tempfile::TempPath;
 
+use crate::status::usage;
 use crate::terminal::{erase_progress, inert};
-use crate::usage;
 
 /// Files that an interrupt must not leave behind.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());

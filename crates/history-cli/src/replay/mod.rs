@@ -1,22 +1,23 @@
 //! `history-cli replay`
 
+mod hash;
 mod html;
 mod run;
 mod tally;
 mod values;
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use history_format::Document;
 use serde_json::json;
 
-use crate::input::{Input, SOURCE_HELP, Source, SourceOptions, load_pages};
+use crate::input::{Input, SourceOptions, load_pages};
 use crate::options::{PolicyOptions, RequestOptions};
 use crate::output::{Outputs, deliver};
+use crate::source::{SOURCE_HELP, Source};
 use crate::terminal::{plural, say};
-use crate::{Status, compact};
+use crate::{destination::tell_of_mishaps, status::Status};
 use run::Run;
 use tally::{Comparison, Prices};
 
@@ -51,7 +52,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Status> {
     let Args { sources, policy, request, from, prices, .. } = &args;
-    let (ours, sliding) = (policy.compactor(request)?, policy.sliding_window(request)?);
+    let (ours, sliding) = (policy.compactor(request.options())?, policy.sliding_window(request)?);
     let body = request.read()?;
     let inputs = sources.iter().filter_map(Source::path).chain(request.request.as_deref());
     let mut outputs = Outputs::beside(inputs.chain(from.paths()).chain(policy.paths()));
@@ -80,7 +81,7 @@ pub async fn run(args: Args) -> Result<Status> {
             }
             let run = Run::play(&ours, &sliding, document, prompts.as_mut(), page.is_some()).await;
             let run = run.with_context(|| name.clone())?;
-            compact::tell_of_mishaps(&run.report, &format!("{name}: "));
+            tell_of_mishaps(&run.report, &format!("{name}: "));
             if let Some(reports) = &mut reports {
                 reports.write(&(serde_json::to_string(&run.report)? + "\n"))?;
             }
@@ -114,9 +115,4 @@ pub async fn run(args: Args) -> Result<Status> {
         plural(conversations, "conversation")
     ));
     Ok(if over.is_empty() { Status::Done } else { Status::OverMax })
-}
-
-/// Stands for a text that is only ever compared, in far less memory.
-fn hash(text: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(text)
 }

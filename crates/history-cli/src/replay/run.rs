@@ -6,7 +6,7 @@ use history_core::Message;
 use history_format::Document;
 
 use super::tally::{Comparison, Tally};
-use super::{hash, values};
+use super::{hash::hash, values};
 use crate::output::Output;
 
 pub struct Run {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use history_core::{Message, Part, Role};
 use serde_json::Value;
 
-use super::hash;
+use super::hash::hash;
 
 /// For each message, the values in its calls that an earlier one holds and no system prompt does.
 pub fn reused(history: &[Message]) -> Vec<Vec<String>> {

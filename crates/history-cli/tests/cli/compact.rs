@@ -59,6 +59,8 @@ fn wrong_usage_is_status_2() {
         ("compact sample.json --pin first-user,none", "first"),
         ("compact sample.json --summarize model", "--summary-url"),
         ("compact sample.json --summarize model --summary-url localhost", "http"),
+        ("compact sample.json --keep-tools a", "--keep-tools needs --clear-tool-results"),
+        ("compact sample.json --summary-prompt missing", "--summary-prompt needs --summary-url"),
         ("compact sample.json --api cursor", "HTTP"),
         ("compact sample.json --conversation c1", "databases"),
         ("fetch", "SOURCE"),

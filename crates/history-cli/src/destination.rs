@@ -1,0 +1,92 @@
+//! Writes a prompt and its report, and gives the account of them.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use history_agent::Report;
+use history_core::Fate;
+
+use crate::output::{Output, Outputs, deliver, is_closed_pipe};
+use crate::status::Status;
+use crate::terminal::{number, plural, say};
+
+#[derive(clap::Args)]
+pub struct Files {
+    /// Write to this file, which is replaced whole or not at all
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write what became of each message, as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+/// Where a prompt and its report go.
+pub struct Destination {
+    output: Option<Output>,
+    report: Option<Output>,
+}
+
+impl Files {
+    pub fn has_report(&self) -> bool {
+        self.report.is_some()
+    }
+
+    pub fn open(&self, mut outputs: Outputs) -> Result<Destination> {
+        let output = outputs.open(self.output.as_deref())?;
+        Ok(Destination { output, report: outputs.open(self.report.as_deref())? })
+    }
+}
+
+impl Destination {
+    /// `total` is the number of messages, where the report does not tell.
+    pub fn deliver(self, prompt: &str, report: &Report, total: Option<usize>) -> Result<Status> {
+        // Written first and put in place last, so that either both are there or neither is.
+        let mut file = self.report;
+        if let Some(file) = &mut file {
+            file.write(&(serde_json::to_string_pretty(report)? + "\n"))?;
+        }
+        let delivered = deliver(self.output, prompt);
+        if delivered.as_ref().err().is_none_or(is_closed_pipe) {
+            file.map(Output::finish).transpose()?;
+        }
+        delivered?;
+        tell_of_mishaps(report, "");
+        say(account(report, total));
+        Ok(if report.over_by > 0 { Status::OverMax } else { Status::Done })
+    }
+}
+
+/// Each line starts with `place`.
+pub fn tell_of_mishaps(report: &Report, place: &str) {
+    const MOST: usize = 5;
+    report.repairs.iter().take(MOST).for_each(|it| say(format_args!("{place}repaired {it}")));
+    if report.repairs.len() > MOST {
+        say(format_args!("{place}and {}", plural(report.repairs.len() - MOST, "more repair")));
+    }
+    if !report.repairs.is_empty() && !report.whole && report.pages.is_some() {
+        say(format_args!("{place}those numbers count only the messages read; --whole reads all"));
+    }
+    report.warnings.iter().for_each(|warning| say(format_args!("{place}warning: {warning}")));
+}
+
+fn account(report: &Report, total: Option<usize>) -> String {
+    let kept = report.count(Fate::Kept) + report.count(Fate::Edited);
+    let mut line = match report.whole.then_some(report.messages.len()).or(total) {
+        Some(total) => format!("kept {} of {}", number(kept), plural(total, "message")),
+        None => format!("kept {}", plural(kept, "message")),
+    };
+    for fate in [Fate::Edited, Fate::Summarized].into_iter().filter(|fate| report.count(*fate) > 0)
+    {
+        line += &format!(", {} {fate}", number(report.count(fate)));
+    }
+    let estimated = if report.estimate { " (estimated)" } else { "" };
+    line += &format!("; {}{estimated}", plural(report.tokens, "token"));
+    line += &match report.over_by {
+        0 => format!(" of at most {}", number(report.max)),
+        over => format!(", {} over the max of {}", number(over), number(report.max)),
+    };
+    line + &report
+        .pages
+        .map(|pages| format!("; read {}", plural(pages, "page")))
+        .unwrap_or_default()
+}

@@ -1,0 +1,127 @@
+//! The flags that say what stays.
+
+use std::path::Path;
+
+use anyhow::Result;
+use history_agent::options::{Pairs, Pin};
+use history_agent::{Budget, Compactor, Options, Thinking};
+use history_policy::Oversize;
+
+use super::{choice::choice, request::RequestOptions, summary::SummaryOptions};
+use crate::{numbers::tokens, status::usage, terminal};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Policy")]
+pub struct PolicyOptions {
+    /// Compact above this many tokens; alone it is a single limit [default: 20k]
+    #[arg(long, value_name = "N", value_parser = tokens)]
+    max: Option<u64>,
+    /// Compact down to this many tokens [default: 10k]
+    #[arg(long, value_name = "N", value_parser = tokens)]
+    target: Option<u64>,
+    /// Leave this many tokens of the budget for the reply
+    #[arg(long, value_name = "N", value_parser = tokens)]
+    reserve: Option<u64>,
+    /// Add first-user or id:ID to the pins system,latest-user; a leading none clears them
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pin: Vec<Pin>,
+    /// What stays or leaves as one [default: tools]
+    #[arg(long, value_parser = choice::<Pairs>())]
+    pairs: Option<Pairs>,
+    /// What to do when the messages that must stay pass --max [default: shorten]
+    #[arg(long, value_parser = choice::<Oversize>())]
+    oversize: Option<Oversize>,
+    /// Start on a user's message [default for anthropic and gemini]
+    #[arg(long)]
+    start_on_user: bool,
+    /// Start on any message
+    #[arg(long, conflicts_with = "start_on_user")]
+    no_start_on_user: bool,
+    /// Turn old tool results into stubs before any message leaves
+    #[arg(long)]
+    clear_tool_results: bool,
+    /// Never clear the newest N results [default: 1]
+    #[arg(long, value_name = "N")]
+    keep_results: Option<usize>,
+    /// Never clear the results of these tools
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    keep_tools: Vec<String>,
+    /// What a compaction does with signed thinking [default: by the model]
+    #[arg(long, value_parser = choice::<Thinking>())]
+    thinking: Option<Thinking>,
+    /// Place Anthropic's cache_control markers where they pay
+    #[arg(long)]
+    cache_markers: bool,
+    #[command(flatten)]
+    summary: SummaryOptions,
+}
+
+impl PolicyOptions {
+    /// `options` has what the command's other flags say.
+    pub fn compactor(&self, mut options: Options) -> Result<Compactor> {
+        self.fill_rules(&mut options);
+        options.target = self.target;
+        options.oversize = self.oversize;
+        options.clear_tool_results = self.clear_tool_results;
+        options.keep_results = self.keep_results;
+        options.keep_tools = self.keep_tools.clone();
+        let prompt_was_read = self.summary.fill(&mut options);
+        // Wrong usage is told before a file that cannot be read.
+        let compactor = build(&options)?;
+        prompt_was_read.map(|()| compactor)
+    }
+
+    /// The same rules as a window that slides at `max`, to compare with.
+    pub fn sliding_window(&self, request: &RequestOptions) -> Result<Compactor> {
+        let mut options = request.options();
+        self.fill_rules(&mut options);
+        // With a `max` and no `target` there is a single limit.
+        options.max.get_or_insert(Budget::default().max());
+        build(&options)
+    }
+
+    /// For the commands that compact turn after turn.
+    pub fn hint_if_sliding(&self) {
+        if let (Some(max), None) = (self.max, self.target) {
+            terminal::say(format_args!(
+                "hint: with --max alone the window slides every turn, and prompt caches miss; add --target {}",
+                max.div_ceil(2)
+            ));
+        }
+    }
+
+    /// For the commands that start from the first turn each time.
+    pub fn hint_if_asking_again(&self) {
+        if self.summary.asks_a_model() {
+            terminal::say(
+                "hint: with --stable the model is asked again for every past compaction, and its \
+                 words will differ; `history-cli context` keeps them",
+            );
+        }
+    }
+
+    pub fn pinned_ids(&self) -> impl Iterator<Item = &str> {
+        self.pin.iter().filter_map(|pin| if let Pin::Id(id) = pin { Some(&**id) } else { None })
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.summary.prompt_file().into_iter()
+    }
+
+    /// Fills in what a sliding window has in common with the policy.
+    fn fill_rules(&self, options: &mut Options) {
+        options.max = self.max;
+        options.reserve = self.reserve;
+        options.pin = self.pin.clone();
+        options.pairs = self.pairs;
+        options.start_on_user =
+            (self.start_on_user || self.no_start_on_user).then_some(self.start_on_user);
+        options.thinking = self.thinking;
+        options.cache_markers = self.cache_markers;
+    }
+}
+
+fn build(options: &Options) -> Result<Compactor> {
+    let flag = |field: &str| format!("--{}", field.replace('_', "-"));
+    options.compactor().map_err(|error| usage(error.describe(flag)))
+}

@@ -1,0 +1,44 @@
+//! The flags that say what the messages are, and what request they go in.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use history_agent::Options;
+use history_format::{Document, Format, Request};
+
+use crate::read::read_request;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Request")]
+pub struct RequestOptions {
+    /// plain, chat, responses, anthropic or gemini [default: detected]
+    #[arg(long)]
+    format: Option<Format>,
+    /// The model to count and check for, whichever the input names; the input's field stays
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// A request body to put the messages in; its tools and system prompt count
+    #[arg(long, value_name = "FILE")]
+    pub request: Option<PathBuf>,
+}
+
+impl RequestOptions {
+    /// The default options, with the format and the model.
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.format = self.format;
+        options.model = self.model.clone();
+        options
+    }
+
+    pub fn read(&self) -> Result<Option<Request>> {
+        self.request.as_deref().map(read_request).transpose()
+    }
+
+    pub fn apply(&self, mut document: Document) -> Result<Document> {
+        if let Some(request) = self.read()? {
+            document.set_request(request);
+        }
+        Ok(document)
+    }
+}

@@ -1,0 +1,29 @@
+//! The arguments that name a stored conversation.
+
+use anyhow::{Context, Result};
+use history_agent::{Compactor, Conversation};
+
+use crate::{database::existing, source::Source};
+
+pub const STORE_HELP: &str = "A SQLite file or a Postgres URL";
+
+#[derive(clap::Args)]
+pub struct Place {
+    #[arg(help = STORE_HELP)]
+    pub store: Source,
+    /// Which conversation [default: "default"; when reading, also the only one]
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    pub conversation: Option<String>,
+}
+
+impl Place {
+    pub async fn open(&self, compactor: Compactor) -> Result<Conversation> {
+        let (store, name) = existing(&self.store, self.conversation.as_deref()).await?;
+        Conversation::open(store, name, compactor).await.with_context(|| self.store.to_string())
+    }
+}
+
+/// How many messages are stored.
+pub async fn length(chat: &Conversation) -> Result<u64> {
+    Ok(chat.store().state(chat.name()).await?.map_or(0, |state| state.messages))
+}

@@ -1,0 +1,45 @@
+//! `history-cli search`
+
+use anyhow::Result;
+use history_agent::{Compactor, Found};
+use history_format::Document;
+
+use super::place::Place;
+use crate::output::print;
+use crate::terminal::{inert, plural, printable, say};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    at: Place,
+    /// Words, of which none is syntax
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+    /// The most messages to show
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: usize,
+    /// Write the whole messages with their ids, as a JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(Args { at, text, limit, json }: Args) -> Result<()> {
+    let found = at.open(Compactor::default()).await?.search(&text, limit).await?;
+    print(if json { as_json(&found)? } else { as_lines(&found, &text) })?;
+    say(format_args!("found {}", plural(found.len(), "message")));
+    Ok(())
+}
+
+fn as_lines(found: &[Found], text: &str) -> String {
+    let line = |it: &Found| {
+        format!("{}\t{}\t{}\n", printable(&it.id), it.role, printable(it.excerpt(text, 160)))
+    };
+    found.iter().map(line).collect()
+}
+
+fn as_json(found: &[Found]) -> Result<String> {
+    let hit = |it: &Found| {
+        Ok(format!(r#"{{"id":{},"message":{}}}"#, serde_json::to_string(&it.id)?, it.json))
+    };
+    Ok(inert(&Document::default().write(found.iter().map(hit).collect::<Result<Vec<_>>>()?)))
+}
