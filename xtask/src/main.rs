@@ -2,11 +2,13 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod bench;
+mod compat;
 mod demo;
 mod dist;
 mod fuzz;
 mod interop;
 mod lint;
+mod readme;
 mod scoreboard;
 mod shell;
 
@@ -65,9 +67,15 @@ enum Task {
         /// Each holds .jsonl files with one OpenAI Chat request a line
         #[arg(required = true)]
         folders: Vec<std::path::PathBuf>,
-        /// Options for `history replay` [default: --summarize digest]
+        /// Options for `history-cli replay` [default: --summarize digest]
         #[arg(last = true)]
         options: Vec<String>,
+    },
+    /// Check that what the release offered and stored still works
+    Compat {
+        /// Run only these checks
+        #[arg(value_parser = compat::names())]
+        names: Vec<String>,
     },
     /// Package the crates, and use them from outside the checkout
     Dist,
@@ -104,6 +112,7 @@ fn main() -> Result<()> {
         Task::Bench { names } => bench::all(&names),
         Task::Fuzz { target, seconds } => fuzz::fuzz(&target, seconds),
         Task::Scoreboard { folders, options } => scoreboard::scoreboard(&folders, &options),
+        Task::Compat { names } => compat::all(&names),
         Task::Dist => dist::all(),
         Task::Run { args } => {
             let here = std::env::current_dir()?;

@@ -1,10 +1,10 @@
-//! `history check`
+//! `history-cli check`
 
 use anyhow::Result;
 use history_format::{Format, check};
 
 use crate::terminal::{plural, printable, say};
-use crate::{Status, look::Args, output};
+use crate::{look::Args, output, status::Status};
 
 pub async fn run(args: Args) -> Result<Status> {
     // No rule is about tokens, so no vocabulary need be loaded.

@@ -1,25 +1,35 @@
-//! The `history` command.
+//! The `history-cli` command. It is a library only so that two binaries can share it, and is no API.
+#![doc(hidden)]
 
 mod check;
 mod compact;
 mod count;
+mod database;
+mod destination;
 mod fetch;
 mod input;
 mod look;
+mod maybe;
+mod numbers;
 mod options;
 mod output;
+mod read;
 mod replay;
+mod source;
+mod status;
 mod store;
 mod terminal;
 
-use std::{fmt, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+use status::{Status, Usage};
 
 /// Keeps a conversation within a token budget, as a request that the provider accepts.
 #[derive(Parser)]
-#[command(name = "history", version, max_term_width = 100, after_help = EXIT_STATUS)]
+#[command(version, max_term_width = 100, after_help = EXIT_STATUS)]
 enum Command {
     /// Write the history that fits, in the format it came in
     Compact(compact::Args),
@@ -39,33 +49,12 @@ enum Command {
 
 const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed, or `check` found faults; 2 wrong usage; 3 written, but over --max.";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Status {
-    Done = 0,
-    Failed = 1,
-    Usage = 2,
-    OverMax = 3,
-}
-
-/// A mistake in the arguments that only shows once they are read together.
-#[derive(Debug)]
-struct Usage(String);
-
-impl fmt::Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
-
-fn usage(text: impl ToString) -> anyhow::Error {
-    Usage(text.to_string()).into()
-}
-
+/// Runs the command with the process's arguments. `name` is what it calls itself.
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    let status = run(Command::parse()).await.unwrap_or_else(|error| {
+pub async fn start(name: &'static str) -> ExitCode {
+    let command = Command::from_arg_matches(&Command::command().name(name).get_matches());
+    let command = command.unwrap_or_else(|error| error.exit());
+    let status = run(command, name).await.unwrap_or_else(|error| {
         if output::is_closed_pipe(&error) {
             return Status::Done;
         }
@@ -75,7 +64,7 @@ async fn main() -> ExitCode {
     ExitCode::from(status as u8)
 }
 
-async fn run(command: Command) -> Result<Status> {
+async fn run(command: Command, name: &'static str) -> Result<Status> {
     match command {
         Command::Compact(args) => compact::run(args).await,
         Command::Fetch(args) => fetch::run(args).await,
@@ -85,7 +74,7 @@ async fn run(command: Command) -> Result<Status> {
         Command::Store(command) => store::run(command).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "history", &mut script);
+            clap_complete::generate(shell, &mut Command::command().name(name), name, &mut script);
             output::print(script).map(|()| Status::Done)
         }
     }
