@@ -43,6 +43,14 @@ pub struct Batch {
     pub key: Option<String>,
     /// The conversation that it must follow directly. Its checkpoint makes no difference.
     pub expected: Option<State>,
+    pub(super) undone: Undone,
+}
+
+/// How many messages were undone in the conversation with this serial.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Undone {
+    pub serial: u64,
+    pub count: u64,
 }
 
 /// What became of a [`Batch`].
@@ -78,5 +86,15 @@ impl Batch {
     /// nothing, is not refused.
     pub fn with_expected(self, state: State) -> Self {
         Self { expected: Some(state), ..self }
+    }
+
+    /// Numbers the ids that it is given by their position plus `count`, the number of messages that
+    /// were ever [undone](super::Store::undo), so that no id of a removed message comes again.
+    ///
+    /// Another undo would outdate `count`, so the batch is [refused](super::StoreError::Changed)
+    /// unless the conversation still has `serial`, or that is 0. A repeat, which adds nothing, is
+    /// not refused.
+    pub fn with_undone(self, serial: u64, count: u64) -> Self {
+        Self { undone: Undone { serial, count }, ..self }
     }
 }

@@ -25,8 +25,8 @@ pub enum StoreError {
         /// The key.
         key: String,
     },
-    /// The conversation has grown or was deleted since the state that a batch
-    /// [expects](super::Batch::with_expected), or was replaced before it could be forked.
+    /// The conversation has grown, or was deleted, undone or redacted, since the state that a batch
+    /// [expects](super::Batch::with_expected) or that a fork starts from.
     #[error("the conversation has changed, so nothing was written")]
     Changed,
     /// A name, id, key, message or address cannot be used, for this reason.
@@ -51,6 +51,14 @@ pub enum StoreError {
     /// happened, so repeat it with the same ids or key.
     #[error("the store is not available")]
     Unavailable(#[source] Cause),
+    /// The store does not implement [`undo`](super::Store::undo) or
+    /// [`redact`](super::Store::redact), and changed nothing.
+    #[error("the store does not support this operation")]
+    Unsupported,
+    /// A deletion or redaction is made and durable, but the old text may still be in the store's
+    /// files. Remove the cause and repeat the call, which finishes the wipe.
+    #[error("the change is made, but the old text is not yet wiped from the store's files")]
+    Unwiped(#[source] Cause),
     /// The storage failed in another way.
     #[error(transparent)]
     Storage(Cause),

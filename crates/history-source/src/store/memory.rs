@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 
-use super::{Appended, Batch, Listed, Pending, State, Store, StoreError, Stored, Words};
-use super::{check_checkpoint, check_conversation};
+use super::{Appended, Batch, Entry, Listed, Pending, State, Store, StoreError, Stored, Words};
+use super::{check_checkpoint, check_conversation, check_redact, check_undo};
 
 type Row = (Stored, Words);
 
@@ -46,6 +46,25 @@ impl MemoryStore {
 }
 
 impl All {
+    /// If `check` agrees, makes the `change` and gives the conversation a new serial and checkpoint.
+    fn rewrite(
+        &mut self,
+        name: &str,
+        checkpoint: &str,
+        check: impl FnOnce(&State) -> Result<bool, StoreError>,
+        change: impl FnOnce(&mut Log),
+    ) -> Result<bool, StoreError> {
+        let mut absent = Log::default();
+        let log = self.conversations.get_mut(name).unwrap_or(&mut absent);
+        if !check(&log.state)? {
+            return Ok(false);
+        }
+        change(log);
+        log.state = State::new(fastrand::u64(1..), log.rows.len() as u64)
+            .with_checkpoint(log.state.revision + 1, Some(checkpoint.to_owned()));
+        Ok(true)
+    }
+
     fn extend(&mut self, name: &str, rows: Vec<Row>) -> &mut Log {
         let log = self
             .conversations
@@ -149,6 +168,37 @@ impl Store for MemoryStore {
         let log = all.extend(to, rows);
         (log.batches, log.state.checkpoint) = (batches, start.checkpoint.clone());
         Ok(())
+    }
+
+    async fn undo(
+        &self,
+        name: &str,
+        seen: &State,
+        keep: u64,
+        checkpoint: &str,
+    ) -> Result<bool, StoreError> {
+        let check = |now: &State| check_undo(now, seen, keep, checkpoint);
+        self.lock().rewrite(name, checkpoint, check, |log| {
+            for (row, _) in log.rows.drain(keep as usize..) {
+                log.by_id.remove(&row.id);
+            }
+            log.batches.retain(|_, (_, length)| *length <= keep);
+        })
+    }
+
+    async fn redact(
+        &self,
+        name: &str,
+        seen: &State,
+        position: u64,
+        entry: Entry,
+        checkpoint: &str,
+    ) -> Result<bool, StoreError> {
+        let check = |now: &State| check_redact(now, seen, position, &entry, checkpoint);
+        self.lock().rewrite(name, checkpoint, check, |log| {
+            let (row, words) = &mut log.rows[position as usize - 1];
+            (row.json, *words) = (entry.json.clone(), Words::of(&entry.text));
+        })
     }
 }
 

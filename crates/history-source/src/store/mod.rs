@@ -1,4 +1,4 @@
-//! Durable, append-only conversations, each with a checkpoint.
+//! Durable conversations, each with a checkpoint.
 //!
 //! A store holds JSON text and knows nothing of budgets or formats. `history-agent` builds its
 //! `Conversation` on this.
@@ -22,15 +22,17 @@ pub mod conformance;
 mod error;
 mod memory;
 mod pending;
+mod pointers;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod rewrite;
 mod search;
 mod source;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod words;
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
 
@@ -40,6 +42,7 @@ pub use memory::MemoryStore;
 pub use pending::{Pending, Row, check_checkpoint, check_conversation};
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresStore;
+pub use rewrite::{check_redact, check_undo};
 pub use source::StoreSource;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
@@ -56,7 +59,8 @@ pub use words::Words;
 /// A conversation's name, a message's id and a batch's key are each 1 to 512 bytes, without
 /// control characters. Every method fails if the storage does.
 ///
-/// To implement it, let [`Pending`] decide what an append adds.
+/// To implement it, let [`Pending`] decide what an append adds, and [`check_undo`] and
+/// [`check_redact`] whether those go ahead.
 #[async_trait]
 pub trait Store: Send + Sync {
     /// Adds the messages of `batch` that are not there yet, all or none.
@@ -104,7 +108,8 @@ pub trait Store: Send + Sync {
     ) -> Result<Vec<u64>, StoreError>;
 
     /// Replaces the checkpoint that `seen` had, and tells whether it did. It does not if another
-    /// was saved since, or the conversation was deleted. Appended messages make no difference.
+    /// was saved since, or the conversation was deleted, undone or redacted. Appended messages make
+    /// no difference.
     ///
     /// `checkpoint` is any text without a NUL.
     async fn save(
@@ -119,6 +124,11 @@ pub trait Store: Send + Sync {
     async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError>;
 
     /// Removes a conversation with all that belongs to it, and tells whether there was one.
+    ///
+    /// # Errors
+    ///
+    /// [`Unwiped`](StoreError::Unwiped) if it is gone, but the store wipes its files and could not
+    /// finish that.
     async fn delete(&self, conversation: &str) -> Result<bool, StoreError>;
 
     /// Starts the conversation `to` as `start` describes: with its checkpoint, and with copies of
@@ -130,46 +140,71 @@ pub trait Store: Send + Sync {
     /// If `from` is not there, or `to` is. [`Changed`](StoreError::Changed) unless the serial of
     /// `start` is that of `from`, or 0.
     async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError>;
-}
 
-macro_rules! through {
-    ($($pointer:ty),*) => {$(
-        #[async_trait]
-        impl<S: Store + ?Sized> Store for $pointer {
-            async fn append(&self, name: &str, batch: Batch) -> Result<Appended, StoreError> {
-                (**self).append(name, batch).await
-            }
-            async fn state(&self, name: &str) -> Result<Option<State>, StoreError> {
-                (**self).state(name).await
-            }
-            async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
-                (**self).read(name, at).await
-            }
-            async fn get(&self, name: &str, id: &str) -> Result<Option<Stored>, StoreError> {
-                (**self).get(name, id).await
-            }
-            async fn search(&self, name: &str, text: &str, limit: usize) -> Result<Vec<Stored>, StoreError> {
-                (**self).search(name, text, limit).await
-            }
-            async fn find(&self, name: &str, words: &Words, limit: usize) -> Result<Vec<u64>, StoreError> {
-                (**self).find(name, words, limit).await
-            }
-            async fn save(&self, name: &str, seen: &State, checkpoint: &str) -> Result<bool, StoreError> {
-                (**self).save(name, seen, checkpoint).await
-            }
-            async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {
-                (**self).list(after, limit).await
-            }
-            async fn delete(&self, name: &str) -> Result<bool, StoreError> {
-                (**self).delete(name).await
-            }
-            async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
-                (**self).fork(from, to, start).await
-            }
-        }
-    )*};
+    /// Keeps only the first `keep` messages and replaces the checkpoint, and tells whether it did.
+    /// It does not unless the conversation still has the serial, revision and length of `seen`.
+    ///
+    /// The conversation gets a new serial and its revision rises, so whatever was prepared for it
+    /// before is refused. The keys of the batches that ended after `keep` are forgotten. With a
+    /// `keep` of 0 the conversation stays, empty. Append [`with_undone`](Batch::with_undone)
+    /// afterwards, so that the ids of the removed messages are not given again.
+    ///
+    /// ```
+    /// use history_source::store::{Batch, Entry, MemoryStore, Store};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), history_source::store::StoreError> {
+    /// let store = MemoryStore::new();
+    /// let say = |count| Batch::new(vec![Entry::new("{}"); count]);
+    /// store.append("c1", say(3)).await?;
+    ///
+    /// let seen = store.state("c1").await?.unwrap_or_default();
+    /// assert!(store.undo("c1", &seen, 1, "two were undone").await?);
+    ///
+    /// let now = store.state("c1").await?.unwrap_or_default();
+    /// assert_eq!(store.append("c1", say(1).with_undone(now.serial, 2)).await?.ids, ["h4"]);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](StoreError::Invalid) if it has fewer than `keep` messages.
+    /// [`Unsupported`](StoreError::Unsupported) if the store does not implement this.
+    async fn undo(
+        &self,
+        conversation: &str,
+        seen: &State,
+        keep: u64,
+        checkpoint: &str,
+    ) -> Result<bool, StoreError> {
+        let _ = (conversation, seen, keep, checkpoint);
+        Err(StoreError::Unsupported)
+    }
+
+    /// Replaces the JSON and the searchable text of the message at `position` by those of `entry`,
+    /// replaces the checkpoint, and tells whether it did. It does not unless the conversation still
+    /// has the serial and revision of `seen`. Appended messages make no difference.
+    ///
+    /// The message keeps its id and position. The conversation gets a new serial and its revision
+    /// rises, as in an [undo](Self::undo). A fork keeps its own copy of the message.
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](StoreError::Invalid) if there is no message at `position`, or `entry` is not a
+    /// JSON object. [`Unwiped`](StoreError::Unwiped) if the message is replaced, but the store
+    /// wipes its files and could not finish that. [`Unsupported`](StoreError::Unsupported) if the
+    /// store does not implement this.
+    async fn redact(
+        &self,
+        conversation: &str,
+        seen: &State,
+        position: u64,
+        entry: Entry,
+        checkpoint: &str,
+    ) -> Result<bool, StoreError> {
+        let _ = (conversation, seen, position, entry, checkpoint);
+        Err(StoreError::Unsupported)
+    }
 }
-through!(Box<S>, Arc<S>);
 
 /// A message in a store.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -199,9 +234,10 @@ pub struct State {
     /// What was last [saved](Store::save).
     pub checkpoint: Option<String>,
     /// What tells it from every other conversation, also from one of the same name that was
-    /// deleted or is in another store. It is drawn at random, and 0 only if there is none.
+    /// deleted or is in another store. It is drawn at random, again by each undo and redaction, and
+    /// is 0 only if there is none.
     pub serial: u64,
-    /// How many checkpoints were saved.
+    /// How many checkpoints were saved, counting those of undos and redactions.
     pub revision: u64,
 }
 

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, value::RawValue};
 
+use super::batch::Undone;
 use super::{Appended, Batch, Entry, State, StoreError, Stored, Words};
 
 /// A batch on its way in, for those who implement [`Store::append`](super::Store::append).
@@ -17,6 +18,7 @@ pub struct Pending {
     words: Vec<Words>,
     key: Option<String>,
     expected: Option<State>,
+    undone: Undone,
     repeated: bool,
 }
 
@@ -38,19 +40,19 @@ impl Pending {
     /// If the name, the key, an id or a message cannot be stored.
     pub fn new(conversation: &str, batch: Batch) -> Result<Option<Self>, StoreError> {
         check_conversation(conversation)?;
-        let Batch { entries, key, expected } = batch;
+        let Batch { entries, key, expected, undone } = batch;
         key.iter().try_for_each(|key| check_name("the key", key))?;
         for (number, entry) in (1..).zip(&entries) {
             if let Some(id) = &entry.id {
                 check_name(&format!("the id of message {number}"), id)?;
             }
-            let json = serde_json::from_str::<&RawValue>(&entry.json);
-            if !json.is_ok_and(|json| json.get().starts_with('{')) {
+            if !is_object(&entry.json) {
                 return Err(StoreError::Invalid(format!("message {number} is not a JSON object")));
             }
         }
         let words = entries.iter().map(|entry| Words::of(&entry.text)).collect();
-        Ok((!entries.is_empty()).then_some(Self { entries, words, key, expected, repeated: false }))
+        let pending = Self { entries, words, key, expected, undone, repeated: false };
+        Ok((!pending.entries.is_empty()).then_some(pending))
     }
 
     /// The batch's key.
@@ -75,7 +77,8 @@ impl Pending {
     pub fn ids(&self, length: u64) -> Vec<String> {
         let mut ids = Vec::from_iter(self.entries.iter().filter_map(|entry| entry.id.clone()));
         if ids.len() < self.entries.len() {
-            ids.extend((length..=u64::MAX).skip(1).take(self.entries.len()).map(generated));
+            let positions = (length..=u64::MAX).skip(1).take(self.entries.len());
+            ids.extend(positions.map(|position| self.generated(position)));
         }
         ids
     }
@@ -98,7 +101,7 @@ impl Pending {
         for (Entry { id, json, .. }, words) in self.entries.iter().zip(&self.words) {
             let position = state.messages.saturating_add(rows.len() as u64 + 1);
             let earlier = id.as_deref().and_then(|id| known.insert(id, json));
-            let id = id.clone().unwrap_or_else(|| match generated(position) {
+            let id = id.clone().unwrap_or_else(|| match self.generated(position) {
                 id if known.contains_key(id.as_str()) || given.contains(&id) => {
                     format!("{id}-{:x}", fastrand::u64(..))
                 }
@@ -112,12 +115,22 @@ impl Pending {
             }
             ids.push(id);
         }
-        let is_met = |it: &State| it.messages == state.messages && it.is_of(state.serial);
-        if !rows.is_empty() && !self.expected.as_ref().is_none_or(is_met) {
+        if !rows.is_empty() && !self.may_follow(state) {
             return Err(StoreError::Changed);
         }
         let appended = Appended::new(ids, rows.len());
         Ok((rows, appended))
+    }
+
+    fn may_follow(&self, state: &State) -> bool {
+        let is_met = |it: &State| it.messages == state.messages && it.is_of(state.serial);
+        self.expected.as_ref().is_none_or(is_met)
+            && State::new(self.undone.serial, 0).is_of(state.serial)
+    }
+
+    /// The sum is taken in a wider type, so that no count can give two positions the same id.
+    fn generated(&self, position: u64) -> String {
+        format!("h{}", u128::from(position) + u128::from(self.undone.count))
     }
 
     fn taken(&self, id: &str) -> StoreError {
@@ -128,8 +141,8 @@ impl Pending {
     }
 }
 
-fn generated(position: u64) -> String {
-    format!("h{position}")
+pub(super) fn is_object(json: &str) -> bool {
+    serde_json::from_str::<&RawValue>(json).is_ok_and(|json| json.get().starts_with('{'))
 }
 
 /// A retry may have been serialized anew, with other spacing or key order.
