@@ -45,7 +45,9 @@ impl<S: Store> StoreSource<S> {
         let from = cursor.map(|cursor| {
             let from = cursor.strip_prefix(&prefix).and_then(|from| from.parse().ok());
             from.filter(|from| (1..=state.messages).contains(from)).ok_or_else(|| {
-                StoreError::Invalid("the cursor is of another or a deleted conversation".into())
+                let why = "the cursor is of another conversation, or from before it was deleted, \
+                           undone or redacted";
+                StoreError::Invalid(why.into())
             })
         });
         let from: Option<u64> = from.transpose()?;
@@ -62,6 +64,12 @@ impl<S: Store> StoreSource<S> {
             }
         };
         let stored = self.store.read(&self.conversation, positions.clone()).await?;
+        // After an undo, other messages may be at these positions.
+        let now = self.store.state(&self.conversation).await?;
+        if now.is_some_and(|now| !state.is_of(now.serial)) {
+            let why = "the conversation was replaced, undone or redacted while it was read";
+            return Err(StoreError::Invalid(why.into()));
+        }
         if stored.len() < positions.count() {
             return Err(StoreError::UnknownConversation(self.conversation.clone()));
         }

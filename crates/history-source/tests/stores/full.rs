@@ -4,7 +4,8 @@ use std::{env, fs, path::Path, path::PathBuf, process::Command};
 
 use history_source::store::{SqliteStore, Store, StoreError};
 
-use crate::{again, say};
+use crate::erasure::{SECRET, traces};
+use crate::{again, say, shown};
 
 const FOLDER: &str = "HISTORY_TEST_FOLDER";
 
@@ -42,20 +43,54 @@ fn take_all_room(folder: &Path, name: &str) {
     assert_eq!(error.kind(), std::io::ErrorKind::StorageFull);
 }
 
+/// Runs `test` again, with its folder on a file system of 2 MB.
+fn on_a_small_disk(test: &str) {
+    let mount = format!(r#"mount -t tmpfs -o size=2m tmpfs "${FOLDER}""#);
+    let (shell, probe) = (["unshare", "-rm", "sh"], tempfile::tempdir().unwrap());
+    let mut can = Command::new(shell[0]);
+    can.args(&shell[1..]).args(["-c", &mount]).env(FOLDER, probe.path());
+    if !can.output().is_ok_and(|output| output.status.success()) {
+        // Not through `eprintln!`, which the harness would swallow.
+        let skipped = b"SKIPPED: a full disk needs `unshare -rm`, which is not allowed here\n";
+        return std::io::Write::write_all(&mut std::io::stderr(), skipped).unwrap();
+    }
+    limited(test, &shell, &mount);
+}
+
+#[tokio::test]
+async fn a_delete_without_room_to_wipe_still_frees_its_pages() {
+    let Some(folder) = env::var_os(FOLDER).map(PathBuf::from) else {
+        return on_a_small_disk("full::a_delete_without_room_to_wipe_still_frees_its_pages");
+    };
+    let (path, text) = (folder.join("store.db"), |words| say(&"word ".repeat(words)));
+    let store = SqliteStore::open(&path).await.unwrap();
+    store.append("kept", text(100_000)).await.unwrap();
+    store.append("c", say(&format!("{SECRET} ").repeat(8_000))).await.unwrap();
+    drop(store);
+    let store = SqliteStore::open(&path).await.unwrap();
+    fs::write(folder.join("ballast"), vec![1; 1_100_000]).unwrap();
+
+    let size = path.metadata().unwrap().len();
+    let error = store.delete("c").await.unwrap_err();
+    assert!(matches!(error, StoreError::Unwiped(_)) && shown(&error).contains("full"), "{error:?}");
+    assert_eq!(store.state("c").await.unwrap(), None);
+    // The failed wipe has given its room back, and the new message takes the freed pages.
+    assert_eq!(folder.join("store.db-wal").metadata().unwrap().len(), 0);
+    store.append("new", text(20_000)).await.unwrap();
+    drop(store);
+    assert_eq!(path.metadata().unwrap().len(), size);
+    assert!(!traces(&folder).is_empty());
+
+    fs::remove_file(folder.join("ballast")).unwrap();
+    let store = SqliteStore::open(&path).await.unwrap();
+    assert!(!store.delete("c").await.unwrap());
+    assert_eq!(traces(&folder), [""; 0]);
+}
+
 #[tokio::test]
 async fn a_full_disk_is_a_clear_error_and_leaves_the_store_readable() {
     let Some(folder) = env::var_os(FOLDER).map(PathBuf::from) else {
-        let mount = format!(r#"mount -t tmpfs -o size=2m tmpfs "${FOLDER}""#);
-        let (shell, probe) = (["unshare", "-rm", "sh"], tempfile::tempdir().unwrap());
-        let mut can = Command::new(shell[0]);
-        can.args(&shell[1..]).args(["-c", &mount]).env(FOLDER, probe.path());
-        if !can.output().is_ok_and(|output| output.status.success()) {
-            // Not through `eprintln!`, which the harness would swallow.
-            let skipped = b"SKIPPED: a full disk needs `unshare -rm`, which is not allowed here\n";
-            return std::io::Write::write_all(&mut std::io::stderr(), skipped).unwrap();
-        }
-        let test = "full::a_full_disk_is_a_clear_error_and_leaves_the_store_readable";
-        return limited(test, &shell, &mount);
+        return on_a_small_disk("full::a_full_disk_is_a_clear_error_and_leaves_the_store_readable");
     };
     let path = folder.join("store.db");
     fs::write(folder.join("ballast"), vec![1; 1 << 20]).unwrap();

@@ -3,18 +3,21 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod crashes;
+#[cfg(unix)]
+mod erasure;
+mod flawed;
 #[cfg(target_os = "linux")]
 mod full;
 /// Built here as well, to show that a store needs only what is public.
 #[path = "../../src/store/memory.rs"]
 mod outside;
 mod postgres;
+mod postgres_rewrites;
 mod sqlite;
 mod tls;
 
-use std::{env, error::Error, ffi::OsString, iter, ops::RangeInclusive};
+use std::{env, error::Error, ffi::OsString, iter, sync::Arc};
 
-use history_source::async_trait;
 use history_source::store::*;
 
 /// The command line that runs one of these tests in a process of its own.
@@ -33,6 +36,15 @@ fn shown(error: &StoreError) -> String {
     causes.map(|cause| format!("{cause} ({cause:?}) ")).collect()
 }
 
+/// Runs the checks, and makes sure by what they left behind that none was skipped.
+async fn conforms(store: impl Store + 'static) {
+    let store = Arc::new(store);
+    conformance::run(Box::new(store.clone())).await.unwrap();
+    for name in ["undone", "numbered", "redacted"] {
+        assert!(store.state(name).await.unwrap().is_some(), "no check made {name:?}");
+    }
+}
+
 /// Random text gives the hits that it gives in memory.
 async fn searches_alike(store: impl Store) {
     let pieces = "a b c the A-17 a_17 17 x.rs İ ß ǆ é e\u{301} 北 京 ホ テ 약 ก น้ำ क्ष ١ ½ 😀 \0 \" ' * : \\ {";
@@ -41,7 +53,13 @@ async fn searches_alike(store: impl Store) {
     let mut text = |most| -> String {
         (0..random.usize(1..most)).map(|_| *random.choice(&pieces).unwrap()).collect()
     };
-    for name in ["one", "two", "one"] {
+    for name in ["one", "two", "one", "one"] {
+        // Later messages take the places of undone ones.
+        for store in [&store as &dyn Store, &memory] {
+            if let Some(seen) = store.state(name).await.unwrap() {
+                assert!(store.undo(name, &seen, seen.messages - 50, "").await.unwrap());
+            }
+        }
         let batch = Batch::new((0..200).map(|_| Entry::new("{}").with_text(text(30))));
         store.append(name, batch.clone()).await.unwrap();
         memory.append(name, batch).await.unwrap();
@@ -57,8 +75,8 @@ async fn searches_alike(store: impl Store) {
 
 #[tokio::test]
 async fn memory_conforms() {
-    conformance::run(MemoryStore::new()).await.unwrap();
-    conformance::run(outside::MemoryStore::new()).await.unwrap();
+    conforms(MemoryStore::new()).await;
+    conforms(outside::MemoryStore::new()).await;
 }
 
 /// Words are stored, so a store of version 1 is searched rightly only while these hold.
@@ -83,71 +101,7 @@ fn no_length_overflows() {
     let pending = Pending::new("c", Batch::new([Entry::new("{}")])).unwrap().unwrap();
     assert_eq!(pending.ids(u64::MAX), [""; 0]);
     assert!(pending.rows(&State::new(1, u64::MAX), &[]).is_ok());
-}
-
-/// A store with the fault that the check of this name is there to find.
-struct Flawed(MemoryStore, &'static str);
-
-#[async_trait]
-impl Store for Flawed {
-    async fn append(&self, name: &str, mut batch: Batch) -> Result<Appended, StoreError> {
-        match self.1 {
-            "repeating a key" => batch.key = None,
-            "expecting a state" => batch.expected = None,
-            "repeating an id" => batch.entries.iter_mut().for_each(|entry| entry.id = None),
-            _ => {}
-        }
-        self.0.append(name, batch).await
-    }
-    async fn state(&self, name: &str) -> Result<Option<State>, StoreError> {
-        self.0.state(name).await
-    }
-    async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
-        let mut read = self.0.read(name, at).await?;
-        if self.1 == "appending and reading" {
-            read.iter_mut().for_each(|stored| stored.json = stored.json.trim().into());
-        }
-        Ok(read)
-    }
-    async fn get(&self, name: &str, id: &str) -> Result<Option<Stored>, StoreError> {
-        self.0.get(name, id).await
-    }
-    async fn find(&self, name: &str, words: &Words, most: usize) -> Result<Vec<u64>, StoreError> {
-        let mut found = self.0.find(name, words, most).await?;
-        if self.1 == "finding words" {
-            found.reverse();
-        }
-        Ok(found)
-    }
-    async fn save(&self, name: &str, seen: &State, checkpoint: &str) -> Result<bool, StoreError> {
-        let newest = self.0.state(name).await?.filter(|_| self.1 == "saving checkpoints");
-        self.0.save(name, newest.as_ref().unwrap_or(seen), checkpoint).await
-    }
-    async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {
-        self.0.list(after, limit).await
-    }
-    async fn delete(&self, name: &str) -> Result<bool, StoreError> {
-        self.0.delete(name).await
-    }
-    async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
-        let all = State::new(start.serial, u64::MAX);
-        self.0.fork(from, to, if self.1 == "forking" { &all } else { start }).await
-    }
-}
-
-#[tokio::test]
-async fn the_checks_find_faults() {
-    let checks = [
-        "appending and reading",
-        "repeating an id",
-        "repeating a key",
-        "expecting a state",
-        "saving checkpoints",
-        "forking",
-        "finding words",
-    ];
-    for check in checks {
-        let violation = conformance::run(Flawed(MemoryStore::new(), check)).await.unwrap_err();
-        assert_eq!(violation.check, check, "{violation}");
-    }
+    let batch = Batch::new(vec![Entry::new("{}"); 2]).with_undone(0, u64::MAX);
+    let ids = Pending::new("c", batch).unwrap().unwrap().ids(0);
+    assert_eq!(ids, ["h18446744073709551616", "h18446744073709551617"]);
 }

@@ -3,10 +3,10 @@
 use std::{env, time::Duration};
 
 use futures_util::future::try_join_all;
-use history_source::store::{Batch, Entry, PostgresStore, State, Store, StoreError, conformance};
+use history_source::store::{Batch, Entry, PostgresStore, State, Store, StoreError};
 use tokio_postgres::{Client, NoTls};
 
-use crate::{say, searches_alike};
+use crate::{conforms, say, searches_alike};
 
 pub fn server() -> String {
     env::var("HISTORY_POSTGRES").expect("run this through `cargo xtask interop postgres`")
@@ -27,7 +27,7 @@ pub async fn database(name: &str) -> (String, Client) {
     (url, client)
 }
 
-async fn store(name: &str) -> (PostgresStore, Client) {
+pub async fn store(name: &str) -> (PostgresStore, Client) {
     let (url, client) = database(name).await;
     (PostgresStore::connect(&url).await.unwrap(), client)
 }
@@ -40,7 +40,7 @@ const OURS: &str =
     "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'history'";
 
 /// Waits until this many of the store's connections meet `condition`.
-async fn until(client: &Client, count: i64, condition: &str) {
+pub async fn until(client: &Client, count: i64, condition: &str) {
     for _ in 0..6_000 {
         if number(client, &format!("SELECT count(*) {OURS} AND {condition}")).await == count {
             return;
@@ -63,7 +63,7 @@ async fn on_insert(client: &Client, word: &str, late: bool, action: &str) {
 }
 
 /// Starts an append, and holds it once its row is in, until `SELECT pg_advisory_unlock_all()`.
-async fn held(store: &PostgresStore, client: &Client, late: bool) -> Append {
+pub async fn held(store: &PostgresStore, client: &Client, late: bool) -> Append {
     on_insert(client, "held", late, "PERFORM pg_advisory_xact_lock(1)").await;
     client.batch_execute("SELECT pg_advisory_lock(1)").await.unwrap();
     let append = start(store, "held");
@@ -71,7 +71,7 @@ async fn held(store: &PostgresStore, client: &Client, late: bool) -> Append {
     append
 }
 
-type Append = tokio::task::JoinHandle<Result<Vec<String>, StoreError>>;
+pub type Append = tokio::task::JoinHandle<Result<Vec<String>, StoreError>>;
 
 fn start(store: &PostgresStore, text: &'static str) -> Append {
     let store = store.clone();
@@ -89,7 +89,7 @@ async fn it_conforms_whatever_the_servers_isolation() {
     let (url, client) = database("conforms").await;
     let strict = "ALTER DATABASE conforms SET default_transaction_isolation = 'serializable'";
     client.batch_execute(strict).await.unwrap();
-    conformance::run(PostgresStore::connect(&url).await.unwrap()).await.unwrap();
+    conforms(PostgresStore::connect(&url).await.unwrap()).await;
 }
 
 #[tokio::test]

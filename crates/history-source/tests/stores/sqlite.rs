@@ -5,11 +5,11 @@ use std::{collections::BTreeMap, ffi::OsString, fs, path::Path};
 use futures_util::future::try_join_all;
 use history_source::sqlite::{SqliteOptions, SqliteSource};
 use history_source::store::{Batch, Entry, SqliteStore, State, Store, StoreError, StoreSource};
-use history_source::{Loader, Order, PageSource, store::conformance};
+use history_source::{Loader, Order, PageSource};
 use rusqlite::Connection;
 use tempfile::{TempDir, tempdir};
 
-use crate::{say, searches_alike};
+use crate::{conforms, say, searches_alike};
 
 async fn open(folder: &TempDir) -> Result<SqliteStore, StoreError> {
     SqliteStore::open(folder.path().join("store.db")).await
@@ -47,7 +47,7 @@ fn crashed(folder: &TempDir, statements: &str) -> TempDir {
 #[tokio::test]
 async fn it_conforms() {
     let folder = tempdir().unwrap();
-    conformance::run(open(&folder).await.unwrap()).await.unwrap();
+    conforms(open(&folder).await.unwrap()).await;
 }
 
 #[tokio::test]
@@ -152,6 +152,63 @@ async fn a_cursor_does_not_lead_into_a_new_conversation_of_the_same_name() {
     store.append("c", three()).await.unwrap();
     reader.next().await.unwrap_err();
     source.page(Order::OldestFirst, None).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_cursor_does_not_outlast_an_undo_or_a_redaction() {
+    let folder = tempdir().unwrap();
+    let store = open(&folder).await.unwrap();
+    store.append("c", Batch::new(vec![Entry::new("{}"); 4])).await.unwrap();
+    for undo in [true, false] {
+        let source = StoreSource::new(store.clone(), "c").with_page_size(1);
+        let mut reader = Loader::new(source).reader(Order::OldestFirst);
+        reader.next().await.unwrap().unwrap();
+        let seen = store.state("c").await.unwrap().unwrap();
+        let made = if undo {
+            store.undo("c", &seen, 3, "").await
+        } else {
+            store.redact("c", &seen, 1, Entry::new("{}"), "").await
+        };
+        assert!(made.unwrap());
+        reader.next().await.unwrap_err();
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn only_its_owner_can_read_a_new_file_and_an_old_one_keeps_its_mode() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let folder = tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    symlink(path("linked.db"), path("link")).unwrap();
+    fs::write(path("shared.db"), "").unwrap();
+    fs::set_permissions(path("shared.db"), PermissionsExt::from_mode(0o664)).unwrap();
+    let cases = [
+        ("new.db", "new.db", 0o600),
+        ("link", "linked.db", 0o600),
+        ("shared.db", "shared.db", 0o664),
+    ];
+    for (opened, file, wanted) in cases {
+        let store = SqliteStore::open(path(opened)).await.unwrap();
+        store.append("c", say("hi")).await.unwrap();
+        store.delete("c").await.unwrap();
+        for name in ["", "-wal", "-shm"].map(|suffix| format!("{file}{suffix}")) {
+            let mode = path(&name).metadata().unwrap().permissions().mode() & 0o777;
+            assert_eq!(mode, wanted, "{name}");
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn opening_it_again_drops_no_lock() {
+    let folder = tempdir().unwrap();
+    let _stores = try_join_all((0..8).map(|_| open(&folder))).await.unwrap();
+    let _last = open(&folder).await.unwrap();
+    let file = folder.path().join("store.db").metadata().unwrap();
+    let inode = format!(":{} ", std::os::unix::fs::MetadataExt::ino(&file));
+    assert!(fs::read_to_string("/proc/locks").unwrap().contains(&inode));
 }
 
 #[tokio::test]

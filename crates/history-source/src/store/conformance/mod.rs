@@ -22,13 +22,16 @@ macro_rules! refused {
 }
 
 mod races;
+mod rewriting;
+mod rewriting_races;
 mod search;
 mod storing;
 
 use std::{error::Error, iter, sync::Arc};
 
-use super::{Batch, Entry, Store, StoreError, StoreSource};
+use super::{Batch, Entry, State, Store, StoreError, StoreSource};
 use crate::conformance::Violation;
+use rewriting::Rewrite;
 
 type Checked<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -36,7 +39,11 @@ type Checked<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 ///
 /// The checks cover every method, repeats and refusals, odd names and text, search, writers that
 /// race, futures that are dropped, and [those of a source](crate::conformance). They cannot cover
-/// what survives a crash.
+/// what survives a crash, or what stays in a store's files.
+///
+/// If the store answers [`Unsupported`](StoreError::Unsupported) to [`undo`](Store::undo) or
+/// [`redact`](Store::redact), the checks of that method are skipped. Those of
+/// [`Batch::with_undone`] are skipped with those of `undo`.
 ///
 /// ```
 /// use history_source::store::{MemoryStore, conformance};
@@ -67,6 +74,17 @@ pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
     during("replying at once", races::repliers(store).await)?;
     during("saving at once", races::compactors(store).await)?;
     during("dropping an append", races::dropped(store).await)?;
+    if Rewrite::Undo.is_supported(store).await {
+        during("undoing", rewriting::undoing(store).await)?;
+        during("numbering ids after an undo", rewriting::numbering(store).await)?;
+        during("refusing around an undo", rewriting::refusals(store, Rewrite::Undo).await)?;
+        during("racing an undo", rewriting_races::all(store, Rewrite::Undo).await)?;
+    }
+    if Rewrite::Redact.is_supported(store).await {
+        during("redacting", rewriting::redacting(store).await)?;
+        during("refusing around a redaction", rewriting::refusals(store, Rewrite::Redact).await)?;
+        during("racing a redaction", rewriting_races::all(store, Rewrite::Redact).await)?;
+    }
 
     let mut failed = Ok(());
     let append = async |text: &str| {
@@ -92,6 +110,10 @@ fn entry(text: &str) -> Entry {
 
 fn batch<'a>(texts: impl IntoIterator<Item = &'a str>) -> Batch {
     Batch::new(texts.into_iter().map(entry))
+}
+
+async fn state_of(store: &dyn Store, name: &str) -> Checked<State> {
+    Ok(store.state(name).await?.ok_or("there is no state")?)
 }
 
 /// The text of each message, having checked that the positions count up from 1.

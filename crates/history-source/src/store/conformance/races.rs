@@ -83,7 +83,7 @@ pub(super) async fn dropped(store: &dyn Store) -> Checked {
     Ok(())
 }
 
-async fn give_up<T>(
+pub(super) async fn give_up<T>(
     work: impl Future<Output = Result<T, StoreError>>,
     mut polls: u32,
 ) -> Result<(), StoreError> {

@@ -5,6 +5,7 @@
 
 mod address;
 mod pool;
+mod rewrite;
 mod schema;
 mod tls;
 
@@ -14,7 +15,7 @@ use async_trait::async_trait;
 use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type};
 
-use super::{Appended, Batch, Listed, Pending, State, Store, StoreError, Stored, Words};
+use super::{Appended, Batch, Entry, Listed, Pending, State, Store, StoreError, Stored, Words};
 use super::{LENGTH, check_checkpoint, check_conversation, signed};
 use address::Address;
 use pool::{Lease, Pool, column};
@@ -151,7 +152,7 @@ impl Store for PostgresStore {
         check_conversation(to)?;
         start.checkpoint.as_deref().map(check_checkpoint).transpose()?;
         let db = self.0.begin().await?;
-        // This lock holds off a delete, but no append.
+        // This lock holds off a delete, an undo and a redaction, but no append.
         let keep = "SELECT serial FROM history_conversations WHERE name = $1 FOR KEY SHARE";
         let found = db.query(keep, &[text(&known(from))]).await?;
         let found =
@@ -173,6 +174,31 @@ impl Store for PostgresStore {
                     (SELECT max(position) FROM history_messages WHERE conversation = $2)";
         db.query(keys, &[text(&from), text(&to)]).await?;
         db.commit().await
+    }
+
+    async fn undo(
+        &self,
+        name: &str,
+        seen: &State,
+        keep: u64,
+        checkpoint: &str,
+    ) -> Result<bool, StoreError> {
+        let db = self.0.begin().await?;
+        let undone = rewrite::undo(&db, name, seen, keep, checkpoint).await?;
+        db.commit().await.map(|()| undone)
+    }
+
+    async fn redact(
+        &self,
+        name: &str,
+        seen: &State,
+        position: u64,
+        entry: Entry,
+        checkpoint: &str,
+    ) -> Result<bool, StoreError> {
+        let db = self.0.begin().await?;
+        let redacted = rewrite::redact(&db, name, seen, position, &entry, checkpoint).await?;
+        db.commit().await.map(|()| redacted)
     }
 }
 

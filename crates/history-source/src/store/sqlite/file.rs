@@ -1,6 +1,7 @@
 //! Opens a store's file, and refuses any other.
 
-use std::{path::Path, thread, time::Duration};
+use std::sync::{Mutex, PoisonError};
+use std::{fs::File, io, path::Path, thread, time::Duration};
 
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as NO_CHECKPOINT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior, ffi};
@@ -66,9 +67,7 @@ pub(super) fn connect(path: &Path, mode: Mode) -> Result<Connection, Fault> {
     if length == 1 || length > 4096 && has_beside(path, "-journal") && !is_marked(path) {
         return Err(StoreError::Foreign.into());
     }
-    let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    flags.set(OpenFlags::SQLITE_OPEN_CREATE, mode == Mode::Create);
-    let mut connection = Connection::open_with_flags(path, flags)?;
+    let mut connection = open(path, mode)?;
     connection.busy_handler(Some(wait))?;
     if mode == Mode::Alone {
         connection.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
@@ -91,6 +90,27 @@ pub(super) fn connect(path: &Path, mode: Mode) -> Result<Connection, Fault> {
         create(&mut connection)?;
     }
     Ok(connection)
+}
+
+/// SQLite would let everyone read a new file, so we create it. Its side files get the same mode.
+fn open(path: &Path, mode: Mode) -> Result<Connection, Fault> {
+    // Closing a file of our own opening drops this process's locks on it. So we open only one that
+    // is not there yet, and no other store may open it until we have closed it.
+    static OPENING: Mutex<()> = Mutex::new(());
+    let _turn = OPENING.lock().unwrap_or_else(PoisonError::into_inner);
+    let failed = |error: io::Error| match error.kind() {
+        io::ErrorKind::StorageFull => StoreError::Full,
+        _ => StoreError::Storage(error.into()),
+    };
+    if mode == Mode::Create && !path.try_exists().map_err(failed)? {
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        // Unlike `create_new`, this follows a link that leads nowhere yet, as SQLite does.
+        options.write(true).create(true).truncate(false).open(path).map_err(failed)?;
+    }
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    Ok(Connection::open_with_flags(path, flags)?)
 }
 
 /// SQLite keeps its side files by the file that a link leads to.
@@ -155,7 +175,7 @@ fn create(connection: &mut Connection) -> Result<(), Fault> {
 
 /// Waits for a lock, about a minute in all. SQLite's own pauses grow, so that the writer that has
 /// waited longest is the least likely to get it.
-fn wait(tries: i32) -> bool {
+pub(super) fn wait(tries: i32) -> bool {
     thread::sleep(Duration::from_micros(fastrand::u64(1_000..9_000)));
     tries < 12_000
 }

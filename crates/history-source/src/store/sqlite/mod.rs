@@ -1,7 +1,9 @@
 //! A store in one SQLite file.
 
 mod file;
+mod index;
 mod tables;
+mod wipe;
 
 use std::path::{Path, PathBuf};
 use std::{fmt, ops::RangeInclusive, sync::Arc};
@@ -10,15 +12,20 @@ use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use tokio::sync::Mutex;
 
-use super::{Appended, Batch, Listed, Pending, State, Store, StoreError, Stored, Words};
+use super::{Appended, Batch, Entry, Listed, Pending, State, Store, StoreError, Stored, Words};
 use super::{LENGTH, check_checkpoint, check_conversation, signed};
 pub(crate) use file::too_new;
 use file::{Fault, Mode, connect};
-use tables::{append, count, delete, fork, get, select};
+use tables::{Redaction, append, count, delete, fork, get, redact, select, undo};
+use wipe::wipe;
 
 /// A [`Store`] in a SQLite file, which several processes on one machine can share.
 ///
 /// Clones share one connection. It needs a Tokio runtime, and works off its async threads.
+///
+/// [`delete`](Store::delete) and [`redact`](Store::redact) also wipe the old text from SQLite's
+/// files. That writes the whole store anew, and other writers and this store's clones wait for it.
+/// [`undo`](Store::undo) does not wipe, and leaves its text to the next call that does.
 ///
 /// ```
 /// use history_source::store::{Batch, Entry, SqliteStore, Store};
@@ -40,6 +47,8 @@ pub struct SqliteStore {
 
 impl SqliteStore {
     /// Opens the store at `path`, creating it if there is no file or an empty one.
+    ///
+    /// On Unix only its owner can read a new file. A file that is there keeps its permissions.
     ///
     /// # Errors
     ///
@@ -102,14 +111,18 @@ impl SqliteStore {
         work: impl FnOnce(&Connection, &str) -> Result<T, Fault> + Send + 'static,
     ) -> Result<T, StoreError> {
         let name = name.to_owned();
-        let write = move |connection: &mut Connection| {
-            let writing = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let done = work(&writing, &name)?;
-            writing.commit()?;
-            Ok(done)
-        };
-        self.run(Mode::Existing, write).await
+        self.run(Mode::Existing, move |db| transact(db, |db| work(db, &name))).await
     }
+}
+
+fn transact<T>(
+    connection: &mut Connection,
+    work: impl FnOnce(&Connection) -> Result<T, Fault>,
+) -> Result<T, Fault> {
+    let writing = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let done = work(&writing)?;
+    writing.commit()?;
+    Ok(done)
 }
 
 #[async_trait]
@@ -185,7 +198,14 @@ impl Store for SqliteStore {
     }
 
     async fn delete(&self, name: &str) -> Result<bool, StoreError> {
-        self.write(name, delete).await
+        let name = name.to_owned();
+        let erase = move |db: &mut Connection| {
+            let found = transact(db, |db| delete(db, &name))?;
+            // If there was none, this may be the repeat of a call that could not finish its wipe.
+            wipe(db)?;
+            Ok(found)
+        };
+        self.run(Mode::Existing, erase).await
     }
 
     async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
@@ -193,6 +213,37 @@ impl Store for SqliteStore {
         start.checkpoint.as_deref().map(check_checkpoint).transpose()?;
         let (from, start) = (from.to_owned(), start.clone());
         self.write(to, move |db, to| fork(db, &from, to, &start)).await
+    }
+
+    async fn undo(
+        &self,
+        name: &str,
+        seen: &State,
+        keep: u64,
+        checkpoint: &str,
+    ) -> Result<bool, StoreError> {
+        let (seen, checkpoint) = (seen.clone(), checkpoint.to_owned());
+        self.write(name, move |db, name| undo(db, name, &seen, keep, &checkpoint)).await
+    }
+
+    async fn redact(
+        &self,
+        name: &str,
+        seen: &State,
+        position: u64,
+        entry: Entry,
+        checkpoint: &str,
+    ) -> Result<bool, StoreError> {
+        let (name, seen, checkpoint) = (name.to_owned(), seen.clone(), checkpoint.to_owned());
+        let erase = move |db: &mut Connection| {
+            let redaction =
+                transact(db, |db| redact(db, &name, &seen, position, &entry, &checkpoint))?;
+            if redaction != Redaction::Refused {
+                wipe(db)?;
+            }
+            Ok(redaction == Redaction::Made)
+        };
+        self.run(Mode::Existing, erase).await
     }
 }
 

@@ -1,12 +1,13 @@
 //! The work on the tables that takes several statements, and the statements that it shares.
 
+use std::ops::RangeInclusive;
+
 use rusqlite::{Connection, OptionalExtension, Params};
 
 use super::file::Fault;
-use crate::store::{Appended, LENGTH, Pending, Row, State, StoreError, Stored, signed};
-
-/// What the index holds of a message: its words, and one that stands for its conversation.
-const INDEXED: &str = "serial, words || ' _' || hex(conversation) FROM history_messages";
+use super::index::{index, unindex};
+use crate::store::{Appended, Entry, LENGTH, Pending, Row, State, StoreError, Stored, Words};
+use crate::store::{check_redact, check_undo, signed};
 
 pub(super) fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<Appended, Fault> {
     let state = extent(db, name)?.map_or_else(|| begin(db, name, None), Ok)?;
@@ -29,7 +30,7 @@ pub(super) fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<
     for Row { stored: Stored { position, id, json }, words } in rows {
         insert.execute((name, signed(position), id, json, words.to_string()))?;
     }
-    index(db, name, length)?;
+    index(db, name, after(length))?;
     if let Some(key) = batch.key() {
         let record = "INSERT OR IGNORE INTO history_batches VALUES (?1, ?2, ?3, ?4)";
         let length = signed(length + appended.added as u64);
@@ -39,13 +40,7 @@ pub(super) fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<
 }
 
 pub(super) fn delete(db: &Connection, name: &str) -> Result<bool, Fault> {
-    let unindex = format!(
-        "INSERT INTO history_search (history_search, rowid, words)
-         SELECT 'delete', {INDEXED} WHERE conversation = ?1 ORDER BY position"
-    );
-    db.execute(&unindex, [name])?;
-    db.execute("DELETE FROM history_messages WHERE conversation = ?1", [name])?;
-    db.execute("DELETE FROM history_batches WHERE conversation = ?1", [name])?;
+    keep_first(db, name, 0)?;
     Ok(db.execute("DELETE FROM history_conversations WHERE name = ?1", [name])? == 1)
 }
 
@@ -66,7 +61,73 @@ pub(super) fn fork(db: &Connection, from: &str, to: &str, start: &State) -> Resu
     for sql in [copy, keys] {
         db.execute(sql, (from, to, signed(start.messages)))?;
     }
-    Ok(index(db, to, 0)?)
+    Ok(index(db, to, after(0))?)
+}
+
+pub(super) fn undo(
+    db: &Connection,
+    name: &str,
+    seen: &State,
+    keep: u64,
+    checkpoint: &str,
+) -> Result<bool, Fault> {
+    if !check_undo(&extent(db, name)?.unwrap_or_default(), seen, keep, checkpoint)? {
+        return Ok(false);
+    }
+    keep_first(db, name, keep)?;
+    renew(db, name, checkpoint)?;
+    Ok(true)
+}
+
+/// What became of a call to redact.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Redaction {
+    Made,
+    /// It was refused, but the message is already as asked. The call may be the repeat of one that
+    /// could not finish its wipe.
+    MadeBefore,
+    Refused,
+}
+
+pub(super) fn redact(
+    db: &Connection,
+    name: &str,
+    seen: &State,
+    position: u64,
+    entry: &Entry,
+    checkpoint: &str,
+) -> Result<Redaction, Fault> {
+    let now = extent(db, name)?.unwrap_or_default();
+    let values = (name, signed(position), &entry.json, Words::of(&entry.text).to_string());
+    if !check_redact(&now, seen, position, entry, checkpoint)? {
+        let same = "conversation = ?1 AND position = ?2 AND json = ?3 AND words = ?4";
+        let differs = select(db, same, values)?.is_empty();
+        return Ok(if differs { Redaction::Refused } else { Redaction::MadeBefore });
+    }
+    let replace = "UPDATE history_messages SET json = ?3, words = ?4
+                   WHERE conversation = ?1 AND position = ?2";
+    unindex(db, name, position..=position)?;
+    db.execute(replace, values)?;
+    index(db, name, position..=position)?;
+    renew(db, name, checkpoint)?;
+    Ok(Redaction::Made)
+}
+
+/// Removes the later messages, with their words and the keys of their batches.
+fn keep_first(db: &Connection, name: &str, keep: u64) -> rusqlite::Result<()> {
+    unindex(db, name, after(keep))?;
+    let messages = "DELETE FROM history_messages WHERE conversation = ?1 AND position > ?2";
+    let keys = "DELETE FROM history_batches WHERE conversation = ?1 AND length > ?2";
+    [messages, keys].iter().try_for_each(|sql| db.execute(sql, (name, signed(keep))).map(drop))
+}
+
+/// SQLite cannot set a column to its default, so this draws the serial as `schema.sql` does.
+fn renew(db: &Connection, name: &str, checkpoint: &str) -> rusqlite::Result<()> {
+    let sql = "UPDATE history_conversations
+               SET serial = random() & 0x7FFFFFFFFFFFFFFF | 1, revision = revision + 1,
+                   checkpoint = ?2
+               WHERE name = ?1";
+    db.execute(sql, (name, checkpoint)).map(drop)
 }
 
 fn begin(db: &Connection, name: &str, checkpoint: Option<&str>) -> rusqlite::Result<State> {
@@ -77,17 +138,16 @@ fn begin(db: &Connection, name: &str, checkpoint: Option<&str>) -> rusqlite::Res
 
 /// A conversation's state, but for its checkpoint.
 fn extent(db: &Connection, name: &str) -> rusqlite::Result<Option<State>> {
-    let sql = format!("SELECT serial, {LENGTH} FROM history_conversations WHERE name = ?1");
-    let state = |row: &rusqlite::Row| Ok(State::new(count(row, 0)?, count(row, 1)?));
+    let sql =
+        format!("SELECT serial, {LENGTH}, revision FROM history_conversations WHERE name = ?1");
+    let state = |row: &rusqlite::Row| {
+        Ok(State::new(count(row, 0)?, count(row, 1)?).with_checkpoint(count(row, 2)?, None))
+    };
     db.prepare_cached(&sql)?.query_row([name], state).optional()
 }
 
-fn index(db: &Connection, name: &str, after: u64) -> rusqlite::Result<()> {
-    let sql = format!(
-        "INSERT INTO history_search (rowid, words)
-         SELECT {INDEXED} WHERE conversation = ?1 AND position > ?2 ORDER BY position"
-    );
-    db.prepare_cached(&sql)?.execute((name, signed(after))).map(drop)
+fn after(position: u64) -> RangeInclusive<u64> {
+    position + 1..=u64::MAX
 }
 
 pub(super) fn get(db: &Connection, name: &str, id: &str) -> rusqlite::Result<Option<Stored>> {
