@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::shell::{cargo, root, run};
 
-pub const NAMES: [&str; 5] = ["window", "compact", "file", "scaling", "resume"];
+pub const NAMES: [&str; 6] = ["window", "compact", "file", "scaling", "session", "resume"];
 
 /// Runs those in `names`, or all if there are none. A missed target does not stop the rest.
 pub fn all(names: &[String]) -> Result<()> {
@@ -17,7 +17,7 @@ pub fn all(names: &[String]) -> Result<()> {
     if ["file", "scaling"].iter().any(chosen) {
         build("--package history-cli --bin history-cli")?;
     }
-    if ["window", "compact", "file", "scaling"].iter().any(chosen) {
+    if ["window", "compact", "file", "scaling", "session"].iter().any(chosen) {
         let features = if chosen(&"compact") { "rig" } else { "" };
         build(&format!("--manifest-path xtask/bench/Cargo.toml --features={features}"))?;
     }

@@ -8,6 +8,7 @@ mod conversation;
 mod file;
 mod measure;
 mod scaling;
+mod session;
 mod table;
 mod window;
 
@@ -25,6 +26,7 @@ fn main() -> Result<()> {
         ["window", _] => window::run(&mut table)?,
         #[cfg(feature = "rig")]
         ["compact", _] => compact::run(&mut table)?,
+        ["session", _] => session::run(&mut table)?,
         ["file", history] => file::run(&mut table, Path::new(history))?,
         ["scaling", history] => scaling::run(&mut table, Path::new(history))?,
         _ => bail!("expected a benchmark's name and the path of `history-cli`"),

@@ -9,6 +9,7 @@ use history_policy::{
 
 use super::{Options, OptionsError, Pairs, Pin};
 use crate::Compactor;
+use crate::pipeline::Pace;
 
 impl Options {
     /// The compactor that these options describe. No option comes from a file or the environment.
@@ -28,7 +29,7 @@ impl Options {
             start_on_user: self.start_on_user,
             format_rules: self.pairs != Some(Pairs::None),
             cache_markers: self.cache_markers,
-            stable: self.stable,
+            pace: if self.stable { Pace::TurnByTurn } else { Pace::AtOnce },
             whole: self.whole,
             ..Compactor::new(self.budget()?)
         })

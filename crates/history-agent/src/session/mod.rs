@@ -79,7 +79,8 @@ impl Session {
     /// If the request cannot be read, or what must stay is [too large](Error::Oversize) or
     /// [was refused](Error::Irreducible). The session can be used again after any of these.
     pub async fn advance(&mut self, request: impl Into<Vec<u8>>) -> Result<Compacted, Error> {
-        let mut document = Document::parse_again(request)?;
+        let recognize = |index, text: &str| self.warm.as_ref()?.reading.recognize(index, text);
+        let mut document = Document::parse_again(request, recognize)?;
         let Followed { mut pipeline, reading, new } =
             follow(&self.compactor, &mut self.checkpoint, self.warm.take(), &mut document)?;
 

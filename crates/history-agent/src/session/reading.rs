@@ -10,8 +10,8 @@ use crate::{Error, setup::Setup};
 /// What is remembered of the history that was last read. It holds no message.
 #[derive(Clone, Default)]
 pub(super) struct Reading {
-    /// The hash of each message's bytes, as the client sent them.
-    spellings: Vec<u128>,
+    /// The length and the hash of each message's bytes, as the client sent them.
+    spellings: Vec<(usize, u128)>,
     /// The messages from which the format was detected, by index.
     witnesses: Vec<usize>,
     seams: Seams,
@@ -44,9 +44,15 @@ pub(super) struct Tail {
 }
 
 impl Reading {
+    /// The length of the message that was at `index`, if `text` starts with the same bytes.
+    pub fn recognize(&self, index: usize, text: &str) -> Option<usize> {
+        let (length, hash) = *self.spellings.get(index)?;
+        (spelling(text.get(..length)?) == (length, hash)).then_some(length)
+    }
+
     /// Takes in the bytes of `document`, and readies it for its format to be detected.
     pub fn compare(&mut self, document: &mut Document) -> Comparison {
-        let spellings = Vec::from_iter(document.messages().map(|json| hash(json.as_bytes())));
+        let spellings = Vec::from_iter(document.messages().map(spelling));
         let unchanged = spellings.iter().zip(&self.spellings).take_while(|(a, b)| a == b).count();
         let witnesses = document.survey_after(unchanged, &self.witnesses);
         let has_same_witnesses =
@@ -112,6 +118,10 @@ fn decode(codec: &Codec, document: &Document, start: usize) -> Result<Vec<Messag
         codec.decode_uncounted(json).map_err(|error| error.at(document.place(index)).into())
     };
     document.messages().enumerate().skip(start).map(decode).collect()
+}
+
+fn spelling(json: &str) -> (usize, u128) {
+    (json.len(), hash(json.as_bytes()))
 }
 
 fn hash(bytes: &[u8]) -> u128 {

@@ -12,7 +12,7 @@ use history_core::Message;
 use crate::json::{Json, Object, array, join, one_line};
 use crate::request::{is_system, list_key};
 use crate::{Codec, Error, Format, Place, Request, text};
-use {detect::Survey, skim::Surveying};
+use detect::Survey;
 
 /// One conversation: an array, one message a line, a lone message or a request body.
 ///
@@ -61,14 +61,20 @@ impl Document {
     ///
     /// If it is not JSON, is cut off, passes a limit or holds several conversations.
     pub fn parse(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
-        Self::from_text(text::decode(bytes.into())?, 1, Surveying::Now)
+        Self::from_text(text::decode(bytes.into())?, 1, None)
     }
 
-    /// As [`parse`](Self::parse), for a history that has mostly been read before. Call
-    /// [`survey_after`](Self::survey_after) next.
+    /// As [`parse`](Self::parse), for a history that has mostly been read before.
+    ///
+    /// `recognize` is given each message's index and the text from its start on. If that starts
+    /// with a message of the earlier reading, it returns the length, and the message is not parsed
+    /// again. Call [`survey_after`](Self::survey_after) next.
     #[doc(hidden)]
-    pub fn parse_again(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
-        Self::from_text(text::decode(bytes.into())?, 1, Surveying::Later)
+    pub fn parse_again(
+        bytes: impl Into<Vec<u8>>,
+        recognize: impl Fn(usize, &str) -> Option<usize>,
+    ) -> Result<Self, Error> {
+        Self::from_text(text::decode(bytes.into())?, 1, Some(&recognize))
     }
 
     /// Lets the format be detected without another look at the first `seen` messages. Of those,

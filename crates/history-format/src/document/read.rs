@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde_json::{Deserializer, value::RawValue};
 
-use super::skim::{Skim, Surveying, skim};
+use super::skim::{Recognize, Skim, skim};
 use super::{Document, Shape};
 use crate::json::Json;
 use crate::request::{is_body, list_key};
@@ -17,7 +17,7 @@ impl Document {
             values = only.items();
         }
         if !values.iter().any(|value| is_conversation(*value)) {
-            return Ok(vec![Self::from_text(text, 1, Surveying::Now)?]);
+            return Ok(vec![Self::from_text(text, 1, None)?]);
         }
         let (mut line, mut counted) = (1, 0);
         let read = |value: Json<'_>| {
@@ -28,7 +28,7 @@ impl Document {
                 let cause = "expected a whole conversation, like the others";
                 return Err(Error::shape(cause).at(Place::line(line)));
             }
-            Self::from_text(value.0.into(), line, Surveying::Now)
+            Self::from_text(value.0.into(), line, None)
         };
         values.into_iter().map(read).collect()
     }
@@ -36,9 +36,9 @@ impl Document {
     pub(super) fn from_text(
         text: String,
         first_line: usize,
-        surveying: Surveying,
+        recognize: Option<Recognize<'_>>,
     ) -> Result<Self, Error> {
-        match skim(&text, surveying).and_then(|skim| Self::from_skim(&text, skim)) {
+        match skim(&text, recognize).and_then(|skim| Self::from_skim(&text, skim)) {
             Some(document) => Ok(Self { text, first_line: Some(first_line), ..document }),
             None => Self::read(text, first_line),
         }

@@ -20,23 +20,22 @@ pub(crate) struct Skim {
     pub list: Option<Range<usize>>,
 }
 
-/// When to look into the messages for their format. It costs least while they are being split,
-/// but is wasted on those that were seen in an earlier request.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Surveying {
-    Now,
-    Later,
-}
+/// Given a message's index and the text from its start on, tells its length if it is known to be
+/// the same as in an earlier reading.
+pub(crate) type Recognize<'a> = &'a dyn Fn(usize, &str) -> Option<usize>;
 
-pub(crate) fn skim(text: &str, surveying: Surveying) -> Option<Skim> {
-    let survey = || (surveying == Surveying::Now).then(Survey::default);
-    let start = || Cursor { text, at: 0, skim: Skim { survey: survey(), ..Skim::default() } };
+/// Surveying costs least while the messages are being split. But with `recognize` most of them
+/// are not even parsed, so it is put off.
+pub(crate) fn skim(text: &str, recognize: Option<Recognize<'_>>) -> Option<Skim> {
+    let skim = || Skim { survey: recognize.is_none().then(Survey::default), ..Skim::default() };
+    let start = || Cursor { text, at: 0, recognize, skim: skim() };
     start().list().or_else(|| start().lines())
 }
 
 struct Cursor<'a> {
     text: &'a str,
     at: usize,
+    recognize: Option<Recognize<'a>>,
     skim: Skim,
 }
 
@@ -71,12 +70,20 @@ impl<'a> Cursor<'a> {
     }
 
     fn message(&mut self) -> Option<()> {
-        let message = Object::starting(self.rest()).filter(|object| !is_body(object))?;
-        let span = message.json.span_in(self.text);
+        let (index, rest) = (self.skim.spans.len(), self.rest());
+        let json = match self.recognize.and_then(|recognize| rest.get(..recognize(index, rest)?)) {
+            Some(known) => Json(known),
+            None => {
+                let message = Object::starting(rest).filter(|object| !is_body(object))?;
+                let json = message.json;
+                if let Some(survey) = &mut self.skim.survey {
+                    survey.add(index, message);
+                }
+                json
+            }
+        };
+        let span = json.span_in(self.text);
         self.at = span.end;
-        if let Some(survey) = &mut self.skim.survey {
-            survey.add(self.skim.spans.len(), message);
-        }
         self.skim.spans.push(span);
         Some(())
     }
