@@ -46,7 +46,7 @@ impl MemoryStore {
 }
 
 impl All {
-    /// If `check` agrees, makes the `change` and gives the conversation a new serial and checkpoint.
+    /// If `check` agrees, makes the `change` and sets a new serial and checkpoint.
     fn rewrite(
         &mut self,
         name: &str,

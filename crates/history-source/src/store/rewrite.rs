@@ -6,7 +6,8 @@ use super::{Entry, State, StoreError, check_checkpoint};
 /// Tells whether to carry out an undo, for those who implement [`Store::undo`](super::Store::undo).
 ///
 /// Call it under the conversation's lock. `now` is its state then, or the default state if there
-/// is no such conversation; its checkpoint makes no difference. The rest are the caller's arguments.
+/// is no such conversation; its checkpoint makes no difference. The rest are as `undo` got
+/// them.
 ///
 /// # Errors
 ///

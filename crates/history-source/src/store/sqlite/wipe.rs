@@ -4,8 +4,8 @@
 //! in the log. So the index and then the file are written anew, and the log is emptied. Nothing
 //! records what is owed: each wipe takes all that any earlier write left behind.
 //!
-//! The cheaper ways were rejected because they leave text behind. `PRAGMA secure_delete` clears only
-//! what is freed while it is on. FTS5's `secure-delete` likewise skips the words of earlier
+//! The cheaper ways were rejected because they leave text behind. `PRAGMA secure_delete` clears
+//! only what is freed while it is on. FTS5's `secure-delete` likewise skips the words of earlier
 //! deletions, and changes the index's format. Its `optimize` does nothing to an index of one
 //! segment, whatever that holds.
 
