@@ -10,10 +10,13 @@ mod format;
 mod item;
 mod json;
 mod model;
+mod redact;
+mod reply;
 mod request;
 mod response;
 mod text;
 mod thinking;
+mod usage;
 mod validity;
 
 pub use cache::place_cache_markers;
@@ -24,10 +27,12 @@ pub use error::{Error, ErrorKind, Place};
 pub use format::Format;
 pub use history_core as core;
 pub use json::MAX_DEPTH;
+pub use reply::{Accumulator, Reply, ReplyError, Stop};
 pub use request::Request;
-pub use response::{Overflow, Usage};
+pub use response::Overflow;
 pub use text::MAX_BYTES;
 #[doc(hidden)]
 pub use text::decode as decode_text;
 pub use thinking::{ThinkingBinding, thinking_binding};
+pub use usage::Usage;
 pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};

@@ -1,24 +1,6 @@
-//! What a provider's answer says about the prompt that it was sent.
+//! Recognizes a provider's refusal of a prompt that is too long.
 
 use crate::json::{Json, Object};
-
-/// The size of a prompt, as the provider counted it.
-///
-/// ```
-/// use history_format::Usage;
-///
-/// let response = r#"{"usage":{"input_tokens":20,"cache_read_input_tokens":3000}}"#;
-/// let usage = Usage::parse(response).unwrap();
-/// assert_eq!((usage.prompt_tokens, usage.cached_tokens), (3020, 3000));
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Usage {
-    /// The whole prompt, cached tokens included.
-    pub prompt_tokens: u64,
-    /// The part of it that was read from the cache.
-    pub cached_tokens: u64,
-}
 
 /// A provider's refusal of a prompt that does not fit the model's context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,33 +10,6 @@ pub struct Overflow {
     pub prompt_tokens: Option<u64>,
     /// The size of the context, if the error gives it.
     pub limit: Option<u64>,
-}
-
-impl Usage {
-    /// For figures that an SDK has already read. `prompt_tokens` includes `cached_tokens`.
-    pub fn new(prompt_tokens: u64, cached_tokens: u64) -> Self {
-        Self { prompt_tokens, cached_tokens }
-    }
-
-    /// Reads it from any provider's response, from the stream event that carries it, or from the
-    /// usage object alone.
-    pub fn parse(response: &str) -> Option<Self> {
-        let response = unwrap(Json::parse(response).ok()?, &["response", "message"]);
-        let usage = response.any(&["usage", "usageMetadata", "usage_metadata"]);
-        let usage = usage.or(response.json).object();
-        let count = |keys: &[&str]| usage.any(keys).count();
-        let prompt =
-            count(&["prompt_tokens", "input_tokens", "promptTokenCount", "prompt_token_count"])?;
-        let details = usage.any(&["prompt_tokens_details", "input_tokens_details"]);
-        let read = count(&["cache_read_input_tokens"]);
-        let cached = (details.get("cached_tokens").count().or(read))
-            .or(count(&["cachedContentTokenCount", "cached_content_token_count"]));
-        // Anthropic alone leaves the cache out. Gateways that add `prompt_tokens` have put it in.
-        let apart = [read, count(&["cache_creation_input_tokens"])].into_iter().flatten();
-        let apart = apart.filter(|_| !usage.has("prompt_tokens"));
-        let prompt_tokens = apart.fold(prompt, u64::saturating_add);
-        Some(Self { prompt_tokens, cached_tokens: cached.unwrap_or(0) })
-    }
 }
 
 impl Overflow {
@@ -112,7 +67,7 @@ impl Overflow {
 }
 
 /// The object inside a stream's event or a list of chunks, or else `json` itself.
-fn unwrap<'a>(json: Json<'a>, keys: &[&str]) -> Object<'a> {
+pub(crate) fn unwrap<'a>(json: Json<'a>, keys: &[&str]) -> Object<'a> {
     let outer = json.items().pop().unwrap_or(json).object();
     Some(outer.any(keys)).filter(|inner| inner.is_object()).map_or(outer, Json::object)
 }

@@ -4,19 +4,22 @@ mod anthropic;
 mod chat;
 mod gemini;
 mod plain;
+mod replies;
 mod responses;
 
 use std::borrow::Cow;
 
 use history_core::{Message, Opening, Role};
 
+pub(crate) use replies::{Assembler, Replies};
 pub(crate) use {
     anthropic::Anthropic, chat::Chat, gemini::Gemini, plain::Plain, responses::Responses,
 };
 
 use crate::item::{Block, COUNT_KEYS, Item};
-use crate::json::{Json, Object, array, quote};
+use crate::json::{Json, Merged, Object, array, one_line, quote};
 use crate::model::Family;
+use crate::redact::marked_content;
 use crate::validity::Review;
 use crate::{Error, Format};
 
@@ -45,6 +48,20 @@ pub(crate) trait Dialect: Sync {
     /// Whether `body` continues a conversation that the provider stores.
     fn continues(&self, _body: &Object<'_>) -> bool {
         false
+    }
+
+    /// How its responses are read.
+    fn replies(&self) -> &'static dyn Replies;
+
+    /// An entry of a request's `tools`. Each argument is JSON, and the keys are in sorted order.
+    fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String;
+
+    /// A new message with only what may stay of `item` when it is redacted, apart from its `id`.
+    fn redact(&self, item: &Item<'_>) -> Merged;
+
+    /// Makes a redacted message one that this format [`claims`](Self::claims) again.
+    fn mark_redacted(&self, message: &mut Merged) {
+        message.set("content", &marked_content(self.layout().name));
     }
 
     fn user_message(&self, text: &str) -> String {
@@ -143,6 +160,27 @@ impl<'a> Tool<'a> {
 }
 
 impl Format {
+    /// The JSON to put in a request's list of `tools` for a function whose arguments follow the JSON
+    /// Schema `schema_json`. A schema that is not JSON is written as a string, which providers refuse.
+    ///
+    /// ```
+    /// use history_format::Format;
+    ///
+    /// let tool = Format::Anthropic.tool_definition("now", "The time", r#"{"type":"object"}"#);
+    /// assert_eq!(tool, r#"{"description":"The time","input_schema":{"type":"object"},"name":"now"}"#);
+    /// ```
+    pub fn tool_definition(self, name: &str, description: &str, schema_json: &str) -> String {
+        let schema =
+            Json::parse(schema_json).map_or_else(|_| quote(schema_json), |it| one_line(it.0));
+        self.dialect().tool_definition(&quote(name), &quote(description), &schema)
+    }
+
+    /// Whether only this format would have `message`.
+    pub(crate) fn claims(self, message: &Object<'_>) -> bool {
+        let blocks = message.get("content").items().into_iter();
+        self.dialect().claims(message, &Vec::from_iter(blocks.map(|it| it.object().kind())))
+    }
+
     pub(crate) fn read(self, json: &str) -> Result<Item<'_>, Error> {
         self.read_object(Object::parse(json)?)
     }

@@ -4,9 +4,11 @@ use std::borrow::Cow;
 
 use history_core::Role;
 
-use super::{Chat, Dialect, Layout, Preamble, Results, chat};
-use crate::item::{self, Block, COUNT_KEYS};
-use crate::{Error, json::Object, model::Family};
+use super::{Chat, Dialect, Layout, Preamble, Replies, Results, chat};
+use crate::item::{self, Block, COUNT_KEYS, Item};
+use crate::json::{Merged, Object};
+use crate::redact::{REDACTED, keep};
+use crate::{Error, model::Family};
 
 pub(crate) struct Plain;
 
@@ -39,6 +41,26 @@ impl Dialect for Plain {
 
     fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a> {
         Chat.preamble(body)
+    }
+
+    fn replies(&self) -> &'static dyn Replies {
+        // Plain messages have no provider, so they go to a server that speaks Chat.
+        Chat.replies()
+    }
+
+    fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {
+        Chat.tool_definition(name, description, schema)
+    }
+
+    fn redact(&self, item: &Item<'_>) -> Merged {
+        let mut message = keep(&item.object, &["role"]);
+        message.set(if item.object.has("content") { "content" } else { "text" }, REDACTED);
+        message
+    }
+
+    /// The count that showed it to be plain is gone, but `text` shows that too.
+    fn mark_redacted(&self, message: &mut Merged) {
+        message.set("text", REDACTED);
     }
 
     fn stub(&self, _: &Block<'_>, _: &str) -> Option<String> {

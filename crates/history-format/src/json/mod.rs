@@ -1,5 +1,6 @@
 //! A view of JSON text that decodes on demand and edits by splicing, so the rest keeps its bytes.
 
+mod merged;
 mod object;
 
 use std::{borrow::Cow, fmt, ops::Range};
@@ -7,6 +8,7 @@ use std::{borrow::Cow, fmt, ops::Range};
 use serde::de::{Deserializer as _, Visitor};
 use serde_json::{Deserializer, value::RawValue};
 
+pub(crate) use merged::Merged;
 pub(crate) use object::Object;
 
 use crate::{Error, ErrorKind};
@@ -119,6 +121,11 @@ impl<'a> Json<'a> {
         let split = || serde_json::from_str::<Vec<&RawValue>>(self.0).ok();
         let items = self.is_array().then(split).flatten().unwrap_or_default();
         items.into_iter().map(|raw| Self(raw.get())).collect()
+    }
+
+    /// The first element of an array, or null.
+    pub fn first(self) -> Self {
+        self.items().first().copied().unwrap_or_default()
     }
 
     /// Where it lies in `outer`, of which it must be a slice.

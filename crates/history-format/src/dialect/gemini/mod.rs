@@ -1,12 +1,16 @@
 //! Gemini `generateContent`, whose fields come in camel case or snake case.
 
+mod redact;
+mod reply;
+mod stream;
+
 use std::borrow::Cow;
 
 use history_core::{Message, Opening, Role};
 
-use super::{Dialect, Layout, Preamble, Results, Tool};
+use super::{Dialect, Layout, Preamble, Replies, Results, Tool};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
-use crate::json::{Json, Object, quote};
+use crate::json::{Json, Merged, Object, quote};
 use crate::validity::{Change, Review};
 use crate::{Error, Flaw, Format, model::Family};
 
@@ -17,6 +21,9 @@ const RESPONSE: &[&str] = &["functionResponse", "function_response"];
 const SIGNATURE: &[&str] = &["thoughtSignature", "thought_signature"];
 const SYSTEM: &[&str] = &["systemInstruction", "system_instruction"];
 const CONFIG: &[&str] = &["generationConfig", "generation_config"];
+
+/// What Google takes in place of a signature that is not to be had.
+pub(super) const PLACEHOLDER_SIGNATURE: &str = "\"skip_thought_signature_validator\"";
 
 impl Dialect for Gemini {
     fn layout(&self) -> &'static Layout {
@@ -90,6 +97,20 @@ impl Dialect for Gemini {
         format!(r#"{{"text":{}}}"#, quote(text))
     }
 
+    fn replies(&self) -> &'static dyn Replies {
+        &Self
+    }
+
+    fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {
+        let function =
+            format!(r#"{{"description":{description},"name":{name},"parameters":{schema}}}"#);
+        format!(r#"{{"functionDeclarations":[{function}]}}"#)
+    }
+
+    fn redact(&self, item: &Item<'_>) -> Merged {
+        redact::message(item)
+    }
+
     fn stub(&self, block: &Block<'_>, text: &str) -> Option<String> {
         let Kind::Call(call) = &block.kind else { return None };
         let id = call.id.some().map(|id| format!(r#""id":{},"#, id.0)).unwrap_or_default();
@@ -155,8 +176,7 @@ impl Dialect for Gemini {
             let Some((index, _)) = item.calls().next() else { continue };
             let part = item.blocks[index].json.object();
             if !std::mem::replace(&mut step_has_call, true) && !is_signed(part.json) {
-                let placeholder = "\"skip_thought_signature_validator\"";
-                let json = part.with(spelled_as(&part, SIGNATURE), placeholder);
+                let json = part.with(spelled_as(&part, SIGNATURE), PLACEHOLDER_SIGNATURE);
                 review
                     .flag(at, Flaw::MissingSignature, "the step's first call has no signature")
                     .fix("added Google's placeholder", [Change::Block(at, index, Some(json))]);

@@ -1,13 +1,18 @@
 //! Anthropic Messages.
 
+mod redact;
+mod reply;
+mod stream;
+
 use std::borrow::Cow;
 
 use history_core::{Message, Role};
 
-use super::{Dialect, Layout, Preamble, Results, Tool, any_of};
+use super::{Dialect, Layout, Preamble, Replies, Results, Tool, any_of};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
-use crate::json::{Json, Object, quote};
+use crate::json::{Json, Merged, Object, quote};
 use crate::model::{Family, Model};
+use crate::redact::is_marked;
 use crate::validity::{Change, Review};
 use crate::{Error, Flaw, Format};
 
@@ -41,6 +46,7 @@ impl Dialect for Anthropic {
             || any_of(kinds, &["container_upload", "tool_addition"])
             || kinds.iter().any(|kind| kind.ends_with("tool_use") || kind.ends_with("tool_result"))
             || any_of(kinds, &["thinking"]) && message.get("content").items().iter().any(is_signed)
+            || is_marked(self.layout().name, message, kinds)
     }
 
     fn claims_request(&self, body: &Object<'_>) -> bool {
@@ -67,6 +73,18 @@ impl Dialect for Anthropic {
 
     fn text_block(&self, text: &str) -> String {
         format!(r#"{{"type":"text","text":{}}}"#, quote(text))
+    }
+
+    fn replies(&self) -> &'static dyn Replies {
+        &Self
+    }
+
+    fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {
+        format!(r#"{{"description":{description},"input_schema":{schema},"name":{name}}}"#)
+    }
+
+    fn redact(&self, item: &Item<'_>) -> Merged {
+        redact::message(item)
     }
 
     fn stub(&self, call: &Block<'_>, text: &str) -> Option<String> {

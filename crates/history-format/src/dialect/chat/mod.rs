@@ -1,12 +1,18 @@
 //! OpenAI Chat Completions.
 
+mod lists;
+mod redact;
+mod reply;
+mod stream;
+
 use std::borrow::Cow;
 
 use history_core::Role;
 
-use super::{Dialect, Layout, Preamble, Results, Tool, any_of};
+use super::{Dialect, Layout, Preamble, Replies, Results, Tool, any_of};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
-use crate::json::{Json, Object, array, quote};
+use crate::json::{Json, Merged, Object, array, quote};
+use crate::redact::is_marked;
 use crate::validity::{Change, Review};
 use crate::{Error, Flaw, model::Family};
 
@@ -40,7 +46,9 @@ impl Dialect for Chat {
 
     fn claims(&self, message: &Object<'_>, kinds: &[Cow<'_, str>]) -> bool {
         let keys = ["tool_calls", "tool_call_id", "function_call", "reasoning_content", "prefix"];
-        !message.any(&keys).is_null() || any_of(kinds, &["image_url", "file", "document_url"])
+        !message.any(&keys).is_null()
+            || any_of(kinds, &["image_url", "file", "document_url"])
+            || is_marked(self.layout().name, message, kinds)
     }
 
     fn claims_request(&self, body: &Object<'_>) -> bool {
@@ -87,6 +95,20 @@ impl Dialect for Chat {
             tools: tools.map(|it| Tool::new(it.get("function").or(it), &["parameters"])).collect(),
             schema: body.get("response_format").get("json_schema"),
         }
+    }
+
+    fn replies(&self) -> &'static dyn Replies {
+        &Self
+    }
+
+    fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {
+        let function =
+            format!(r#"{{"description":{description},"name":{name},"parameters":{schema}}}"#);
+        format!(r#"{{"function":{function},"type":"function"}}"#)
+    }
+
+    fn redact(&self, item: &Item<'_>) -> Merged {
+        redact::message(item)
     }
 
     fn stub(&self, call: &Block<'_>, text: &str) -> Option<String> {

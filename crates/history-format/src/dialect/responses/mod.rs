@@ -1,12 +1,15 @@
 //! OpenAI Responses, where a call, a result or a piece of reasoning is an item of its own.
 
+mod redact;
+mod reply;
+
 use std::borrow::Cow;
 
 use history_core::Role;
 
-use super::{Dialect, Layout, Preamble, Results, Tool, any_of};
+use super::{Dialect, Layout, Preamble, Replies, Results, Tool, any_of};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
-use crate::json::{Json, Object, quote};
+use crate::json::{Json, Merged, Object, quote};
 use crate::validity::{Change, Review};
 use crate::{Error, Flaw, model::Family};
 
@@ -122,6 +125,21 @@ impl Dialect for Responses {
         body.has("previous_response_id") || body.has("conversation")
     }
 
+    fn replies(&self) -> &'static dyn Replies {
+        &Self
+    }
+
+    fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {
+        // A strict schema would make every argument required.
+        let function =
+            format!(r#""description":{description},"name":{name},"parameters":{schema}"#);
+        format!(r#"{{{function},"strict":false,"type":"function"}}"#)
+    }
+
+    fn redact(&self, item: &Item<'_>) -> Merged {
+        redact::item(item)
+    }
+
     fn stub(&self, call: &Block<'_>, text: &str) -> Option<String> {
         let (call, text) = (call.json.object(), quote(text));
         let (kind, id) = (call.kind(), call.get("call_id").0);
@@ -163,6 +181,7 @@ impl Dialect for Responses {
     }
 
     fn review_message(&self, review: &mut Review<'_>, at: usize) {
+        redact::review(review, at);
         let item = &review.items[at].object;
         let (key, empty) = match &*item.kind() {
             "reasoning" => ("summary", "[]"),

@@ -1,0 +1,108 @@
+//! Puts Chat's chunks together, as OpenAI and the servers that follow it send them.
+
+use std::collections::BTreeMap;
+
+use super::lists::{Calls, Content, Details, is_label};
+use super::{Chat, reply::expect_no_failure};
+use crate::ReplyError;
+use crate::dialect::replies::{Assembler, Replies, first_choice};
+use crate::json::{Json, Merged, Object, array};
+use crate::reply::{Answer, Shown};
+
+#[derive(Default)]
+pub(super) struct Stream {
+    /// The fields of the body that tell the usage.
+    body: Merged,
+    choice: Merged,
+    /// It is there once a delta has come.
+    message: Option<Message>,
+}
+
+#[derive(Default)]
+struct Message {
+    /// Those that need no treatment of their own.
+    fields: Merged,
+    content: Content,
+    calls: Calls,
+    details: Details,
+    /// The tools that Groq ran, by index. Each comes again in full with its output.
+    executed: BTreeMap<Option<u64>, Merged>,
+}
+
+impl Assembler for Stream {
+    fn add(&mut self, chunk: &Object<'_>, shown: &mut Shown) -> Result<(), ReplyError> {
+        let groq = chunk.get("x_groq").object();
+        if groq.has("error") {
+            return Err(ReplyError::of_body(groq.json.0));
+        }
+        for key in ["usage", "usage_breakdown"] {
+            if let Some(value) = chunk.get(key).or(groq.get(key)).some() {
+                self.body.set(key, value.0);
+            }
+        }
+        let Some(choice) = first_choice(chunk.get("choices")) else { return Ok(()) };
+        expect_no_failure(&choice)?;
+        self.choice.append("finish_reason", choice.get("finish_reason"), |_| true);
+        // A server that cannot stream may send its whole message as the only chunk.
+        let whole = if self.message.is_none() { choice.get("message") } else { Json::default() };
+        if let Some(delta) = choice.get("delta").or(whole).some() {
+            self.message.get_or_insert_with(Message::new).add(&delta.object(), shown);
+        }
+        Ok(())
+    }
+
+    /// The usage may follow the reason for stopping, and Snowflake gives no reason. So only
+    /// `[DONE]` shows that nothing is missing.
+    fn finish(mut self: Box<Self>, said_done: bool) -> Result<Answer, ReplyError> {
+        if !said_done {
+            return Err(ReplyError::CutOff);
+        }
+        if let Some(message) = self.message {
+            self.choice.set("message", &message.finish());
+        }
+        self.body.set("choices", &array([self.choice.to_string()]));
+        Chat.read(&Json(&self.body.to_string()).object())
+    }
+}
+
+impl Message {
+    fn new() -> Self {
+        let fields = Merged::of(&Json(r#"{"role":"assistant","content":null}"#).object());
+        Self { fields, ..Self::default() }
+    }
+
+    fn add(&mut self, delta: &Object<'_>, shown: &mut Shown) {
+        for (key, value) in delta.fields() {
+            let entries = || value.items().into_iter().map(Json::object);
+            match &*key {
+                "role" => {}
+                "content" => self.content.add(value, shown),
+                "tool_calls" => entries().for_each(|call| self.calls.add(&call)),
+                "reasoning_details" => entries().for_each(|detail| self.details.add(&detail)),
+                "executed_tools" => entries().for_each(|tool| {
+                    self.executed.entry(tool.get("index").count()).or_default().overlay(&tool);
+                }),
+                _ => self.fields.append(&key, value, is_label),
+            }
+        }
+        shown.push(delta.get("refusal"));
+    }
+
+    fn finish(mut self) -> String {
+        let calls = self.calls.finish();
+        // Only a message with calls may go without content.
+        let has_calls = !calls.is_empty() || self.fields.has("function_call");
+        let nothing = if has_calls { "null" } else { "\"\"" };
+        self.fields.set("content", self.content.finish().as_deref().unwrap_or(nothing));
+        let executed = self.executed.values().map(Merged::to_string).collect();
+        let details = self.details.finish();
+        for (key, list) in
+            [("reasoning_details", details), ("executed_tools", executed), ("tool_calls", calls)]
+        {
+            if !list.is_empty() {
+                self.fields.set(key, &array(list));
+            }
+        }
+        self.fields.to_string()
+    }
+}

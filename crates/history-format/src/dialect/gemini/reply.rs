@@ -1,0 +1,70 @@
+//! Reads Gemini's response.
+
+use super::{Gemini, stream::Stream};
+use crate::dialect::replies::{Assembler, Replies};
+use crate::json::{Json, Object};
+use crate::{Format, ReplyError, Stop, reply::Answer};
+
+pub(super) const FINISH_REASON: &[&str] = &["finishReason", "finish_reason"];
+
+impl Replies for Gemini {
+    fn format(&self) -> Format {
+        Format::Gemini
+    }
+
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(Stream::default())
+    }
+
+    fn read(&self, body: &Object<'_>) -> Result<Answer, ReplyError> {
+        let candidate = body.get("candidates").first().object();
+        let (content, reason) = (candidate.get("content"), candidate.any(FINISH_REASON));
+        let stop = match &*reason.text() {
+            "" | "STOP" => Stop::End,
+            "MAX_TOKENS" | "CONTINUATION" => Stop::Length,
+            "SAFETY"
+            | "RECITATION"
+            | "LANGUAGE"
+            | "BLOCKLIST"
+            | "PROHIBITED_CONTENT"
+            | "SPII"
+            | "IMAGE_SAFETY"
+            | "IMAGE_PROHIBITED_CONTENT"
+            | "IMAGE_RECITATION"
+            | "MODEL_ARMOR" => Stop::Filtered,
+            _ => Stop::Other,
+        };
+        // A call that the limit cuts short is not sent at all, which may leave no parts.
+        if !content.object().has("parts") && stop != Stop::Length {
+            return Err(ReplyError::of_body(body.json.0));
+        }
+        let messages = vec![content.0.into()];
+        let messages = if stop.is_early() { self.keep_finished(&messages) } else { messages };
+        Ok(Answer::new(body, messages, stop, reason))
+    }
+
+    /// Calls come whole, so only a message with nothing in it goes.
+    fn keep_finished(&self, messages: &[String]) -> Vec<String> {
+        let has_parts = |message: &&String| {
+            let parts = super::one_or_many(Json(message).get("parts"));
+            parts.iter().any(|part| !is_bare_text(&part.object()) || !part.get("text").is_empty())
+        };
+        messages.iter().filter(has_parts).cloned().collect()
+    }
+
+    /// `promptTokenCount` grows with these turns, although `toolUsePromptTokenCount` is apart.
+    fn took_own_turns(&self, body: &Object<'_>) -> bool {
+        let candidate = body.get("candidates").first().object();
+        let has_fields = |key| candidate.get(key).object().fields().next().is_some();
+        let is_own_call =
+            |part: &Json<'_>| !part.object().any(&["executableCode", "toolCall"]).is_null();
+        body.get("usageMetadata").get("toolUsePromptTokenCount").count().is_some_and(|it| it > 0)
+            || ["groundingMetadata", "urlContextMetadata"].into_iter().any(has_fields)
+            || candidate.get("content").get("parts").items().iter().any(is_own_call)
+    }
+}
+
+/// Whether `part` is text or thought with nothing else on it, such as a signature.
+pub(super) fn is_bare_text(part: &Object<'_>) -> bool {
+    part.get("text").is_string() && part.fields().all(|(key, _)| key == "text" || key == "thought")
+}

@@ -1,0 +1,76 @@
+//! Puts Gemini's chunks together. Each is a whole response that holds the new parts.
+
+use super::reply::{FINISH_REASON, is_bare_text};
+use super::{CALL, Gemini, one_or_many};
+use crate::dialect::replies::{Assembler, Replies, first_choice};
+use crate::json::{Json, Merged, Object, array};
+use crate::reply::{Answer, Shown};
+use crate::{Error, ReplyError};
+
+#[derive(Default)]
+pub(super) struct Stream {
+    body: Merged,
+    candidate: Merged,
+    parts: Vec<Merged>,
+    /// If more text may be joined to the last part: whether that is a thought.
+    open_text: Option<bool>,
+    has_empty_text: bool,
+    has_ended: bool,
+}
+
+impl Assembler for Stream {
+    fn add(&mut self, chunk: &Object<'_>, shown: &mut Shown) -> Result<(), ReplyError> {
+        if chunk.get("promptFeedback").object().has("blockReason") {
+            return Err(ReplyError::of_body(chunk.json.0));
+        }
+        self.body.overlay(chunk);
+        let Some(candidate) = first_choice(chunk.get("candidates")) else { return Ok(()) };
+        self.candidate.overlay(&candidate);
+        let reason = candidate.any(FINISH_REASON).text();
+        self.has_ended |= !matches!(&*reason, "" | "FINISH_REASON_UNSPECIFIED");
+        let parts = one_or_many(candidate.get("content").get("parts"));
+        Ok(parts.into_iter().try_for_each(|part| self.add_part(&part.object(), shown))?)
+    }
+
+    fn finish(mut self: Box<Self>, _: bool) -> Result<Answer, ReplyError> {
+        if !self.has_ended {
+            return Err(ReplyError::CutOff);
+        }
+        let mut content = Merged::of(&Json(r#"{"role":"model"}"#).object());
+        if !self.parts.is_empty() {
+            content.set("parts", &array(self.parts.iter().map(Merged::to_string)));
+        } else if self.has_empty_text {
+            content.set("parts", r#"[{"text":""}]"#);
+        }
+        self.candidate.set("content", &content.to_string());
+        self.body.set("candidates", &array([self.candidate.to_string()]));
+        Gemini.read(&Json(&self.body.to_string()).object())
+    }
+}
+
+impl Stream {
+    /// A signature must go back on the part that it came on, so signed parts are never joined.
+    fn add_part(&mut self, part: &Object<'_>, shown: &mut Shown) -> Result<(), Error> {
+        let call = part.any(CALL).object();
+        if call.has("partialArgs") || call.get("willContinue").is_true() {
+            let cause = "a call comes in pieces; turn off \"streamFunctionCallArguments\"";
+            return Err(Error::shape(cause));
+        }
+        let (text, is_thought) = (part.get("text"), part.get("thought").is_true());
+        if !is_thought {
+            shown.push(text);
+        }
+        let open_text = is_bare_text(part).then_some(is_thought);
+        match self.parts.last_mut() {
+            _ if open_text.is_some() && text.is_empty() => self.has_empty_text = true,
+            Some(last) if open_text.is_some() && open_text == self.open_text => {
+                last.append("text", text, |_| false);
+            }
+            _ => {
+                self.parts.push(Merged::of(part));
+                self.open_text = open_text;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! A JSON object that is put together from pieces, each of which keeps its spelling.
+
+use std::{collections::HashMap, fmt};
+
+use super::{Json, Object, quote};
+
+/// An object whose fields stay in the order in which they first came.
+///
+/// Strings are joined as they are written, without decoding them. That also mends a surrogate pair
+/// whose halves came in two pieces.
+#[derive(Debug, Default)]
+pub(crate) struct Merged {
+    fields: Vec<(String, Value)>,
+    positions: HashMap<String, usize>,
+}
+
+#[derive(Debug)]
+enum Value {
+    Written(String),
+    Object(Merged),
+}
+
+/// Tells the keys whose string is sent again in full, such as an id, rather than continued.
+pub(crate) type IsLabel = fn(&str) -> bool;
+
+impl Merged {
+    pub fn of(object: &Object<'_>) -> Self {
+        let mut merged = Self::default();
+        object.fields().for_each(|(key, value)| merged.set(&key, value.0));
+        merged
+    }
+
+    /// The field's value, unless it is an object that has been appended to.
+    pub fn get(&self, key: &str) -> Json<'_> {
+        match self.positions.get(key).map(|at| &self.fields[*at].1) {
+            Some(Value::Written(json)) => Json(json),
+            Some(Value::Object(_)) | None => Json::default(),
+        }
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        let value = self.positions.get(key).map(|at| &self.fields[*at].1);
+        value.is_some_and(|value| !matches!(value, Value::Written(json) if json == "null"))
+    }
+
+    pub fn set(&mut self, key: &str, json: &str) {
+        *self.entry(key) = Value::Written(json.into());
+    }
+
+    /// Sets each field of `object` that is not null.
+    pub fn overlay(&mut self, object: &Object<'_>) {
+        let given = object.fields().filter(|(_, value)| !value.is_null());
+        given.for_each(|(key, value)| self.set(&key, value.0));
+    }
+
+    /// Continues a string or a list, merges an object field by field, and replaces anything else.
+    /// A piece that is null or empty never erases what came before it.
+    pub fn append(&mut self, key: &str, piece: Json<'_>, is_label: IsLabel) {
+        let value = self.entry(key);
+        if let Value::Written(old) = value
+            && old.starts_with('{')
+            && piece.is_object()
+        {
+            *value = Value::Object(Self::of(&Json(old).object()));
+        }
+        match value {
+            Value::Written(old) if old == "null" => *old = piece.0.into(),
+            _ if piece.is_empty() => {}
+            Value::Object(old) if piece.is_object() => {
+                piece.object().fields().for_each(|(key, it)| old.append(&key, it, is_label));
+            }
+            Value::Written(old) if old.starts_with('"') && piece.is_string() && !is_label(key) => {
+                old.pop();
+                old.push_str(&piece.0[1..]);
+            }
+            Value::Written(old) if old.starts_with('[') && piece.is_array() => {
+                old.pop();
+                old.truncate(old.trim_end().len());
+                old.extend([if old == "[" { "" } else { "," }, &piece.0[1..]]);
+            }
+            _ => *value = Value::Written(piece.0.into()),
+        }
+    }
+
+    fn entry(&mut self, key: &str) -> &mut Value {
+        let at = *self.positions.entry(key.into()).or_insert(self.fields.len());
+        if at == self.fields.len() {
+            self.fields.push((key.into(), Value::Written("null".into())));
+        }
+        &mut self.fields[at].1
+    }
+}
+
+impl fmt::Display for Merged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("{")?;
+        for (at, (key, value)) in self.fields.iter().enumerate() {
+            write!(f, "{}{}:", if at == 0 { "" } else { "," }, quote(key))?;
+            match value {
+                Value::Written(json) => f.write_str(json)?,
+                Value::Object(object) => object.fmt(f)?,
+            }
+        }
+        f.write_str("}")
+    }
+}

@@ -1,0 +1,199 @@
+//! Reads a response while it arrives.
+
+use std::fmt;
+
+use super::events::Event;
+use super::framing::{Frame, Framing};
+use super::{Reply, ReplyError, Shown, read, reports_error};
+use crate::dialect::Assembler;
+use crate::item::Kind;
+use crate::json::{Json, Object};
+use crate::{Error, ErrorKind, Format, Place, text::line_at};
+
+/// Puts a [`Reply`] together from the bytes of a response, and tells its text as it comes.
+///
+/// [`push`](Self::push) the bytes in order, however they were divided, and then call
+/// [`finish`](Self::finish). They may be server-sent events, a JSON body, or a JSON array of chunks,
+/// so there is no need to look at the status or the content type. The time taken is linear.
+///
+/// ```
+/// use history_format::{Accumulator, Format, Stop};
+///
+/// let mut accumulator = Accumulator::new(Format::Chat);
+/// assert_eq!(accumulator.push(br#"data: {"choices":[{"delta":{"content":"Twel"#), "");
+/// assert_eq!(accumulator.push(b"ve.\"}}]}\n\ndata: [DONE]\n\n"), "Twelve.");
+///
+/// let reply = accumulator.finish()?;
+/// assert_eq!(reply.messages, [r#"{"role":"assistant","content":"Twelve."}"#]);
+/// assert_eq!(reply.stop, Stop::End);
+/// # Ok::<(), history_format::ReplyError>(())
+/// ```
+pub struct Accumulator {
+    /// The first error ends the reading, and frees what was kept.
+    state: Result<(Framing, Reader), ReplyError>,
+    format: Format,
+    received: usize,
+}
+
+/// Makes sense of complete frames.
+struct Reader {
+    format: Format,
+    assembler: Box<dyn Assembler>,
+    shown: Shown,
+    progress: Progress,
+}
+
+enum Progress {
+    Nothing,
+    Streaming,
+    /// The stream has said `[DONE]`. Only an error still counts.
+    Done,
+    Whole(Reply),
+}
+
+impl Accumulator {
+    /// The largest response that is read: 256 MiB.
+    pub const MAX_BYTES: usize = 256 << 20;
+
+    /// For one response in `format`. [`Format::Plain`] reads Chat's responses.
+    pub fn new(format: Format) -> Self {
+        let assembler = format.dialect().replies().assembler();
+        let reader =
+            Reader { format, assembler, shown: Shown::default(), progress: Progress::Nothing };
+        Self { state: Ok((Framing::new(), reader)), format, received: 0 }
+    }
+
+    /// Takes the next bytes, and returns the visible text that they completed: what the model says,
+    /// without its reasoning or its calls. Control characters in it are not escaped.
+    ///
+    /// Once the response has gone wrong, further bytes are ignored, and [`finish`](Self::finish)
+    /// gives the error.
+    pub fn push(&mut self, bytes: &[u8]) -> String {
+        let Ok((framing, reader)) = &mut self.state else { return String::new() };
+        self.received = self.received.saturating_add(bytes.len());
+        let outcome = if self.received > Self::MAX_BYTES {
+            Err(Error::new(ErrorKind::Limit, "it is larger than the limit of 256 MiB").into())
+        } else {
+            framing.push(bytes).into_iter().try_for_each(|frame| match frame {
+                Frame::Event(event) => reader.add_event(&event),
+                Frame::Body(body) => reader.add_body(&body),
+            })
+        };
+        let text = reader.shown.take();
+        if let Err(error) = outcome {
+            self.state = Err(error);
+        }
+        text
+    }
+
+    /// The reply, once all the bytes have been pushed.
+    ///
+    /// # Errors
+    ///
+    /// If the response reported an error at any point, holds no reply, is cut off, cannot be read
+    /// or passes [`MAX_BYTES`](Self::MAX_BYTES).
+    pub fn finish(self) -> Result<Reply, ReplyError> {
+        let (framing, mut reader) = self.state?;
+        let no_reply = |bytes: &[u8]| ReplyError::of_body(&String::from_utf8_lossy(bytes));
+        match framing {
+            Framing::Unknown { .. } => return Err(ReplyError::CutOff),
+            Framing::Text(bytes) => return Err(no_reply(&bytes)),
+            Framing::Json(json) if !json.is_closed => return Err(ReplyError::CutOff),
+            Framing::Json(json) if matches!(reader.progress, Progress::Nothing) => {
+                return Err(no_reply(&json.bytes));
+            }
+            // What lies between an array's elements, or after the body, has not been looked at yet.
+            Framing::Json(json) => drop(Json::parse(utf8(&json.bytes)?)?),
+            Framing::Events(events) => {
+                if let Some(last) = events.finish() {
+                    reader.add_last_event(&last)?;
+                }
+            }
+        }
+        let answer = match reader.progress {
+            Progress::Whole(reply) => return Ok(reply),
+            Progress::Nothing | Progress::Streaming => reader.assembler.finish(false)?,
+            Progress::Done => reader.assembler.finish(true)?,
+        };
+        Reply::new(self.format, answer)
+    }
+}
+
+impl Reader {
+    fn add_body(&mut self, body: &[u8]) -> Result<(), ReplyError> {
+        let (text, replies) = (utf8(body)?, self.format.dialect().replies());
+        let body = Object::parse(text)?;
+        body.check_depth()?;
+        if reports_error(&body) {
+            return Err(ReplyError::of_body(text));
+        }
+        let reply = Reply::new(self.format, replies.read(&body)?)?;
+        for block in read(replies.format(), &reply.messages)?.iter().flat_map(|it| &it.blocks) {
+            if let Kind::Text(text) = block.kind {
+                self.shown.push(text);
+            }
+        }
+        self.progress = Progress::Whole(reply);
+        Ok(())
+    }
+
+    fn add_event(&mut self, event: &Event) -> Result<(), ReplyError> {
+        self.read_event(event).map_err(|error| match error {
+            ReplyError::Unreadable { cause } => {
+                let line = event.line + cause.place().line.map_or(0, |line| line - 1);
+                cause.at(Place::line(line)).into()
+            }
+            other => other,
+        })
+    }
+
+    /// No blank line has ended this event, so it is taken as cut off unless it reads as whole.
+    fn add_last_event(&mut self, event: &Event) -> Result<(), ReplyError> {
+        let data = event.data.trim_ascii();
+        let is_json = || utf8(data).and_then(Object::parse).is_ok();
+        let is_error_in_words = event.name == b"error" && !data.starts_with(b"{");
+        if data == b"[DONE]" || is_error_in_words || is_json() {
+            self.add_event(event)
+        } else {
+            Err(ReplyError::CutOff)
+        }
+    }
+
+    fn read_event(&mut self, event: &Event) -> Result<(), ReplyError> {
+        let data = utf8(event.data.trim_ascii())?;
+        match (&event.name[..], data) {
+            (b"error", _) => return Err(ReplyError::of_event(data)),
+            (b"ping", _) => return Ok(()),
+            (_, "[DONE]") => {
+                self.progress = Progress::Done;
+                return Ok(());
+            }
+            _ => {}
+        }
+        let event = Object::parse(data)?;
+        event.check_depth()?;
+        if reports_error(&event) {
+            return Err(ReplyError::of_event(data));
+        }
+        if matches!(self.progress, Progress::Done) {
+            return Ok(());
+        }
+        self.progress = Progress::Streaming;
+        self.assembler.add(&event, &mut self.shown)
+    }
+}
+
+impl fmt::Debug for Accumulator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Accumulator");
+        fields.field("format", &self.format).field("received", &self.received);
+        fields.finish_non_exhaustive()
+    }
+}
+
+fn utf8(bytes: &[u8]) -> Result<&str, Error> {
+    str::from_utf8(bytes).map_err(|error| {
+        let place = Place::line(line_at(bytes, error.valid_up_to()));
+        Error::new(ErrorKind::Encoding, "the text is not valid UTF-8").at(place)
+    })
+}

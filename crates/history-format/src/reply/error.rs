@@ -1,0 +1,81 @@
+//! Why a response gives no reply.
+
+use crate::json::{Json, Object};
+use crate::{Error, Overflow};
+
+/// The most characters of a response that an error repeats.
+const MOST_SAID: usize = 300;
+
+/// A response that gives no [`Reply`](crate::Reply). Its text is safe to show in a terminal.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReplyError {
+    /// The prompt does not fit the model's context.
+    #[error("the prompt does not fit the model's context{}", figures(.0))]
+    Overflow(Overflow),
+    /// The provider reported another error, or sent something else than a reply.
+    #[error("the response holds no reply: {said:?}")]
+    Provider {
+        /// The error's message or the reason for stopping, or else how the response starts. It has
+        /// at most 300 characters, which are not escaped.
+        said: String,
+    },
+    /// The response stops before its end, as when the connection is lost.
+    #[error("the response is cut off before its end")]
+    CutOff,
+    /// The response is malformed, or passes a limit.
+    #[error("the response cannot be read: {cause}")]
+    #[non_exhaustive]
+    Unreadable {
+        /// What is wrong, and at which line of the response or in which message of the reply.
+        cause: Error,
+    },
+}
+
+impl From<Error> for ReplyError {
+    fn from(cause: Error) -> Self {
+        Self::Unreadable { cause }
+    }
+}
+
+impl ReplyError {
+    /// For a body that holds no reply. It need not be JSON.
+    pub(crate) fn of_body(body: &str) -> Self {
+        Self::saying(body, Json::default())
+    }
+
+    /// For an event that reports an error, which may have its message at the top.
+    pub(crate) fn of_event(data: &str) -> Self {
+        Self::saying(data, Json::parse(data).unwrap_or_default().get("message"))
+    }
+
+    fn saying(body: &str, last_resort: Json<'_>) -> Self {
+        if let Some(overflow) = Overflow::parse(body) {
+            return Self::Overflow(overflow);
+        }
+        let json = Json::parse(body).unwrap_or_default().object();
+        let (error, reason) = (json.get("error"), json.get("candidates").first());
+        let said = [error.get("message"), error, reason.get("finishReason"), last_resort];
+        let said = said.into_iter().find(|it| it.is_string()).map_or(body.into(), Json::text);
+        Self::Provider { said: said.chars().take(MOST_SAID).collect() }
+    }
+}
+
+/// Whether a body, an event or a choice reports an error, in the way of any provider.
+pub(crate) fn reports_error(object: &Object<'_>) -> bool {
+    let error = object.get("error");
+    (error.is_string() && !error.is_empty())
+        || error.object().fields().any(|(_, value)| !value.is_empty())
+        || ["type", "object"].iter().any(|key| object.get(key).0 == "\"error\"")
+}
+
+fn figures(overflow: &Overflow) -> String {
+    match (overflow.prompt_tokens, overflow.limit) {
+        (Some(tokens), Some(limit)) => {
+            format!(": it has {tokens} tokens, and the limit is {limit}")
+        }
+        (Some(tokens), None) => format!(": it has {tokens} tokens"),
+        (None, Some(limit)) => format!(": the limit is {limit} tokens"),
+        (None, None) => String::new(),
+    }
+}

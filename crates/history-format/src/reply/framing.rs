@@ -1,0 +1,118 @@
+//! Tells a stream of events from a JSON body or other text, and finds the complete pieces in each.
+
+use super::events::{Event, Events};
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+/// How a stream of events can start.
+const FIELDS: [&[u8]; 6] = [b"data:", b"event:", b":", b"id:", b"retry:", b"error: {"];
+
+/// How the response is laid out, as far as its bytes have shown.
+#[derive(Debug)]
+pub(super) enum Framing {
+    /// Too little has come to tell. The first `blank` bytes are known to be white space.
+    Unknown {
+        bytes: Vec<u8>,
+        blank: usize,
+    },
+    Events(Events),
+    Json(Brackets),
+    /// Something else, such as a gateway's error page.
+    Text(Vec<u8>),
+}
+
+pub(super) enum Frame {
+    Event(Event),
+    /// A JSON object that is the whole response.
+    Body(Vec<u8>),
+}
+
+impl Framing {
+    pub fn new() -> Self {
+        Self::Unknown { bytes: Vec::new(), blank: 0 }
+    }
+
+    /// The frames that `new` completes.
+    pub fn push(&mut self, new: &[u8]) -> Vec<Frame> {
+        match self {
+            Self::Events(events) => events.push(new).into_iter().map(Frame::Event).collect(),
+            Self::Json(brackets) => brackets.push(new),
+            Self::Text(bytes) => {
+                bytes.extend(new);
+                Vec::new()
+            }
+            Self::Unknown { bytes, blank } => {
+                bytes.extend(new);
+                let text = bytes.strip_prefix(BOM).unwrap_or(bytes);
+                let start = text[*blank..].trim_ascii_start();
+                *blank = text.len() - start.len();
+                let known = match start {
+                    [b'{' | b'[', ..] => Self::Json(Brackets::default()),
+                    _ if FIELDS.iter().any(|it| start.starts_with(it)) => {
+                        Self::Events(Events::default())
+                    }
+                    _ if BOM.starts_with(bytes)
+                        || FIELDS.iter().any(|it| it.starts_with(start)) =>
+                    {
+                        return Vec::new();
+                    }
+                    _ => Self::Text(Vec::new()),
+                };
+                let text = text.to_vec();
+                *self = known;
+                self.push(&text)
+            }
+        }
+    }
+}
+
+/// Follows the brackets of a JSON body to see where it, or an object in its array, ends. It does
+/// not check the syntax.
+#[derive(Debug, Default)]
+pub(super) struct Brackets {
+    pub bytes: Vec<u8>,
+    pub is_closed: bool,
+    is_array: bool,
+    depth: usize,
+    is_quoted: bool,
+    is_escaped: bool,
+    line_ends: usize,
+    /// The offset and the line at which the array's latest element starts.
+    element: (usize, usize),
+}
+
+impl Brackets {
+    fn push(&mut self, new: &[u8]) -> Vec<Frame> {
+        let from = self.bytes.len();
+        self.bytes.extend(new);
+        (from..self.bytes.len()).filter_map(|at| self.step(at)).collect()
+    }
+
+    fn step(&mut self, at: usize) -> Option<Frame> {
+        let byte = self.bytes[at];
+        self.is_quoted ^= byte == b'"' && !self.is_escaped;
+        self.is_escaped = byte == b'\\' && !self.is_escaped;
+        self.line_ends += usize::from(byte == b'\n');
+        if self.is_quoted || self.is_closed {
+            return None;
+        }
+        match (byte, self.depth) {
+            (b'[' | b'{', 0) => (self.is_array, self.depth) = (byte == b'[', 1),
+            (b'[' | b'{', 1) => (self.element, self.depth) = ((at, self.line_ends + 1), 2),
+            (b'[' | b'{', _) => self.depth += 1,
+            (b']' | b'}', 1) => {
+                self.is_closed = true;
+                return (!self.is_array).then(|| Frame::Body(self.bytes[..=at].into()));
+            }
+            (b']' | b'}', 2) if self.is_array => {
+                self.depth = 1;
+                let (start, line) = self.element;
+                let data = self.bytes[start..=at].into();
+                return Some(Frame::Event(Event { name: Vec::new(), data, line }));
+            }
+            (b']' | b'}', depth) => self.depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        None
+    }
+}

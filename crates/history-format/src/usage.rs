@@ -1,0 +1,112 @@
+//! The tokens that a request took, as the provider reports them.
+
+use crate::json::{Json, Object};
+use crate::{Format, response::unwrap};
+
+/// The sizes of a prompt and of its reply, as the provider counted them.
+///
+/// ```
+/// use history_format::Usage;
+///
+/// let response = r#"{"usage":{"input_tokens":20,"cache_read_input_tokens":3000}}"#;
+/// let usage = Usage::parse(response).unwrap();
+/// assert_eq!((usage.prompt_tokens, usage.cached_tokens), (3020, 3000));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The whole prompt, with what was read from the cache or written to it.
+    pub prompt_tokens: u64,
+    /// The part of it that was read from the cache.
+    pub cached_tokens: u64,
+    /// The part of it that was written to the cache.
+    pub cache_write_tokens: u64,
+    /// All that the model wrote, its reasoning included.
+    pub output_tokens: u64,
+    /// Whether the prompt's figures include turns that the provider took by itself, to run its own
+    /// tools or to compact. They then do not tell the size of the prompt that was sent.
+    pub summed: bool,
+}
+
+impl Usage {
+    /// For figures that an SDK has already read. `prompt_tokens` includes `cached_tokens`.
+    pub fn new(prompt_tokens: u64, cached_tokens: u64) -> Self {
+        Self {
+            prompt_tokens,
+            cached_tokens,
+            cache_write_tokens: 0,
+            output_tokens: 0,
+            summed: false,
+        }
+    }
+
+    /// Sets [`cache_write_tokens`](Self::cache_write_tokens), which `prompt_tokens` includes.
+    #[must_use]
+    pub fn with_cache_write_tokens(self, cache_write_tokens: u64) -> Self {
+        Self { cache_write_tokens, ..self }
+    }
+
+    /// Sets [`output_tokens`](Self::output_tokens).
+    #[must_use]
+    pub fn with_output_tokens(self, output_tokens: u64) -> Self {
+        Self { output_tokens, ..self }
+    }
+
+    /// Sets [`summed`](Self::summed).
+    #[must_use]
+    pub fn with_summed(self, summed: bool) -> Self {
+        Self { summed, ..self }
+    }
+
+    /// Reads it from any provider's response, from the stream event that carries it, or from the
+    /// usage object alone. Only a whole response always shows whether it is
+    /// [`summed`](Self::summed). For a whole stream, use [`Reply::parse`](crate::Reply::parse).
+    pub fn parse(response: &str) -> Option<Self> {
+        Self::of_body(&unwrap(Json::parse(response).ok()?, &["response", "message"]))
+    }
+
+    pub(crate) fn of_body(body: &Object<'_>) -> Option<Self> {
+        let usage = body.any(&["usage", "usageMetadata", "usage_metadata"]).or(body.json).object();
+        let total = Self::of_figures(&usage)?;
+        // Anthropic may list its turns. The first was given the prompt, unless it was a compaction,
+        // whose figure need not be the size of what it compacted.
+        let mut turns = usage.get("iterations").items().into_iter().map(Json::object);
+        if let Some(turn) = turns.next()
+            && let Some(first) = Self::of_figures(&turn)
+        {
+            let summed = !matches!(&*turn.kind(), "message" | "fallback_message");
+            return Some(Self { output_tokens: total.output_tokens, summed, ..first });
+        }
+        let summed = Format::ALL.iter().any(|it| it.dialect().replies().took_own_turns(body));
+        Some(Self { summed, ..total })
+    }
+
+    fn of_figures(usage: &Object<'_>) -> Option<Self> {
+        let count = |keys: &[&str]| usage.any(keys).count();
+        let prompt =
+            count(&["prompt_tokens", "input_tokens", "promptTokenCount", "prompt_token_count"])?;
+        let details = usage.any(&["prompt_tokens_details", "input_tokens_details"]).object();
+        let (read, written) =
+            (count(&["cache_read_input_tokens"]), count(&["cache_creation_input_tokens"]));
+        let cached = (details.get("cached_tokens").count().or(read))
+            .or(count(&["cachedContentTokenCount", "cached_content_token_count"]))
+            .or(count(&["num_cached_tokens", "prompt_cache_hit_tokens"]));
+        // Anthropic alone leaves the cache out. Gateways that add `prompt_tokens` have put it in.
+        let apart = [read, written].into_iter().flatten().filter(|_| !usage.has("prompt_tokens"));
+        let prompt_tokens = apart.fold(prompt, u64::saturating_add);
+
+        let said = count(&["completion_tokens", "output_tokens"])
+            .or(count(&["candidatesTokenCount", "candidates_token_count"]));
+        let thought = count(&["thoughtsTokenCount", "thoughts_token_count"]);
+        let output = said.unwrap_or(0).saturating_add(thought.unwrap_or(0));
+        // xAI leaves the reasoning out of `completion_tokens`, but not out of the total.
+        let beyond_prompt = count(&["total_tokens"]).unwrap_or(0).saturating_sub(prompt_tokens);
+        Some(Self {
+            prompt_tokens,
+            cached_tokens: cached.unwrap_or(0),
+            cache_write_tokens: details.get("cache_write_tokens").count().or(written).unwrap_or(0),
+            output_tokens: output.max(beyond_prompt),
+            summed: false,
+        })
+    }
+}
