@@ -7,14 +7,15 @@ use anyhow::{Context, Result};
 use crate::shell::{cargo, read, root, run};
 
 /// Each target, and the folder of inputs that it starts from.
-const TARGETS: [(&str, &str); 4] = [
+const TARGETS: [(&str, &str); 5] = [
     ("formats", "xtask/fuzz/seeds/formats"),
+    ("streams", "crates/history-format/tests/streams"),
     ("descriptions", "crates/history-source/apis"),
     ("headers", "xtask/fuzz/seeds/headers"),
     ("images", "xtask/fuzz/seeds/images"),
 ];
 
-pub fn names() -> [&'static str; 4] {
+pub fn names() -> [&'static str; 5] {
     TARGETS.map(|(name, _)| name)
 }
 

@@ -8,6 +8,7 @@ mod llama;
 #[cfg(unix)]
 mod postgres;
 mod python;
+mod sdks;
 mod server;
 mod sources;
 
@@ -23,6 +24,7 @@ type Part = fn(&Path) -> Result<()>;
 
 const PARTS: &[(&str, Part)] = &[
     ("lint-python", python::lint),
+    ("sdks", sdks::compare),
     ("llama", llama::llama),
     ("ogx", sources::ogx),
     ("synapse", sources::synapse),

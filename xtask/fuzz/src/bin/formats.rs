@@ -69,6 +69,8 @@ fn repair_and_edit(codec: &Codec, document: &Document, messages: Vec<Message>) {
     assert_valid("marked", &request, &marked);
     for message in &history {
         serde_json::from_str::<&RawValue>(&codec.strip_own_fields(message)).unwrap();
+        let redacted = codec.format().redact(&message.json).unwrap();
+        assert_eq!(codec.format().redact(&redacted).unwrap(), redacted);
     }
 }
 
