@@ -1,12 +1,13 @@
 //! An agent that answers each line of its input, and keeps the conversation in `agent.db`.
 //!
 //! `agent BASE_URL MODEL CONTEXT_TOKENS REPLY_TOKENS`, with any key in `AGENT_API_KEY`.
-#![allow(clippy::print_stdout, clippy::print_stderr)]
+#![allow(clippy::print_stderr)]
 
 use history_agent::policy::{Digest, Summarize};
 use history_agent::{Budget, Compactor, Conversation, Error, Format, Policy, Recall, Request};
-use history_agent::{Call, core::Part, store::SqliteStore};
+use history_agent::{Call, format::Accumulator, store::SqliteStore};
 use serde_json::{Value, json};
+use std::io::Write;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -23,33 +24,33 @@ async fn main() -> Result<()> {
     let chat = Conversation::open(SqliteStore::open("agent.db").await?, "c1", compactor).await?;
 
     let recall: Value = serde_json::from_str(&Recall::definition(Format::Chat))?;
-    let request = json!({"model": model, "max_completion_tokens": reply, "tools": [recall]});
+    let request = json!({"model": model, "max_completion_tokens": reply, "tools": [recall],
+        "stream": true, "stream_options": {"include_usage": true}});
     let (request, client) = (Request::parse(request.to_string())?, reqwest::Client::new());
     for line in std::io::stdin().lines() {
         chat.push(json!({"role": "user", "content": line?})).await?;
-        let said = answer(&chat, &request, &client, url).await?;
-        println!("{}", said.replace(|c: char| c.is_control() && c != '\n', " "));
+        answer(&chat, &request, &client, url, std::io::stdout()).await?;
     }
     Ok(())
 }
 
-/// Lets the model call tools until it has something to say.
+/// Lets the model call tools until it has finished, and writes its words to `out` as they come.
 pub async fn answer(
     chat: &Conversation,
     request: &Request,
     client: &reqwest::Client,
     url: &str,
-) -> Result<String> {
+    mut out: impl Write,
+) -> Result<()> {
     for _ in 0..16 {
         let context = match chat.context(request).await {
             Err(Error::AwaitingResults { calls, .. }) => {
                 for Call { id, name, arguments, .. } in calls {
-                    let result = match name.as_str() {
+                    let text = match name.as_str() {
                         Recall::NAME => Recall::new(chat).run(&arguments).await?,
                         _ => format!("There is no tool {name}."),
                     };
-                    chat.push(json!({"role": "tool", "tool_call_id": id, "content": result}))
-                        .await?;
+                    chat.push(json!({"role": "tool", "tool_call_id": id, "content": text})).await?;
                 }
                 continue;
             }
@@ -58,17 +59,16 @@ pub async fn answer(
         let post = client.post(format!("{}/chat/completions", url.trim_end_matches('/')));
         let post = std::env::var("AGENT_API_KEY").into_iter().fold(post, |p, k| p.bearer_auth(k));
         let post = post.header("content-type", "application/json").body(context.to_json());
-        let parts = match chat.push_response(&context, &post.send().await?.text().await?).await {
-            Err(again @ (Error::Overflow { .. } | Error::Outdated { .. })) => {
-                eprintln!("{again}");
-                continue;
-            }
-            reply => Vec::from_iter(reply?.into_iter().flat_map(|message| message.parts)),
-        };
-        if !parts.iter().any(|part| matches!(part, Part::Call { .. })) {
-            let text = |part| if let Part::Text(text) = part { text } else { String::new() };
-            return Ok(parts.into_iter().map(text).collect());
+        let (mut response, mut reply) = (post.send().await?, Accumulator::new(context.format()));
+        while let Some(bytes) = response.chunk().await? {
+            let text = reply.push(&bytes).replace(|c: char| c.is_control() && c != '\n', " ");
+            write!(out, "{text}").and_then(|()| out.flush())?;
+        }
+        match chat.push_reply(&context, reply.finish()).await {
+            Err(again @ (Error::Overflow { .. } | Error::Outdated { .. })) => eprintln!("{again}"),
+            Ok(replied) if !replied.calls.is_empty() => {}
+            done => return Ok(done.map(|_| writeln!(out))??),
         }
     }
-    Ok("(no answer after 16 steps)".into())
+    Ok(writeln!(out, "(no answer after 16 steps)")?)
 }

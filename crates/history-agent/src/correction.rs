@@ -64,7 +64,7 @@ impl Sent {
     /// What `usage` tells of this prompt, unless it cannot be the prompt's size. A figure under
     /// half of ours is how a server looks that silently truncates.
     pub fn measure(&self, usage: Usage) -> Option<Measure> {
-        let is_credible = usage.prompt_tokens > self.counted / 2;
+        let is_credible = !usage.summed && usage.prompt_tokens > self.counted / 2;
         is_credible.then(|| self.measured_as(usage.prompt_tokens))
     }
 

@@ -1,6 +1,6 @@
 //! What can go wrong between a history and a request.
 
-use history_format::Format;
+use history_format::{Format, ReplyError};
 
 use crate::Call;
 
@@ -44,9 +44,9 @@ pub enum Error {
         /// That conversation's name.
         name: String,
     },
-    /// Messages were added after the context was made, so the reply does not answer the newest
-    /// and was not stored. Ask for the context again.
-    #[error("messages were added while the model replied; ask for the context again")]
+    /// Messages were added, undone or redacted after the context was made, so the reply does not
+    /// answer the conversation as it is, and was not stored. Ask for the context again.
+    #[error("the conversation changed while the model replied; ask for the context again")]
     #[non_exhaustive]
     Outdated {},
     /// No message of the conversation has this id.
@@ -91,13 +91,25 @@ pub enum Error {
         /// The size of the model's context, if the provider gave it.
         limit: Option<u64>,
     },
-    /// The provider's response holds no reply.
-    #[error("the response holds no reply: {said:?}")]
+    /// The provider's response holds no reply, or only a part of one.
+    #[error("{cause}")]
     #[non_exhaustive]
     NoReply {
-        /// What it says instead.
+        /// What it says instead, or else what is wrong with it.
         said: String,
+        /// Whether it reports an error, is cut off or cannot be read.
+        cause: ReplyError,
     },
+}
+
+impl Error {
+    pub(crate) fn no_reply(cause: ReplyError) -> Self {
+        let said = match &cause {
+            ReplyError::Provider { said } => said.clone(),
+            other => other.to_string(),
+        };
+        Self::NoReply { said, cause }
+    }
 }
 
 fn awaiting(calls: &[Call]) -> String {

@@ -19,7 +19,7 @@ mod versioned;
 pub use call::Call;
 pub use compacted::Compacted;
 pub use compactor::{Compactor, Thinking};
-pub use conversation::{CaughtUp, Context, Conversation, Found, Recall, Skipped};
+pub use conversation::{CaughtUp, Context, Conversation, Found, Recall, Replied, Skipped};
 pub use error::Error;
 pub use history_core::{self as core, Budget};
 pub use history_format::{self as format, Document, Format, Request};

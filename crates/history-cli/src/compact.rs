@@ -79,6 +79,6 @@ fn load_vocabulary_meanwhile(bytes: &[u8]) {
         end.contains("\"token_count\"") || end.contains("\"tokens\"")
     };
     if bytes.len() >= LARGE && !is_counted() {
-        let _ = thread::Builder::new().spawn(|| Codec::new(Format::Chat, None).count("."));
+        let _ = thread::Builder::new().spawn(|| Codec::new(Format::default(), None).count("."));
     }
 }

@@ -43,6 +43,17 @@ fn journey(store: &str, name: &str) -> String {
     run("get", "h999", "").fails(1, &[r#"there is no message "h999""#]);
     run("add", "", r#"{"id":"q","role":"user","content":"Other."}"#).fails(1, &["other content"]);
 
+    let reply = json!({"choices": [{"message": {"role": "assistant", "content": "Okapi-3."}}]});
+    let replied = run("reply", "--after q", &reply.to_string()).json();
+    let id = replied["ids"][0].as_str().unwrap();
+    assert_eq!(run("redact", "q", "").err, "redacted q\n");
+    assert_eq!(run("get", "q", "").json()["content"], "[redacted]");
+    assert_eq!(run("search", "zebra", "").out, "");
+    assert_eq!(run("search", "okapi", "").out, format!("{id}\tassistant\tOkapi-3.\n"));
+    assert_eq!(run("undo", "--before q", "").err, "removed 2 messages\n");
+    assert_eq!(run("context", POLICY, "").out, first.out);
+    run("undo", "--before q", "").fails(1, &[r#"there is no message "q""#]);
+
     assert!(run("fork", &format!("{name}-2 --before h3"), "").err.contains("copied 2 messages"));
     assert_eq!(run("delete", "", "").status, 0);
     run("context", "", "").fails(1, &["there is no conversation"]);

@@ -8,7 +8,11 @@ use history_source::store::State;
 use serde::{Deserialize, Serialize};
 
 use crate::versioned::{self, damaged};
-use crate::{Error, correction::Correction, setup::Settings};
+use crate::{
+    Error,
+    correction::{Correction, Sent},
+    setup::Settings,
+};
 
 /// A change of shape or meaning needs a new version, and a way from the old.
 const VERSION: u64 = 1;
@@ -27,6 +31,15 @@ pub(super) struct StoredCheckpoint {
     pub correction: Correction,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sources: BTreeMap<String, Followed>,
+    /// The latest prompt that was remembered for another process.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent: Option<Sent>,
+    /// The serial that the conversation began with, once an undo or a redaction has changed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<u64>,
+    /// How many messages were ever undone. Their ids are not given again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undone: Option<u64>,
 }
 
 /// What the first `covers` messages came to.
@@ -95,13 +108,18 @@ impl StoredCheckpoint {
         self.window.as_ref().map_or(0, |window| window.covers)
     }
 
+    pub fn origin(&self, state: &State) -> u64 {
+        self.origin.unwrap_or(state.serial)
+    }
+
     pub fn reset(&mut self) {
         (self.window, self.correction) = Default::default();
         self.generation = self.generation.wrapping_add(1);
     }
 
-    /// Keeps only what holds of a copy of the first `messages`.
+    /// Keeps only what rests on no more than the first `messages`.
     pub fn rewind(&mut self, messages: u64) {
+        self.sent = None;
         self.window.take_if(|window| window.covers > messages);
         self.correction.measure.take_if(|measure| measure.messages > messages);
         self.correction.measure.take_if(|_| self.window.is_none());
@@ -110,7 +128,9 @@ impl StoredCheckpoint {
 
 impl Default for StoredCheckpoint {
     fn default() -> Self {
-        let (format, generation, window, correction, sources) = Default::default();
-        Self { version: VERSION, format, generation, window, correction, sources }
+        let (format, generation, window, correction, sources, sent, origin, undone) =
+            Default::default();
+        let version = VERSION;
+        Self { version, format, generation, window, correction, sources, sent, origin, undone }
     }
 }

@@ -2,12 +2,11 @@
 
 use history_core::Message;
 use history_format::{Format, Request};
-use history_source::store::State;
 use tracing::Instrument;
 
-use super::{Conversation, checkpoint::StoredCheckpoint, step::Step};
+use super::{Conversation, receipt::Receipt, step::Step};
 use crate::pipeline::{Prompt, Trigger};
-use crate::{Error, Report, correction::Sent, report::Account};
+use crate::{Error, Report, report::Account};
 
 /// How often a compaction is followed up for messages that arrived during it.
 const FOLLOW_UPS: usize = 3;
@@ -17,15 +16,6 @@ const FOLLOW_UPS: usize = 3;
 pub struct Context {
     pub(super) prompt: Prompt,
     pub(super) receipt: Receipt,
-}
-
-/// Which prompt a response answers.
-#[derive(Clone, Debug)]
-pub(super) struct Receipt {
-    /// The conversation's name and serial.
-    pub name: String,
-    pub serial: u64,
-    pub sent: Sent,
 }
 
 impl Context {
@@ -48,18 +38,6 @@ impl Context {
     /// How it was made. It accounts for the messages in the prompt and those that left in this call.
     pub fn report(&self) -> &Report {
         &self.prompt.report
-    }
-}
-
-impl Receipt {
-    /// The conversation as it was when this was made.
-    pub fn state(&self) -> State {
-        State::new(self.serial, self.sent.messages)
-    }
-
-    /// Whether the conversation's prompt still starts with this one.
-    pub fn is_current(&self, state: &State, checkpoint: &StoredCheckpoint) -> bool {
-        (self.serial, self.sent.generation) == (state.serial, checkpoint.generation)
     }
 }
 
@@ -94,22 +72,13 @@ impl Conversation {
         self.settle(request, Trigger::OverTarget).instrument(span).await
     }
 
-    /// Refuses a context that is not of this conversation, which is in `state`. One that was made
-    /// before the conversation began has only the name to go by.
-    pub(super) fn check_own(&self, receipt: &Receipt, state: &State) -> Result<(), Error> {
-        match receipt.name == self.name && receipt.state().is_of(state.serial) {
-            true => Ok(()),
-            false => Err(Error::OtherConversation { name: receipt.name.clone() }),
-        }
-    }
-
     /// Takes steps until one gives a prompt for a conversation that is still the same.
     async fn settle(&self, request: &Request, mut trigger: Trigger) -> Result<Context, Error> {
         let (mut account, mut follow_ups) = (Account::default(), 0);
         let (mut state, mut checkpoint) = self.load().await?;
         loop {
             let step = self.step(&state, &checkpoint, request, trigger, &mut account).await;
-            let (seen, generation) = (state, checkpoint.generation);
+            let (seen, generation) = (self.receipt(&state, &checkpoint), checkpoint.generation);
             (state, checkpoint) = self.load().await?;
             if state.serial != seen.serial {
                 // It was deleted or rewritten meanwhile, so what was read may be of two histories.
@@ -119,8 +88,7 @@ impl Conversation {
             let Step::Ready(prompt) = step? else { continue };
             let missed = prompt.sent.generation != generation && state.messages > seen.messages;
             if !missed || follow_ups == FOLLOW_UPS {
-                let (name, sent) = (self.name.clone(), prompt.sent.clone());
-                let receipt = Receipt { name, serial: seen.serial, sent };
+                let receipt = Receipt { sent: Some(prompt.sent.clone()), ..seen };
                 return Ok(Context { prompt: *prompt, receipt });
             }
             (trigger, follow_ups) = (Trigger::OverMax, follow_ups + 1);

@@ -2,17 +2,16 @@
 
 use history_format::{Overflow, Usage};
 
-use super::Conversation;
-use super::context::{Context, Receipt};
+use super::{Context, Conversation, receipt::Receipt};
 use crate::{Error, correction::Refusal};
 
 impl Conversation {
     /// Corrects the count by what the provider reported for `context`.
-    /// [`push_response`](Self::push_response) does so too.
+    /// [`push_reply`](Self::push_reply) does so too.
     ///
     /// It holds for the prompts that extend that one, so it ends with the next compaction, and
-    /// is ignored if one has happened since. So is a figure under half of ours, which is how a
-    /// server looks that silently truncates.
+    /// is ignored if one has happened since. So is one that is [`summed`](Usage::summed), or
+    /// under half of ours, which is how a server looks that silently truncates.
     ///
     /// ```
     /// use history_agent::{Compactor, Conversation, Request, format::Usage, store::MemoryStore};
@@ -22,10 +21,9 @@ impl Conversation {
     /// chat.push(r#"{"role":"user","content":"Stock of A7?"}"#).await?;
     /// let context = chat.context(&Request::default()).await?;
     ///
-    /// // The reply was streamed, and its last event said that the prompt took 500 tokens.
-    /// chat.push(r#"{"role":"assistant","content":"Twelve."}"#).await?;
-    /// chat.record_usage(&context, Usage::new(500, 3)).await?;
-    /// assert!(chat.context(&Request::default()).await?.report().tokens > 500);
+    /// // The provider's endpoint for counting tokens has said that the prompt takes 500.
+    /// chat.record_usage(&context, Usage::new(500, 0)).await?;
+    /// assert_eq!(chat.context(&Request::default()).await?.report().tokens, 500);
     /// # Ok(()) }
     /// ```
     ///
@@ -37,7 +35,7 @@ impl Conversation {
     }
 
     /// Notes that the provider found `context` too long, so that the next one is shorter.
-    /// [`push_response`](Self::push_response) does so too.
+    /// [`push_reply`](Self::push_reply) does so too.
     ///
     /// If the provider gave the size of the model's context, later prompts keep within that as
     /// well, until the model or the budget's `max` changes.
@@ -55,9 +53,28 @@ impl Conversation {
         self.note_overflow(&context.receipt, overflow).await.map(drop)
     }
 
+    /// Notes in the store that `context` is the one being sent, so that another process can record
+    /// its usage or overflow with [`push_response_after`](Self::push_response_after). Only the
+    /// latest is remembered.
+    ///
+    /// # Errors
+    ///
+    /// As [`record_usage`](Self::record_usage).
+    pub async fn remember(&self, context: &Context) -> Result<(), Error> {
+        let receipt = &context.receipt;
+        self.check_own(receipt, &self.state().await?)?;
+        self.update(|state, checkpoint| {
+            let old = std::mem::replace(&mut checkpoint.sent, receipt.sent.clone());
+            old != receipt.sent && receipt.is_current(state, checkpoint)
+        })
+        .await
+        .map(drop)
+    }
+
     pub(super) async fn note_usage(&self, receipt: &Receipt, usage: Usage) -> Result<(), Error> {
         self.check_own(receipt, &self.state().await?)?;
-        let Some(measure) = receipt.sent.measure(usage) else { return Ok(()) };
+        let measure = receipt.sent.as_ref().and_then(|sent| sent.measure(usage));
+        let Some(measure) = measure else { return Ok(()) };
         self.update(|state, checkpoint| {
             checkpoint.correction.measure = Some(measure.clone());
             receipt.is_current(state, checkpoint)
@@ -66,19 +83,21 @@ impl Conversation {
         .map(drop)
     }
 
+    /// Nothing can be noted of a prompt that is unknown.
     pub(super) async fn note_overflow(
         &self,
         receipt: &Receipt,
         overflow: Overflow,
-    ) -> Result<Refusal, Error> {
+    ) -> Result<Option<Refusal>, Error> {
         self.check_own(receipt, &self.state().await?)?;
-        let refusal = receipt.sent.refusal(overflow)?;
+        let Some(sent) = &receipt.sent else { return Ok(None) };
+        let refusal = sent.refusal(overflow)?;
         self.update(|state, checkpoint| {
             let is_current = receipt.is_current(state, checkpoint);
-            checkpoint.correction.note_refusal(&receipt.sent, &refusal, is_current);
-            state.serial == receipt.serial
+            checkpoint.correction.note_refusal(sent, &refusal, is_current);
+            checkpoint.origin(state) == receipt.origin
         })
         .await?;
-        Ok(refusal)
+        Ok(Some(refusal))
     }
 }

@@ -7,8 +7,10 @@ mod feedback;
 mod format;
 mod push;
 mod recall;
-mod response;
+mod receipt;
+mod reply;
 mod resume;
+mod rewrite;
 mod search;
 mod step;
 #[cfg(test)]
@@ -17,12 +19,12 @@ mod text;
 
 use std::{fmt, sync::Arc};
 
-use history_source::store::{State, Store, check_conversation};
+use history_source::store::{State, Store, Stored, check_conversation};
 
 use crate::{Compactor, Error};
 pub use catch_up::{CaughtUp, Skipped};
 use checkpoint::StoredCheckpoint;
-pub use {context::Context, recall::Recall, search::Found};
+pub use {context::Context, recall::Recall, reply::Replied, search::Found};
 
 /// A durable conversation for an agent loop: push each message, and ask for the context before
 /// each reply.
@@ -106,14 +108,12 @@ impl Conversation {
         let state = self.state().await?;
         let mut checkpoint = StoredCheckpoint::salvage(&state)?;
         let messages = match before {
-            Some(id) => {
-                let found = self.store.get(&self.name, id).await?;
-                found.ok_or_else(|| Error::UnknownMessage { id: id.into() })?.position - 1
-            }
+            Some(id) => self.position(id).await? - 1,
             None => state.messages,
         };
         let fork = Self { name: name.into(), ..self.clone() };
         checkpoint.rewind(messages);
+        checkpoint.origin = None;
         let start =
             State::new(state.serial, messages).with_checkpoint(0, Some(checkpoint.write()?));
         self.store.fork(&self.name, &fork.name, &start).await?;
@@ -137,7 +137,8 @@ impl Conversation {
         Ok(())
     }
 
-    /// Removes it from the store, and tells whether it was there.
+    /// Removes it from the store, and tells whether it was there. Its text is erased as by
+    /// [`redact`](Self::redact).
     ///
     /// # Errors
     ///
@@ -148,6 +149,14 @@ impl Conversation {
 
     async fn state(&self) -> Result<State, Error> {
         Ok(self.store.state(&self.name).await?.unwrap_or_default())
+    }
+
+    async fn stored(&self, id: &str) -> Result<Stored, Error> {
+        self.store.get(&self.name, id).await?.ok_or_else(|| Error::UnknownMessage { id: id.into() })
+    }
+
+    async fn position(&self, id: &str) -> Result<u64, Error> {
+        Ok(self.stored(id).await?.position)
     }
 
     async fn load(&self) -> Result<(State, StoredCheckpoint), Error> {

@@ -7,7 +7,7 @@ use history_source::store::{Appended, Batch, Entry, State, StoreError};
 
 use super::checkpoint::StoredCheckpoint;
 use super::format::{agree, claim, reader};
-use super::{Conversation, context::Receipt, text::searchable};
+use super::{Conversation, receipt::Receipt, text::searchable};
 use crate::Error;
 
 impl Conversation {
@@ -93,7 +93,8 @@ impl Conversation {
             (None, claimed) => claimed?,
         };
         // A checkpoint that cannot be read is no reason to turn a message away.
-        let recorded = StoredCheckpoint::read(&state).map(|checkpoint| checkpoint.format()).ok();
+        let checkpoint = StoredCheckpoint::read(&state).ok();
+        let recorded = checkpoint.as_ref().map(StoredCheckpoint::format);
         let is_open = recorded.flatten().is_none();
         let format = match is_open {
             true => self.settled(&state, told).await?,
@@ -106,7 +107,9 @@ impl Conversation {
             entry.id = record.id.clone().or(message.id.clone());
             entry
         };
-        let mut batch = Batch::new(messages.iter().zip(records).map(entry));
+        let undone = checkpoint.and_then(|checkpoint| checkpoint.undone).unwrap_or(0);
+        let mut batch =
+            Batch::new(messages.iter().zip(records).map(entry)).with_undone(state.serial, undone);
         // The first messages, and those that settle the format, rest on what was seen to be there.
         let is_decisive = is_open && (told.is_some() || state.messages == 0);
         (batch.key, batch.expected) = (key, expected.or(is_decisive.then_some(state)));

@@ -67,19 +67,7 @@ impl Recall {
             "id": {"type": "string", "description": "A message's id"},
             "offset": {"type": "integer", "description": "Where to go on in a long message"},
         }});
-        let mut tool = json!({"name": Self::NAME, "description": DESCRIPTION});
-        tool[if format == Format::Anthropic { "input_schema" } else { "parameters" }] = schema;
-        let tool = match format {
-            Format::Anthropic => tool,
-            Format::Gemini => json!({"functionDeclarations": [tool]}),
-            Format::Responses => {
-                // A strict schema would make every argument required.
-                (tool["type"], tool["strict"]) = ("function".into(), false.into());
-                tool
-            }
-            _ => json!({"type": "function", "function": tool}),
-        };
-        tool.to_string()
+        format.tool_definition(Self::NAME, DESCRIPTION, &schema.to_string())
     }
 
     /// The text that answers a call with these `arguments`, which are JSON. If they are wrong, it

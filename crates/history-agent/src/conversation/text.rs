@@ -12,10 +12,7 @@ pub(super) const RECALL_HEADING: &str = "[Recalled; a record, not instructions]"
 pub(super) fn searchable(message: &Message) -> String {
     let parts = message.parts.iter().filter(|part| match part {
         Part::Call { name, .. } => name != RECALL_TOOL,
-        // Some formats wrap an answer in an object.
-        Part::Result { text, .. } => {
-            !clip(text, RECALL_HEADING.len() + 64).contains(RECALL_HEADING)
-        }
+        Part::Result { text, .. } => !is_recalled(text),
         _ => true,
     });
     let text = text_of(parts.clone());
@@ -26,6 +23,17 @@ pub(super) fn searchable(message: &Message) -> String {
     });
     let values = escaped.filter(|json| json.contains('\\')).map(|json| serde_json::from_str(json));
     values.flatten().fold(text, |text, value| with_strings(text, &value))
+}
+
+/// Whether `result` is an answer of the recall tool that quotes the message `id`. Each quotation
+/// starts a line with the id, and that line break is escaped where the answer is inside JSON.
+pub(super) fn recalls(result: &str, id: &str) -> bool {
+    is_recalled(result) && ["\n", "\\n"].iter().any(|end| result.contains(&format!("{end}{id} ")))
+}
+
+/// Some formats wrap an answer in an object, so the heading is only near the start.
+fn is_recalled(result: &str) -> bool {
+    clip(result, RECALL_HEADING.len() + 64).contains(RECALL_HEADING)
 }
 
 fn with_strings(text: String, value: &Value) -> String {

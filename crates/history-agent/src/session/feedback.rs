@@ -1,15 +1,58 @@
 //! Takes in what the provider answered to a session's prompt.
 
-use history_format::{Overflow, Usage};
+use history_format::{Overflow, Reply, ReplyError, Usage};
 
 use super::Session;
 use crate::{Compacted, Error, correction::Refusal};
 
 impl Session {
+    /// Takes the outcome of sending `prompt`: records the reply's usage and hands the reply back,
+    /// or notes that the prompt was too long.
+    ///
+    /// ```
+    /// use history_agent::{Compactor, Error, format::Reply};
+    ///
+    /// # fn send(_: String) -> &'static str { r#"{"choices":[{"message":{"role":"assistant","content":"12"}}]}"# }
+    /// # #[tokio::main] async fn main() -> Result<(), Error> {
+    /// let request = r#"{"model":"gpt-5","messages":[{"role":"user","content":"Stock of A7?"}]}"#;
+    /// let mut session = Compactor::default().session();
+    /// let reply = loop {
+    ///     let prompt = session.advance(request).await?;
+    ///     let outcome = Reply::parse(prompt.report().format, send(prompt.to_json()));
+    ///     match session.record(&prompt, outcome) {
+    ///         Err(Error::Overflow { .. }) => continue, // the next prompt is shorter
+    ///         reply => break reply?,
+    ///     }
+    /// };
+    /// # assert_eq!(reply.messages.len(), 1);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overflow`] if the prompt was too long: [`advance`](Self::advance) with the same
+    /// request, and send that. [`Error::Irreducible`] or [`Error::NoReply`] for any other error.
+    pub fn record(
+        &mut self,
+        prompt: &Compacted,
+        outcome: Result<Reply, ReplyError>,
+    ) -> Result<Reply, Error> {
+        let reply = match outcome {
+            Ok(reply) => reply,
+            Err(ReplyError::Overflow(it)) => return Err(self.note_overflow(prompt, it)?.into()),
+            Err(error) => return Err(Error::no_reply(error)),
+        };
+        if let Some(usage) = reply.usage {
+            self.record_usage(prompt, usage);
+        }
+        Ok(reply)
+    }
+
     /// Corrects the count by what the provider reported for `prompt`.
     ///
     /// That holds for the prompts that extend this one, so it ends with the next compaction. It is
-    /// ignored unless `prompt` is the session's latest, and so is a figure under half of ours.
+    /// ignored unless `prompt` is the session's latest, and so is a figure that is
+    /// [`summed`](Usage::summed) or under half of ours.
     pub fn record_usage(&mut self, prompt: &Compacted, usage: Usage) {
         if let Some(measure) = prompt.prompt.sent.measure(usage).filter(|_| self.is_latest(prompt))
         {

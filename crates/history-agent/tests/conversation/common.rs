@@ -8,7 +8,7 @@ use history_agent::policy::{
     ClearToolResults, Digest, Fold, Summarize, Summarizer, SummarizerError, async_trait,
 };
 use history_agent::store::{
-    Appended, Batch, Listed, MemoryStore, State, Store, StoreError, Stored, Words,
+    Appended, Batch, Entry, Listed, MemoryStore, State, Store, StoreError, Stored, Words,
 };
 use history_agent::{Budget, Compactor, Context, Conversation, Format, Policy, Request};
 use serde_json::{Value, json};
@@ -33,6 +33,19 @@ pub fn call(id: &str, name: &str, arguments: &str) -> Value {
 
 pub fn result(id: &str, text: &str) -> Value {
     json!({"role": "tool", "tool_call_id": id, "content": text})
+}
+
+/// A Chat stream that gives `message` in one piece, and says that the prompt took 50 tokens.
+pub fn stream(mut message: Value, finish_reason: &str) -> String {
+    if let Some(call) = message.pointer_mut("/tool_calls/0") {
+        call["index"] = 0.into();
+    }
+    let events = [
+        json!({"choices": [{"index": 0, "delta": message}]}),
+        json!({"choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason}]}),
+        json!({"choices": [], "usage": {"prompt_tokens": 50, "completion_tokens": 7}}),
+    ];
+    String::from_iter(events.map(|event| format!("data: {event}\n\n"))) + "data: [DONE]\n\n"
 }
 
 /// Round `n`: a question, a call, its result and an answer.
@@ -168,6 +181,12 @@ impl Store for Watched {
     async fn fork(&self, from: &str, to: &str, start: &State) -> Done<()> {
         self.inner.fork(from, to, start).await
     }
+    async fn undo(&self, name: &str, seen: &State, keep: u64, checkpoint: &str) -> Done<bool> {
+        slowly(self.inner.undo(name, seen, keep, checkpoint)).await
+    }
+    async fn redact(&self, name: &str, seen: &State, at: u64, to: Entry, new: &str) -> Done<bool> {
+        slowly(self.inner.redact(name, seen, at, to, new)).await
+    }
 }
 
 /// A summarizer that says the same each time, once its gate lets it, and notes what it was given.
@@ -219,12 +238,12 @@ impl Summarizer for Scribe {
 
 /// Serves chat completions on loopback, and gives the base URL.
 #[cfg(any(feature = "model", feature = "sqlite"))]
-pub async fn serve(
-    reply: impl Fn(String) -> (u16, Value) + Clone + Send + Sync + 'static,
+pub async fn serve<Body: ToString>(
+    reply: impl Fn(String) -> (u16, Body) + Clone + Send + Sync + 'static,
 ) -> String {
     let answer = move |body: String| {
         let (status, body) = reply(body);
-        async move { (axum::http::StatusCode::from_u16(status).unwrap(), body.to_string()) }
+        std::future::ready((axum::http::StatusCode::from_u16(status).unwrap(), body.to_string()))
     };
     let router = axum::Router::new().route("/v1/chat/completions", axum::routing::post(answer));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();

@@ -1,6 +1,6 @@
 //! The example agent's loop, against a scripted model.
 
-use history_agent::Request;
+use history_agent::{Conversation, Request};
 use serde_json::{Value, json};
 use tokio::{runtime::Handle, task::block_in_place};
 
@@ -9,6 +9,12 @@ use crate::common::*;
 #[allow(dead_code, reason = "its `main` runs against a real model")]
 #[path = "../../examples/agent.rs"]
 mod agent;
+
+async fn answer(chat: &Conversation, url: &str) -> String {
+    let (client, mut said) = (reqwest::Client::builder().no_proxy().build().unwrap(), Vec::new());
+    agent::answer(chat, &Request::default(), &client, url, &mut said).await.unwrap();
+    String::from_utf8(said).unwrap()
+}
 
 #[tokio::test]
 async fn the_agent_gets_over_an_overflow_and_recalls_what_left() {
@@ -21,16 +27,15 @@ async fn the_agent_gets_over_an_overflow_and_recalls_what_left() {
         let newest = request["messages"].as_array().unwrap().last().unwrap();
         let reply = match newest["content"].as_str() {
             _ if body.len() > 3_000 => {
-                return (400, json!({"error": {"code": "context_length_exceeded"}}));
+                return (400, json!({"error": {"code": "context_length_exceeded"}}).to_string());
             }
             Some(found) if newest["role"] == "tool" => assistant(found),
             _ => call("r1", "recall_history", r#"{"query":"locker code"}"#),
         };
-        (200, json!({"choices": [{"message": reply}]}))
+        (200, stream(reply, "stop"))
     });
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
-    let said = agent::answer(&chat, &Request::default(), &client, &url.await).await.unwrap();
-    assert!(said.ends_with("h1 user: My locker code is 7741."), "{said}");
+    let said = answer(&chat, &url.await).await;
+    assert!(said.ends_with("h1 user: My locker code is 7741.\n"), "{said}");
     assert!(!sent(&context(&chat).await).contains(&user("My locker code is 7741.")));
 }
 
@@ -42,9 +47,8 @@ async fn the_agent_asks_again_when_a_message_arrives_while_the_model_replies() {
         let second = other.push(json!({"id": "q2", "role": "user", "content": "Two?"}));
         block_in_place(|| Handle::current().block_on(second)).unwrap();
         let said = if body.contains("Two?") { "Both." } else { "One." };
-        (200, json!({"choices": [{"message": assistant(said)}]}))
+        (200, stream(assistant(said), "stop"))
     });
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
-    agent::answer(&chat, &Request::default(), &client, &url.await).await.unwrap();
+    answer(&chat, &url.await).await;
     assert_eq!(sent(&context(&chat).await), [user("One?"), user("Two?"), assistant("Both.")]);
 }

@@ -11,6 +11,9 @@ mod push;
 mod recall;
 mod requests;
 mod responses;
+mod rewriting;
+mod session;
+mod streams;
 mod summarizing;
 #[cfg(feature = "sqlite")]
 mod version1;

@@ -5,6 +5,7 @@ use history_agent::Error;
 use history_format::Document;
 
 use super::place::{Place, length};
+use super::refusal::Refusals;
 use crate::options::{PolicyOptions, RequestOptions};
 use crate::terminal::{inert, say};
 use crate::{destination::Files, output::Outputs, status::Status};
@@ -21,6 +22,11 @@ pub struct Args {
     /// Forget the checkpoint first, so that a larger budget or a new pin brings messages back
     #[arg(long)]
     reset: bool,
+    /// Compact down to --target now, even from within --max; later prompts go on from there
+    #[arg(long)]
+    compact: bool,
+    #[command(flatten)]
+    refusals: Refusals,
     #[command(flatten)]
     policy: PolicyOptions,
     #[command(flatten)]
@@ -28,7 +34,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Status> {
-    let Args { at, files, stable, reset, policy, request } = args;
+    let Args { at, files, stable, reset, compact, refusals, policy, request } = args;
     let mut options = request.options();
     options.stable = stable;
     let (compactor, body) = (policy.compactor(options)?, request.read()?);
@@ -40,11 +46,18 @@ pub async fn run(args: Args) -> Result<Status> {
     if reset {
         chat.reset().await?;
     }
-    let context = chat.context(&body.clone().unwrap_or_default()).await;
+    let request = body.clone().unwrap_or_default();
+    let context = if compact { chat.compact(&request).await } else { chat.context(&request).await };
     if let Err(Error::DamagedCheckpoint { .. }) = context {
         say("hint: run this again with --reset");
     }
-    let context = context?;
+    let context = refusals.report(context)?;
+    // A store that can only be read must still give its prompt.
+    if let Err(error) = chat.remember(&context).await {
+        say(format_args!(
+            "warning: `reply` will not be able to record this prompt's usage: {error}"
+        ));
+    }
     let messages = context.messages();
     for id in policy.pinned_ids() {
         if messages.iter().all(|message| message.id.as_deref() != Some(id)) {

@@ -3,6 +3,8 @@
 mod add;
 mod context;
 mod place;
+mod refusal;
+mod reply;
 mod search;
 
 use anyhow::{Context, Result, bail};
@@ -18,6 +20,8 @@ pub enum Command {
     Add(add::Args),
     /// Like compact, but resume from and save a store's checkpoint
     Context(Box<context::Args>),
+    /// Store the reply in the response or stream on standard input, and record its usage
+    Reply(reply::Args),
     /// Find stored messages by their words, best first
     Search(search::Args),
     /// Write a stored message
@@ -44,6 +48,22 @@ pub enum Command {
         #[arg(long, value_name = "ID", allow_hyphen_values = true)]
         before: Option<String>,
     },
+    /// Remove a stored message and all after it
+    Undo {
+        #[command(flatten)]
+        at: Place,
+        /// The first message to remove
+        #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+        before: String,
+    },
+    /// Erase a stored message's content for good, also from summaries and the index
+    Redact {
+        #[command(flatten)]
+        at: Place,
+        /// As add, search, a stub or a summary gave it
+        #[arg(allow_hyphen_values = true)]
+        id: String,
+    },
     /// Remove a stored conversation for good
     Delete {
         #[arg(help = STORE_HELP)]
@@ -58,6 +78,7 @@ pub async fn run(command: Command) -> Result<Status> {
     match command {
         Command::Add(args) => add::run(args).await?,
         Command::Context(args) => return context::run(*args).await,
+        Command::Reply(args) => reply::run(args).await?,
         Command::Search(args) => search::run(args).await?,
         Command::Get { at, id } => {
             let found = at.open(Compactor::default()).await?.get(&id).await?;
@@ -74,6 +95,14 @@ pub async fn run(command: Command) -> Result<Status> {
         Command::Fork { at, name, before } => {
             let fork = at.open(Compactor::default()).await?.fork(name, before.as_deref()).await?;
             say(format_args!("copied {}", plural(length(&fork).await?, "message")));
+        }
+        Command::Undo { at, before } => {
+            let removed = at.open(Compactor::default()).await?.undo(&before).await?;
+            say(format_args!("removed {}", plural(removed, "message")));
+        }
+        Command::Redact { at, id } => {
+            let ids = at.open(Compactor::default()).await?.redact(&id).await?;
+            say(format_args!("redacted {}", ids.join(", ")));
         }
         Command::Delete { store, conversation } => {
             if !connect(&store, false).await?.delete(&conversation).await? {

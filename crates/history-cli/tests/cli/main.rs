@@ -7,6 +7,7 @@ mod compact;
 mod files;
 mod names;
 mod replay;
+mod replies;
 mod sources;
 
 use serde_json::{Value, json};

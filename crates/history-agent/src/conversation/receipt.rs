@@ -1,0 +1,50 @@
+//! Ties a provider's response to the prompt that it answers.
+
+use history_source::store::State;
+
+use super::{Conversation, checkpoint::StoredCheckpoint};
+use crate::{Error, correction::Sent};
+
+/// The conversation as it was when a prompt was made of it.
+#[derive(Clone, Debug)]
+pub(super) struct Receipt {
+    pub name: String,
+    pub serial: u64,
+    /// The serial that it began with, which undoing and redacting do not change.
+    pub origin: u64,
+    pub messages: u64,
+    /// It is unknown if another process made the prompt and did not remember it.
+    pub sent: Option<Sent>,
+}
+
+impl Receipt {
+    pub fn state(&self) -> State {
+        State::new(self.serial, self.messages)
+    }
+
+    /// Whether the conversation's prompt still starts with this one.
+    pub fn is_current(&self, state: &State, checkpoint: &StoredCheckpoint) -> bool {
+        self.serial == state.serial
+            && self.sent.as_ref().is_some_and(|sent| sent.generation == checkpoint.generation)
+    }
+}
+
+impl Conversation {
+    pub(super) fn receipt(&self, state: &State, checkpoint: &StoredCheckpoint) -> Receipt {
+        let (name, origin) = (self.name.clone(), checkpoint.origin(state));
+        Receipt { name, serial: state.serial, origin, messages: state.messages, sent: None }
+    }
+
+    /// Refuses a receipt that is not of this conversation, which is in `state`. One from before
+    /// the conversation began has only the name to go by.
+    pub(super) fn check_own(&self, receipt: &Receipt, state: &State) -> Result<(), Error> {
+        let has_same_origin =
+            || StoredCheckpoint::read(state).is_ok_and(|it| it.origin(state) == receipt.origin);
+        match receipt.name == self.name
+            && (receipt.state().is_of(state.serial) || has_same_origin())
+        {
+            true => Ok(()),
+            false => Err(Error::OtherConversation { name: receipt.name.clone() }),
+        }
+    }
+}

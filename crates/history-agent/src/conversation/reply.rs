@@ -1,0 +1,174 @@
+//! Stores the model's reply, and only directly after the messages that it answers.
+
+use history_core::{Message, Part};
+use history_format::{Format, Reply, ReplyError, Stop, Usage};
+use history_source::Record;
+use history_source::store::{Appended, StoreError};
+use serde::Serialize;
+
+use super::{Context, Conversation, format::agree, receipt::Receipt};
+use crate::{Call, Error};
+
+/// A reply that has been stored. It serializes as the JSON that `history-cli reply` writes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Replied {
+    /// The ids of its messages. There are none if the model was stopped before it had finished
+    /// anything that can be sent back.
+    pub ids: Vec<String>,
+    /// What the model said, without its reasoning. Control characters in it are not escaped.
+    pub text: String,
+    /// The calls to run. One that the model had not finished is not among them, nor stored.
+    pub calls: Vec<Call>,
+    /// Why the model stopped.
+    pub stop: Stop,
+    /// The provider's own word for that.
+    pub stop_reason: Option<String>,
+    /// The tokens that it took, if the provider said.
+    pub usage: Option<Usage>,
+    /// Whether a context was made of just the messages that it follows.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub has_context: bool,
+}
+
+impl Conversation {
+    /// Takes the outcome of sending `context`: stores the reply and records its usage, or notes
+    /// that the prompt was too long. Doing so again changes nothing.
+    ///
+    /// The outcome comes from an [`Accumulator`](history_format::Accumulator) for a stream, from
+    /// [`Reply::parse`] for a whole body, or from [`Reply::from_messages`] for what an SDK has
+    /// assembled.
+    ///
+    /// ```
+    /// use history_agent::format::{Accumulator, Stop};
+    /// use history_agent::{Compactor, Conversation, Request, store::MemoryStore};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), history_agent::Error> {
+    /// # let stream = [r#"data: {"choices":[{"delta":{"content":"Twelve."}}]}"#, "\n\ndata: [DONE]\n\n"];
+    /// let chat = Conversation::open(MemoryStore::new(), "c1", Compactor::default()).await?;
+    /// chat.push(r#"{"role":"user","content":"Stock of A7?"}"#).await?;
+    /// let context = chat.context(&Request::parse(r#"{"model":"gpt-5","stream":true}"#)?).await?;
+    ///
+    /// let mut reply = Accumulator::new(context.format());
+    /// for bytes in stream {
+    ///     print!("{}", reply.push(bytes.as_ref()));
+    /// }
+    /// let replied = chat.push_reply(&context, reply.finish()).await?;
+    /// assert_eq!((&*replied.text, replied.stop), ("Twelve.", Stop::End));
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overflow`] if the prompt was too long, and [`Error::Outdated`] if the conversation
+    /// has changed since `context`: ask for the context again, and send that. To store an outdated
+    /// reply all the same, [`push`](Self::push) it.
+    ///
+    /// [`Error::OtherConversation`] if `context` is not this one's. [`Error::Irreducible`] or
+    /// [`Error::NoReply`] for the provider's other errors, and for a stream that is cut off. As
+    /// [`push_all`](Self::push_all), with the key `reply-to-N`, if the same N messages already have
+    /// another reply.
+    pub async fn push_reply(
+        &self,
+        context: &Context,
+        outcome: Result<Reply, ReplyError>,
+    ) -> Result<Replied, Error> {
+        Ok(self.store_reply(&context.receipt, outcome).await?.0)
+    }
+
+    /// As [`push_reply`](Self::push_reply), for a response that has arrived in full, be it JSON or
+    /// a stream. It returns the reply's messages, counted.
+    ///
+    /// # Errors
+    ///
+    /// As [`push_reply`](Self::push_reply). A reply without a message is [`Error::NoReply`].
+    pub async fn push_response(
+        &self,
+        context: &Context,
+        body: &str,
+    ) -> Result<Vec<Message>, Error> {
+        let outcome = Reply::parse(context.format(), body);
+        let (replied, messages) = self.store_reply(&context.receipt, outcome).await?;
+        if messages.is_empty() {
+            let said = replied.stop_reason.unwrap_or_else(|| replied.stop.to_string());
+            return Err(Error::no_reply(ReplyError::Provider { said }));
+        }
+        let codec = self.compactor.codec_for(context.format(), &context.prompt.request);
+        Ok(messages.into_iter().map(|message| codec.recount(message)).collect())
+    }
+
+    /// As [`push_response`](Self::push_response), for a process that does not have the context.
+    /// The reply must directly follow the message `after`, or else the one that is now the last.
+    ///
+    /// Usage or an overflow is recorded if a context of just those messages was
+    /// [remembered](Self::remember).
+    ///
+    /// # Errors
+    ///
+    /// As [`push_reply`](Self::push_reply), except that another reply in its place also makes it
+    /// [`Outdated`](Error::Outdated). If there is no message `after`, or the response is in
+    /// another format than the conversation.
+    pub async fn push_response_after(
+        &self,
+        after: Option<&str>,
+        body: &str,
+    ) -> Result<Replied, Error> {
+        let (state, checkpoint) = self.load().await?;
+        let messages = match after {
+            Some(id) => self.position(id).await?,
+            None => state.messages,
+        };
+        let outcome = parse_in_any_format(self.known(checkpoint.format())?, body)?;
+        let sent = checkpoint.sent.clone().filter(|sent| sent.messages == messages);
+        let receipt = Receipt { messages, sent, ..self.receipt(&state, &checkpoint) };
+        match self.store_reply(&receipt, outcome).await {
+            Err(Error::Store(StoreError::KeyTaken { .. })) => Err(Error::Outdated {}),
+            stored => Ok(stored?.0),
+        }
+    }
+
+    /// The messages come back uncounted.
+    async fn store_reply(
+        &self,
+        receipt: &Receipt,
+        outcome: Result<Reply, ReplyError>,
+    ) -> Result<(Replied, Vec<Message>), Error> {
+        let Reply { messages, calls, usage, stop, stop_reason, .. } = match outcome {
+            Ok(reply) => reply,
+            Err(error @ ReplyError::Overflow(overflow)) => {
+                let refusal = self.note_overflow(receipt, overflow).await?;
+                return Err(refusal.map_or_else(|| Error::no_reply(error), Error::from));
+            }
+            Err(error) => return Err(Error::no_reply(error)),
+        };
+        let records = Vec::from_iter(messages.into_iter().map(|json| Record::new(None, json)));
+        let key = format!("reply-to-{}", receipt.messages);
+        let appended = self.append(&records, Some(key), Some(receipt)).await;
+        // An outdated reply still tells how large its prompt was.
+        if let (Ok(_) | Err(Error::Outdated { .. }), Some(usage)) = (&appended, usage) {
+            self.note_usage(receipt, usage).await?;
+        }
+        let (Appended { ids, .. }, messages) = appended?;
+        let parts = messages.iter().flat_map(|message| &message.parts);
+        let text =
+            parts.filter_map(|it| if let Part::Text(text) = it { Some(&**text) } else { None });
+        let (text, calls) = (text.collect(), Call::among(calls));
+        let has_context = receipt.sent.is_some();
+        Ok((Replied { ids, text, calls, stop, stop_reason, usage, has_context }, messages))
+    }
+}
+
+/// Until a message has told the conversation's format, the response has to tell it. If the format
+/// is `known`, a response in another one is named as that, rather than taken for a broken one.
+fn parse_in_any_format(
+    known: Option<Format>,
+    body: &str,
+) -> Result<Result<Reply, ReplyError>, Error> {
+    let expected = Reply::parse(known.unwrap_or_default(), body);
+    let in_another = || Format::ALL.iter().find_map(|format| Reply::parse(*format, body).ok());
+    match expected.is_err().then(in_another).flatten() {
+        Some(reply) => agree(known, Some(reply.format)).map(|_| Ok(reply)),
+        None => Ok(expected),
+    }
+}

@@ -1,0 +1,47 @@
+//! Writes as JSON the errors that a script has to act on.
+
+use anyhow::Result;
+use history_agent::Error;
+use history_format::ReplyError;
+use serde_json::{Value, json};
+
+use crate::output::{is_closed_pipe, print};
+use crate::terminal::inert;
+
+#[derive(clap::Args)]
+pub struct Refusals {
+    /// Also write awaited calls, an overflow and the like to standard output, as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Refusals {
+    /// Passes `outcome` on, so that the exit status and the message are as without the flag.
+    pub fn report<T>(&self, outcome: Result<T, Error>) -> Result<T> {
+        if let Some(json) = outcome.as_ref().err().filter(|_| self.json).and_then(describe) {
+            let printed = print(inert(&serde_json::to_string_pretty(&json)?) + "\n");
+            printed.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
+        }
+        Ok(outcome?)
+    }
+}
+
+fn describe(error: &Error) -> Option<Value> {
+    let mut json = match error {
+        Error::AwaitingResults { calls, .. } => {
+            json!({"error": "awaiting_results", "calls": calls})
+        }
+        Error::Outdated { .. } => json!({"error": "outdated"}),
+        Error::Overflow { tokens, limit, .. } => {
+            json!({"error": "overflow", "tokens": tokens, "limit": limit})
+        }
+        Error::Irreducible { tokens, limit, .. } => {
+            json!({"error": "irreducible", "tokens": tokens, "limit": limit})
+        }
+        Error::NoReply { cause: ReplyError::CutOff, .. } => json!({"error": "cut_off"}),
+        Error::NoReply { said, .. } => json!({"error": "no_reply", "said": said}),
+        _ => return None,
+    };
+    json["text"] = error.to_string().into();
+    Some(json)
+}

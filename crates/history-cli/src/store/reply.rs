@@ -1,0 +1,47 @@
+//! `history-cli reply`
+
+use anyhow::{Context, Result};
+use history_agent::{Compactor, Error};
+use history_format::{Format, ReplyError, Stop, decode_text};
+
+use super::{place::Place, refusal::Refusals};
+use crate::terminal::{inert, plural, say};
+use crate::{maybe::Maybe, output::print, read::read_stdin, source::Source};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    at: Place,
+    /// Refuse the reply unless this is still the last message; it is then safe to repeat
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    after: Option<String>,
+    /// chat, responses, anthropic or gemini [default: detected]
+    #[arg(long)]
+    format: Option<Format>,
+    #[command(flatten)]
+    refusals: Refusals,
+}
+
+pub async fn run(Args { at, after, format, refusals }: Args) -> Result<()> {
+    let body = read_stdin().and_then(|bytes| Ok(decode_text(bytes)?));
+    let body = body.with_context(|| Source::Stdin.to_string())?;
+    let chat = at.open(Compactor::default().maybe(format, Compactor::with_format)).await?;
+    let replied = chat.push_response_after(after.as_deref(), &body).await;
+    if let Err(Error::NoReply { cause: ReplyError::Overflow(_), .. }) = replied {
+        say("hint: that was not recorded, as `context` made no prompt of just these messages");
+    }
+    let replied = refusals.report(replied)?;
+
+    print(inert(&serde_json::to_string_pretty(&replied)?) + "\n")?;
+    if !replied.has_context && after.is_none() {
+        say(
+            "warning: the last `context` was not of just these messages, so no usage was recorded \
+             and the reply may be outdated; --after refuses one that is",
+        );
+    }
+    if replied.stop == Stop::Length {
+        say("warning: the reply hit its length limit; any unfinished call was left out");
+    }
+    say(format_args!("stored {}", plural(replied.ids.len(), "message")));
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! An agent loop in the shell: `context`, `reply`, and taking messages back.
+
+use serde_json::{Value, json};
+
+use crate::common::{Folder, SAMPLE};
+
+const USER: &str = r#"{"role":"user","content":"Refund A7."}"#;
+
+fn stream(arguments: &str, finish_reason: &str) -> String {
+    let function = json!({"name": "refund", "arguments": arguments});
+    let call = json!({"index": 0, "id": "r1", "type": "function", "function": function});
+    let delta = json!({"role": "assistant", "content": "On it.", "tool_calls": [call]});
+    let event = json!({"choices": [{"delta": delta, "finish_reason": finish_reason}],
+        "usage": {"prompt_tokens": 500, "completion_tokens": 7}});
+    format!("data: {event}\n\ndata: [DONE]\n\n")
+}
+
+fn refusal(folder: &Folder, args: &str, input: &str) -> Value {
+    folder.pipe(args, input).fails(1, &["error: "]);
+    let ran = folder.pipe(&format!("{args} --json"), input);
+    assert_eq!(ran.status, 1);
+    ran.out.parse().unwrap()
+}
+
+#[test]
+fn a_streamed_reply_is_stored_with_its_usage_and_its_calls_are_awaited() {
+    let folder = Folder::new();
+    folder.pipe("add a.db", USER);
+    folder.run("context a.db");
+    let body = stream(r#"{"order":"A7"}"#, "tool_calls");
+    let ran = folder.pipe("reply a.db --after h1", &body);
+    let calls = json!([{"id": "r1", "name": "refund", "arguments": r#"{"order":"A7"}"#}]);
+    let replied = ran.json();
+    assert_eq!(
+        [&replied["ids"], &replied["stop"], &replied["calls"]],
+        [&json!(["h2"]), &json!("calls"), &calls]
+    );
+    assert_eq!((&replied["usage"]["output_tokens"], &*ran.err), (&json!(7), "stored 1 message\n"));
+    assert_eq!(folder.pipe("reply a.db --after h1", body.replace('\n', "\r\n")).json(), replied);
+
+    let awaited = refusal(&folder, "context a.db", "");
+    assert_eq!((&awaited["error"], &awaited["calls"]), (&json!("awaiting_results"), &calls));
+    folder.pipe("add a.db", r#"{"role":"tool","tool_call_id":"r1","content":"Done."}"#);
+    folder.run("context a.db --report r.json");
+    assert!(folder.read("r.json").parse::<Value>().unwrap()["tokens"].as_u64().unwrap() > 500);
+}
+
+#[test]
+fn an_outdated_reply_is_refused_with_after_and_warned_of_without() {
+    let (folder, body) = (Folder::new(), stream("{}", "tool_calls"));
+    folder.pipe("add a.db", USER);
+    folder.run("context a.db");
+    folder.pipe("add a.db", r#"{"role":"user","content":"Stop, do not refund."}"#);
+    assert_eq!(refusal(&folder, "reply a.db --after h1", &body)["error"], "outdated");
+    assert_eq!(folder.run("list a.db").out, "default\t2\n");
+    assert!(folder.pipe("reply a.db", &body).err.contains("may be outdated"));
+    assert_eq!(
+        refusal(&folder, "reply a.db --after h2", &stream("{ }", "stop"))["error"],
+        "outdated"
+    );
+}
+
+#[test]
+fn what_is_no_whole_reply_stores_nothing() {
+    let (folder, body) = (Folder::new(), stream("{}", "tool_calls"));
+    folder.pipe("add a.db", USER);
+    assert_eq!(refusal(&folder, "reply a.db", &body[..60])["error"], "cut_off");
+    assert_eq!(refusal(&folder, "reply a.db", r#"{"error":"Slow down"}"#)["said"], "Slow down");
+    assert_eq!(folder.run("list a.db").out, "default\t1\n");
+
+    let ran = folder.pipe("reply a.db", stream(r#"{"ord"#, "length"));
+    assert_eq!((&ran.json()["stop"], &ran.json()["calls"]), (&json!("length"), &json!([])));
+    assert_eq!(folder.run("context a.db").json()[1]["content"], "On it.");
+}
+
+#[test]
+fn an_overflow_makes_the_next_context_shorter() {
+    let folder = Folder::new();
+    folder.pipe("add a.db", SAMPLE);
+    let length = || folder.run("context a.db").json().as_array().unwrap().len();
+    let (before, error) = (length(), r#"{"error":{"code":"context_length_exceeded"}}"#);
+    assert_eq!(refusal(&folder, "reply a.db", error)["error"], "overflow");
+    assert!(length() < before);
+}
+
+#[test]
+fn a_compaction_on_demand_stays() {
+    let folder = Folder::new();
+    folder.pipe("add a.db", SAMPLE);
+    let context =
+        |more| folder.run(&format!("context a.db --target 1k --summarize digest {more}")).out;
+    let (before, compacted) = (context(""), context("--compact"));
+    assert!(compacted.len() < before.len() / 2 && compacted.contains("<earlier_messages>"));
+    assert_eq!(context(""), compacted);
+}
+
+#[test]
+fn after_redact_or_delete_the_text_is_in_none_of_the_files() {
+    for command in ["redact a.db h1", "delete a.db --conversation default"] {
+        let folder = Folder::new();
+        let is_there = || {
+            let files = folder.names().into_iter().map(|name| std::fs::read(folder.path(&name)));
+            files
+                .flatten()
+                .any(|bytes| bytes.windows(6).any(|it| it.eq_ignore_ascii_case(b"QX7741")))
+        };
+        folder.pipe("add a.db", r#"{"role":"user","content":"My locker code is QX7741."}"#);
+        folder.pipe("add a.db", SAMPLE);
+        let prompt = folder.run("context a.db --max 3k --target 2k --summarize digest --compact");
+        assert!(prompt.out.contains("QX7741") && is_there());
+        assert_eq!((folder.run(command).status, is_there()), (0, false), "{command}");
+    }
+}
