@@ -36,7 +36,7 @@ impl Format {
     pub fn redact(self, message_json: &str) -> Result<String, Error> {
         let item = self.read(message_json)?;
         let mut message = self.dialect().redact(&item);
-        if let Some(id) = item.object.get("id").some() {
+        if let Some(id) = keep(&item.object, &["id"]).get("id").some() {
             message.set("id", id.0);
         }
         let is_claimed = |message: &Merged| self.claims(&Json(&message.to_string()).object());

@@ -5,13 +5,16 @@ use history_core::Role;
 use crate::item::Item;
 use crate::json::{Json, Object};
 use crate::reply::{Answer, Shown};
-use crate::{Format, ReplyError};
+use crate::{Error, Format, ReplyError};
 
 pub(crate) trait Replies: Sync {
     /// The format whose responses these are.
     fn format(&self) -> Format;
 
     fn assembler(&self) -> Box<dyn Assembler>;
+
+    /// Whether `event` looks like the first of a stream in this format.
+    fn opens_stream(&self, event: &Object<'_>) -> bool;
 
     /// Reads a whole body. If the model stopped early, only what it finished is kept.
     fn read(&self, body: &Object<'_>) -> Result<Answer, ReplyError>;
@@ -40,8 +43,15 @@ pub(crate) trait Assembler: Send + Sync {
     /// Takes the next event, which reports no error at its top level.
     fn add(&mut self, event: &Object<'_>, shown: &mut Shown) -> Result<(), ReplyError>;
 
-    /// `said_done` is whether the stream ended with `[DONE]`.
-    fn finish(self: Box<Self>, said_done: bool) -> Result<Answer, ReplyError>;
+    /// Takes `[DONE]`, which gateways also send in formats that have an end of their own.
+    fn add_done(&mut self) {}
+
+    fn finish(self: Box<Self>) -> Result<Answer, ReplyError>;
+}
+
+/// For a file that two streams were written to. Reading either alone would lose the other.
+pub(super) fn second_response() -> ReplyError {
+    Error::shape("a second response starts here").into()
 }
 
 /// The first choice among those of a chunk. A chunk may hold only later ones.

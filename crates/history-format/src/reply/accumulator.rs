@@ -3,12 +3,16 @@
 use std::fmt;
 
 use super::events::Event;
-use super::framing::{Frame, Framing};
+use super::framing::{Frame, Framing, is_wide};
 use super::{Reply, ReplyError, Shown, read, reports_error};
 use crate::dialect::Assembler;
 use crate::item::Kind;
 use crate::json::{Json, Object};
-use crate::{Error, ErrorKind, Format, Place, text::line_at};
+use crate::text::{decode, line_at};
+use crate::{Error, ErrorKind, Format, Place};
+
+/// How a body starts if the HTTP client has not undone its compression.
+const GZIP: &[u8] = &[0x1F, 0x8B];
 
 /// Puts a [`Reply`] together from the bytes of a response, and tells its text as it comes.
 ///
@@ -46,8 +50,6 @@ struct Reader {
 enum Progress {
     Nothing,
     Streaming,
-    /// The stream has said `[DONE]`. Only an error still counts.
-    Done,
     Whole(Reply),
 }
 
@@ -64,7 +66,8 @@ impl Accumulator {
     }
 
     /// Takes the next bytes, and returns the visible text that they completed: what the model says,
-    /// without its reasoning or its calls. Control characters in it are not escaped.
+    /// without its reasoning or its calls. Control characters in it are not escaped. A file in
+    /// UTF-16 is read only by [`finish`](Self::finish), and gives no text here.
     ///
     /// Once the response has gone wrong, further bytes are ignored, and [`finish`](Self::finish)
     /// gives the error.
@@ -97,6 +100,15 @@ impl Accumulator {
         let no_reply = |bytes: &[u8]| ReplyError::of_body(&String::from_utf8_lossy(bytes));
         match framing {
             Framing::Unknown { .. } => return Err(ReplyError::CutOff),
+            Framing::Text(bytes) if bytes.starts_with(GZIP) => {
+                return Err(Error::new(ErrorKind::Encoding, "it is compressed with gzip").into());
+            }
+            Framing::Text(bytes) if is_wide(&bytes) => {
+                return match decode(bytes)? {
+                    text if is_wide(text.as_bytes()) => Err(ReplyError::of_body(&text)),
+                    text => Reply::parse(self.format, text),
+                };
+            }
             Framing::Text(bytes) => return Err(no_reply(&bytes)),
             Framing::Json(json) if !json.is_closed => return Err(ReplyError::CutOff),
             Framing::Json(json) if matches!(reader.progress, Progress::Nothing) => {
@@ -112,8 +124,7 @@ impl Accumulator {
         }
         let answer = match reader.progress {
             Progress::Whole(reply) => return Ok(reply),
-            Progress::Nothing | Progress::Streaming => reader.assembler.finish(false)?,
-            Progress::Done => reader.assembler.finish(true)?,
+            Progress::Nothing | Progress::Streaming => reader.assembler.finish()?,
         };
         Reply::new(self.format, answer)
     }
@@ -150,7 +161,7 @@ impl Reader {
     /// No blank line has ended this event, so it is taken as cut off unless it reads as whole.
     fn add_last_event(&mut self, event: &Event) -> Result<(), ReplyError> {
         let data = event.data.trim_ascii();
-        let is_json = || utf8(data).and_then(Object::parse).is_ok();
+        let is_json = || utf8(data).is_ok_and(|it| Object::parse(it).is_ok() || runs_on(it));
         let is_error_in_words = event.name == b"error" && !data.starts_with(b"{");
         if data == b"[DONE]" || is_error_in_words || is_json() {
             self.add_event(event)
@@ -165,21 +176,37 @@ impl Reader {
             (b"error", _) => return Err(ReplyError::of_event(data)),
             (b"ping", _) => return Ok(()),
             (_, "[DONE]") => {
-                self.progress = Progress::Done;
+                self.assembler.add_done();
                 return Ok(());
             }
             _ => {}
         }
-        let event = Object::parse(data)?;
+        let event = Object::parse(data).map_err(|error| match runs_on(data) {
+            true => Error::new(ErrorKind::Syntax, "a blank line must follow each event"),
+            false => error,
+        })?;
         event.check_depth()?;
         if reports_error(&event) {
             return Err(ReplyError::of_event(data));
         }
-        if matches!(self.progress, Progress::Done) {
-            return Ok(());
+        if matches!(self.progress, Progress::Nothing) {
+            self.expect_format(&event)?;
         }
         self.progress = Progress::Streaming;
         self.assembler.add(&event, &mut self.shown)
+    }
+
+    /// Events that are not known are skipped, so a stream in another format would seem cut off.
+    fn expect_format(&self, first: &Object<'_>) -> Result<(), Error> {
+        let ours = self.format.dialect().replies();
+        let mut all = Format::ALL.iter().map(|format| format.dialect().replies());
+        match all.find(|it| it.opens_stream(first)) {
+            Some(other) if !ours.opens_stream(first) => {
+                let (other, ours) = (other.format(), ours.format());
+                Err(Error::shape(format!("this stream is in the {other} format, not the {ours}")))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -189,6 +216,11 @@ impl fmt::Debug for Accumulator {
         fields.field("format", &self.format).field("received", &self.received);
         fields.finish_non_exhaustive()
     }
+}
+
+/// Whether an event's first line is whole and more follows, as when blank lines were stripped.
+fn runs_on(data: &str) -> bool {
+    data.split_once('\n').is_some_and(|(first, _)| Object::parse(first).is_ok())
 }
 
 fn utf8(bytes: &[u8]) -> Result<&str, Error> {

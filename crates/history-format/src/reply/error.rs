@@ -55,8 +55,11 @@ impl ReplyError {
         }
         let json = Json::parse(body).unwrap_or_default().object();
         let (error, reason) = (json.get("error"), json.get("candidates").first());
-        let said = [error.get("message"), error, reason.get("finishReason"), last_resort];
-        let said = said.into_iter().find(|it| it.is_string()).map_or(body.into(), Json::text);
+        // OpenRouter's own message says only that the provider behind it failed.
+        let behind = error.get("metadata").get("raw");
+        let said = [behind, error.get("message"), error, reason.get("finishReason"), last_resort];
+        let said = said.into_iter().find(|it| it.is_string() && !it.is_empty());
+        let said = said.map_or(body.into(), Json::text);
         Self::Provider { said: said.chars().take(MOST_SAID).collect() }
     }
 }

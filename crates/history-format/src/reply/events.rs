@@ -50,6 +50,8 @@ impl Events {
 
     fn end_line(&mut self) -> Option<Event> {
         let line = take(&mut self.line);
+        // A stream that was pasted into a file may be indented, and so may its blank lines.
+        let line = line.trim_ascii_start();
         self.lines_read += 1;
         if line.is_empty() {
             self.is_bare = false;
@@ -57,7 +59,7 @@ impl Events {
         }
         self.is_bare |= line.starts_with(b"{") && self.event.data.is_empty();
         if self.is_bare {
-            self.add_data(&line);
+            self.add_data(line);
         } else if let Some(data) = line.strip_prefix(b"data:") {
             self.add_data(data);
         } else if let Some(name) = line.strip_prefix(b"event:") {

@@ -17,7 +17,7 @@ pub(super) enum Framing {
     },
     Events(Events),
     Json(Brackets),
-    /// Something else, such as a gateway's error page.
+    /// Something else, such as a gateway's error page or a file in UTF-16.
     Text(Vec<u8>),
 }
 
@@ -47,6 +47,9 @@ impl Framing {
                 let start = text[*blank..].trim_ascii_start();
                 *blank = text.len() - start.len();
                 let known = match start {
+                    // It takes two bytes to rule out UTF-16.
+                    _ if bytes.len() < 2 => return Vec::new(),
+                    _ if is_wide(bytes) => Self::Text(Vec::new()),
                     [b'{' | b'[', ..] => Self::Json(Brackets::default()),
                     _ if FIELDS.iter().any(|it| start.starts_with(it)) => {
                         Self::Events(Events::default())
@@ -66,6 +69,11 @@ impl Framing {
     }
 }
 
+/// Whether `bytes` start as text in UTF-16 or UTF-32 does.
+pub(super) fn is_wide(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [0, _, ..] | [_, 0, ..])
+}
+
 /// Follows the brackets of a JSON body to see where it, or an object in its array, ends. It does
 /// not check the syntax.
 #[derive(Debug, Default)]
@@ -83,13 +91,14 @@ pub(super) struct Brackets {
 
 impl Brackets {
     fn push(&mut self, new: &[u8]) -> Vec<Frame> {
-        let from = self.bytes.len();
-        self.bytes.extend(new);
-        (from..self.bytes.len()).filter_map(|at| self.step(at)).collect()
+        new.iter().filter_map(|byte| self.step(*byte)).collect()
     }
 
-    fn step(&mut self, at: usize) -> Option<Frame> {
-        let byte = self.bytes[at];
+    fn step(&mut self, byte: u8) -> Option<Frame> {
+        // Messages keep their layout, which must not depend on how a file's lines end.
+        self.bytes.pop_if(|last| (*last, byte) == (b'\r', b'\n'));
+        let at = self.bytes.len();
+        self.bytes.push(byte);
         self.is_quoted ^= byte == b'"' && !self.is_escaped;
         self.is_escaped = byte == b'\\' && !self.is_escaped;
         self.line_ends += usize::from(byte == b'\n');

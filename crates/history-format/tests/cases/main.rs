@@ -5,6 +5,7 @@ mod counting;
 mod editing;
 mod files;
 mod providers;
+mod replies;
 mod validity;
 
 use history_core::Message;

@@ -3,6 +3,7 @@
 
 mod generate;
 mod oracle;
+mod replies;
 mod seams;
 
 use generate::{Piece, Turn, format, text, turns, write};

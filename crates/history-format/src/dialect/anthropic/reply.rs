@@ -19,6 +19,10 @@ impl Replies for Anthropic {
         Box::new(Stream::default())
     }
 
+    fn opens_stream(&self, event: &Object<'_>) -> bool {
+        event.kind() == "message_start"
+    }
+
     fn read(&self, body: &Object<'_>) -> Result<Answer, ReplyError> {
         let content = body.get("content").some().ok_or_else(|| ReplyError::of_body(body.json.0))?;
         let reason = body.get("stop_reason");

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Anthropic, reply::stop};
-use crate::dialect::replies::{Assembler, Replies};
+use crate::dialect::replies::{Assembler, Replies, second_response};
 use crate::json::{Json, Merged, Object, array, excerpt};
 use crate::reply::{Answer, Shown};
 use crate::{Error, ReplyError, Usage};
@@ -31,10 +31,10 @@ struct Block {
 impl Assembler for Stream {
     fn add(&mut self, event: &Object<'_>, shown: &mut Shown) -> Result<(), ReplyError> {
         match &*event.kind() {
-            _ if self.has_ended => {}
-            "message_start" if !self.blocks.is_empty() => {
-                return Err(Error::shape("a second message starts within the first").into());
+            "message_start" if self.has_ended || !self.blocks.is_empty() => {
+                return Err(second_response());
             }
+            _ if self.has_ended => {}
             "message_start" => {
                 let message = event.get("message").object();
                 (self.body, self.usage) =
@@ -62,7 +62,7 @@ impl Assembler for Stream {
         Ok(())
     }
 
-    fn finish(mut self: Box<Self>, _: bool) -> Result<Answer, ReplyError> {
+    fn finish(mut self: Box<Self>) -> Result<Answer, ReplyError> {
         if !self.has_ended {
             return Err(ReplyError::CutOff);
         }

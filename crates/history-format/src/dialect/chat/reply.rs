@@ -15,6 +15,10 @@ impl Replies for Chat {
         Box::new(Stream::default())
     }
 
+    fn opens_stream(&self, event: &Object<'_>) -> bool {
+        event.has("choices")
+    }
+
     fn read(&self, body: &Object<'_>) -> Result<Answer, ReplyError> {
         let choice = body.get("choices").first().object();
         expect_no_failure(&choice)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::lists::{Calls, Content, Details, is_label};
 use super::{Chat, reply::expect_no_failure};
 use crate::ReplyError;
-use crate::dialect::replies::{Assembler, Replies, first_choice};
+use crate::dialect::replies::{Assembler, Replies, first_choice, second_response};
 use crate::json::{Json, Merged, Object, array};
 use crate::reply::{Answer, Shown};
 
@@ -16,6 +16,7 @@ pub(super) struct Stream {
     choice: Merged,
     /// It is there once a delta has come.
     message: Option<Message>,
+    is_done: bool,
 }
 
 #[derive(Default)]
@@ -31,6 +32,12 @@ struct Message {
 
 impl Assembler for Stream {
     fn add(&mut self, chunk: &Object<'_>, shown: &mut Shown) -> Result<(), ReplyError> {
+        if self.is_done {
+            // A gateway may add a chunk of its own, with the cost for example.
+            let delta = chunk.get("choices").first().get("delta");
+            let says_more = ["content", "tool_calls"].iter().any(|key| !delta.get(key).is_empty());
+            return if says_more { Err(second_response()) } else { Ok(()) };
+        }
         let groq = chunk.get("x_groq").object();
         if groq.has("error") {
             return Err(ReplyError::of_body(groq.json.0));
@@ -51,10 +58,14 @@ impl Assembler for Stream {
         Ok(())
     }
 
+    fn add_done(&mut self) {
+        self.is_done = true;
+    }
+
     /// The usage may follow the reason for stopping, and Snowflake gives no reason. So only
     /// `[DONE]` shows that nothing is missing.
-    fn finish(mut self: Box<Self>, said_done: bool) -> Result<Answer, ReplyError> {
-        if !said_done {
+    fn finish(mut self: Box<Self>) -> Result<Answer, ReplyError> {
+        if !self.is_done {
             return Err(ReplyError::CutOff);
         }
         if let Some(message) = self.message {

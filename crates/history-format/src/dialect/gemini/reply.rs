@@ -16,6 +16,10 @@ impl Replies for Gemini {
         Box::new(Stream::default())
     }
 
+    fn opens_stream(&self, event: &Object<'_>) -> bool {
+        event.has("candidates")
+    }
+
     fn read(&self, body: &Object<'_>) -> Result<Answer, ReplyError> {
         let candidate = body.get("candidates").first().object();
         let (content, reason) = (candidate.get("content"), candidate.any(FINISH_REASON));

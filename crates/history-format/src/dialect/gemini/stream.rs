@@ -2,7 +2,7 @@
 
 use super::reply::{FINISH_REASON, is_bare_text};
 use super::{CALL, Gemini, one_or_many};
-use crate::dialect::replies::{Assembler, Replies, first_choice};
+use crate::dialect::replies::{Assembler, Replies, first_choice, second_response};
 use crate::json::{Json, Merged, Object, array};
 use crate::reply::{Answer, Shown};
 use crate::{Error, ReplyError};
@@ -23,6 +23,10 @@ impl Assembler for Stream {
         if chunk.get("promptFeedback").object().has("blockReason") {
             return Err(ReplyError::of_body(chunk.json.0));
         }
+        let ids = [self.body.get("responseId"), chunk.get("responseId")];
+        if self.has_ended && ids.iter().all(|id| !id.is_empty()) && ids[0].0 != ids[1].0 {
+            return Err(second_response());
+        }
         self.body.overlay(chunk);
         let Some(candidate) = first_choice(chunk.get("candidates")) else { return Ok(()) };
         self.candidate.overlay(&candidate);
@@ -32,7 +36,7 @@ impl Assembler for Stream {
         Ok(parts.into_iter().try_for_each(|part| self.add_part(&part.object(), shown))?)
     }
 
-    fn finish(mut self: Box<Self>, _: bool) -> Result<Answer, ReplyError> {
+    fn finish(mut self: Box<Self>) -> Result<Answer, ReplyError> {
         if !self.has_ended {
             return Err(ReplyError::CutOff);
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use history_core::Role;
 
 use super::{CALLS, Responses};
-use crate::dialect::replies::{Assembler, Replies, is_whole};
+use crate::dialect::replies::{Assembler, Replies, is_whole, second_response};
 use crate::item::Item;
 use crate::json::{Json, Object, array};
 use crate::reply::{Answer, Shown, reports_error};
@@ -18,6 +18,10 @@ impl Replies for Responses {
 
     fn assembler(&self) -> Box<dyn Assembler> {
         Box::new(Stream::default())
+    }
+
+    fn opens_stream(&self, event: &Object<'_>) -> bool {
+        event.kind().starts_with("response.")
     }
 
     fn read(&self, body: &Object<'_>) -> Result<Answer, ReplyError> {
@@ -101,6 +105,7 @@ impl Assembler for Stream {
             _ if kind == "response.failed" || reports_error(&response) => {
                 return Err(ReplyError::of_body(response.json.or(event.json).0));
             }
+            "response.created" if self.response.is_some() => return Err(second_response()),
             "response.output_text.delta" | "response.refusal.delta" => {
                 shown.push(event.get("delta"))
             }
@@ -116,7 +121,7 @@ impl Assembler for Stream {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: bool) -> Result<Answer, ReplyError> {
+    fn finish(self: Box<Self>) -> Result<Answer, ReplyError> {
         let mut response = self.response.ok_or(ReplyError::CutOff)?;
         if Json(&response).get("output").is_empty() {
             response = Json(&response).object().with("output", &array(self.items.values()));
