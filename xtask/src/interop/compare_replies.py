@@ -7,6 +7,7 @@ other is printed, and makes the exit status 1.
 
 import json
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -150,6 +151,9 @@ def explain_message(path: str, ours: Any, theirs: Any, stop: str) -> str | None:
         return "the stream names no role"
     if path == "messages.reasoning_details" and ours and theirs and joined(ours) == joined(theirs):
         return "the SDK merges `reasoning_details` of different types that share an index"
+    if path == "messages.content" and isinstance(ours, list) and isinstance(theirs, str):
+        if ours[0]["type"] == "thinking" and ours[1:] == [{"type": "text", "text": theirs}]:
+            return "the SDK loses Mistral's thinking, which comes as a list of parts"
     if isinstance(ours, list) and isinstance(theirs, list):
         if stop == "length" and not any(differences(ours, without_index(theirs[: len(ours)]), "")):
             return "the SDK keeps a call that the length limit broke"
@@ -166,16 +170,18 @@ def without_index(items: list[Json]) -> list[Json]:
 def explain_usage(path: str, ours: Any, theirs: Any, stream: list[Json]) -> str | None:
     key = path.removeprefix("usage.")
     if stream[0].get("type") == "message_start":
-        if ours == anthropic_usage(stream[0]["message"]["usage"]).get(key):
+        blocks = {it["content_block"]["type"] for it in stream if "content_block" in it}
+        took_turns = any(kind == "compaction" or kind.endswith("_tool_result") for kind in blocks)
+        if took_turns and ours == anthropic_usage(stream[0]["message"]["usage"]).get(key):
             return "the SDK gives the figures after Anthropic's own turns, not the prompt's"
         return None
     given = [it.get("usage") or (it.get("x_groq") or {}).get("usage") for it in stream]
-    last = next((usage for usage in reversed(given) if usage), {})
+    last: Json = next((usage for usage in reversed(given) if usage), {})
     if theirs is None and ours == openai_usage(last, "prompt_tokens", "completion_tokens"):
         return "the SDK does not read `x_groq.usage`"
     reasoning = (last.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
     if key == "output_tokens" and ours == theirs + reasoning:
-        return "xAI leaves reasoning out of `completion_tokens`"
+        return "the server leaves reasoning out of `completion_tokens`"
     return None
 
 
@@ -212,6 +218,8 @@ def compare(record: Json) -> set[str]:
 
 
 def main() -> None:
+    # The SDKs warn of every value that their types do not foresee.
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings")
     lines = [line for file in sys.argv[1:] for line in Path(file).read_bytes().splitlines()]
     counts: Counter[tuple[str, str]] = Counter()
     failed = not lines

@@ -110,9 +110,7 @@ proptest! {
         let (codec, messages) = history(format, &turns);
         let mut messages = repair(&codec, &Request::default(), messages).messages;
         for (_, message) in messages.iter_mut().enumerate().filter(|(at, _)| chosen >> (at % 64) & 1 == 1) {
-            let redacted = codec.decode(&format.redact(&message.json).unwrap()).unwrap();
-            prop_assert_eq!(redacted.role, codec.decode(&message.json).unwrap().role);
-            *message = redacted;
+            *message = codec.decode(&format.redact(&message.json).unwrap()).unwrap();
         }
         prop_assert_eq!(faults(&codec, &messages), []);
         crate::oracle::assert_paired(format, &messages);
@@ -130,6 +128,7 @@ proptest! {
             plant(&mut message);
             let once = format.redact(&message.to_string()).unwrap();
             prop_assert!(!once.contains(SECRET), "{once}");
+            prop_assert_eq!(&once.parse::<Value>().unwrap()["role"], &message["role"]);
             prop_assert_eq!(format.redact(&once).unwrap(), once);
         }
     }
