@@ -152,7 +152,8 @@ def explain_message(path: str, ours: Any, theirs: Any, stop: str) -> str | None:
     if path == "messages.reasoning_details" and ours and theirs and joined(ours) == joined(theirs):
         return "the SDK merges `reasoning_details` of different types that share an index"
     if path == "messages.content" and isinstance(ours, list) and isinstance(theirs, str):
-        if ours[0]["type"] == "thinking" and ours[1:] == [{"type": "text", "text": theirs}]:
+        first, *rest = ours
+        if first["type"] == "thinking" and rest == [{"type": "text", "text": theirs}]:
             return "the SDK loses Mistral's thinking, which comes as a list of parts"
     if isinstance(ours, list) and isinstance(theirs, list):
         if stop == "length" and not any(differences(ours, without_index(theirs[: len(ours)]), "")):

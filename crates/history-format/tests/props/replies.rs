@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use history_core::Part;
 use history_format::{Accumulator, Format, Reply, ReplyError, Request, repair};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -102,7 +103,7 @@ proptest! {
         let (shown, reply) = read(format, saying(format, &pieces).as_bytes(), &cuts);
         let message = history(format, &[]).0.decode(&reply.unwrap().messages[0]).unwrap();
         prop_assert_eq!(&shown, &text);
-        prop_assert_eq!(message.parts, [history_core::Part::Text(text)]);
+        prop_assert_eq!(message.parts, [Part::Text(text)]);
     }
 
     #[test]
