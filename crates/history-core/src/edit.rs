@@ -2,7 +2,7 @@
 
 use alloc::string::String;
 
-/// A change to one message. None of them touches what a person wrote.
+/// A change to one message. None of them takes away words that a person wrote.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
@@ -17,6 +17,43 @@ pub enum Edit {
     },
     /// Removes every reasoning part.
     RemoveReasoning,
+    /// Replaces the arguments of one call. They must be JSON if the old ones were.
+    ReplaceArguments {
+        /// Which of the message's calls, from 0.
+        index: usize,
+        /// What they are instead.
+        arguments: String,
+    },
+    /// Puts a short text in the place of each image, sound or file, also within results.
+    RemoveMedia,
+    /// Puts text ahead of the message's first text.
+    Preface {
+        /// What comes first.
+        text: String,
+    },
+    /// Takes a user's message as a tool's output, which some agents send that way. It is sent as
+    /// it was, but its role becomes [`Tool`](crate::Role::Tool) and each of its texts a result.
+    AsToolOutput,
+}
+
+/// What providers limit besides tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Size {
+    /// The bytes in a request's body.
+    pub bytes: u64,
+    /// The number of images.
+    pub images: u64,
+}
+
+impl Size {
+    /// As a limit, it allows anything.
+    pub const MAX: Self = Self::new(u64::MAX, u64::MAX);
+
+    /// This many bytes and images.
+    pub const fn new(bytes: u64, images: u64) -> Self {
+        Self { bytes, images }
+    }
 }
 
 /// Makes and edits messages of type `M`.
@@ -50,4 +87,9 @@ pub trait Editor<M>: Send + Sync {
     /// `message` after `edit`, counted again, or `None` if nothing is left of it. An edit that
     /// does not apply gives the message back as it was.
     fn apply(&self, message: &M, edit: &Edit) -> Option<M>;
+
+    /// What `message` takes of a request. By default that is nothing, so no limit is ever reached.
+    fn size(&self, _message: &M) -> Size {
+        Size::default()
+    }
 }

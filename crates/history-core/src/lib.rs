@@ -18,7 +18,7 @@ mod window;
 pub use budget::{Budget, BudgetError};
 #[doc(hidden)]
 pub use calls::OpenCalls;
-pub use edit::{Edit, Editor};
+pub use edit::{Edit, Editor, Size};
 pub use gap::{Clue, Gap, Need, Side};
 pub use message::{Message, MessageLike, Part, Role};
 pub use plan::{Plan, compact};

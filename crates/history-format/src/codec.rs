@@ -2,9 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
-use history_core::{Edit, Editor, Message, Role};
+use history_core::{Edit, Editor, Message, Role, Size};
 
 use crate::count::{Counter, Meter, Overhead};
+use crate::edit;
 use crate::item::{self, Block, COUNT_KEYS, Item};
 use crate::json::{Json, Object};
 use crate::{Error, Format, Request, model::Model};
@@ -184,15 +185,31 @@ impl Editor<Message> for Codec {
 
     fn apply(&self, message: &Message, edit: &Edit) -> Option<Message> {
         let Ok(item) = self.format.read(&message.json) else { return Some(message.clone()) };
+        let is_output = edit::may_be_output(&item)
+            && (message.role == Role::Tool || *edit == Edit::AsToolOutput);
         let json = match edit {
+            Edit::ReplaceResult { index, text } if is_output => {
+                edit::replace_text(&item, *index, text)
+            }
             Edit::ReplaceResult { index, text } => self.replace_result(&item, *index, text),
             // Without it, another's message might no longer open a turn, or the history.
             Edit::RemoveReasoning if item.role == Role::Assistant => {
                 Some(self.format.dialect().remove_reasoning(&item)?)
             }
+            Edit::ReplaceArguments { index, arguments } => {
+                edit::replace_arguments(&item, *index, arguments)
+            }
+            Edit::RemoveMedia => edit::remove_media(self.format.dialect(), &item),
+            Edit::Preface { text } => edit::preface(&item, text),
             _ => None,
         };
-        Some(json.map_or_else(|| message.clone(), |json| self.revise(message, &json)))
+        let edited = json.map_or_else(|| message.clone(), |json| self.revise(message, &json));
+        Some(if is_output { edit::as_tool_output(edited) } else { edited })
+    }
+
+    fn size(&self, message: &Message) -> Size {
+        let unread = Size::new(message.json.len() as u64, 0);
+        self.format.read(&message.json).map_or(unread, |item| edit::size(&item))
     }
 }
 

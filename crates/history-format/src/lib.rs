@@ -5,6 +5,7 @@ mod codec;
 mod count;
 mod dialect;
 mod document;
+mod edit;
 mod error;
 mod format;
 mod item;

@@ -2,6 +2,8 @@
 
 use history_core::{OpenCalls, Part, Role};
 
+use crate::text;
+
 /// Follows the parts of a history in order, and knows the call that each result answers.
 #[derive(Default)]
 pub(crate) struct Calls<'a>(OpenCalls<Option<&'a str>, (&'a str, &'a str)>);
@@ -24,4 +26,12 @@ impl<'a> Calls<'a> {
         }
         None
     }
+}
+
+/// A call's name and the start of its arguments, by which a stub or a pointer refers to it.
+pub(crate) fn describe(call: Option<(&str, &str)>) -> String {
+    call.map_or("a tool".into(), |(name, arguments)| {
+        let arguments = text::one_line(&text::clip(arguments, 400));
+        format!("{name}({})", text::clip(&arguments, 80))
+    })
 }

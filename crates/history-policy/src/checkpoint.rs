@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use history_core::{Editor, MessageLike};
+use history_core::{Edit, Editor, MessageLike};
 use serde::{Deserialize, Serialize};
 
 use crate::view::{Applied, Slot, Summary, View, sum};
@@ -21,6 +21,9 @@ pub struct Checkpoint {
 enum Version {
     #[serde(rename = "1")]
     One,
+    /// It has more kinds of edit, and the summary's state has more in it.
+    #[serde(rename = "2")]
+    Two,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +37,15 @@ impl Checkpoint {
     /// The positions of the messages that it kept, which [`View::resume`] has to be given.
     pub fn positions(&self) -> impl Iterator<Item = usize> {
         self.kept.iter().map(|kept| kept.position)
+    }
+
+    /// The version of its form. That is the oldest which can hold it, so that as many releases
+    /// as possible can read it.
+    pub fn version(&self) -> u64 {
+        match self.version {
+            Version::One => 1,
+            Version::Two => 2,
+        }
     }
 
     /// How many of the history's messages the view had been given.
@@ -71,8 +83,15 @@ impl<M: MessageLike> View<M> {
     pub fn checkpoint(&self) -> Checkpoint {
         let kept = |slot: &Slot<M>| Kept { position: slot.position, edits: slot.edits.clone() };
         let kept = self.slots.iter().map(kept).collect();
+        let mut edits = self.slots.iter().flat_map(|slot| &slot.edits);
+        let is_old =
+            |it: &Applied| matches!(it.edit, Edit::ReplaceResult { .. } | Edit::RemoveReasoning);
         Checkpoint {
-            version: Version::One,
+            version: if self.summary.is_none() && edits.all(is_old) {
+                Version::One
+            } else {
+                Version::Two
+            },
             pushed: self.pushed,
             kept,
             summary: self.summary.clone(),
@@ -111,7 +130,7 @@ impl<M: MessageLike> View<M> {
         originals: Vec<M>,
         editor: &dyn Editor<M>,
     ) -> Result<Self, ResumeError> {
-        let Checkpoint { version: Version::One, pushed, kept, summary } = checkpoint;
+        let Checkpoint { version: Version::One | Version::Two, pushed, kept, summary } = checkpoint;
         if kept.len() != originals.len() {
             return Err(ResumeError { expected: kept.len(), given: originals.len() });
         }

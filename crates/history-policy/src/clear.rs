@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use async_trait::async_trait;
 use history_core::{Edit, MessageLike, Part, Role};
 
-use crate::{Draft, Reducer, calls::Calls, text};
+use crate::calls::{Calls, describe};
+use crate::{Draft, Reducer};
 
-const STUB: &str = "[cleared: ";
+pub(crate) const STUB: &str = "[cleared: ";
 
 /// At a compaction, turns old tool results into stubs that name the call, oldest first and only
 /// as many as the target needs. Messages leave only if that is not enough.
@@ -72,9 +73,7 @@ impl ClearToolResults {
 }
 
 fn stub(call: Option<(&str, &str)>, id: Option<&str>) -> String {
-    let call = call.map_or("a tool".into(), |(name, arguments)| {
-        format!("{name}({})", text::clip(&text::one_line(arguments), 80))
-    });
+    let call = describe(call);
     let source = id.map(|id| format!(", message {id}")).unwrap_or_default();
     format!("{STUB}result of {call}{source}]")
 }

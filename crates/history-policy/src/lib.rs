@@ -4,11 +4,17 @@ mod calls;
 mod checkpoint;
 mod clear;
 mod digest;
+mod entry;
 mod marking;
 mod oversize;
 mod policy;
+mod recall;
 mod reducer;
 mod rules;
+mod secrets;
+mod shapes;
+mod shrink;
+mod size;
 mod summarize;
 mod text;
 mod thinking;
@@ -17,17 +23,25 @@ mod view;
 pub use async_trait::async_trait;
 pub use checkpoint::{Checkpoint, ResumeError};
 pub use clear::ClearToolResults;
+pub use entry::Entry;
 pub use history_core as core;
 pub use marking::is_summary;
 pub use oversize::{Oversize, OversizeError};
 pub use policy::{Compaction, Policy};
+pub use recall::{Archive, Passages, RecallPassages};
 pub use reducer::{Draft, Reducer};
 pub use rules::{
-    KeepPairs, PinCompaction, PinFirstUser, PinId, PinIf, PinLatestUser, PinSystem, StartOnUser,
-    is_request,
+    KeepPairs, PinCompaction, PinFirstUser, PinId, PinIf, PinLatestUser, PinSystem, PinTool,
+    StartOnUser, is_request,
 };
+pub use shrink::{CapResults, ClearStale, PointToRepeats, RecognizeOutput, TidyResults};
 pub use summarize::{Digest, Fold, Quote, Summarize, Summarizer, SummarizerError};
 #[cfg(feature = "model")]
 pub use summarize::{Model, ModelError};
 pub use thinking::StripThinking;
 pub use view::View;
+
+pub(crate) fn k(name: &'static str, default: f32) -> f32 {
+    thread_local!(static SET: Vec<(String, f32)> = std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect());
+    SET.with(|set| set.iter().find(|it| it.0 == name).map_or(default, |it| it.1))
+}

@@ -2,13 +2,14 @@
 
 use std::{fmt, sync::Arc};
 
-use history_core::{Budget, Editor, Fate, MessageLike, Outcome, Role, Rule, Rules};
+use history_core::{Budget, Edit, Editor, Fate, MessageLike, Outcome, Role, Rule, Rules, Size};
 use serde::Serialize;
 
 use crate::oversize::{self, Oversize, OversizeError};
 use crate::reducer::Cause;
 use crate::view::sum;
-use crate::{Draft, KeepPairs, PinLatestUser, PinSystem, Reducer, View, is_summary};
+use crate::{Draft, KeepPairs, PinLatestUser, PinSystem, RecallPassages, Reducer, View};
+use crate::{is_summary, recall::RECALLED, size};
 
 /// A stack of rules and reducers, and what to do when they are not enough.
 ///
@@ -24,9 +25,11 @@ use crate::{Draft, KeepPairs, PinLatestUser, PinSystem, Reducer, View, is_summar
 /// ```
 pub struct Policy<M> {
     rules: Rules<M>,
-    reducers: Vec<Arc<dyn Reducer<M>>>,
+    pub(crate) reducers: Vec<Arc<dyn Reducer<M>>>,
     oversize: Oversize,
-    cites: bool,
+    pub(crate) cites: bool,
+    pub(crate) limit: Size,
+    pub(crate) recall: Option<RecallPassages>,
 }
 
 /// What one compaction did.
@@ -86,6 +89,21 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         Self { oversize, ..self }
     }
 
+    /// Keeps the prompt's messages within `limit` too, or within an earlier one that is lower. A
+    /// prompt that passes it is compacted: old images and files go first, then old messages.
+    #[must_use]
+    pub fn with_limit(self, limit: Size) -> Self {
+        let (bytes, images) =
+            (self.limit.bytes.min(limit.bytes), self.limit.images.min(limit.images));
+        Self { limit: Size::new(bytes, images), ..self }
+    }
+
+    /// Lets [`recall`](Self::recall) bring back passages that have left.
+    #[must_use]
+    pub fn with_recall(self, recall: RecallPassages) -> Self {
+        Self { recall: Some(recall), ..self }
+    }
+
     /// Has stubs and summaries give the ids of the messages they stand for. That costs tokens,
     /// and pays only if the agent can fetch a message by id.
     #[must_use]
@@ -98,19 +116,20 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         &self.rules
     }
 
-    /// Whether it has reducers, whose result may depend on messages that leave.
+    /// Whether it has more than rules, so that its result may depend on messages that leave.
     #[doc(hidden)]
     pub fn has_reducers(&self) -> bool {
-        !self.reducers.is_empty()
+        !self.reducers.is_empty() || self.recall.is_some() || self.limit != Size::MAX
     }
 
     /// The names of all its parts, by which a stored checkpoint can tell that it has changed.
     pub fn name(&self) -> String {
         let names = self.rules.names().chain(self.reducers.iter().map(|reducer| reducer.name()));
+        let names = names.chain(self.recall.iter().map(|_| "recall".into()));
         names.chain([format!("oversize:{}", self.oversize)]).collect::<Vec<_>>().join(",")
     }
 
-    /// If `view` is over `max`, brings it down to the target. `None` means that it is unchanged.
+    /// If `view` is over `max` or the [limit](Self::with_limit), brings it down to the target. `None` means that it is unchanged.
     ///
     /// Dropping the future, like an error, leaves `view` as it was.
     ///
@@ -124,7 +143,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         budget: Budget,
     ) -> Result<Option<Compaction>, OversizeError> {
         match view.over_by(budget) {
-            0 => Ok(None),
+            0 if self.is_within_limit(view, editor) => Ok(None),
             _ => self.compact_now(view, editor, budget).await,
         }
     }
@@ -140,10 +159,27 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         editor: &dyn Editor<M>,
         budget: Budget,
     ) -> Result<Option<Compaction>, OversizeError> {
-        if budget.over_target(view.exact_tokens()) == 0 {
+        if budget.over_target(view.exact_tokens()) == 0 && self.is_within_limit(view, editor) {
             return Ok(None);
         }
+        let mut draft = self.reduce(view, editor, budget).await?;
+        // The engine cuts by tokens, so a limit on bytes is met by asking for fewer of those.
+        for _ in 0..size::ATTEMPTS {
+            let Some(narrower) = size::narrower_budget(&draft, self.limit) else { break };
+            draft = self.reduce(view, editor, narrower).await?;
+        }
+        Ok(draft.commit(view))
+    }
+
+    async fn reduce<'a>(
+        &self,
+        view: &View<M>,
+        editor: &'a dyn Editor<M>,
+        budget: Budget,
+    ) -> Result<Draft<'a, M>, OversizeError> {
         let mut draft = self.draft(view, editor, budget);
+        draft.revert(RECALLED);
+        size::remove_oldest_media(&mut draft, self.limit);
         for reducer in &self.reducers {
             reducer.before_cut(&mut draft).await;
             draft.evict_emptied();
@@ -156,8 +192,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
                 draft.warn("an earlier summary left, since this policy does not summarize");
             }
         }
-
-        Ok(draft.commit(view))
+        Ok(draft)
     }
 
     /// Writes the summary of `view` again for `budget`, and cuts nothing. After a change of budget
@@ -195,7 +230,8 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         let slots = view.slots.iter().zip(reasons);
         slots
             .map(|(slot, kept)| {
-                let mut edits: Vec<&str> = slot.edits.iter().map(|edit| &*edit.reason).collect();
+                let edits = slot.edits.iter().filter(|it| it.edit != Edit::AsToolOutput);
+                let mut edits: Vec<&str> = edits.map(|it| &*it.reason).collect();
                 edits.dedup();
                 let (fate, reason) = match kept.fate {
                     _ if !edits.is_empty() => (Fate::Edited, edits.join(", ")),
@@ -292,7 +328,8 @@ fn under(limit: u64, budget: Budget, tokens: u128) -> u64 {
 
 impl<M> From<Rules<M>> for Policy<M> {
     fn from(rules: Rules<M>) -> Self {
-        Self { rules, reducers: Vec::new(), oversize: Oversize::default(), cites: false }
+        let (reducers, oversize, cites, recall) = Default::default();
+        Self { rules, reducers, oversize, cites, limit: Size::MAX, recall }
     }
 }
 

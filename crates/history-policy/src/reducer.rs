@@ -3,15 +3,15 @@
 use std::{fmt, mem, sync::Arc};
 
 use async_trait::async_trait;
-use history_core::{Budget, Edit, Editor, Fate, MessageLike, Outcome, Part};
+use history_core::{Budget, Edit, Editor, Fate, MessageLike, Outcome, Part, Size};
 
 use crate::view::{Applied, Slot, Summary, sum};
-use crate::{Compaction, View, marking, text};
+use crate::{Compaction, Entry, View, marking, text};
 
 /// Makes room other than by forgetting: by editing messages, or by standing in for them.
 ///
-/// Reducers run only in a compaction, in the order they were added, and the budget holds whatever
-/// they do. They cannot fail: one that cannot do its work leaves the draft alone and
+/// Reducers run as a message enters and in a compaction, in the order they were added, and the
+/// budget holds whatever they do. They cannot fail: one that cannot do its work leaves the draft alone and
 /// [`warn`](Draft::warn)s.
 ///
 /// ```
@@ -38,6 +38,10 @@ use crate::{Compaction, View, marking, text};
 pub trait Reducer<M>: Send + Sync {
     /// What checkpoints call it.
     fn name(&self) -> String;
+
+    /// Runs once for each message, as it enters the prompt. An edit made here breaks no cache.
+    /// It must depend on nothing but the `entry`, since it is made again after a restart.
+    fn on_entry(&self, _entry: &mut Entry<'_, M>) {}
 
     /// Runs before any message leaves. If the edits reach the target, none does.
     async fn before_cut(&self, _draft: &mut Draft<'_, M>) {}
@@ -116,6 +120,16 @@ impl<M: MessageLike> Draft<'_, M> {
         self.budget.over_target(self.view.exact_tokens())
     }
 
+    /// The budget that is being compacted to.
+    pub fn budget(&self) -> Budget {
+        self.budget
+    }
+
+    /// The bytes and images of the message at `index` of [`messages`](Self::messages).
+    pub fn size(&self, index: usize) -> Size {
+        self.view.slots.get(index).map(|slot| slot.size(self.editor)).unwrap_or_default()
+    }
+
     /// The tokens of `text`.
     pub fn count(&self, text: &str) -> u64 {
         self.editor.count(text)
@@ -131,20 +145,20 @@ impl<M: MessageLike> Draft<'_, M> {
     /// An edit is refused unless it saves tokens, or removes reasoning at no cost.
     pub fn edit(&mut self, index: usize, edit: Edit, reason: &str) -> bool {
         let newest = index + 1 == self.view.slots.len();
-        let Some(slot) = self.view.slots.get_mut(index) else { return false };
+        let Some(slot) = self.view.slots.get(index) else { return false };
         let Some(edited) = self.editor.apply(&slot.current, &edit) else {
             self.emptied.extend((!newest).then(|| (index, reason.into())));
             return !newest;
         };
-        let (before, after) = (slot.current.tokens(), edited.tokens());
-        let stripped = has_reasoning(&*slot.current) && !has_reasoning(&edited);
-        if after > before || (after == before && !stripped) {
-            return false;
+        let applied = Applied { edit, reason: reason.into() };
+        self.view.change(index, |slot| slot.improve(edited, applied)).unwrap_or(false)
+    }
+
+    /// Takes back every edit that was made for `reason`, on entry or in a compaction.
+    pub fn revert(&mut self, reason: &str) {
+        for index in 0..self.view.slots.len() {
+            self.view.change(index, |slot| slot.revert(reason, self.editor));
         }
-        self.view.total -= u128::from(before - after);
-        slot.current = Arc::new(edited);
-        slot.edits.push(Applied { edit, reason: reason.into() });
-        true
     }
 
     /// The state that the last [`summarize`](Self::summarize) stored.
@@ -164,7 +178,11 @@ impl<M: MessageLike> Draft<'_, M> {
 
     /// Whether a summary that says `body` fits this turn.
     pub fn fits(&self, body: &str) -> bool {
-        self.editor.user_message(&marking::wrap(body)).tokens() <= self.summary_room
+        self.summary_tokens(body) <= self.summary_room
+    }
+
+    pub(crate) fn summary_tokens(&self, body: &str) -> u64 {
+        self.editor.user_message(&marking::wrap(body)).tokens()
     }
 
     /// Replaces the summary, which then stands for all that is [`gone`](Self::gone).
@@ -266,6 +284,9 @@ macro_rules! pointers_are_reducers {
         impl<M: MessageLike + Send + Sync, R: Reducer<M> + ?Sized> Reducer<M> for $pointer {
             fn name(&self) -> String {
                 (**self).name()
+            }
+            fn on_entry(&self, entry: &mut Entry<'_, M>) {
+                (**self).on_entry(entry);
             }
             async fn before_cut(&self, draft: &mut Draft<'_, M>) {
                 (**self).before_cut(draft).await;

@@ -22,6 +22,34 @@ pub(crate) fn largest(most: usize, mut fits: impl FnMut(usize) -> bool) -> Optio
     Some(good)
 }
 
+/// How many of some items `measure` finds within `room`, or `None` if not even none are. Their
+/// `sizes` are roughly in proportion to what they add, so it takes far fewer tries than [`largest`].
+/// It stops within a five-hundredth of `room`.
+pub(crate) fn most_within(
+    sizes: impl Iterator<Item = usize>,
+    room: u64,
+    mut measure: impl FnMut(usize) -> u64,
+) -> Option<usize> {
+    let ends = Vec::from_iter([0].into_iter().chain(sizes).scan(0, |end, size| {
+        *end += size + 1;
+        Some(*end as f64)
+    }));
+    let (mut good, mut taken) = (0, Some(measure(0)).filter(|it| *it <= room)?);
+    let (mut bad, mut rate) = (ends.len(), 1.0 / 3.0);
+    while bad - good > 1 && room - taken > room / 500 {
+        let goal = ends[good] + (room - taken) as f64 / rate;
+        let next =
+            ends.partition_point(|end| *end <= goal).saturating_sub(1).clamp(good + 1, bad - 1);
+        let measured = measure(next);
+        rate = measured.saturating_sub(taken).max(1) as f64 / (ends[next] - ends[good]);
+        match measured <= room {
+            true => (good, taken) = (next, measured),
+            false => bad = next,
+        }
+    }
+    Some(good)
+}
+
 /// At most `bytes` of the start of `text`, with an ellipsis if there was more. It ends between
 /// words where it can, since half an id would pass for a whole one.
 pub(crate) fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
@@ -43,6 +71,70 @@ pub(crate) fn clip_to_fit(text: &str, fits: impl Fn(&str) -> bool) -> Option<Cow
 pub(crate) fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// What `make` gives for about the most bytes at which that is within `most` tokens, given that
+/// `bytes` take `tokens`. It counts only a few times, where [`largest`] would count a few dozen.
+pub(crate) fn scaled_to_fit(
+    mut bytes: usize,
+    mut tokens: u64,
+    most: u64,
+    make: impl Fn(usize) -> String,
+    count: impl Fn(&str) -> u64,
+) -> String {
+    loop {
+        bytes = (bytes as u128 * u128::from(most) / u128::from(tokens.max(1)) * 49 / 50) as usize;
+        let text = make(bytes);
+        tokens = count(&text);
+        if tokens <= most || bytes == 0 {
+            return text;
+        }
+    }
+}
+
+/// All that a reader may take for the end of a line.
+pub(crate) const BREAKS: [char; 7] =
+    ['\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'];
+
+/// The lines of `text` at any kind of line break, without the blank ones or the space at their ends.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split(BREAKS).map(str::trim_end).filter(|line| !line.is_empty())
+}
+
+/// `text` with all lines but the first indented, so that none can pass for an entry of its own.
+pub(crate) fn indented(text: &str) -> String {
+    Vec::from_iter(lines(text)).join("\n  ").trim_start().into()
+}
+
+/// The most bytes in one sentence, unless it has no space to end at.
+pub(crate) const SENTENCE: usize = 160;
+
+/// `text` split after lines and sentences, and between words where one runs on. Nothing is lost.
+pub(crate) fn sentences(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let (mut end, mut before) = (text.len(), ' ');
+        for (at, c) in text.char_indices() {
+            // A stop near the start belongs to a list's number or an abbreviation.
+            let stop = matches!(before, '.' | '?' | '!') && at > 12;
+            if matches!(c, '\n' | '。')
+                || (c == ' ' && (stop || at >= SENTENCE))
+                || at >= 3 * SENTENCE
+            {
+                end = at + c.len_utf8();
+                break;
+            }
+            before = c;
+        }
+        let sentence;
+        (sentence, text) = text.split_at(end);
+        (!sentence.is_empty()).then_some(sentence)
+    })
+}
+
+/// The logarithm of a positive number, to within 0.09. The exact one differs between platforms in
+/// its last digits, and rankings must not.
+pub(crate) fn log2(number: f32) -> f32 {
+    number.to_bits() as f32 / (1 << 23) as f32 - 127.0
 }
 
 #[cfg(test)]

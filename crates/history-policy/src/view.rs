@@ -1,8 +1,9 @@
 //! The prompt as it stands between compactions.
 
-use std::{borrow::Borrow, sync::Arc};
+use std::borrow::Borrow;
+use std::sync::{Arc, OnceLock};
 
-use history_core::{Budget, Edit, Editor, MessageLike};
+use history_core::{Budget, Edit, Editor, MessageLike, Part, Size};
 use serde::{Deserialize, Serialize};
 
 /// What is left of a history in the prompt: kept messages, their edits and a summary.
@@ -27,6 +28,8 @@ pub(crate) struct Slot<M> {
     pub original: Arc<M>,
     pub current: Arc<M>,
     pub edits: Vec<Applied>,
+    /// That of `current`, once it has been asked for.
+    size: OnceLock<Size>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,11 +53,29 @@ impl<M: MessageLike> View<M> {
         Self { slots: Vec::new(), summary: None, summary_message: None, pushed: 0, total: 0 }
     }
 
-    /// Appends the history's next message. Positions count these calls, from 0.
+    /// Appends the history's next message as it is. Positions count these calls, from 0.
+    /// [`Policy::admit`](crate::Policy::admit) lets the reducers see it first.
     pub fn push(&mut self, message: M) {
-        self.total += u128::from(message.tokens());
-        self.slots.push(Slot::new(self.pushed, message));
+        self.push_slot(Slot::new(self.pushed, message));
+    }
+
+    pub(crate) fn push_slot(&mut self, slot: Slot<M>) {
+        self.total += u128::from(slot.current.tokens());
+        self.slots.push(slot);
         self.pushed += 1;
+    }
+
+    /// Lets `change` work on the slot at `index`, if there is one, and keeps the total right.
+    pub(crate) fn change<T>(
+        &mut self,
+        index: usize,
+        change: impl FnOnce(&mut Slot<M>) -> T,
+    ) -> Option<T> {
+        let slot = self.slots.get_mut(index)?;
+        self.total -= u128::from(slot.current.tokens());
+        let outcome = change(slot);
+        self.total += u128::from(slot.current.tokens());
+        Some(outcome)
     }
 
     /// How many of the history's messages it has been given.
@@ -77,9 +98,9 @@ impl<M: MessageLike> View<M> {
     #[doc(hidden)]
     pub fn respell(&mut self, position: usize, message: M, editor: &dyn Editor<M>) {
         if let Some(index) = self.index_of(position) {
-            let edits = std::mem::take(&mut self.slots[index].edits);
-            self.slots[index] = Slot::new(position, message).edited(edits, editor);
-            self.total = sum(&self.slots);
+            self.change(index, |slot| {
+                *slot = Slot::new(position, message).edited(slot.edits.clone(), editor);
+            });
         }
     }
 
@@ -119,6 +140,13 @@ impl<M: MessageLike> View<M> {
     /// By how much the prompt passes `max`; 0 if it fits.
     pub fn over_by(&self, budget: Budget) -> u64 {
         budget.over_max(self.exact_tokens())
+    }
+
+    /// The bytes and images of the prompt's messages.
+    pub fn size(&self, editor: &dyn Editor<M>) -> Size {
+        let summary = self.summary_message.iter().map(|message| editor.size(message));
+        let sizes = self.slots.iter().map(|slot| slot.size(editor)).chain(summary);
+        sizes.fold(Size::default(), |a, b| Size::new(a.bytes + b.bytes, a.images + b.images))
     }
 
     /// How many messages precede the first that left.
@@ -162,27 +190,68 @@ impl<M> Clone for View<M> {
     }
 }
 
-impl<M> Slot<M> {
+impl<M: MessageLike> Slot<M> {
     pub fn new(position: usize, message: M) -> Self {
         let original = Arc::new(message);
-        Self { position, current: Arc::clone(&original), original, edits: Vec::new() }
+        let current = Arc::clone(&original);
+        Self { position, current, original, edits: Vec::new(), size: OnceLock::new() }
     }
 
-    /// Makes `edits` again, as an earlier compaction made them.
+    /// Makes `edits` again, as they were made before.
     pub fn edited(mut self, edits: Vec<Applied>, editor: &dyn Editor<M>) -> Self {
-        for Applied { edit, .. } in &edits {
-            if let Some(edited) = editor.apply(&self.current, edit) {
-                self.current = Arc::new(edited);
+        for applied in edits {
+            match editor.apply(&self.current, &applied.edit) {
+                Some(edited) => self.set(edited, applied),
+                None => self.edits.push(applied),
             }
         }
-        Self { edits, ..self }
+        self
+    }
+
+    /// Takes `edited`, which is what `applied` makes of the message, if that is any gain.
+    pub fn improve(&mut self, edited: M, applied: Applied) -> bool {
+        let (before, after) = (&*self.current, &edited);
+        let loses =
+            |part| before.parts().any(|it| it == part) && after.parts().all(|it| it != part);
+        let is_gain = after.tokens() < before.tokens()
+            || after.tokens() == before.tokens()
+                && (loses(Part::Reasoning) || after.role() != before.role());
+        is_gain.then(|| self.set(edited, applied)).is_some()
+    }
+
+    pub fn set(&mut self, edited: M, applied: Applied) {
+        (self.current, self.size) = (Arc::new(edited), OnceLock::new());
+        // That edit says what the message has been all along.
+        if applied.edit == Edit::AsToolOutput {
+            self.original = Arc::clone(&self.current);
+        }
+        self.edits.push(applied);
+    }
+
+    /// Takes back the edits that were made for `reason`.
+    pub fn revert(&mut self, reason: &str, editor: &dyn Editor<M>) {
+        if self.was_edited(reason) {
+            let mut edits = std::mem::take(&mut self.edits);
+            edits.retain(|applied| applied.reason != reason);
+            (self.current, self.size) = (Arc::clone(&self.original), OnceLock::new());
+            *self = self.clone().edited(edits, editor);
+        }
+    }
+
+    pub fn was_edited(&self, reason: &str) -> bool {
+        self.edits.iter().any(|applied| applied.reason == reason)
+    }
+
+    pub fn size(&self, editor: &dyn Editor<M>) -> Size {
+        *self.size.get_or_init(|| editor.size(&self.current))
     }
 }
 
 impl<M> Clone for Slot<M> {
     fn clone(&self) -> Self {
         let (original, current) = (Arc::clone(&self.original), Arc::clone(&self.current));
-        Self { position: self.position, original, current, edits: self.edits.clone() }
+        let (edits, size) = (self.edits.clone(), self.size.clone());
+        Self { position: self.position, original, current, edits, size }
     }
 }
 

@@ -68,6 +68,11 @@ pub(crate) trait Dialect: Sync {
         format!(r#"{{"role":"user","content":{}}}"#, quote(text))
     }
 
+    /// A block of a user's message that says `text`.
+    fn text_part(&self, text: &str) -> String {
+        format!(r#"{{"type":"text","text":{}}}"#, quote(text))
+    }
+
     /// What may take the place of a result block and says `text`.
     fn text_block(&self, text: &str) -> String {
         self.user_message(text)

@@ -3,12 +3,15 @@
 use std::collections::HashMap;
 
 use super::values::{HANDLE, is_handle, weight, words};
-use super::{Fact, Note, Pick, Record, Source};
+use super::{Fact, Item, Note, Pick, Record, Source};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Change {
     /// No longer true, so it would mislead.
     Outdated,
+    /// Another tool has since said otherwise, but may have spoken of something else: an order's
+    /// status is not that of its refund.
+    Doubtful,
     /// What holds instead.
     Current,
 }
@@ -31,12 +34,15 @@ pub(super) fn changes(notes: &[Note]) -> HashMap<Pick, Change> {
                 !is_handle(&fact.key, &fact.text) && (!fact.key.is_empty() || is_verdict(record))
             };
             for (f, fact) in record.facts.iter().enumerate().filter(is_state) {
-                let pick = Pick { note, fact: Some((r, f)) };
+                let pick = Pick { note, item: Item::Fact(r, f) };
                 if let Some(&(later, text)) = latest.get(&(described, &fact.key))
                     && later.note > note
                     && text != fact.text
                 {
-                    changes.extend([(pick, Change::Outdated), (later, Change::Current)]);
+                    let is_sure = tool(source) == tool(&notes[later.note].source)
+                        || own_handle(record).map(Thing::Handle) == Some(described);
+                    let change = if is_sure { Change::Outdated } else { Change::Doubtful };
+                    changes.extend([(pick, change), (later, Change::Current)]);
                 }
                 latest.entry((changed, &fact.key)).or_insert((pick, &fact.text));
             }
@@ -49,8 +55,7 @@ pub(super) fn changes(notes: &[Note]) -> HashMap<Pick, Change> {
 /// that is given several handles makes something new of them.
 fn things<'a>(source: &'a Source, record: &'a Record) -> Option<(Thing<'a>, Thing<'a>)> {
     let Source::Call { arguments, .. } = source else { return None };
-    let own = record.facts.iter().find(|fact| is_handle(&fact.key, &fact.text));
-    let own = own.map(|fact| Thing::Handle(&fact.text));
+    let own = own_handle(record).map(Thing::Handle);
     let mut given = words(arguments).filter(|word| weight(word) >= HANDLE).map(Thing::Handle);
     let call = Some(Thing::Call(source));
     match (given.next(), given.next()) {
@@ -60,6 +65,14 @@ fn things<'a>(source: &'a Source, record: &'a Record) -> Option<(Thing<'a>, Thin
         (first, None) => first.zip(first),
         (first, Some(_)) => first.zip(own.or(call)),
     }
+}
+
+fn own_handle(record: &Record) -> Option<&str> {
+    record.facts.iter().find(|fact| is_handle(&fact.key, &fact.text)).map(|fact| &*fact.text)
+}
+
+fn tool(source: &Source) -> Option<&str> {
+    if let Source::Call { tool, .. } = source { Some(tool) } else { None }
 }
 
 /// One line without a handle, such as `3 passed`.

@@ -1,56 +1,67 @@
-//! Turns messages into notes.
+//! Turns events into notes.
 
 use std::collections::HashSet;
 
-use history_core::{Part, Role};
+use history_core::Role;
 
-use super::values::{is_error, weight, words};
-use super::{Note, Record, Source, json};
-use crate::{Quote, calls::Calls, text};
-
-/// The most bytes in one fact. Small facts let a summary fill its room to the last few tokens.
-const PIECE: usize = 160;
+use super::values::{HANDLE, is_error, weight, words};
+use super::{Note, Record, Source, events::Event, excerpts::Excerpt, json};
+use crate::shapes::{self, Write};
+use crate::shrink::as_displayed;
+use crate::text::{self, SENTENCE, sentences};
 
 /// How a long result ends tends to say how it went.
 const LAST_LINES: usize = 3;
 
-/// A note for each text and each call in `messages`. A call's comes with its result.
-pub(super) fn notes<'a>(messages: &'a [Quote<'a>]) -> impl Iterator<Item = Note> {
-    let mut calls = Calls::default();
-    let parts = messages.iter().flat_map(|quote| quote.parts.iter().map(move |part| (quote, part)));
-    parts.filter_map(move |(quote, part)| {
-        let call = calls.read(quote.role, *part);
-        let (source, records) = match *part {
-            Part::Text(text) if quote.role == Role::User => (Source::User, vec![quotation(text)]),
-            Part::Text(text) if quote.role == Role::Tool => result(None, text),
-            Part::Text(text) => (speaker(quote.role), vec![speech(text)]),
-            Part::Result { text, .. } => result(call, text),
-            _ => return None,
-        };
-        let records: Vec<_> =
-            records.into_iter().filter(|record| !record.facts.is_empty()).collect();
-        let worth = !records.is_empty() || matches!(source, Source::Call { .. });
-        worth.then(|| Note { source, id: quote.id.map(text::one_line), records })
-    })
+/// A text of more lines than this is something to read, and its facts would not do it justice.
+const FEW_LINES: usize = 5;
+
+/// The note on `event`, if it has anything to note. A call has made these `writes`.
+pub(super) fn note(event: Event<'_>, id: Option<&str>, writes: &[Write]) -> Option<Note> {
+    let quoted = |source, text: &str| Note::new(source, vec![quotation(text)]);
+    let mut note = match event {
+        Event::Request(text) => quoted(Source::User, text),
+        Event::FedBack(text) => quoted(Source::FedBack, &super::render::unwrapped(text)),
+        Event::Reply(text) => quoted(Source::Reply, &undecorated(text)),
+        Event::Remark(text) => quoted(Source::Remark, &undecorated(text)),
+        Event::Notice { tag, text } => {
+            let who = format!("A notice in the user's message ({}) said", text::clip(tag, 40));
+            Note::new(Source::Speaker(who), vec![output(&as_displayed(text))])
+        }
+        Event::Said(role, text) => Note::new(speaker(role), vec![speech(text)]),
+        Event::Step { call, result } => step(call, &as_displayed(result), writes),
+    };
+    note.records.retain(|record| !record.facts.is_empty());
+    note.id = id.map(text::one_line);
+    (!note.records.is_empty() || matches!(note.source, Source::Call { .. })).then_some(note)
 }
 
 fn speaker(role: Role) -> Source {
-    Source::Speaker(
-        match role {
-            Role::Assistant => "Assistant said",
-            Role::System => "System said",
-            _ => "Someone said",
-        }
-        .into(),
-    )
+    Source::Speaker(if role == Role::System { "System said" } else { "Someone said" }.into())
 }
 
-fn result(call: Option<(&str, &str)>, text: &str) -> (Source, Vec<Record>) {
-    let mut records = json::records(text).unwrap_or_else(|| vec![output(text)]);
-    let Some((tool, arguments)) = call else {
-        return (Source::Speaker("A tool returned".into()), records);
+fn step(call: Option<(&str, &str)>, result: &str, writes: &[Write]) -> Note {
+    let mut records = json::records(result).unwrap_or_else(|| vec![output(result)]);
+    let Some((tool, given)) = call else {
+        return Note::new(Source::Speaker("A tool returned".into()), records);
     };
-    let arguments = json::arguments(arguments);
+    let (mut arguments, mut excerpts) = (json::arguments(given), Vec::new());
+    if !writes.is_empty() {
+        let mut paths = Vec::from_iter(writes.iter().map(|write| &*write.path));
+        paths.dedup();
+        arguments = format!("writing to {}", text::clip(&text::one_line(&paths.join(" ")), 600));
+        writes.iter().for_each(|write| Excerpt::add_all(&write.new, true, &mut excerpts));
+    } else if shapes::plan(given).is_some() {
+        (arguments, records) = ("a plan".into(), Vec::new());
+    } else if !shapes::is_refusal(result) {
+        let long = shapes::strings(given).into_iter().filter(|it| json::is_text(it));
+        long.for_each(|text| Excerpt::add_all(&text, true, &mut excerpts));
+    }
+    let long = shapes::strings(result)
+        .into_iter()
+        .filter(|it| it.lines().count() > FEW_LINES || it.len() > 4 * SENTENCE);
+    long.for_each(|text| Excerpt::add_all(&text, false, &mut excerpts));
+
     if let [top, ..] = &mut records[..]
         && top.label.is_empty()
     {
@@ -59,13 +70,26 @@ fn result(call: Option<(&str, &str)>, text: &str) -> (Source, Vec<Record>) {
             arguments.split(", ").filter_map(|pair| pair.split_once('=')).collect();
         top.facts.retain(|fact| !asked.contains(&(&*fact.key, &*fact.text)));
     }
-    (Source::Call { tool: text::one_line(tool), arguments }, records)
+    Note { excerpts, ..Note::new(Source::Call { tool: text::one_line(tool), arguments }, records) }
 }
 
-/// A user's text, whole: put end to end, the pieces give it back but for blank lines.
+/// Markdown's emphasis and rules cost tokens and tell a model little.
+fn undecorated(text: &str) -> String {
+    let is_rule = |line: &str| line.contains("---") && line.chars().all(|c| "-|: ".contains(c));
+    let mut is_code = false;
+    let lines = text.lines().filter_map(|line| {
+        is_code ^= line.trim_start().starts_with("```");
+        match is_code || line.matches("**").count() % 2 == 1 {
+            true => Some(line.to_owned()),
+            false => (!is_rule(line)).then(|| line.replace("**", "")),
+        }
+    });
+    Vec::from_iter(lines).join("\n")
+}
+
+/// A text, whole: put end to end, the pieces give it back but for blank lines.
 pub(super) fn quotation(text: &str) -> Record {
-    let lines = text.split(['\n', '\r', '\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}']);
-    let lines: Vec<_> = lines.map(str::trim_end).filter(|line| !line.is_empty()).collect();
+    let lines = Vec::from_iter(text::lines(text));
     let mut pieces: Vec<String> = Vec::new();
     for sentence in sentences(&lines.join("\n")) {
         match pieces.last_mut() {
@@ -76,8 +100,8 @@ pub(super) fn quotation(text: &str) -> Record {
     Record::of_sentences(pieces)
 }
 
-/// What the model said, a sentence at a time and without Markdown's decoration.
-pub(super) fn speech(text: &str) -> Record {
+/// What someone said, a sentence at a time and without Markdown's decoration.
+fn speech(text: &str) -> Record {
     let plain = |sentence| {
         let sentence = text::one_line(sentence).replace("**", "");
         sentence.trim_start_matches(['-', '*', ' ']).to_owned()
@@ -88,38 +112,22 @@ pub(super) fn speech(text: &str) -> Record {
 /// The lines of a tool's text that hold a value or an error, and those at its ends.
 pub(super) fn output(text: &str) -> Record {
     let mut seen = HashSet::new();
+    // The lines of a file say nothing alone, and are left to the excerpts.
     let lines =
-        sentences(text).map(str::trim).filter(|line| !line.is_empty() && seen.insert(*line));
+        text.lines().filter(|line| shapes::unnumbered(line).0.is_none()).flat_map(sentences);
+    let lines = lines.map(str::trim).filter(|line| !line.is_empty() && seen.insert(*line));
     let mut lines: Vec<String> = lines.map(text::one_line).collect();
     // A heading such as `ERROR:` says nothing without its next line.
     lines.dedup_by(|next, line| {
-        let is_heading = line.ends_with(':') && line.len() < PIECE && is_error(line);
+        let is_heading = line.ends_with(':') && line.len() < SENTENCE && is_error(line);
         is_heading.then(|| *line += &format!(" {next}")).is_some()
     });
     let ending = lines.len().saturating_sub(LAST_LINES);
+    let least = if lines.len() > 4 * FEW_LINES { HANDLE } else { 0.2 };
     let telling = |(at, line): &(usize, String)| {
-        *at == 0 || *at >= ending || is_error(line) || words(line).any(|word| weight(word) >= 0.2)
+        *at == 0 || *at >= ending || is_error(line) || words(line).any(|word| weight(word) >= least)
     };
     Record::of_sentences(lines.into_iter().enumerate().filter(telling).map(|(_, line)| line))
-}
-
-/// `text` split after lines and sentences, and between words where one runs on. Nothing is lost.
-fn sentences(mut text: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let (mut end, mut before) = (text.len(), ' ');
-        for (at, c) in text.char_indices() {
-            // A stop near the start belongs to a list's number or an abbreviation.
-            let stop = matches!(before, '.' | '?' | '!') && at > 12;
-            if matches!(c, '\n' | '。') || (c == ' ' && (stop || at >= PIECE)) || at >= 3 * PIECE {
-                end = at + c.len_utf8();
-                break;
-            }
-            before = c;
-        }
-        let sentence;
-        (sentence, text) = text.split_at(end);
-        (!sentence.is_empty()).then_some(sentence)
-    })
 }
 
 #[cfg(test)]
@@ -144,7 +152,7 @@ mod tests {
     }
 
     #[test]
-    fn the_model_is_not_quoted_for_a_scrap() {
+    fn a_speaker_is_not_quoted_for_a_scrap() {
         assert_eq!(texts(speech("- **Ok.**\n- Yes.")), ["Yes."]);
     }
 
@@ -152,15 +160,12 @@ mod tests {
     fn only_a_short_line_is_a_heading() {
         let lines =
             |len: usize| texts(output(&format!("ERROR {}:\nwhy", "a".repeat(len - 7)))).len();
-        assert_eq!([PIECE - 1, PIECE].map(lines), [1, 2]);
+        assert_eq!([SENTENCE - 1, SENTENCE].map(lines), [1, 2]);
     }
 
     #[test]
     fn the_status_of_one_thing_in_a_result_is_not_the_calls() {
-        let outcome = |json| {
-            let (source, records) = result(Some(("get", "{}")), json);
-            Note { source, id: None, records }.outcome()
-        };
+        let outcome = |json| step(Some(("get", "{}")), json, &[]).outcome();
         let thing = r#"{"ref":"QX4471","status":"cancelled"}"#;
         let listed = format!(r#"{{"trips":[{thing}]}}"#);
         assert_eq!([outcome(thing), outcome(&listed)], [Some((0, 1)), None]);

@@ -29,6 +29,11 @@ pub(super) fn arguments(arguments: &str) -> String {
     text::clip(&shown, 3 * LONGEST_VALUE).into()
 }
 
+/// Whether an argument is too long to be shown with its call.
+pub(super) fn is_text(argument: &str) -> bool {
+    argument.len() > LONGEST_VALUE || argument.trim().contains('\n')
+}
+
 /// The records in `result`, if it is a JSON object or array.
 pub(super) fn records(result: &str) -> Option<Vec<Record>> {
     let mut records = Vec::new();
@@ -42,7 +47,7 @@ fn collect(json: &Json, label: &str, records: &mut Vec<Record>) {
     match json {
         Json::Object(fields) => {
             let at = records.len();
-            records.push(Record { label: label.into(), facts: Vec::new() });
+            records.push(Record { label: label.into(), ..Record::default() });
             for (key, value) in fields {
                 field(at, key, value, records);
             }
@@ -51,7 +56,7 @@ fn collect(json: &Json, label: &str, records: &mut Vec<Record>) {
             items.iter().for_each(|item| collect(item, label, records));
         }
         Json::List(_) | Json::Scalar(_) => {
-            records.push(Record { label: label.into(), facts: Vec::new() });
+            records.push(Record { label: label.into(), ..Record::default() });
             field(records.len() - 1, "", json, records);
         }
     }
@@ -122,7 +127,7 @@ fn inline_fields(fields: &[(String, Json)]) -> String {
 
 fn inline(json: &Json) -> String {
     match json {
-        Json::Scalar(text) if text.len() > LONGEST_VALUE || text.trim().contains('\n') => {
+        Json::Scalar(text) if is_text(text) => {
             format!("{}…", text::clip(&text::one_line(text), 40).trim_end_matches('…'))
         }
         Json::Scalar(text) => text::one_line(text),

@@ -1,21 +1,18 @@
-//! Puts the facts in the order in which they deserve a place.
-//!
-//! Only arithmetic that IEEE 754 fixes exactly is used, so the order is the same everywhere.
+//! Puts the calls and the exact values in the order in which they deserve a place.
 
-use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-use history_core::Part;
+use history_core::{Part, Role};
 
 use super::changes::{Change, changes};
+use super::greedy::{self, Greedy};
 use super::terms::{Rarity, fact_terms, terms};
 use super::values::{HANDLE, is_error, is_handle_key, weight, words};
-use super::{Fact, Note, Pick, Record, Source};
-use crate::Quote;
+use super::{Fact, Item, Note, Pick, Record, Source};
+use crate::{Quote, k};
 
 // The weights are rough on purpose: they say what matters more, not by exactly how much.
 
-/// Bytes of the user's words for each byte of values. A request is of no use in scraps.
-const REQUEST_PACE: f32 = 3.0;
 /// How many notes back a fact is half as likely to be wanted.
 const HALF_LIFE: f32 = 24.0;
 /// What the model talks about, beside what the user does.
@@ -33,7 +30,8 @@ const MOST_FIELDS: usize = 16;
 
 // What a text is worth as a whole, on the scale of `values::weight`.
 const ERROR_LINE: f32 = 0.8;
-const WHOLE_CALL: f32 = 0.5;
+/// How much less a value counts that a later one may have replaced.
+const DOUBT: f32 = 0.3;
 const CHANGE: f32 = 0.5;
 const PHRASE_WITH_NUMBER: f32 = 0.4;
 const PHRASE: f32 = 0.1;
@@ -42,20 +40,23 @@ const LINE: f32 = 0.02;
 /// A value that the prompt has elsewhere, since here it says something else.
 const ECHO: f32 = 0.01;
 
-/// The user's words and the values take turns, so that neither crowds the other out.
-pub(super) fn rank(notes: &[Note], visible: &[&Quote<'_>]) -> Vec<Pick> {
-    let requests = super::requests::order(notes, visible);
-    let values = Ranking::new(notes, visible).order();
-    let timed = |picks: Vec<(Pick, usize)>, pace: f32| {
-        picks.into_iter().scan(0, move |bytes, (pick, size)| {
-            let due = *bytes as f32 / pace;
-            *bytes += size;
-            Some((due, pick))
-        })
-    };
-    let mut all: Vec<_> = timed(requests, REQUEST_PACE).chain(timed(values, 1.0)).collect();
-    all.sort_by(|a, b| a.0.total_cmp(&b.0));
-    all.into_iter().map(|(_, pick)| pick).collect()
+/// Greedily by worth for size. A value counts once, so what repeats it sinks.
+pub(super) fn order(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usize)> {
+    let mut ranking = Ranking::new(notes, visible);
+    ranking.candidates = ranking.candidates();
+    let (mut order, mut opened) = (Vec::new(), HashSet::new());
+    for at in greedy::order(&mut ranking, k("VFLOOR", 0.0)) {
+        let Candidate { pick, size, .. } = ranking.candidates[at];
+        if opened.insert(pick.note) {
+            // Without it, a call that failed would look like one that worked.
+            let outcome =
+                notes[pick.note].outcome().map(|(r, f)| Pick { item: Item::Fact(r, f), ..pick });
+            let is_true = |it: &Pick| ranking.changes.get(it) != Some(&Change::Outdated);
+            order.extend(outcome.filter(is_true).map(|it| (it, 0)));
+        }
+        order.push((pick, size));
+    }
+    order
 }
 
 /// Something that can be shown, with the values that showing it would save.
@@ -78,25 +79,65 @@ struct Ranking<'a> {
     /// The words of the talk, in lower case, with more weight on the recent.
     topics: HashMap<String, f32>,
     changes: HashMap<Pick, Change>,
-    /// The notes that have a line already.
-    opened: HashSet<usize>,
+    /// The words of the user's alone, in lower case.
+    asked: HashSet<String>,
+    candidates: Vec<Candidate<'a>>,
+    /// The bytes given to each note that has a line already.
+    taken: HashMap<usize, usize>,
+}
+
+impl Greedy for Ranking<'_> {
+    fn len(&self) -> usize {
+        self.candidates.len()
+    }
+
+    fn worth(&self, at: usize) -> f32 {
+        let Candidate { pick, values, own, interest, size } = &self.candidates[at];
+        let new = values.iter().filter(|(value, _)| !self.shown.contains(value));
+        let worth = new.map(|(value, weight)| {
+            let uses = self.uses.get(value).copied().unwrap_or(0).min(MOST_USES);
+            weight * (1.0 + REUSE * (uses as f32).sqrt())
+        });
+        let taken = self.taken.get(&pick.note).copied();
+        let own = if pick.item == Item::Opening && taken.is_some() { 0.0 } else { *own };
+        let fill = 1.0 + taken.unwrap_or(0) as f32 / k("VTAKEN", 2000.0);
+        worth.fold(own, |sum, worth| sum + worth) * interest / (*size as f32 + OVERHEAD) / fill
+    }
+
+    fn take(&mut self, at: usize) {
+        let Candidate { pick, values, size, .. } = &self.candidates[at];
+        if let (Source::Call { arguments, .. }, None) =
+            (&self.notes[pick.note].source, self.taken.get(&pick.note))
+        {
+            self.shown.extend(words(arguments));
+        }
+        *self.taken.entry(pick.note).or_default() += size;
+        self.shown.extend(values.iter().map(|(value, _)| value));
+    }
 }
 
 impl<'a> Ranking<'a> {
-    fn new(notes: &'a [Note], visible: &[&Quote<'a>]) -> Self {
-        let (shown, uses, topics, opened) = Default::default();
-        let mut this = Self { notes, shown, uses, topics, changes: changes(notes), opened };
+    fn new(notes: &'a [Note], visible: &[Quote<'a>]) -> Self {
+        let (shown, uses, topics, asked, candidates, taken) = Default::default();
+        let changes = changes(notes);
+        let mut this = Self { notes, shown, uses, topics, changes, asked, candidates, taken };
         for (at, note) in notes.iter().enumerate() {
             let facts = note.records.iter().flat_map(|record| &record.facts);
             match &note.source {
                 Source::Call { arguments, .. } => this.hear(arguments, 0.0),
-                Source::User => facts.for_each(|fact| this.hear(&fact.text, recency(notes, at))),
-                Source::Speaker(_) | Source::Held(_) => {
-                    facts.for_each(|fact| this.hear(&fact.text, MODEL_TOPIC * recency(notes, at)))
-                }
+                Source::User => facts.for_each(|fact| {
+                    this.hear(&fact.text, recency(notes, at));
+                    this.asked.extend(terms(&fact.text));
+                }),
+                _ => facts.for_each(|fact| this.hear(&fact.text, MODEL_TOPIC * recency(notes, at))),
             }
         }
-        for part in visible.iter().flat_map(|quote| &quote.parts) {
+        for (role, part) in
+            visible.iter().flat_map(|it| it.parts.iter().map(|part| (it.role, part)))
+        {
+            if let (Role::User, Part::Text(text)) = (role, part) {
+                this.asked.extend(terms(text));
+            }
             match *part {
                 Part::Text(text) | Part::Call { arguments: text, .. } => {
                     this.hear(text, 1.0);
@@ -119,51 +160,6 @@ impl<'a> Ranking<'a> {
         }
     }
 
-    /// Greedily by worth for size. A value counts once, so what repeats it sinks.
-    fn order(mut self) -> Vec<(Pick, usize)> {
-        let candidates = self.candidates();
-        // Floats that are not negative order as their bits do.
-        let score = |this: &Self, at: usize| (this.worth(&candidates[at]).to_bits(), at);
-        let mut heap: BinaryHeap<_> = (0..candidates.len()).map(|at| score(&self, at)).collect();
-        let mut order = Vec::new();
-        while let Some(best) = heap.pop().filter(|(worth, _)| *worth > 0) {
-            let now = score(&self, best.1);
-            if now != best {
-                heap.push(now);
-                continue;
-            }
-            let Candidate { pick, values, size, .. } = &candidates[best.1];
-            let note = &self.notes[pick.note];
-            if self.opened.insert(pick.note)
-                && let Source::Call { arguments, .. } = &note.source
-            {
-                self.shown.extend(words(arguments));
-                // Without it, a call that failed would look like one that worked.
-                let outcome = note.outcome().map(|fact| Pick { fact: Some(fact), ..*pick });
-                order.extend(outcome.filter(|it| !self.is_outdated(it)).map(|it| (it, 0)));
-            }
-            order.push((*pick, *size));
-            self.shown.extend(values.iter().map(|(value, _)| value));
-        }
-        order
-    }
-
-    fn worth(&self, candidate: &Candidate<'_>) -> f32 {
-        let new = candidate.values.iter().filter(|(value, _)| !self.shown.contains(value));
-        let worth = new.map(|(value, weight)| {
-            let uses = self.uses.get(value).copied().unwrap_or(0).min(MOST_USES);
-            weight * (1.0 + REUSE * (uses as f32).sqrt())
-        });
-        let is_idle = candidate.pick.fact.is_none() && self.opened.contains(&candidate.pick.note);
-        let own = if is_idle { 0.0 } else { candidate.own };
-        worth.fold(own, |sum, worth| sum + worth) * candidate.interest
-            / (candidate.size as f32 + OVERHEAD)
-    }
-
-    fn is_outdated(&self, pick: &Pick) -> bool {
-        self.changes.get(pick) == Some(&Change::Outdated)
-    }
-
     fn candidates(&self) -> Vec<Candidate<'a>> {
         let mut candidates = Vec::new();
         for (at, note) in self.notes.iter().enumerate() {
@@ -171,11 +167,11 @@ impl<'a> Ranking<'a> {
             if let Source::Call { arguments, .. } = &note.source {
                 // Agents run the same command again, and must know what they have done.
                 let values = exact(arguments).collect();
-                let pick = Pick { note: at, fact: None };
+                let pick = Pick { note: at, item: Item::Opening };
                 candidates.push(Candidate {
                     pick,
                     values,
-                    own: WHOLE_CALL,
+                    own: if is_read(note) { k("VREAD", 0.3) } else { k("VWRITE", 0.8) },
                     interest: recency,
                     size: note.source.size(),
                 });
@@ -195,18 +191,26 @@ impl<'a> Ranking<'a> {
                     let relevance = about + self.relevance([fact].into_iter(), &rarity);
                     // One of a long list is less likely to be wanted than one of a few.
                     let crowd = alike[&*fact.key].sqrt().sqrt();
-                    let pick = Pick { note: at, fact: Some((r, f)) };
-                    let own = match self.changes.get(&pick) {
+                    let pick = Pick { note: at, item: Item::Fact(r, f) };
+                    let (own, trust) = match self.changes.get(&pick) {
                         Some(Change::Outdated) => continue,
-                        Some(Change::Current) => CHANGE,
-                        None if note.source == Source::User => 0.0,
-                        None => ECHO,
+                        Some(Change::Doubtful) => (ECHO, DOUBT),
+                        Some(Change::Current) => (CHANGE, 1.0),
+                        None if note.source.is_quoted() => (0.0, 1.0),
+                        // An id is of little use without the price that the user asked about.
+                        None if terms(&fact.key)
+                            .last()
+                            .is_some_and(|it| self.asked.contains(&it)) =>
+                        {
+                            (k("VASKED", 0.15), 1.0)
+                        }
+                        None => (ECHO, 1.0),
                     };
                     candidates.push(Candidate {
                         pick,
                         values: values(fact),
                         own,
-                        interest: recency * (1.0 + RELEVANCE * relevance) / crowd,
+                        interest: trust * recency * (1.0 + RELEVANCE * relevance) / crowd,
                         size: fact.size() + if fact.lead { 0 } else { lead / 2 } + opening,
                     });
                 }
@@ -221,6 +225,14 @@ impl<'a> Ranking<'a> {
         let hits = terms.filter_map(|term| Some(self.topics.get(&term)? * rarity.0.get(&term)?));
         hits.fold(0.0, |sum, hit| sum + hit).min(MOST_RELEVANCE)
     }
+}
+
+/// A call that returns much more than it was given has looked something up, which can be done
+/// again. Any other has most likely changed something, which must not be.
+fn is_read(note: &Note) -> bool {
+    let sent = note.excerpts.iter().filter(|it| it.sent).map(|it| it.text.len()).sum::<usize>()
+        + note.source.size();
+    note.size() - sent > 3 * sent
 }
 
 impl Fact {
@@ -275,7 +287,7 @@ mod tests {
 
     #[test]
     fn recency_halves_over_the_half_life() {
-        let notes = vec![Note { source: Source::User, id: None, records: Vec::new() }; 25];
+        let notes = vec![Note::new(Source::User, Vec::new()); 25];
         assert_eq!([recency(&notes, 24), recency(&notes, 0)], [1.0, 0.5]);
     }
 }

@@ -1,46 +1,79 @@
-//! Writes notes as lines for a person or model to read, and reads them back.
+//! Writes notes as entries for a person or model to read.
 //!
-//! A note is one line. Only a user's words run over several, indented, so nothing that is quoted
-//! can pass for a note of its own.
+//! An entry starts its line with a dash, and nothing that it quotes does. So no user's or tool's
+//! text can pass for an entry of its own.
 
-use super::{Fact, Note, Record, Source, extract};
+use super::{Fact, Note, Record, Source, excerpts::Excerpt};
+use crate::text;
 
-const USER: &str = "- User said";
-const CALL: &str = "- Called ";
-const TOOLS: &str = "- Also called: ";
+const FED_BACK: &str = "- User sent this, as a record of earlier messages";
 const HELD: &str = "- Here came the request that still stands outside this record";
-const ARROW: &str = " → ";
 
-pub(super) fn lines(notes: &[Note], tools: &[String]) -> String {
+pub(super) fn lines(notes: &[Note], tools: &[String]) -> Vec<String> {
     // A request with nothing noted before it stands ahead of the summary anyway.
     let noted = notes.iter().skip_while(|note| matches!(note.source, Source::Held(_)));
-    let mut lines: Vec<String> = noted.map(line).collect();
+    let mut lines: Vec<String> = noted.map(entry).collect();
     let shown = |name: &String| {
         notes.iter().any(|note| matches!(&note.source, Source::Call { tool, .. } if tool == name))
     };
     let others: Vec<&str> = tools.iter().filter(|name| !shown(name)).map(String::as_str).collect();
     if !others.is_empty() {
-        lines.push(format!("{TOOLS}{}", others.join(", ")));
+        lines.push(format!("- Also called: {}", others.join(", ")));
     }
-    lines.join("\n")
+    lines
 }
 
-fn line(Note { source, id, records }: &Note) -> String {
-    let id = id.as_ref().map(|id| format!(" [{id}]")).unwrap_or_default();
-    let facts = || records.iter().flat_map(|record| &record.facts).map(|fact| &*fact.text);
-    match source {
-        Source::User => {
-            format!("{USER}{id}: {}", facts().collect::<String>().trim_end().replace('\n', "\n  "))
+/// A summary that was fed back, without the heading under which it quotes a still earlier one.
+/// Otherwise each round would add a heading and an indentation.
+pub(super) fn unwrapped(summary: &str) -> String {
+    let mut is_quoted = false;
+    let lines = summary.lines().filter(|line| !line.starts_with(HELD)).filter_map(|line| {
+        if line.starts_with("- ") {
+            is_quoted = line.starts_with(FED_BACK);
+            return (!is_quoted).then_some(line);
         }
+        Some(line.strip_prefix("  ").filter(|_| is_quoted).unwrap_or(line))
+    });
+    join(lines, "\n")
+}
+
+fn entry(note @ Note { source, id, times, records, excerpts }: &Note) -> String {
+    let id = id.as_ref().map(|id| format!(" [{id}]")).unwrap_or_default();
+    let words = || text::indented(&String::from_iter(note.facts().map(|fact| &*fact.text)));
+    match source {
+        Source::User => format!("- User said{id}: {}", words()),
+        Source::FedBack => format!("{FED_BACK}{id}:\n  {}", words()),
+        Source::Reply | Source::Remark => format!("- Assistant said{id}: {}", words()),
         Source::Held(start) => format!("{HELD} ({start}). Since then:"),
         Source::Speaker(who) => format!("- {who}{id}: {}", result(records)),
-        Source::Call { tool, arguments } if records.is_empty() => {
-            format!("{CALL}{tool}({arguments}){id}")
-        }
         Source::Call { tool, arguments } => {
-            format!("{CALL}{tool}({arguments}){id}{ARROW}{}", result(records))
+            let times = if *times > 1 { format!(" {times} times") } else { String::new() };
+            let arrow = if records.is_empty() { "" } else { " → " };
+            let blocks = String::from_iter(excerpts.chunk_by(|a, b| a.sent == b.sent).map(block));
+            format!("- Called {tool}({arguments}){id}{times}{arrow}{}{blocks}", result(records))
         }
     }
+}
+
+/// Code keeps its indentation, since an edit has to quote it exactly. So it is fenced instead.
+fn block(excerpts: &[Excerpt]) -> String {
+    let (mut text, mut next) = (String::new(), None);
+    for excerpt in excerpts {
+        match excerpt.line {
+            _ if next == Some(excerpt.place) => {}
+            Some(line) => text += &format!("[… line {line}:]\n"),
+            None if next.is_some() => text += "[…]\n",
+            None => {}
+        }
+        for line in excerpt.text.split_terminator(text::BREAKS) {
+            text.extend([if line.starts_with('-') { " " } else { "" }, line, "\n"]);
+        }
+        next = Some(excerpt.end());
+    }
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, what) =
+        ("`".repeat(longest.max(2) + 1), if excerpts[0].sent { "call" } else { "result" });
+    format!("\n  Part of the {what}:\n{fence}\n{}\n{fence}", text.trim_matches('\n'))
 }
 
 /// Neighbours of one shape are written as a table, with their keys once.
@@ -51,15 +84,19 @@ fn result(records: &[Record]) -> String {
         a.label == b.label && keys(a) == keys(b) && a.facts.iter().all(|fact| !fact.key.is_empty())
     };
     let table = |rows: &[Record]| match rows {
-        [Record { label, facts }] if label.is_empty() => fields(facts),
-        [Record { label, facts }] => format!("{label}: {}", fields(facts)),
+        [Record { label, facts, .. }] if label.is_empty() => fields(facts),
+        [Record { label, facts, .. }] => format!("{label}: {}", fields(facts)),
         _ => {
             let cells = |row: &Record| list(&row.facts);
             let (label, keys) = (&rows[0].label, keys(&rows[0]).join(", "));
             format!("{label} ({keys}): {}", join(rows.iter().map(cells), " | ")).trim_start().into()
         }
     };
-    join(records.chunk_by(alike).map(table), "; ")
+    let counted = |rows: &[Record]| match rows.iter().map(|row| row.more).sum() {
+        0_usize => table(rows),
+        more => format!("{} (+{more} more)", table(rows)),
+    };
+    join(records.chunk_by(alike).map(counted), "; ")
 }
 
 fn fields(facts: &[Fact]) -> String {
@@ -82,63 +119,4 @@ fn list(facts: &[Fact]) -> String {
 
 fn join(items: impl Iterator<Item = impl Into<String>>, gap: &str) -> String {
     items.map(Into::into).collect::<Vec<String>>().join(gap)
-}
-
-/// The prose, notes and tools in a summary's text. Facts come back coarser, but whole.
-pub(super) fn read_back(body: &str) -> (String, Vec<Note>, Vec<String>) {
-    let (mut prose, mut notes, mut tools) = (Vec::new(), Vec::new(), Vec::new());
-    let mut lines = body.lines().peekable();
-    while let Some(line) = lines.next() {
-        if let Some(names) = line.strip_prefix(TOOLS) {
-            tools.extend(names.split(", ").map(String::from));
-        } else if let Some((id, said)) =
-            line.strip_prefix(USER).and_then(|rest| rest.split_once(": "))
-        {
-            let more = std::iter::from_fn(|| lines.next_if(|line| line.starts_with("  ")));
-            let said = join([said].into_iter().chain(more.map(|line| &line[2..])), "\n");
-            notes.push(Note {
-                source: Source::User,
-                id: cited(id).1,
-                records: vec![extract::quotation(&said)],
-            });
-        } else if let Some(note) = read_note(line) {
-            notes.push(note);
-        } else if !line.starts_with(HELD) {
-            prose.push(line);
-        }
-    }
-    (prose.join("\n"), notes, tools)
-}
-
-fn read_note(line: &str) -> Option<Note> {
-    let (source, id, rest) = match line.strip_prefix(CALL) {
-        Some(call) => {
-            let (call, rest) = call.split_once(ARROW).unwrap_or((call, ""));
-            let (call, id) = cited(call);
-            let (tool, arguments) = call.strip_suffix(')')?.split_once('(')?;
-            (Source::Call { tool: tool.into(), arguments: arguments.into() }, id, rest)
-        }
-        None => {
-            let (who, rest) = line.strip_prefix("- ")?.split_once(": ")?;
-            let (who, id) = cited(who);
-            (who.ends_with(" said") || who.ends_with(" returned")).then_some(())?;
-            (Source::Speaker(who.into()), id, rest)
-        }
-    };
-    // A table's rows stay with its keys; sentences can go one by one.
-    let record = |part: &str| match part.contains("): ") {
-        true => Record::of_sentences([part.into()]),
-        false => Record::of_sentences(part.split(" | ").map(String::from)),
-    };
-    Some(Note {
-        source,
-        id,
-        records: rest.split("; ").filter(|part| !part.is_empty()).map(record).collect(),
-    })
-}
-
-/// Splits a final ` [id]` off.
-fn cited(text: &str) -> (&str, Option<String>) {
-    let split = text.strip_suffix(']').and_then(|text| text.rsplit_once(" ["));
-    split.map_or((text, None), |(text, id)| (text, Some(id.into())))
 }

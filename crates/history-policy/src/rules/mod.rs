@@ -7,7 +7,7 @@ mod start;
 use history_core::{MessageLike, Part, Role};
 
 pub use pairs::KeepPairs;
-pub use pins::{PinCompaction, PinFirstUser, PinId, PinIf, PinLatestUser, PinSystem};
+pub use pins::{PinCompaction, PinFirstUser, PinId, PinIf, PinLatestUser, PinSystem, PinTool};
 pub use start::StartOnUser;
 
 /// Whether a user asks for something in `message`: it is theirs, it is not one of our summaries,

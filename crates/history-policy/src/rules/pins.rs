@@ -77,6 +77,33 @@ impl<M: MessageLike> Rule<M> for PinId {
     }
 }
 
+/// Keeps the latest call of a tool. With [`KeepPairs`](super::KeepPairs), its result stays too.
+#[derive(Clone, Debug)]
+pub struct PinTool(String);
+
+impl PinTool {
+    /// Pins the latest call of the tool `name`.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self(name.into())
+    }
+}
+
+impl<M: MessageLike> Rule<M> for PinTool {
+    fn name(&self) -> String {
+        format!("tool:{}", self.0)
+    }
+    fn pins(&self, message: &M) -> bool {
+        message.role() == Role::Assistant
+            && message.parts().any(|part| matches!(part, Part::Call { name, .. } if name == self.0))
+    }
+    fn scope(&self) -> Scope {
+        Scope::Latest
+    }
+    fn clue(&self) -> Option<Clue> {
+        Some(Clue::Role(Role::Assistant))
+    }
+}
+
 /// Keeps the messages that a predicate picks.
 ///
 /// ```

@@ -17,7 +17,7 @@ pub use summarizer::{Digest, Fold, Quote, Summarizer, SummarizerError};
 #[cfg(feature = "model")]
 pub use {endpoint::ModelError, model::Model};
 
-use crate::{Draft, Reducer, is_request};
+use crate::{Draft, Reducer, is_request, secrets::Masked};
 
 /// One rolling summary stands in for all that has left.
 ///
@@ -34,6 +34,8 @@ use crate::{Draft, Reducer, is_request};
 pub struct Summarize {
     summarizer: Arc<dyn Summarizer>,
     allowance: Option<u64>,
+    is_working_set: bool,
+    keeps_secrets: bool,
     timeout: Duration,
 }
 
@@ -43,6 +45,8 @@ impl Summarize {
         Self {
             summarizer: Arc::new(summarizer),
             allowance: None,
+            is_working_set: false,
+            keeps_secrets: false,
             timeout: Duration::from_secs(600),
         }
     }
@@ -54,6 +58,20 @@ impl Summarize {
     #[must_use]
     pub fn with_allowance(self, tokens: u64) -> Self {
         Self { allowance: Some(tokens), ..self }
+    }
+
+    /// Gives the summary three quarters of that space by default, rather than one. It then has room
+    /// for the passages that the agent is working on, which do more for it than a longer tail.
+    #[must_use]
+    pub fn as_working_set(self) -> Self {
+        Self { is_working_set: true, ..self }
+    }
+
+    /// Leaves keys and passwords as they are. By default they are masked before the summarizer
+    /// sees them, since a summary would copy them into every later prompt.
+    #[must_use]
+    pub fn keep_secrets(self) -> Self {
+        Self { keeps_secrets: true, ..self }
     }
 
     /// Sets how long the summarizer may take over one compaction. The default is ten minutes.
@@ -83,17 +101,27 @@ impl Summarize {
 impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
     fn name(&self) -> String {
         let allowance = self.allowance.map(|tokens| format!(":{tokens}")).unwrap_or_default();
-        format!("summarize:{}{allowance}", self.summarizer.name())
+        let kind = if self.is_working_set { "working-set" } else { "summarize" };
+        format!("{kind}:{}{allowance}", self.summarizer.name())
     }
 
     fn allowance(&self, space: u64) -> u64 {
-        self.allowance.unwrap_or((space / 4).max(space.min(2_000))).max(1)
+        let share = if self.is_working_set {
+            (space as f32 * crate::k("SHARE", 0.75)) as u64
+        } else {
+            space / 4
+        };
+        self.allowance.unwrap_or(share.max(space.min(2_000))).max(1)
     }
 
     async fn after_cut(&self, draft: &mut Draft<'_, M>) {
+        let masked = match self.keeps_secrets {
+            true => Masked::default(),
+            false => Masked::of(draft.gone()),
+        };
         let quote = |message| Quote::new(message, draft.citation(message));
-        let (mut gone, kept): (Vec<_>, Vec<_>) =
-            (draft.gone().map(quote).collect(), draft.messages().map(quote).collect());
+        let gone = masked.apply(draft.gone().map(quote).collect());
+        let kept = Vec::from_iter(draft.messages().map(quote));
         if gone.is_empty() && draft.state().is_none() {
             return;
         }
@@ -106,23 +134,25 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
                 State::from_text(draft.summary().unwrap_or(stored))
             })
         });
-        // The requests that stay, each with how many of the messages to be noted came before it.
-        let fed_back = Vec::from_iter(gone.iter().map(|quote| state.absorb_summary(quote)));
-        let noted = |leaving| fed_back[..leaving].iter().filter(|it| !**it).count();
+        // The requests that stay, each with how many of the messages that leave came before it.
         let requests = draft.messages().enumerate().filter(|(_, message)| is_request(*message));
-        let held = requests.map(|(at, _)| (at, draft.gone_before(at)));
-        let held = held.take_while(|(_, before)| *before < fed_back.len());
-        let held = Vec::from_iter(held.map(|(at, before)| (noted(before), &kept[at])));
-        let mut fed_back = fed_back.iter();
-        gone.retain(|_| fed_back.next() == Some(&false));
+        let held = requests.map(|(at, _)| (draft.gone_before(at), &kept[at]));
+        let held = Vec::from_iter(held.take_while(|(before, _)| *before < gone.len()));
 
         let (allowance, count) = (draft.allowance(), |text: &str| draft.count(text));
         if !gone.is_empty() {
-            let previous = || state.render(&[], &|body| count(body) <= allowance);
+            let previous = || state.render(&[], allowance, &count);
             // The rest of the allowance is for the marking and the values that prose leaves out.
             let tokens = (allowance / 2).max(1);
-            let prose =
-                self.prose(&Fold { gone: &gone, previous: &previous, count: &count, tokens }).await;
+            let prose = self
+                .prose(&Fold {
+                    gone: &gone,
+                    kept: &kept,
+                    previous: &previous,
+                    count: &count,
+                    tokens,
+                })
+                .await;
             match prose {
                 Ok(prose) => state.set_prose(prose, allowance, &count),
                 Err(why) => warnings.push(format!(
@@ -139,7 +169,8 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
             state.notes.fold(&gone[from..], allowance);
         }
 
-        let body = state.render(&kept, &|body| draft.fits(body));
+        state.notes.update(&kept);
+        let body = state.render(&kept, draft.summary_room, &|body| draft.summary_tokens(body));
         drop((gone, kept));
         draft.summarize(state.write(), &body);
         warnings.into_iter().for_each(|warning: String| draft.warn(warning));

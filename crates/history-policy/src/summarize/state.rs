@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::summarizer::{Count, Quote};
 use crate::digest::Notes;
-use crate::{marking, text};
+use crate::text;
 
 /// Checkpoints store this, so a change of shape needs a new version and a way from the old.
 /// Theirs must rise with it, or an older release would take this for text and overwrite it.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct State {
@@ -26,7 +26,11 @@ impl Default for State {
 
 impl State {
     pub fn read(stored: &str) -> Option<Self> {
-        serde_json::from_str(stored).ok().filter(|state: &Self| state.version == VERSION)
+        // All that version 2 added has a default.
+        let state = serde_json::from_str(stored)
+            .ok()
+            .filter(|it: &Self| (1..=VERSION).contains(&it.version))?;
+        Some(Self { version: VERSION, ..state })
     }
 
     pub fn write(&self) -> String {
@@ -34,20 +38,7 @@ impl State {
     }
 
     pub fn from_text(body: &str) -> Self {
-        let mut state = Self::default();
-        state.absorb(body);
-        state
-    }
-
-    /// Takes `quote` in if it is a summary that was fed back, and tells whether it was.
-    pub fn absorb_summary(&mut self, quote: &Quote<'_>) -> bool {
-        let body = marking::body(quote.parts.iter().copied()).filter(|_| quote.role == Role::User);
-        body.inspect(|body| self.absorb(body)).is_some()
-    }
-
-    fn absorb(&mut self, body: &str) {
-        let prose = self.notes.read_back(body);
-        self.prose = join(&self.prose, &prose);
+        Self { prose: body.into(), ..Self::default() }
     }
 
     pub fn set_prose(&mut self, prose: Option<String>, allowance: u64, count: Count<'_>) {
@@ -57,14 +48,19 @@ impl State {
         }
     }
 
-    /// The prose, then the notes that add most to it and to the `kept` messages.
-    pub fn render(&self, kept: &[Quote<'_>], fits: &dyn Fn(&str) -> bool) -> String {
+    /// The prose, then the notes that add most to it and to the `kept` messages, within `room`.
+    pub fn render(&self, kept: &[Quote<'_>], room: u64, measure: &dyn Fn(&str) -> u64) -> String {
+        // A model may have been talked into writing what looks like one of the notes.
+        let apart =
+            |line: &str| if line.starts_with('-') { format!("  {line}") } else { line.into() };
+        let prose = Vec::from_iter(text::lines(&self.prose).map(apart)).join("\n");
         // Prose may take two thirds: it has to fit with half of itself again.
-        let leaves_room = |prose: &str| fits(&join(prose, &text::clip(prose, prose.len() / 2)));
-        let prose = text::clip_to_fit(&self.prose, leaves_room).unwrap_or_default();
+        let leaves_room =
+            |prose: &str| measure(&join(prose, &text::clip(prose, prose.len() / 2))) <= room;
+        let prose = text::clip_to_fit(&prose, leaves_room).unwrap_or_default();
         let said = Quote { id: None, role: Role::Assistant, parts: vec![Part::Text(&prose)] };
-        let visible: Vec<_> = [&said].into_iter().chain(kept).collect();
-        join(&prose, &self.notes.render(&visible, |notes| fits(&join(&prose, notes))))
+        let visible = Vec::from_iter([said].into_iter().chain(kept.iter().cloned()));
+        join(&prose, &self.notes.render(&visible, room, |notes| measure(&join(&prose, notes))))
     }
 }
 

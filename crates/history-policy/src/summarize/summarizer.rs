@@ -5,6 +5,8 @@ use std::{error::Error, fmt, sync::Arc};
 use async_trait::async_trait;
 use history_core::{MessageLike, Part, Role};
 
+use crate::text::indented;
+
 /// Why a summarizer failed. Its text goes into the report, so it must hold no secret.
 pub type SummarizerError = Box<dyn Error + Send + Sync>;
 
@@ -40,8 +42,9 @@ pub trait Summarizer: Send + Sync {
 
 /// The summarizer that needs no model, and gives the same summary every time.
 ///
-/// It notes what the user said in their own words, which tools were called, and the exact values
-/// met on the way, each with the key, call or sentence that says what it is.
+/// It notes what the user and the model said in their own words, which tools were called, the
+/// exact values met on the way, the changed files, the latest plan, and the passages of results and
+/// edits that the agent has lately been working on.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Digest;
 
@@ -77,6 +80,7 @@ pub(super) type Count<'a> = &'a (dyn Fn(&str) -> u64 + Sync);
 /// One step of a rolling summary: the previous one, and what has just left.
 pub struct Fold<'a> {
     pub(super) gone: &'a [Quote<'a>],
+    pub(super) kept: &'a [Quote<'a>],
     pub(super) previous: &'a (dyn Fn() -> String + Sync),
     pub(super) count: Count<'a>,
     pub(super) tokens: u64,
@@ -91,6 +95,12 @@ impl Fold<'_> {
     /// The messages that have just left, oldest first.
     pub fn gone(&self) -> &[Quote<'_>] {
         self.gone
+    }
+
+    /// The messages that stay in the prompt, oldest first. They show what the summary is needed
+    /// for, and what it need not repeat. Their secrets are not masked.
+    pub fn kept(&self) -> &[Quote<'_>] {
+        self.kept
     }
 
     /// How many tokens the new prose should keep to.
@@ -110,7 +120,8 @@ impl fmt::Debug for Fold<'_> {
     }
 }
 
-/// A message as a summarizer sees it. It displays as lines of a transcript.
+/// A message as a summarizer sees it. It displays as entries of a transcript, whose further lines
+/// are indented so that none can pass for another speaker's.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Quote<'a> {
@@ -132,9 +143,11 @@ impl fmt::Display for Quote<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let role = self.role;
         self.parts.iter().try_for_each(|part| match part {
-            Part::Text(text) => writeln!(f, "{role}: {text}"),
-            Part::Call { name, arguments, .. } => writeln!(f, "{role} called {name}({arguments})"),
-            Part::Result { text, .. } => writeln!(f, "tool returned: {text}"),
+            Part::Text(text) => writeln!(f, "{role}: {}", indented(text)),
+            Part::Call { name, arguments, .. } => {
+                writeln!(f, "{role} called {}({})", indented(name), indented(arguments))
+            }
+            Part::Result { text, .. } => writeln!(f, "tool returned: {}", indented(text)),
             Part::Media => writeln!(f, "{role} attached a file"),
             _ => Ok(()),
         })

@@ -122,6 +122,10 @@ impl Dialect for Gemini {
         Some(format!(r#"{{"{key}":{{{id}"name":{name},"response":{response}}}}}"#))
     }
 
+    fn text_part(&self, text: &str) -> String {
+        self.text_block(text)
+    }
+
     fn replace_result(&self, part: &Object<'_>, text: &str) -> Option<String> {
         let old = part.any(RESPONSE);
         let response = old.get("response");

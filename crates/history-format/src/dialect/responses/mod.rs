@@ -160,6 +160,10 @@ impl Dialect for Responses {
         Some(format!(r#"{{"type":"{kind}_output","call_id":{id},{rest}}}"#))
     }
 
+    fn text_part(&self, text: &str) -> String {
+        format!(r#"{{"type":"input_text","text":{}}}"#, quote(text))
+    }
+
     fn replace_result(&self, result: &Object<'_>, text: &str) -> Option<String> {
         let text = quote(text);
         match &*result.kind() {

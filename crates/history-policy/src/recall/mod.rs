@@ -1,0 +1,158 @@
+//! Brings back passages that have left, beside a request that is about them.
+
+mod passages;
+mod rank;
+
+use std::collections::HashSet;
+
+use async_trait::async_trait;
+use history_core::{Budget, Edit, Editor, MessageLike, Part};
+
+use crate::view::Applied;
+use crate::{Policy, View, is_request, marking, secrets, shapes, text};
+use passages::Passage;
+use rank::Query;
+
+/// The reason of the edit that places passages.
+pub(crate) const RECALLED: &str = "passages recalled";
+
+/// The settings of [`Policy::recall`].
+///
+/// Passages are billed on every turn until the next compaction, so they come back only if they
+/// share much of what is rare in the request, and the prompt has nothing that does so as well.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RecallPassages {
+    tokens: Option<u64>,
+    keeps_secrets: bool,
+}
+
+impl RecallPassages {
+    /// Passages for one request take at most an eighth of the budget's `max`, up to 2,000 tokens.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the most tokens that the passages for one request take.
+    #[must_use]
+    pub fn with_tokens(self, tokens: u64) -> Self {
+        Self { tokens: Some(tokens), ..self }
+    }
+
+    /// Leaves keys and passwords as they are, rather than masking them.
+    #[must_use]
+    pub fn keep_secrets(self) -> Self {
+        Self { keeps_secrets: true, ..self }
+    }
+}
+
+/// A whole history with an index of its words, in memory or in a store. Positions count from 0.
+///
+/// Recall cannot fail, so an archive that does finds nothing.
+#[async_trait]
+pub trait Archive<M>: Send + Sync {
+    /// The distinct words of `text`, as the index has them.
+    fn words(&self, text: &str) -> Vec<String>;
+
+    /// The positions of the messages that are in `view`.
+    fn shown(&self, view: &View<M>) -> Vec<u64>;
+
+    /// The positions of the newest `limit` messages that have `word`.
+    async fn find(&self, word: &str, limit: usize) -> Vec<u64>;
+
+    /// The message at `position`, which need not be counted.
+    async fn read(&self, position: u64) -> Option<M>;
+}
+
+/// What [`Policy::recall`] found for the newest request.
+#[derive(Clone, Debug)]
+pub struct Passages {
+    /// Best first.
+    passages: Vec<Passage>,
+    tokens: u64,
+}
+
+impl<M: MessageLike + Send + Sync> Policy<M> {
+    /// Whether it has been [given a recall](Self::with_recall), and `view` ends with a request
+    /// that has no passages yet, and some of the history has left.
+    pub fn may_recall(&self, view: &View<M>) -> bool {
+        let is_open =
+            |slot: &crate::view::Slot<M>| is_request(&*slot.current) && !slot.was_edited(RECALLED);
+        self.recall.is_some()
+            && view.slots.len() < view.pushed
+            && view.slots.last().is_some_and(is_open)
+    }
+
+    /// The passages in `archive` that the request at the end of `view` is likely to need. Call it
+    /// before the model's reply and after any compaction, and [`place`](Passages::place) them.
+    pub async fn recall(
+        &self,
+        view: &View<M>,
+        archive: &dyn Archive<M>,
+        editor: &dyn Editor<M>,
+        budget: Budget,
+    ) -> Option<Passages> {
+        let settings = self.recall.filter(|_| self.may_recall(view))?;
+        let said = |part| {
+            if let Part::Text(text) = part { Some(shapes::split_notices(text).0) } else { None }
+        };
+        let request = Vec::from_iter(view.newest()?.parts().filter_map(said)).join("\n");
+        let query = Query::new(&request, archive, HashSet::from_iter(archive.shown(view))).await?;
+
+        let mut passages = Vec::new();
+        for position in query.candidates() {
+            passages.extend(self.passages_at(position, archive, editor, budget).await);
+        }
+        // The summary and earlier recalls may show a passage already.
+        let shown = view
+            .messages()
+            .filter(|it| it.role() == history_core::Role::User)
+            .flat_map(|it| it.parts());
+        let shown = Vec::from_iter(
+            shown.filter_map(|it| if let Part::Text(it) = it { Some(it) } else { None }),
+        );
+        let mut passages =
+            query.rank(passages, archive, |it| shown.iter().any(|text| it.is_in(text)))?;
+        for passage in passages.iter_mut().filter(|_| !settings.keeps_secrets) {
+            passage.text = secrets::masked(&passage.text).into();
+        }
+
+        let most =
+            settings.tokens.unwrap_or((budget.max() / crate::k("RSHARE", 8.0) as u64).min(2_000));
+        let found = Passages { passages, tokens: 0 };
+        let tokens = editor.count(&found.text_within(most, editor)?);
+        Some(Passages { tokens, ..found })
+    }
+}
+
+impl Passages {
+    /// The tokens that they take.
+    pub fn tokens(&self) -> u64 {
+        self.tokens
+    }
+
+    /// Puts as many as fit `budget` ahead of the request's own words, and tells whether any did.
+    /// They stay there until the next compaction.
+    pub fn place<M: MessageLike>(
+        &self,
+        view: &mut View<M>,
+        editor: &dyn Editor<M>,
+        budget: Budget,
+    ) -> bool {
+        let room = budget.max().saturating_sub(budget.reserved()).saturating_sub(view.tokens());
+        let Some(text) = self.text_within(self.tokens.min(room), editor) else { return false };
+        let applied = Applied { edit: Edit::Preface { text }, reason: RECALLED.into() };
+        let placed = view.change(view.slots.len().wrapping_sub(1), |slot| {
+            let edited = editor.apply(&slot.current, &applied.edit)?;
+            let added = edited.tokens().checked_sub(slot.current.tokens())?;
+            (1..=room).contains(&added).then(|| slot.set(edited, applied))
+        });
+        placed.flatten().is_some()
+    }
+
+    fn text_within<M>(&self, tokens: u64, editor: &dyn Editor<M>) -> Option<String> {
+        let text = |count| marking::wrap_recalled(&passages::lines(&self.passages[..count]));
+        let count =
+            text::largest(self.passages.len(), |count| editor.count(&text(count)) <= tokens);
+        count.filter(|count| *count > 0).map(text)
+    }
+}

@@ -1,0 +1,114 @@
+//! Decides whether a request is about what has left, and ranks the passages for it.
+//!
+//! A word weighs by how few messages have it, so no list of any language's common words is needed.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{Archive, passages::Passage};
+use crate::{k, text};
+
+/// Of a longer request, only this many bytes at each end are searched for.
+const END: usize = 400;
+/// Each word is one lookup in the index. The longest are taken, as they tend to be the rarest.
+const MOST_WORDS: usize = 48;
+/// The most messages that are read.
+const MOST_READ: usize = 16;
+
+pub(super) struct Query {
+    /// The request's words that tell messages apart, with their weights.
+    weights: BTreeMap<String, f32>,
+    /// The weight of the words that each message has, for those that have left.
+    scores: BTreeMap<u64, f32>,
+    /// The least that the best passage has to score.
+    threshold: f32,
+}
+
+impl Query {
+    /// `None` means that nothing that has left matches well enough to be read.
+    pub async fn new<M>(
+        request: &str,
+        archive: &dyn Archive<M>,
+        shown: HashSet<u64>,
+    ) -> Option<Self> {
+        let newest = *shown.iter().max()?;
+        let (start, rest) = request.split_at(request.floor_char_boundary(END));
+        let mut words = archive.words(&format!(
+            "{start}{}",
+            &rest[rest.ceil_char_boundary(rest.len().saturating_sub(END))..]
+        ));
+        words.sort_by_key(|word| std::cmp::Reverse(word.len()));
+        words.truncate(MOST_WORDS);
+
+        // A word that so many messages have says nothing, and there is no need to list them all.
+        let common =
+            usize::try_from(newest / k("RCOMMON", 5.0) as u64).unwrap_or(usize::MAX).clamp(8, 400);
+        let (mut weights, mut scores, mut whole) = (BTreeMap::new(), BTreeMap::new(), 0.0);
+        for word in words {
+            let mut found = archive.find(&word, common + 1).await;
+            found.retain(|position| *position < newest);
+            if found.len() < common {
+                let weight = text::log2((newest + 1) as f32 / (found.len() as f32 + 0.5));
+                // A word that nobody has used is most likely another form of one that was.
+                whole += if found.is_empty() { weight * k("RNEW", 0.5) } else { weight };
+                found
+                    .into_iter()
+                    .for_each(|position| *scores.entry(position).or_default() += weight);
+                weights.insert(word, weight);
+            }
+        }
+        let in_prompt =
+            shown.iter().filter_map(|position| scores.remove(position)).fold(0.0, f32::max);
+
+        // One rare word must do for a short question, but not for a long request.
+        let asks = request.contains(['?', '？', '؟']);
+        let rare = text::log2((newest + 1) as f32);
+        let share = if asks { k("RASK", 0.4) } else { k("RSAY", 0.6) };
+        let threshold = (whole * share)
+            .min(rare * k("RENOUGH", 4.0))
+            .max(rare * k("RLEAST", 0.6))
+            .max(in_prompt * k("RVIS", 0.8));
+        scores.values().any(|score| *score >= threshold).then_some(Self {
+            weights,
+            scores,
+            threshold,
+        })
+    }
+
+    /// The messages that are worth reading.
+    pub fn candidates(&self) -> Vec<u64> {
+        let mut positions = Vec::from_iter(self.scores.keys().copied());
+        let score = |position: &u64| self.scores[position] + self.context(*position);
+        positions.sort_by(|a, b| score(b).total_cmp(&score(a)).then(b.cmp(a)));
+        positions.truncate(k("RREAD", MOST_READ as f32) as usize);
+        positions
+    }
+
+    /// The passages that are worth their place, best first, or `None` if the best is too weak.
+    pub fn rank<M>(
+        &self,
+        passages: Vec<Passage>,
+        archive: &dyn Archive<M>,
+        is_shown: impl Fn(&Passage) -> bool,
+    ) -> Option<Vec<Passage>> {
+        let own = |passage: &Passage| -> f32 {
+            archive.words(&passage.text).iter().filter_map(|word| self.weights.get(word)).sum()
+        };
+        let mut scored = Vec::from_iter(passages.into_iter().map(|it| (own(&it), it)));
+        scored.iter().any(|(own, _)| *own >= self.threshold * k("RPASS", 0.8)).then_some(())?;
+        // What the rest of its message and its neighbours say is what a passage is about, too.
+        for (score, Passage { position, .. }) in &mut scored {
+            *score += k("RMSG", 0.3) * self.scores[position] + self.context(*position);
+        }
+        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let least = scored.first()?.0 * k("RKEEP", 0.5);
+        let good = scored.into_iter().take_while(|(score, _)| *score >= least).map(|(_, it)| it);
+        Some(good.filter(|passage| !is_shown(passage)).take(64).collect())
+    }
+
+    /// An answer often has none of the words that its question had.
+    fn context(&self, position: u64) -> f32 {
+        let score = |position| self.scores.get(&position).copied().unwrap_or(0.0);
+        k("RBEFORE", 0.3) * score(position.wrapping_sub(1))
+            + k("RAFTER", 0.15) * score(position + 1)
+    }
+}

@@ -1,0 +1,81 @@
+//! What a call's arguments are about.
+
+use serde_json::Value;
+
+/// The names of the files that `text` mentions, without their folders.
+pub(crate) fn files(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
+    words.map(|word| word.trim_end_matches('.')).filter(|word| {
+        word.rsplit_once('.').is_some_and(|(_, extension)| {
+            extension.len() <= 5
+                && extension.starts_with(|c: char| c.is_ascii_lowercase())
+                && extension.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit())
+        })
+    })
+}
+
+/// The steps of a plan, if `arguments` has one: a list of objects, each with a text and a state.
+pub(crate) fn plan(arguments: &str) -> Option<Vec<String>> {
+    const STATES: [&str; 4] = ["status", "state", "done", "completed"];
+    STATES.iter().find(|key| arguments.contains(**key))?;
+    let step = |item: &Value| {
+        let state = STATES.iter().find_map(|key| item.get(key).map(|state| (key, state)))?;
+        let state =
+            state.1.as_str().map_or_else(|| format!("{}: {}", state.0, state.1), Into::into);
+        let text = |key| item.get(key)?.as_str();
+        let known =
+            ["content", "step", "title", "task", "text", "description"].into_iter().find_map(text);
+        let texts = item.as_object()?.values().filter_map(Value::as_str);
+        let text = known.or(texts.filter(|it| it.contains(' ')).max_by_key(|it| it.len()))?;
+        Some(format!("[{state}] {text}"))
+    };
+    let fields: Value = serde_json::from_str(arguments).ok()?;
+    let mut lists = fields.as_object()?.values().filter_map(Value::as_array);
+    lists.find_map(|list| {
+        list.iter().map(step).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())
+    })
+}
+
+/// The strings among the values of `json`. What is no JSON object or list is one string.
+pub(crate) fn strings(json: &str) -> Vec<String> {
+    fn collect(value: Value, strings: &mut Vec<String>) {
+        match value {
+            Value::String(string) => strings.push(string),
+            Value::Array(items) => items.into_iter().for_each(|it| collect(it, strings)),
+            Value::Object(fields) => {
+                // Whether a map keeps its order depends on the features that other crates ask for.
+                let fields = std::collections::BTreeMap::from_iter(fields);
+                fields.into_values().for_each(|it| collect(it, strings));
+            }
+            _ => {}
+        }
+    }
+    let mut strings = Vec::new();
+    let value =
+        serde_json::from_str(json).ok().filter(|it: &Value| it.is_object() || it.is_array());
+    collect(value.unwrap_or_else(|| json.into()), &mut strings);
+    strings
+}
+
+/// `arguments` with each string for which `replace` gives another. All else keeps its bytes.
+/// Arguments that are not JSON are one string.
+pub(crate) fn with_strings_replaced(
+    arguments: &str,
+    replace: impl Fn(&str) -> Option<String>,
+) -> String {
+    if serde_json::from_str::<serde::de::IgnoredAny>(arguments).is_err() {
+        return replace(arguments).unwrap_or_else(|| arguments.into());
+    }
+    let (mut new, mut rest) = (String::new(), arguments);
+    while let Some(start) = rest.find('"') {
+        let mut strings = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<String>();
+        let Some(Ok(string)) = strings.next() else { break };
+        let (before, after) = rest.split_at(start + strings.byte_offset());
+        match replace(&string) {
+            Some(string) => new.extend([&before[..start], &Value::from(string).to_string()]),
+            None => new += before,
+        }
+        rest = after;
+    }
+    new + rest
+}

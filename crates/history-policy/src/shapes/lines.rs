@@ -1,0 +1,72 @@
+//! What a line of a tool's output is.
+
+/// Whether `line` reports that something went wrong, rather than being code that might. Programs
+/// say so in these words whatever their user speaks.
+pub(crate) fn is_failure(line: &str) -> bool {
+    const STARTS: [&str; 7] = ["error", "Traceback", "panic", "not ok", "E  ", "fatal", "Error"];
+    const SIGNS: [&str; 11] = [
+        "FAIL",
+        "ERROR",
+        "FATAL",
+        "Error:",
+        "Exception:",
+        "error:",
+        "error[",
+        " panicked",
+        "✗",
+        "✘",
+        "✕",
+    ];
+    let line = line[..line.floor_char_boundary(400)].trim_start();
+    let is_code = line.starts_with("except ") || line.ends_with(['{', ';', ',']);
+    !is_code
+        && (STARTS.iter().any(|it| line.starts_with(it))
+            || SIGNS.iter().any(|it| line.contains(it)))
+}
+
+/// Whether a result opens by saying that its call was not carried out.
+pub(crate) fn is_refusal(result: &str) -> bool {
+    let first = result.trim_start().lines().next().unwrap_or_default();
+    let first = first[..first.floor_char_boundary(80)].to_ascii_lowercase();
+    let mut words = first.split(|c: char| !c.is_ascii_alphanumeric() && !"./-".contains(c));
+    words.any(|word| {
+        matches!(word.trim_end_matches('.'), "error" | "failed" | "denied" | "rejected" | "aborted")
+    })
+}
+
+/// The word by which a log's line says how one thing went: one in capitals, `ok` or a tick.
+pub(crate) fn verdict(line: &str) -> Option<&str> {
+    let is_verdict = |word: &&str| {
+        matches!(*word, "ok" | "✓" | "✔" | "√")
+            || (word.chars().count() >= 2 && word.chars().all(char::is_uppercase))
+    };
+    let words = line.split_whitespace().map(|word| word.trim_matches(['[', ']', ':']));
+    words.clone().take(3).chain(words.rev().take(3)).find(is_verdict)
+}
+
+/// Splits off the number that a tool puts before each line of a file.
+pub(crate) fn unnumbered(line: &str) -> (Option<usize>, &str) {
+    let digits = line.trim_start_matches(' ');
+    let rest = digits.trim_start_matches(|c: char| c.is_ascii_digit());
+    let number = digits[..digits.len() - rest.len()].parse().ok();
+    let text = ["\t", "→", " | ", "| ", "|"].iter().find_map(|gap| rest.strip_prefix(gap));
+    number.zip(text).map_or((None, line), |(number, text)| (Some(number), text))
+}
+
+/// The words of `text` that may name something in a program.
+pub(crate) fn names(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.filter(|word| {
+        (4..=80).contains(&word.len()) && !word.bytes().all(|it| it.is_ascii_digit())
+    })
+}
+
+/// Whether `name` was made up for one program, so that it cannot be guessed: it is joined from
+/// several words, or from letters and digits.
+pub(crate) fn is_coined(name: &str) -> bool {
+    name.as_bytes().windows(2).any(|pair| {
+        pair[1] == b'_'
+            || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
+            || pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
+    })
+}

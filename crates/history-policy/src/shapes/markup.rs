@@ -1,0 +1,83 @@
+//! What the tags and fences in a message say about who wrote which part.
+
+/// The last words of the tags in which harnesses wrap what the user really said.
+const USERS_OWN: [&str; 10] = [
+    "task",
+    "query",
+    "request",
+    "question",
+    "answer",
+    "feedback",
+    "prompt",
+    "description",
+    "input",
+    "instructions",
+];
+
+/// Splits a reply into what it says and the code block or element that it ends with. That is how
+/// an agent acts that does not call tools.
+pub(crate) fn split_action(reply: &str) -> Option<(&str, &str)> {
+    let reply = reply.trim_end();
+    // Some agents have the model mark the end of its code.
+    let reply = reply.strip_suffix("<end_code>").map_or(reply, str::trim_end);
+    if let Some(open) = reply.strip_suffix("```") {
+        let start =
+            open.rfind("\n```").map(|at| at + 1).or(open.starts_with("```").then_some(0))?;
+        return Some((&reply[..start], open[start..].split_once('\n')?.1.trim_end()));
+    }
+    let name = reply.strip_suffix('>')?.rsplit_once("</")?.1;
+    let start = [">", " "].iter().filter_map(|end| reply.rfind(&format!("<{name}{end}"))).max()?;
+    Some(reply.split_at(start))
+}
+
+/// Whether `text` opens as a program writes: with an element, a heading in brackets, or a label.
+pub(crate) fn opens_like_output(text: &str) -> bool {
+    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+    let first = first.trim_end();
+    let words = first.split_whitespace().count();
+    let is_label = match first.chars().last() {
+        Some(':') => words == 1 || (first.starts_with('[') && first.contains("] ")),
+        // As in `Exit code 0`.
+        Some('0'..='9') => (2..=4).contains(&words) && !rest.is_empty(),
+        _ => false,
+    };
+    // A person who pastes output goes on to ask about it.
+    let asks = text.trim_end().ends_with(['?', '？']);
+    (is_label && !asks) || element(text).is_some_and(|(name, ..)| !is_users_own(name))
+}
+
+/// Splits a user's message into their own words and the elements, by name and content, that a
+/// harness has put around those or sent in their place.
+pub(crate) fn split_notices(text: &str) -> (&str, Vec<(&str, &str)>) {
+    // Markup that a person pastes has names of one word, and a harness's have several.
+    let is_notice = |name: &str| name.contains(['-', '_']) && !is_users_own(name);
+    let (mut words, mut notices) = (text.trim(), Vec::new());
+    while let Some((name, content, rest)) = element(words).filter(|(name, ..)| is_notice(name)) {
+        notices.push((name, content));
+        words = rest.trim_start();
+    }
+    while let Some((before, last)) = words.ends_with('>').then(|| split_action(words)).flatten()
+        && let Some((name, content, _)) = element(last).filter(|(name, ..)| is_notice(name))
+        && before.ends_with('\n')
+    {
+        notices.push((name, content));
+        words = before.trim_end();
+    }
+    (if notices.is_empty() { text } else { words }, notices)
+}
+
+fn is_users_own(tag: &str) -> bool {
+    let last = tag.rsplit(['-', '_']).next().unwrap_or(tag);
+    USERS_OWN.contains(&last)
+        || tag.replace('-', "_") == "user_message"
+        || tag == "earlier_messages"
+}
+
+/// The name and the content of the element that `text` starts with, and what follows it.
+fn element(text: &str) -> Option<(&str, &str, &str)> {
+    let (tag, rest) = text.strip_prefix('<')?.split_once('>')?;
+    let name = tag.split(' ').next()?;
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    let (content, rest) = rest.split_once(&format!("</{name}>")).filter(|_| is_name)?;
+    Some((name, content.trim(), rest))
+}

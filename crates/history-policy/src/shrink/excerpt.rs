@@ -1,0 +1,88 @@
+//! Shortens a tool's output to its ends and its failures.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::shapes::{is_failure, verdict};
+
+/// The lines before and after a failure that go with it, since they say where and why.
+const BEFORE: usize = 1;
+const AFTER: usize = 3;
+
+/// The most bytes of one failure, so that one long line cannot take the room of all others.
+const LONGEST_FAILURE: usize = 1_200;
+
+/// About `bytes` of `text`. Failures get up to half of them, and the two ends the rest.
+pub(crate) fn shortened(text: &str, bytes: usize, id: Option<&str>) -> String {
+    let lines = Vec::from_iter(text.split_inclusive('\n').scan(0, |end, line| {
+        *end += line.len();
+        Some(*end - line.len()..*end)
+    }));
+    let usual = usual_verdict(text).map(|(word, _)| word);
+    let stands_out = |at: &usize| {
+        let line = &text[lines[*at].clone()];
+        match verdict(line) {
+            Some(word) if Some(word) == usual => false,
+            other => is_failure(line) || (other.is_some() && usual.is_some()),
+        }
+    };
+    let (mut kept, mut room) = (Vec::<Range<usize>>::new(), bytes / 2);
+    for at in (0..lines.len()).filter(stands_out) {
+        let done = kept.last().map_or(0, |last| last.end);
+        let start = lines[at.saturating_sub(BEFORE)].start.max(done);
+        let start =
+            if lines[at].start > start + LONGEST_FAILURE / 2 { lines[at].start } else { start };
+        let end = lines[(at + AFTER).min(lines.len() - 1)].end;
+        let end = text.floor_char_boundary(end.min(start + LONGEST_FAILURE)).max(start);
+        // Each gap costs a marker.
+        let Some(left) = room.checked_sub(end - start + if start > done { 60 } else { 0 }) else {
+            break;
+        };
+        room = left;
+        kept.push(start..end);
+    }
+
+    let each = (bytes - bytes / 2 + room).div_ceil(2).min(text.len());
+    let (head, tail) = (text.floor_char_boundary(each), text.ceil_char_boundary(text.len() - each));
+    let head = text[..head].rfind('\n').filter(|at| *at > head / 2).map_or(head, |at| at + 1);
+    let tail = tail + text[tail..].find('\n').filter(|at| *at < each / 2).map_or(0, |at| at + 1);
+    kept.extend([0..head, tail..text.len()]);
+    kept.sort_by_key(|range| range.start);
+
+    let (mut short, mut done) = (String::new(), 0);
+    let mut way = Some(id.map_or("ask for less at a time to see it".into(), |id| {
+        format!("message {id} has it all")
+    }));
+    for Range { start, end } in kept {
+        if start > done {
+            short += if short.is_empty() || short.ends_with('\n') { "" } else { "\n" };
+            short += &marker(&text[done..start], way.take());
+        }
+        short += &text[start.max(done).min(end)..end];
+        done = done.max(end);
+    }
+    short
+}
+
+fn marker(cut: &str, way: Option<String>) -> String {
+    let tally =
+        usual_verdict(cut).map(|(word, lines)| format!(", with {lines} lines that say {word}"));
+    let failures = cut.lines().filter(|line| is_failure(line)).count();
+    let failures = (failures > 0).then(|| format!(", with {failures} that report a failure"));
+    let notes =
+        String::from_iter([tally, failures, way.map(|it| format!("; {it}"))].into_iter().flatten());
+    format!("[… {} characters cut{notes} …]\n", cut.chars().count())
+}
+
+/// The verdict that most lines of a log have, and how many have it.
+fn usual_verdict(text: &str) -> Option<(&str, usize)> {
+    let (mut counts, mut lines) = (BTreeMap::<&str, usize>::new(), 0);
+    for line in text.lines() {
+        lines += 1;
+        verdict(line).into_iter().for_each(|word| *counts.entry(word).or_default() += 1);
+    }
+    counts
+        .into_iter()
+        .max_by_key(|(_, count)| *count)
+        .filter(|(_, count)| *count > 2.max(lines / 3))
+}

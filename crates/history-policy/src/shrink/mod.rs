@@ -1,0 +1,14 @@
+//! The reducers that make single messages smaller.
+
+mod cap;
+mod excerpt;
+mod output;
+mod repeats;
+mod stale;
+mod tidy;
+
+pub use {
+    cap::CapResults, output::RecognizeOutput, repeats::PointToRepeats, stale::ClearStale,
+    tidy::TidyResults,
+};
+pub(crate) use {excerpt::shortened, tidy::as_displayed};
