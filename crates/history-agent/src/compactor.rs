@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use history_core::{Budget, Message};
-use history_format::{Codec, Counter, Document, Format, Request};
+use history_format::{Codec, Counter, Document, Format, Request, Server};
 use history_policy::Policy;
 use history_source::Loader;
 
@@ -38,6 +38,7 @@ pub struct Compactor {
     pub(crate) policy: Policy<Message>,
     pub(crate) format: Option<Format>,
     pub(crate) model: Option<String>,
+    pub(crate) server: Option<Server>,
     pub(crate) counter: Option<Arc<dyn Counter>>,
     pub(crate) thinking: Option<Thinking>,
     pub(crate) start_on_user: Option<bool>,
@@ -66,6 +67,7 @@ impl Compactor {
             policy: Policy::standard(),
             format: None,
             model: None,
+            server: None,
             counter: None,
             thinking: None,
             start_on_user: None,
@@ -92,6 +94,12 @@ impl Compactor {
     #[must_use]
     pub fn with_model(self, model: impl Into<String>) -> Self {
         Self { model: Some(model.into()), ..self }
+    }
+
+    /// Meets the rules of `server`, rather than those that the model's name implies.
+    #[must_use]
+    pub fn with_server(self, server: Server) -> Self {
+        Self { server: Some(server), ..self }
     }
 
     /// Counts text with `counter`.
@@ -189,6 +197,8 @@ impl Compactor {
         let codec = Codec::new(format, model);
         #[cfg(not(feature = "tokenizer"))]
         let codec = Codec::without_vocabulary(format, model);
+        let codec = self.server.into_iter().fold(codec, Codec::with_server);
+        let codec = codec.with_deferred_tools(request);
         match &self.counter {
             Some(counter) => codec.with_counter(Shared(Arc::clone(counter))),
             None => codec,

@@ -4,7 +4,6 @@ use history_core::{Message, Role};
 
 use crate::item::{Block, Item, Kind};
 use crate::json::{Json, array};
-use crate::model::{Family, Model};
 use crate::{Codec, Format, Request};
 
 const KEY: &str = "cache_control";
@@ -43,7 +42,7 @@ pub fn place_cache_markers(
     else {
         return marked;
     };
-    let (body, minimum) = (request.object(), minimum(&codec.model_for(request)));
+    let (body, minimum) = (request.object(), codec.model_for(request).facts.cache_minimum);
 
     // Those already there, each with its message. The request's own applies to the last block.
     let preamble = [body.get("tools"), body.get("system")].map(Json::items).concat();
@@ -91,18 +90,6 @@ pub fn place_cache_markers(
         mark_up_to(previous, &mut free);
     }
     marked
-}
-
-/// The shortest prefix that is cached. Marking a shorter one costs nothing, so when in doubt it
-/// is the least of any model.
-fn minimum(model: &Model) -> u64 {
-    match model.version.filter(|_| model.family == Family::Claude) {
-        Some((4, 5 | 6)) if !model.is("sonnet") => 4096,
-        Some((4, 7)) => 2048,
-        Some((..=4, _)) => 1024,
-        Some((5, 0)) if model.is("sonnet") => 1024,
-        _ => 512,
-    }
 }
 
 /// The markers on a block and on the blocks in it.

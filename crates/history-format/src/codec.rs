@@ -7,7 +7,7 @@ use history_core::{Edit, Editor, Message, Role};
 use crate::count::{Counter, Meter, Overhead};
 use crate::item::{self, Block, COUNT_KEYS, Item};
 use crate::json::{Json, Object};
-use crate::{Error, Format, Request, model::Model};
+use crate::{Error, Format, Request, Server, model::Model};
 
 /// Decodes, counts and edits the messages of one format for one model. Cloning it is cheap.
 ///
@@ -24,6 +24,7 @@ use crate::{Error, Format, Request, model::Model};
 pub struct Codec {
     format: Format,
     model: Option<Arc<str>>,
+    server: Option<Server>,
     meter: Arc<Meter>,
 }
 
@@ -32,21 +33,33 @@ impl Codec {
     /// for the provider whose format it is. A vocabulary is loaded when it is first needed.
     #[cfg(feature = "tokenizer")]
     pub fn new(format: Format, model: Option<&str>) -> Self {
-        let counter = crate::count::Vocabulary::of(&Model::new(format, model));
+        let counter = crate::count::Vocabulary(Model::new(format, model, None).facts.tokenizer);
         Self::without_vocabulary(format, model).with_counter(counter)
     }
 
     /// Estimates from the kinds of character in a text, with no vocabulary.
     pub fn without_vocabulary(format: Format, model: Option<&str>) -> Self {
-        let meter = Arc::new(Meter::new(format, Model::new(format, model), None));
-        Self { format, model: model.map(Arc::from), meter }
+        let meter = Arc::new(Meter::new(format, Model::new(format, model, None).facts));
+        Self { format, model: model.map(Arc::from), server: None, meter }
     }
 
     /// Counts text with `counter`, as it is. Framing and media are still priced for the model.
     #[must_use]
     pub fn with_counter(self, counter: impl Counter + 'static) -> Self {
-        let model = Model::new(self.format, self.model());
-        Self { meter: Arc::new(Meter::new(self.format, model, Some(Box::new(counter)))), ..self }
+        Self { meter: Arc::new(self.meter.with_counter(counter)), ..self }
+    }
+
+    /// Checks and repairs by the rules of `server`, whichever the model's name implies.
+    #[must_use]
+    pub fn with_server(self, server: Server) -> Self {
+        Self { server: Some(server), ..self }
+    }
+
+    /// Counts a tool that `request` defers in each message that loads it. Without this, such a
+    /// tool costs nothing anywhere.
+    #[must_use]
+    pub fn with_deferred_tools(self, request: &Request) -> Self {
+        Self { meter: Arc::new(self.meter.with_deferred_tools(&request.object())), ..self }
     }
 
     /// The format.
@@ -132,7 +145,7 @@ impl Codec {
     }
 
     pub(crate) fn model_for(&self, request: &Request) -> Model {
-        Model::new(self.format, self.model().or(request.model()))
+        Model::new(self.format, self.model().or(request.model()), self.server)
     }
 
     /// `old` with new JSON. A count that it came with changes in proportion to ours.

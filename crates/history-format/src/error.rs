@@ -31,6 +31,10 @@ pub enum ErrorKind {
     Ambiguous,
     /// No format has this name.
     UnknownFormat,
+    /// No server has this name.
+    UnknownServer,
+    /// It is in a format that is not supported, such as Bedrock's Converse.
+    Foreign,
 }
 
 /// A place in the input, as far as it is known. All count from 1.

@@ -1,6 +1,6 @@
 //! Whether signed thinking survives a change to what precedes it.
 
-use crate::model::{Family, Model};
+use crate::model::Model;
 use crate::{Format, Request};
 
 /// What a compaction does to the signed thinking that it keeps.
@@ -24,11 +24,5 @@ pub fn thinking_binding(format: Format, request: &Request, model: Option<&str>) 
     {
         return ThinkingBinding::Free;
     }
-    let model = Model::new(format, model.or(request.model()));
-    match (model.family, model.version) {
-        (Family::Claude, Some((5, 1))) if model.is("mythos") => ThinkingBinding::Free,
-        (Family::Claude, Some(version)) if version >= (5, 1) => ThinkingBinding::Bound,
-        (Family::Claude, Some(_)) => ThinkingBinding::Free,
-        _ => ThinkingBinding::Unknown,
-    }
+    Model::new(format, model.or(request.model()), None).facts.thinking
 }

@@ -25,6 +25,7 @@ impl Options {
             policy,
             format: self.format,
             model: self.model.clone(),
+            server: self.server,
             thinking: self.thinking,
             start_on_user: self.start_on_user,
             format_rules: self.pairs != Some(Pairs::None),

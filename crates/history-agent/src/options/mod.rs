@@ -8,7 +8,7 @@ mod values;
 
 use std::fmt;
 
-use history_format::Format;
+use history_format::{Format, Server};
 use history_policy::Oversize;
 use serde::{Deserialize, Serialize};
 
@@ -41,10 +41,13 @@ pub use values::{Pairs, Pin, SummarizerKind};
 #[non_exhaustive]
 pub struct Options {
     /// What to read the messages as. By default it is detected.
-    #[serde(with = "spelling::format")]
+    #[serde(with = "spelling::named")]
     pub format: Option<Format>,
     /// The model to count and check for. By default it is the one that the request names.
     pub model: Option<String>,
+    /// Whose rules the request must meet. By default the model's name tells.
+    #[serde(with = "spelling::named")]
+    pub server: Option<Server>,
 
     /// Compact above this many tokens. The default is 20,000.
     pub max: Option<u64>,

@@ -1,6 +1,5 @@
 //! How the options' values are written. Some of their types belong to crates that have no serde.
 
-use history_format::Format;
 use history_policy::Oversize;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
@@ -67,15 +66,22 @@ pub(super) mod choice {
     }
 }
 
-/// For a field that may hold a [`Format`], which knows its own names.
-pub(super) mod format {
+/// For a field that may hold a format or a server, which know their own names.
+pub(super) mod named {
+    use std::{fmt::Display, str::FromStr};
+
     use super::*;
 
-    pub fn serialize<S: Serializer>(format: &Option<Format>, to: S) -> Result<S::Ok, S::Error> {
-        format.map(|format| format.to_string()).serialize(to)
+    pub fn serialize<T: Display, S: Serializer>(
+        value: &Option<T>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        value.as_ref().map(T::to_string).serialize(to)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Format>, D::Error> {
+    pub fn deserialize<'de, T: FromStr<Err: Display>, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<T>, D::Error> {
         let name = Option::<String>::deserialize(from)?;
         name.map(|name| name.parse().map_err(D::Error::custom)).transpose()
     }

@@ -14,7 +14,7 @@ fn options(json: Value) -> Options {
 #[test]
 fn every_option_comes_back_as_it_was_written() {
     let all = json!({
-        "format": "anthropic", "model": "m", "max": 9, "target": 8, "reserve": 7,
+        "format": "anthropic", "model": "m", "server": "qwen", "max": 9, "target": 8, "reserve": 7,
         "pin": ["none", "system", "latest-user", "first-user", "id:x"],
         "pairs": "turns", "oversize": "error", "start_on_user": false,
         "clear_tool_results": true, "keep_results": 2, "keep_tools": ["a"],

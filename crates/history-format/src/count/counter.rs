@@ -1,6 +1,6 @@
 //! Counts the tokens of bare text.
 
-use crate::model::{Family, Model};
+use crate::model::Tokenizer;
 
 /// Counts the tokens of a text. Any `Fn(&str) -> u64` is one.
 pub trait Counter: Send + Sync {
@@ -19,30 +19,9 @@ impl<F: Fn(&str) -> u64 + Send + Sync> Counter for F {
     }
 }
 
-/// How a model's tokenizer compares with o200k.
-#[derive(Clone, Copy, PartialEq)]
-struct Calibration {
-    percent: u64,
-    /// Whether each digit is a token, where o200k takes three at a time.
-    splits_digits: bool,
-}
-
-impl Calibration {
-    const NONE: Self = Self { percent: 100, splits_digits: false };
-
-    fn of(model: &Model) -> Self {
-        let (percent, splits_digits) = match model.family {
-            Family::Gpt | Family::OSeries => return Self::NONE,
-            Family::Other if model.is("gpt-oss") => return Self::NONE,
-            Family::Claude if model.before(Family::Claude, (4, 7)) => (120, false),
-            Family::Claude => (156, false),
-            Family::Gemini => (105, true),
-            Family::Other => (110, true),
-        };
-        Self { percent, splits_digits }
-    }
-
-    fn apply(self, text: &str, mut tokens: u64) -> u64 {
+impl Tokenizer {
+    /// Turns the `tokens` that OpenAI's vocabulary makes of `text` into the model's.
+    fn calibrate(self, text: &str, mut tokens: u64) -> u64 {
         if self.splits_digits {
             let numbers = text.as_bytes().split(|byte| !byte.is_ascii_digit());
             tokens += numbers.map(|it| (it.len() - it.len().div_ceil(3)) as u64).sum::<u64>();
@@ -53,46 +32,26 @@ impl Calibration {
 
 /// One of OpenAI's vocabularies, calibrated if the model has another.
 #[cfg(feature = "tokenizer")]
-pub(crate) struct Vocabulary {
-    name: &'static str,
-    calibration: Calibration,
-    is_own: bool,
-}
-
-#[cfg(feature = "tokenizer")]
-impl Vocabulary {
-    pub fn of(model: &Model) -> Self {
-        let calibration = Calibration::of(model);
-        let is_old = model.before(Family::Gpt, (4, 1)) && !model.is("4o");
-        let is_own = calibration == Calibration::NONE && !model.since(Family::Gpt, (6, 0));
-        Self { name: if is_old { "cl100k_base" } else { "o200k_base" }, calibration, is_own }
-    }
-}
+pub(crate) struct Vocabulary(pub Tokenizer);
 
 #[cfg(feature = "tokenizer")]
 impl Counter for Vocabulary {
     fn count(&self, text: &str) -> u64 {
-        let tokens = tiktoken::get_encoding(self.name).map(|bpe| bpe.count(text) as u64);
-        self.calibration.apply(text, tokens.unwrap_or_else(|| rough(text)))
+        let tokens = tiktoken::get_encoding(self.0.vocabulary).map(|bpe| bpe.count(text) as u64);
+        self.0.calibrate(text, tokens.unwrap_or_else(|| rough(text)))
     }
 
     fn is_estimate(&self) -> bool {
-        !self.is_own
+        !self.0.is_own
     }
 }
 
 /// An estimate that needs no vocabulary.
-pub(super) struct Rough(Calibration);
-
-impl Rough {
-    pub fn of(model: &Model) -> Self {
-        Self(Calibration::of(model))
-    }
-}
+pub(super) struct Rough(pub Tokenizer);
 
 impl Counter for Rough {
     fn count(&self, text: &str) -> u64 {
-        self.0.apply(text, rough(text))
+        self.0.calibrate(text, rough(text))
     }
 }
 

@@ -2,8 +2,10 @@
 
 mod counter;
 mod media;
-mod rates;
+mod pdf;
 mod tools;
+
+use std::{collections::HashMap, sync::Arc};
 
 use history_core::Role;
 use serde::Serialize;
@@ -11,11 +13,11 @@ use serde::Serialize;
 pub use counter::Counter;
 #[cfg(feature = "tokenizer")]
 pub(crate) use counter::Vocabulary;
-use rates::Rates;
 
+use crate::Format;
 use crate::item::{Block, Item, Kind};
 use crate::json::{Json, Object};
-use crate::{Format, model::Model};
+use crate::model::{Facts, Rates};
 
 /// What a request costs apart from its messages, in tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -38,17 +40,24 @@ impl Overhead {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Meter {
     format: Format,
-    model: Model,
+    facts: Facts,
     rates: Rates,
-    counter: Box<dyn Counter>,
+    counter: Arc<dyn Counter>,
+    /// The JSON of each tool that is shown to the model only once a message loads it, by name.
+    deferred: HashMap<String, String>,
 }
 
 impl Meter {
-    pub fn new(format: Format, model: Model, counter: Option<Box<dyn Counter>>) -> Self {
-        let counter = counter.unwrap_or_else(|| Box::new(counter::Rough::of(&model)));
-        Self { format, rates: Rates::of(format, &model), model, counter }
+    pub fn new(format: Format, facts: Facts) -> Self {
+        let counter = Arc::new(counter::Rough(facts.tokenizer));
+        Self { format, rates: facts.rates, facts, counter, deferred: HashMap::new() }
+    }
+
+    pub fn with_counter(&self, counter: impl Counter + 'static) -> Self {
+        Self { counter: Arc::new(counter), ..self.clone() }
     }
 
     pub fn is_estimate(&self) -> bool {
@@ -81,8 +90,10 @@ impl Meter {
     }
 
     fn blocks(&self, blocks: &[Block<'_>]) -> u64 {
-        let signed = |block| self.encrypted(self.format.dialect().signature(block));
-        sum(blocks.iter().flat_map(|block| [self.block(block), signed(block)]))
+        let dialect = self.format.dialect();
+        let signed = |block| self.encrypted(dialect.signature(block));
+        let billed = blocks.iter().filter(|block| dialect.is_billed(block));
+        sum(billed.flat_map(|block| [self.block(block), signed(block)]))
     }
 
     fn block(&self, block: &Block<'_>) -> u64 {
@@ -100,8 +111,10 @@ impl Meter {
             Kind::Reasoning(thought) | Kind::Compaction(thought) => {
                 self.unknown(thought.text).max(self.encrypted(thought.encrypted))
             }
-            Kind::Media(media) => media::tokens(&self.model, media),
-            Kind::ServerCall(_) | Kind::ServerResult(_) | Kind::Unknown => self.unknown(block.json),
+            Kind::Media(media) => media::tokens(&self.facts, media),
+            Kind::ServerCall(_) | Kind::ServerResult(_) | Kind::Unknown => {
+                sum([self.unknown(block.json), self.loaded_tools(block.json)])
+            }
         }
     }
 
@@ -134,7 +147,7 @@ impl Meter {
             return sum(json.items().into_iter().map(|item| self.unknown(item)));
         }
         if !json.is_object() {
-            return media::blob(&self.model, json).unwrap_or_else(|| self.json(json));
+            return media::blob(&self.facts, json).unwrap_or_else(|| self.json(json));
         }
         sum(json.object().fields().map(|(key, value)| match &*key {
             key if UNSEEN.contains(&key) || value.is_null() => 0,

@@ -3,7 +3,7 @@
 use super::{Meter, sum};
 use crate::dialect::Tool;
 use crate::json::{Json, Object};
-use crate::model::Family;
+use crate::model::ToolStyle;
 
 impl Meter {
     pub(super) fn tools(&self, tools: &[Tool<'_>], body: &Object<'_>) -> u64 {
@@ -11,23 +11,61 @@ impl Meter {
             return 0;
         }
         let is_forced = matches!(&*body.get("tool_choice").object().kind(), "any" | "tool");
-        let each = tools.iter().flat_map(|tool| [self.rates.tool, self.tool(tool)]);
+        let each = tools.iter().filter(|tool| !tool.is_deferred).map(|tool| self.framed_tool(tool));
         sum(each.chain([self.rates.tools, if is_forced { self.rates.forced } else { 0 }]))
     }
 
+    pub fn with_deferred_tools(&self, body: &Object<'_>) -> Self {
+        let tools = self.format.dialect().preamble(body).tools.into_iter();
+        let entry = |it: Object<'_>| (it.get("name").text().into(), it.json.0.into());
+        let deferred = tools.filter(|tool| tool.is_deferred).map(|tool| entry(tool.definition));
+        Self { deferred: deferred.collect(), ..self.clone() }
+    }
+
+    /// The deferred tools that `block` refers to. The model is shown each in that place.
+    pub(super) fn loaded_tools(&self, block: Json<'_>) -> u64 {
+        if self.deferred.is_empty() {
+            return 0;
+        }
+        let object = block.object();
+        match &*object.kind() {
+            "tool_removal" => 0,
+            "tool_reference" => {
+                let json = self.deferred.get(&*object.any(&["tool_name", "name"]).text());
+                let schemas = ["input_schema", "parameters"];
+                json.map_or(0, |json| self.framed_tool(&Tool::new(Json(json), &schemas)))
+            }
+            _ => {
+                let inner = object.fields().map(|(_, value)| value).chain(block.items());
+                sum(inner.map(|inner| self.loaded_tools(inner)))
+            }
+        }
+    }
+
+    fn framed_tool(&self, tool: &Tool<'_>) -> u64 {
+        sum([self.rates.tool, self.tool(tool)])
+    }
+
     fn tool(&self, tool: &Tool<'_>) -> u64 {
-        let Tool { definition, parameters } = tool;
+        let Tool { definition, parameters, .. } = tool;
         let (name, about) = (definition.get("name"), definition.get("description"));
-        if parameters.is_null() && !matches!(&*definition.kind(), "" | "function" | "custom") {
-            return sum([self.rates.built_in, self.unknown(definition.json)]);
+        let kind = definition.kind();
+        // Its members are listed beside it, each as a tool.
+        if kind == "namespace" {
+            return sum([self.json(name), self.json(about)]);
+        }
+        if parameters.is_null() && !matches!(&*kind, "" | "function" | "custom") {
+            let toolset = self.rates.toolsets.iter().find(|(start, _)| kind.starts_with(start));
+            let hidden = toolset.map_or(self.rates.built_in, |(_, tokens)| *tokens);
+            return sum([hidden, self.unknown(definition.json)]);
         }
         if parameters.is_null() {
             return self.unknown(definition.json);
         }
-        if self.model.before(Family::Gemini, (2, 5)) {
+        if self.facts.tool_style == ToolStyle::Words {
             return sum([self.json(name), self.json(about), self.words(*parameters)]);
         }
-        if !self.model.is_openai() {
+        if self.facts.tool_style == ToolStyle::Json {
             return sum([name, about, *parameters].map(|json| self.json(json)));
         }
         let argument = match parameters.get("properties").object().fields().next() {

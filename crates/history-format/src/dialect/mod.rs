@@ -42,6 +42,11 @@ pub(crate) trait Dialect: Sync {
         Json::default()
     }
 
+    /// Whether `block` counts towards the size of the prompt.
+    fn is_billed(&self, _block: &Block<'_>) -> bool {
+        true
+    }
+
     /// What the model reads in `body`.
     fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a>;
 
@@ -157,12 +162,16 @@ pub(crate) struct Tool<'a> {
     pub definition: Object<'a>,
     /// Null if it is not a function.
     pub parameters: Json<'a>,
+    /// Whether the model is shown it only once a message loads it.
+    pub is_deferred: bool,
 }
 
 impl<'a> Tool<'a> {
-    fn new(definition: Json<'a>, schema_keys: &[&str]) -> Self {
+    pub fn new(definition: Json<'a>, schema_keys: &[&str]) -> Self {
         let definition = definition.object();
-        Self { parameters: definition.any(schema_keys), definition }
+        let settings = [definition.json, definition.get("default_config")];
+        let is_deferred = settings.iter().any(|it| it.get("defer_loading").is_true());
+        Self { parameters: definition.any(schema_keys), definition, is_deferred }
     }
 }
 

@@ -14,7 +14,7 @@ pub use seams::{Seam, Seams};
 
 use crate::item::Item;
 use crate::json::{Json, Object, excerpt, quote};
-use crate::{Codec, Format, Request, model::Model};
+use crate::{Codec, Format, Request, model::ServerRules};
 
 /// Lists what the provider would refuse in `messages`, and notes on how they end, by position.
 ///
@@ -30,9 +30,9 @@ use crate::{Codec, Format, Request, model::Model};
 /// # Ok::<(), history_format::Error>(())
 /// ```
 pub fn check(codec: &Codec, request: &Request, messages: &[Message]) -> Vec<Finding> {
-    let (format, model) = (codec.format(), codec.model_for(request));
+    let (format, rules) = (codec.format(), codec.model_for(request).facts.rules);
     let items = read(format, messages.iter());
-    let mut review = Review::new(format, &model, request, &items);
+    let mut review = Review::new(format, rules, request, &items);
     for at in (0..items.len()).filter(|at| items[*at].object.json.is_null()) {
         if let Err(error) = format.read(&messages[at].json) {
             review.flag(at, Flaw::Unreadable, error.to_string());
@@ -51,7 +51,7 @@ const STAGES: [fn(&mut Review<'_>); 4] =
 /// One look at a history.
 pub(crate) struct Review<'a> {
     pub items: &'a [Item<'a>],
-    pub model: &'a Model,
+    pub rules: ServerRules,
     pub body: Object<'a>,
     format: Format,
     flags: Vec<Flag>,
@@ -89,9 +89,14 @@ pub(crate) enum Change {
 }
 
 impl<'a> Review<'a> {
-    fn new(format: Format, model: &'a Model, request: &'a Request, items: &'a [Item<'a>]) -> Self {
+    fn new(
+        format: Format,
+        rules: ServerRules,
+        request: &'a Request,
+        items: &'a [Item<'a>],
+    ) -> Self {
         let (body, flags, waits) = (request.object(), Vec::new(), Vec::new());
-        Self { items, model, body, format, flags, waits, pending: None, awaited: None }
+        Self { items, rules, body, format, flags, waits, pending: None, awaited: None }
     }
 
     pub fn flag(&mut self, position: usize, kind: Flaw, text: impl Into<String>) -> &mut Flag {

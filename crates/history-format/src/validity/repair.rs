@@ -35,14 +35,14 @@ pub struct Repaired {
 /// A valid history comes back as it was. Calls at the very end are left awaiting their results.
 /// [`check`](crate::check) has an example.
 pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repaired {
-    let (format, model) = (codec.format(), codec.model_for(request));
+    let (format, rules) = (codec.format(), codec.model_for(request).facts.rules);
     let draft = |(near, message)| Draft { message, near, is_new: false };
     let mut drafts = Vec::from_iter(messages.into_iter().enumerate().map(draft));
     let mut repairs = Vec::new();
     let (mut waits, mut pending, mut awaited) = (Vec::new(), None, None);
     for _ in 0..MAX_ROUNDS {
         let items = read(format, drafts.iter().map(|draft| &draft.message));
-        let mut review = Review::new(format, &model, request, &items);
+        let mut review = Review::new(format, rules, request, &items);
         let has_fixes = STAGES.iter().any(|stage| {
             stage(&mut review);
             review.flags.retain(|flag| !flag.remedy.is_empty());

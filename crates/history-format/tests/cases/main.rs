@@ -4,6 +4,7 @@
 mod counting;
 mod editing;
 mod files;
+mod models;
 mod providers;
 mod validity;
 

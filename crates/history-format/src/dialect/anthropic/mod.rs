@@ -11,7 +11,7 @@ use history_core::{Message, Role};
 use super::{Dialect, Layout, Preamble, Replies, Results, Tool, any_of};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
 use crate::json::{Json, Merged, Object, quote};
-use crate::model::{Family, Model};
+use crate::model::Family;
 use crate::redact::is_marked;
 use crate::validity::{Change, Review};
 use crate::{Error, Flaw, Format};
@@ -128,9 +128,8 @@ impl Dialect for Anthropic {
                 Kind::Text(text) if text.is_empty() => {
                     (Flaw::EmptyContent, "a text block is empty")
                 }
-                // Other providers that speak this format do not sign.
                 Kind::Reasoning(Thought { encrypted, .. })
-                    if review.model.is("claude") && encrypted.is_empty() =>
+                    if review.rules.signs_thinking && encrypted.is_empty() =>
                 {
                     (Flaw::MissingSignature, "a thinking block has no signature")
                 }
@@ -154,7 +153,7 @@ impl Dialect for Anthropic {
                 continue;
             } else if span.start == 0 {
                 "a system message cannot come first; its place is the request's \"system\""
-            } else if !takes_system_messages(review.model) {
+            } else if review.rules.refuses_late_system {
                 "this model takes no system message among the others"
             } else if !follows_input
                 || items.get(start).is_some_and(|it| it.role != Role::Assistant)
@@ -175,11 +174,6 @@ impl Dialect for Anthropic {
 
 fn is_blank(block: &Block<'_>) -> bool {
     matches!(block.kind, Kind::Text(text) if text.text().trim().is_empty())
-}
-
-fn takes_system_messages(model: &Model) -> bool {
-    let is_small = model.is("sonnet") || model.is("haiku");
-    !model.before(Family::Claude, if is_small { (5, 1) } else { (4, 8) })
 }
 
 /// While a tool that the provider runs is unresolved, the user may only send results.

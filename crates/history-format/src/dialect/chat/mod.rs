@@ -93,9 +93,14 @@ impl Dialect for Chat {
 
     fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a> {
         let tools = body.any(&["tools", "functions"]).items().into_iter();
+        let tool = |outer: Json<'a>| {
+            let mut tool = Tool::new(outer.get("function").or(outer), &["parameters"]);
+            tool.is_deferred |= outer.get("defer_loading").is_true();
+            tool
+        };
         Preamble {
             system: Vec::new(),
-            tools: tools.map(|it| Tool::new(it.get("function").or(it), &["parameters"])).collect(),
+            tools: tools.map(tool).collect(),
             schema: body.get("response_format").get("json_schema"),
         }
     }
@@ -143,7 +148,7 @@ impl Dialect for Chat {
         let item = &review.items[at];
         let (message, calls) = (&item.object, item.object.get("tool_calls"));
         // Other servers take an empty list, and Mistral's own client sends one.
-        if calls.is_array() && calls.is_empty() && review.model.is_openai() {
+        if calls.is_array() && calls.is_empty() && review.rules.refuses_empty_calls {
             let change = Change::Rewrite(at, message.without(&["tool_calls"]));
             review
                 .flag(at, Flaw::EmptyCalls, "\"tool_calls\" is empty")

@@ -73,6 +73,12 @@ impl Dialect for Gemini {
         block.json.object().any(SIGNATURE)
     }
 
+    /// What Google's own tools found is in the signature, and is not billed when it is sent back.
+    fn is_billed(&self, block: &Block<'_>) -> bool {
+        let is_found = || !block.json.object().any(&["toolResponse", "tool_response"]).is_null();
+        !(matches!(block.kind, Kind::Unknown) && is_found() && is_signed(block.json))
+    }
+
     fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a> {
         let schemas = ["parameters", "parametersJsonSchema", "parameters_json_schema"];
         let tools = one_or_many(body.get("tools")).into_iter().flat_map(|tool| {
@@ -169,7 +175,7 @@ impl Dialect for Gemini {
                 .flag(at, Flaw::OpensWithCall, "no user's message precedes this call")
                 .fix("added one", [Change::Insert { before, json }]);
         }
-        if !review.model.since(Family::Gemini, (3, 0)) {
+        if !review.rules.signs_calls {
             return;
         }
         let mut step_has_call = false;

@@ -115,7 +115,12 @@ impl Dialect for Responses {
     }
 
     fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a> {
-        let tools = body.get("tools").items().into_iter();
+        let tools = body.get("tools").items().into_iter().flat_map(|tool| {
+            let is_namespace = tool.object().kind() == "namespace";
+            [tool]
+                .into_iter()
+                .chain(tool.get("tools").items().into_iter().filter(move |_| is_namespace))
+        });
         let format = body.get("text").get("format");
         Preamble {
             system: item::blocks(body.get("instructions"), part),
@@ -263,7 +268,8 @@ fn part<'a>(part: &Object<'a>) -> Kind<'a> {
             detail: part.get("detail"),
         }),
         "input_file" | "input_audio" => {
-            let data = part.get("file_data").or(part.get("input_audio").get("data"));
+            let data =
+                part.any(&["file_data", "audio_url"]).or(part.get("input_audio").get("data"));
             Kind::Media(Media { data, ..Media::default() })
         }
         _ => Kind::Unknown,

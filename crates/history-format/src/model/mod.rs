@@ -1,0 +1,46 @@
+//! All that is known of a model and of the server that runs it, looked up by the model's name.
+
+#[cfg(feature = "catalog")]
+mod catalog;
+mod facts;
+mod name;
+mod server;
+mod table;
+
+pub(crate) use facts::{Facts, ImagePrice, Rates, Tokenizer, ToolStyle};
+pub(crate) use name::Family;
+pub use server::Server;
+pub(crate) use server::{Pattern, ServerRules};
+
+use crate::Format;
+use name::Name;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Model {
+    name: Name,
+    pub facts: Facts,
+}
+
+impl Model {
+    /// With no `name`, it is an unknown model of the family that `format` was made for. A `server`
+    /// replaces the rules that the name implies.
+    pub fn new(format: Format, name: Option<&str>, server: Option<Server>) -> Self {
+        let name = Name::parse(name.unwrap_or_default(), format.layout().family);
+        let mut facts = table::look_up(&name, format);
+        if let Some(server) = server {
+            facts.rules = server.rules(format);
+        }
+        Self { name, facts }
+    }
+
+    /// The most tokens that a prompt may have.
+    pub fn input_limit(&self) -> Option<u64> {
+        #[cfg(feature = "catalog")]
+        let listed = catalog::window(&self.name);
+        #[cfg(not(feature = "catalog"))]
+        let listed = None;
+        let window = listed.or(self.facts.window).filter(|_| !self.name.text.is_empty())?;
+        let limit = window.saturating_sub(self.facts.output_share);
+        Some(limit.min(self.facts.input_cap.unwrap_or(u64::MAX)))
+    }
+}
