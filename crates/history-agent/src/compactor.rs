@@ -7,6 +7,7 @@ use history_format::{Codec, Counter, Document, Format, Request, Server};
 use history_policy::Policy;
 use history_source::Loader;
 
+use crate::auto::Derived;
 use crate::{Compacted, Error, Playback, partial, pipeline::Pace, setup::Setup};
 
 /// Turns histories in any format into valid requests within a budget.
@@ -35,6 +36,8 @@ use crate::{Compacted, Error, Playback, partial, pipeline::Pace, setup::Setup};
 #[derive(Clone)]
 pub struct Compactor {
     pub(crate) budget: Budget,
+    pub(crate) derived: Derived,
+    pub(crate) max_bytes: Option<u64>,
     pub(crate) policy: Policy<Message>,
     pub(crate) format: Option<Format>,
     pub(crate) model: Option<String>,
@@ -64,6 +67,8 @@ impl Compactor {
     pub fn new(budget: Budget) -> Self {
         Self {
             budget,
+            derived: Derived::default(),
+            max_bytes: None,
             policy: Policy::standard(),
             format: None,
             model: None,
@@ -76,6 +81,26 @@ impl Compactor {
             pace: Pace::AtOnce,
             whole: false,
         }
+    }
+
+    /// Replaces the budget.
+    #[must_use]
+    pub fn with_budget(self, budget: Budget) -> Self {
+        Self { budget, derived: Derived { max: false, target: false, ..self.derived }, ..self }
+    }
+
+    /// Compacts above this many tokens, or 1 if it is 0. The target is then three fifths of the
+    /// way there from what no cut can reduce: the tools, the system prompt and what is reserved.
+    #[must_use]
+    pub fn with_max(self, tokens: u64) -> Self {
+        let budget = Budget::new(tokens.max(1), 1).map_or(self.budget, |it| it.reserve(self.budget.reserved()));
+        Self { budget, derived: Derived { max: false, target: true, ..self.derived }, ..self }
+    }
+
+    /// Also compacts a request whose body passes this many bytes. Old images and files go first.
+    #[must_use]
+    pub fn with_max_bytes(self, bytes: u64) -> Self {
+        Self { max_bytes: Some(bytes), ..self }
     }
 
     /// Replaces the policy.

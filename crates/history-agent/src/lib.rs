@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod auto;
 mod call;
 mod compacted;
 mod compactor;
@@ -14,6 +15,8 @@ mod report;
 mod session;
 mod setup;
 mod system;
+mod text;
+mod transcript;
 mod versioned;
 
 pub use call::Call;

@@ -1,4 +1,4 @@
-//! The one turn loop: admit repaired messages, compact if due, render and report.
+//! The one turn loop: admit repaired messages, compact if due, recall, render and report.
 //!
 //! A `Session`, a `Playback`, a one-shot compaction and a `Conversation` differ only in where
 //! their messages come from, and in where the view is kept between two calls.
@@ -7,16 +7,20 @@ use std::sync::Arc;
 
 use history_core::{Budget, Message};
 use history_format::Request;
-use history_policy::{Compaction, View};
+use history_policy::{Archive, Compaction, Passages, View};
 
 use crate::correction::{Correction, Sent};
 use crate::report::{Account, Report};
-use crate::{Error, setup::Setup};
+use crate::{Error, setup::Setup, transcript::Transcript};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pipeline {
     pub setup: Arc<Setup>,
     pub view: View<Message>,
+    /// All that it has been given, if the policy recalls and no store has that.
+    pub transcript: Option<Transcript>,
+    /// Whether it has placed passages, which its view then cannot be made again without.
+    pub has_recalled: bool,
     pub correction: Correction,
     /// How often the prompt has changed other than by growing.
     pub generation: u64,
@@ -54,7 +58,8 @@ pub(crate) struct Prompt {
 impl Pipeline {
     /// For a history of which nothing has been seen yet.
     pub fn new(setup: Setup) -> Self {
-        Self::resume(Arc::new(setup), View::new(), &Correction::default(), 0)
+        let transcript = setup.policy.recalls().then(Transcript::default);
+        Self { transcript, ..Self::resume(Arc::new(setup), View::new(), &Correction::default(), 0) }
     }
 
     /// Goes on from `view`, with as much of `correction` as holds under `setup`.
@@ -65,7 +70,7 @@ impl Pipeline {
         generation: u64,
     ) -> Self {
         let correction = correction.under(&setup.settings);
-        Self { setup, view, correction, generation, is_compacted: false }
+        Self { setup, view, transcript: None, has_recalled: false, correction, generation, is_compacted: false }
     }
 
     /// Says that the view was compacted as it stands, under the same settings. That no longer
@@ -82,31 +87,79 @@ impl Pipeline {
     /// Takes `new` messages up to the next prompt, and tells `on_compaction` of each compaction
     /// as soon as it is made. Only the last turn can fail: an earlier one that was too large is
     /// over by now, and must not refuse all that follow.
+    ///
+    /// Passages are recalled from `store`, or else from the transcript.
     pub async fn advance(
         &mut self,
         new: Vec<Message>,
-        pace: Pace,
-        trigger: Trigger,
+        (pace, trigger): (Pace, Trigger),
+        store: Option<&dyn Archive<Message>>,
         mut on_compaction: impl FnMut(&Self, Compaction),
     ) -> Result<(), Error> {
         for message in new {
-            if pace == Pace::TurnByTurn
-                && self.setup.starts_reply(self.view.newest(), &message)
-                && let Ok(Some(compaction)) = self.compact(Trigger::OverMax).await
-            {
-                on_compaction(self, compaction);
+            if pace == Pace::TurnByTurn && self.setup.starts_reply(self.view.newest(), &message) {
+                self.turn(Trigger::OverMax, store, &mut on_compaction).await.ok();
             }
             self.admit(message);
         }
+        self.turn(trigger, store, &mut on_compaction).await
+    }
+
+    /// Takes messages again whose turns are known to have brought no compaction.
+    pub async fn replay(&mut self, known: Vec<Message>) {
+        for message in known {
+            if self.setup.starts_reply(self.view.newest(), &message) {
+                let passages = self.recall(None).await;
+                self.place(passages);
+            }
+            self.admit(message);
+        }
+    }
+
+    /// What the provider has measured plays no part here or in recall. It is not known any more
+    /// when a history is taken again, and the same prompt has to come of that.
+    fn admit(&mut self, message: Message) {
+        let Setup { policy, codec, budget, .. } = &*self.setup;
+        self.transcript.iter_mut().for_each(|transcript| transcript.push(message.clone()));
+        policy.admit(&mut self.view, message, codec, *budget);
+        self.is_compacted = false;
+    }
+
+    async fn turn(
+        &mut self,
+        trigger: Trigger,
+        store: Option<&dyn Archive<Message>>,
+        on_compaction: &mut impl FnMut(&Self, Compaction),
+    ) -> Result<(), Error> {
         if let Some(compaction) = self.compact(trigger).await? {
             on_compaction(self, compaction);
         }
+        let mut passages = self.recall(store).await;
+        let tokens = u128::from(self.view.tokens()) + u128::from(passages.as_ref().map_or(0, Passages::tokens));
+        // The compaction that is due soon anyway makes room for them now.
+        if passages.is_some()
+            && !self.is_compacted
+            && self.budget().over_max(tokens) > 0
+            && let Some(compaction) = self.compact(Trigger::OverTarget).await?
+        {
+            on_compaction(self, compaction);
+            passages = self.recall(store).await;
+        }
+        self.place(passages);
         Ok(())
     }
 
-    fn admit(&mut self, message: Message) {
-        self.view.push(message);
-        self.is_compacted = false;
+    async fn recall(&mut self, store: Option<&dyn Archive<Message>>) -> Option<Passages> {
+        let Setup { policy, codec, budget, .. } = &*self.setup;
+        policy.may_recall(&self.view).then_some(())?;
+        let archive = store.or_else(|| Some(self.transcript.as_mut()?.indexed()))?;
+        policy.recall(&self.view, archive, codec, *budget).await
+    }
+
+    fn place(&mut self, passages: Option<Passages>) {
+        // After an overflow the max is lower, and that is remembered.
+        let budget = self.correction.unmeasured_budget(self.setup.budget, self.setup.settings.reply);
+        self.has_recalled |= passages.is_some_and(|it| it.place(&mut self.view, &self.setup.policy, &self.setup.codec, budget));
     }
 
     async fn compact(&mut self, trigger: Trigger) -> Result<Option<Compaction>, Error> {

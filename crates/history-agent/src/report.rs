@@ -30,6 +30,12 @@ pub struct Report {
     pub reserved: u64,
     /// By how much `tokens` passes `max`; 0 if the request fits.
     pub over_by: u64,
+    /// By how many bytes the body passes its limit, if it has one. Only serialized if it does.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub bytes_over: u64,
+    /// The same for the number of images.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub images_over: u64,
     /// How many compactions it took.
     pub compactions: usize,
     /// The text of the summary in the prompt.
@@ -71,7 +77,7 @@ impl Report {
         let count = compactions.len().max(is_partial.into());
 
         let mut messages = setup.policy.report(view, budget);
-        let mut warnings = Vec::from_iter(setup.warning.clone());
+        let mut warnings = setup.warnings.clone();
         for compaction in compactions {
             messages.extend(compaction.gone);
             warnings.extend(compaction.warnings);
@@ -88,6 +94,7 @@ impl Report {
         let mut seen = HashSet::new();
         warnings.retain(|warning| seen.insert(warning.clone()));
 
+        let over = setup.policy.over_limit(view, codec);
         let tokens = correction.tokens(view.tokens().saturating_add(budget.reserved()));
         Self {
             format: codec.format(),
@@ -102,6 +109,8 @@ impl Report {
                 true => view.over_by(budget),
                 false => tokens.saturating_sub(max),
             },
+            bytes_over: over.bytes,
+            images_over: over.images,
             compactions: count,
             summary: view.summary().map(Into::into),
             warnings,
@@ -110,6 +119,11 @@ impl Report {
             whole: !is_partial && messages.iter().enumerate().all(|(at, it)| it.position == at),
             messages,
         }
+    }
+
+    /// Whether the request is within `max`, and within any limit on its bytes and images.
+    pub fn fits(&self) -> bool {
+        (self.over_by, self.bytes_over, self.images_over) == (0, 0, 0)
     }
 
     /// How many of `messages` met `fate`.
@@ -143,6 +157,10 @@ fn budget_warnings(budget: Budget, max: u64, has_compacted: bool) -> impl Iterat
         )
     });
     is_used_up.into_iter().chain(is_lowered)
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 fn by_name<S: Serializer>(format: &Format, serializer: S) -> Result<S::Ok, S::Error> {

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use history_core::{Budget, Message, Part, Role, Rule, Tie};
+use history_core::{Budget, Message, Part, Role, Rule, Size, Tie};
 use history_format::{
     Codec, Document, Format, Request, ThinkingBinding, place_cache_markers, thinking_binding,
 };
@@ -24,7 +24,7 @@ pub(crate) struct Setup {
     /// Whether the policy keeps together all that the provider needs together.
     pub format_rules: bool,
     /// What is wrong with the settings for this history, whether or not it is compacted.
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
     thinking_unknown: bool,
     cache_markers: bool,
 }
@@ -69,22 +69,25 @@ impl Setup {
         if format.compacts() {
             policy = policy.with(PinCompaction);
         }
+        let beside = codec.overhead_beside(overhead, first).total();
+        let fixed = if compactor.derived.target { beside.saturating_add(system_tokens(&codec, request, first)) } else { 0 };
+        let (budget, unknown_limit) = compactor.derived.budget(compactor.budget, fixed, || codec.limits(request));
         Self {
-            budget: compactor.budget.reserve(codec.overhead_beside(overhead, first).total()),
+            budget: budget.reserve(beside),
             settings: Settings {
                 policy: policy.name(),
                 format: format.to_string(),
                 model: codec.model().map(Into::into),
-                max: compactor.budget.max(),
-                target: compactor.budget.target(),
+                max: budget.max(),
+                target: budget.target(),
                 overhead: overhead.total(),
                 reply: compactor.budget.reserved(),
             },
-            policy,
+            policy: policy.with_limit(size_limit(compactor, &codec, request)),
             system: System::default(),
             thinking_unknown: compactor.thinking.is_none() && binding == ThinkingBinding::Unknown,
             format_rules: compactor.format_rules,
-            warning: None,
+            warnings: Vec::from_iter(unknown_limit),
             cache_markers: compactor.cache_markers,
             request: request.clone(),
             codec,
@@ -100,8 +103,9 @@ impl Setup {
             Err(conflict) if compactor.format.is_none() => return Err(conflict.into()),
             checked => checked.err(),
         };
-        let setup = Self::new(compactor, format, document.request(), document.messages().next());
-        Ok(Self { warning: conflict.map(|conflict| conflict.to_string()), ..setup })
+        let mut setup = Self::new(compactor, format, document.request(), document.messages().next());
+        setup.warnings.extend(conflict.map(|conflict| conflict.to_string()));
+        Ok(setup)
     }
 
     /// Has `system` lead each prompt, and takes it off the budget.
@@ -148,4 +152,19 @@ impl Setup {
         self.request.body(self.codec.format(), system).hash(&mut hasher);
         hasher.finish()
     }
+}
+
+/// The tokens of the system messages that the request brings, or else of one that comes `first`.
+fn system_tokens(codec: &Codec, request: &Request, first: Option<&str>) -> u64 {
+    let tokens = |json: &str| codec.decode(json).ok().filter(|it| it.role == Role::System).map(|it| it.tokens);
+    let given = request.system_messages().iter().filter_map(|json| tokens(json)).reduce(u64::saturating_add);
+    given.or_else(|| tokens(first?)).unwrap_or(0)
+}
+
+/// What the limits on a request leave for its messages.
+fn size_limit(compactor: &Compactor, codec: &Codec, request: &Request) -> Size {
+    let limits = if compactor.derived.limits { codec.size_limits(request) } else { Size::MAX };
+    let bytes = limits.bytes.min(compactor.max_bytes.unwrap_or(u64::MAX));
+    let rest = || request.body(codec.format(), request.system_messages()).len() as u64;
+    Size::new(if bytes == u64::MAX { bytes } else { bytes.saturating_sub(rest()) }, limits.images)
 }

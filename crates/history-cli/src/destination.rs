@@ -52,7 +52,7 @@ impl Destination {
         delivered?;
         tell_of_mishaps(report, "");
         say(account(report, total));
-        Ok(if report.over_by > 0 { Status::OverMax } else { Status::Done })
+        Ok(if report.fits() { Status::Done } else { Status::OverMax })
     }
 }
 
@@ -85,6 +85,11 @@ fn account(report: &Report, total: Option<usize>) -> String {
         0 => format!(" of at most {}", number(report.max)),
         over => format!(", {} over the max of {}", number(over), number(report.max)),
     };
+    for (over, unit) in [(report.bytes_over, "byte"), (report.images_over, "image")] {
+        if over > 0 {
+            line += &format!("; {} over the limit", plural(over, unit));
+        }
+    }
     line + &report
         .pages
         .map(|pages| format!("; read {}", plural(pages, "page")))

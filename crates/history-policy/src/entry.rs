@@ -86,7 +86,9 @@ impl<M: MessageLike> Entry<'_, M> {
             Some(Edit::ReplaceResult { index, text: change(self, text, call)? })
         }));
         if !edits.is_empty() && !self.has_media_in_result() {
-            edits.into_iter().for_each(|edit| drop(self.edit(edit, reason)));
+            for edit in edits {
+ self.edit(edit, reason);
+}
         }
     }
 
@@ -97,7 +99,9 @@ impl<M: MessageLike> Entry<'_, M> {
         let reply = earlier().skip(results).take_while(|it| it.role() == Role::Assistant).count();
         let mut calls = Calls::default();
         for slot in &self.view.slots[self.view.slots.len() - results - reply..] {
-            slot.current.parts().for_each(|part| drop(calls.read(slot.current.role(), part)));
+            for part in slot.current.parts() {
+ calls.read(slot.current.role(), part);
+}
         }
         let read = |part| match (part, calls.read(self.message().role(), part)) {
             (Part::Result { text, .. }, call) => Some((text, call)),

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// A change of shape or meaning needs a new version, and a way from the old.
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct StoredCheckpoint {
@@ -91,8 +91,11 @@ impl StoredCheckpoint {
         }
     }
 
+    /// Only the view differs between the versions. One that needs nothing new is written as
+    /// version 1, so that a release which knows no other can still share the store.
     pub fn write(&self) -> Result<String, Error> {
-        serde_json::to_string(self).map_err(damaged)
+        let version = self.window.as_ref().map_or(1, |window| window.view.version());
+        serde_json::to_string(&Self { version, ..self.clone() }).map_err(damaged)
     }
 
     pub fn format(&self) -> Option<Format> {

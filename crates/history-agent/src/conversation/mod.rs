@@ -1,5 +1,6 @@
 //! A conversation that lives in a store.
 
+mod archive;
 mod catch_up;
 mod checkpoint;
 mod context;
@@ -15,7 +16,6 @@ mod search;
 mod step;
 #[cfg(test)]
 mod tests;
-mod text;
 
 use std::{fmt, sync::Arc};
 

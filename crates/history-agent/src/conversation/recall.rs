@@ -4,7 +4,7 @@ use history_core::Editor;
 use history_format::{Format, Request};
 use serde_json::{Value, json};
 
-use super::text::{RECALL_HEADING, RECALL_TOOL, clip};
+use crate::text::{RECALL_HEADING, RECALL_TOOL, clip};
 use super::{Conversation, Found};
 use crate::Error;
 

@@ -6,7 +6,8 @@ use history_core::Role;
 use history_source::store::{Stored, Words};
 
 use super::format::{claim, reader};
-use super::{Conversation, text::text_of};
+use super::Conversation;
+use crate::text::text_of;
 use crate::Error;
 
 /// A stored message, from [`Conversation::search`] or [`Conversation::get`].

@@ -6,6 +6,7 @@ use history_policy::{Compaction, View};
 use history_source::store::State;
 
 use super::Conversation;
+use super::archive::StoreArchive;
 use super::checkpoint::{Saved, StoredCheckpoint};
 use super::resume::Resumed;
 use crate::pipeline::{Pipeline, Prompt, Trigger};
@@ -40,8 +41,9 @@ impl Conversation {
 
         let (had_gap, mut compactions) = (has_gap(&pipeline.view), Vec::new());
         let trigger = if is_last { trigger } else { Trigger::OverMax };
-        let advanced =
-            pipeline.advance(newer, self.compactor.pace, trigger, |_, it| compactions.push(it));
+        let archive = StoreArchive { chat: self, codec: pipeline.setup.codec.clone(), origins: &origins };
+        let when = (self.compactor.pace, trigger);
+        let advanced = pipeline.advance(newer, when, Some(&archive), |_, it| compactions.push(it));
         // The end of a backlog's piece is not sent, so it does not matter if it is too large.
         advanced.await.or_else(|error| if is_last { Err(error) } else { Ok(()) })?;
         warn_of_gap(had_gap, &pipeline.view, &mut compactions);
@@ -55,7 +57,8 @@ impl Conversation {
         }
 
         // Repairs are saved too, or a result that came late would change a prompt already sent.
-        if !is_last || may_show_more || !compactions.is_empty() || !repairs.is_empty() {
+        let has_changed = pipeline.has_recalled || !compactions.is_empty() || !repairs.is_empty();
+        if !is_last || may_show_more || has_changed {
             let Pipeline { view, generation, .. } = &pipeline;
             let (tokens, messages) = (is_last.then(|| view.tokens()), origins.of(view));
             let window = Saved { covers, settings, tokens, messages, view: view.checkpoint() };

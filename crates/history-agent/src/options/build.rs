@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use history_core::{Budget, Message, Rules};
 use history_policy::{
-    ClearToolResults, KeepPairs, PinFirstUser, PinId, PinLatestUser, PinSystem, Policy,
+    CapResults, RecallPassages, RecognizeOutput, PinTool, ClearToolResults, KeepPairs, PinFirstUser, PinId, PinLatestUser, PinSystem, Policy,
 };
 
 use super::{Options, OptionsError, Pairs, Pin};
 use crate::Compactor;
+use crate::auto::{Derived, with_shrinking};
 use crate::pipeline::Pace;
 
 impl Options {
@@ -20,9 +21,16 @@ impl Options {
     /// If a value is out of its range, or an option is given without one that it needs.
     pub fn compactor(&self) -> Result<Compactor, OptionsError> {
         self.check_needs()?;
+        self.check_empty()?;
         let policy = self.policy()?;
         Ok(Compactor {
             policy,
+            derived: Derived {
+                max: self.auto && self.max.is_none(),
+                target: self.auto && self.target.is_none(),
+                limits: self.auto,
+            },
+            max_bytes: self.max_bytes,
             format: self.format,
             model: self.model.clone(),
             server: self.server,
@@ -39,12 +47,13 @@ impl Options {
     /// An option that would have no effect is more likely a mistake than meant.
     fn check_needs(&self) -> Result<(), OptionsError> {
         let clearing = ("clear_tool_results", self.clear_tool_results);
-        let summary = ("summarize", self.summarize.is_some());
+        let summary = ("summarize", self.summarize.is_some() || self.auto);
         let url = ("summary_url", self.summary_url.is_some());
         let dependents = [
             (("keep_results", self.keep_results.is_some()), clearing),
             (("keep_tools", !self.keep_tools.is_empty()), clearing),
             (("summary_tokens", self.summary_tokens.is_some()), summary),
+            (("keep_secrets", self.keep_secrets), summary),
             (url, summary),
             (("summary_model", self.summary_model.is_some()), url),
             (("summary_prompt", self.summary_prompt.is_some()), url),
@@ -57,9 +66,20 @@ impl Options {
         }
     }
 
+    fn check_empty(&self) -> Result<(), OptionsError> {
+        let empty = [
+            ("tool_output", self.tool_output.iter().any(|start| start.trim().is_empty())),
+            ("max_result", self.max_result == Some(0)),
+            ("max_bytes", self.max_bytes == Some(0)),
+        ];
+        empty.into_iter().find(|(_, is_empty)| *is_empty).map_or(Ok(()), |(option, _)| Err(OptionsError::Empty { option }))
+    }
+
     fn budget(&self) -> Result<Budget, OptionsError> {
         let default = Budget::default();
-        let max = self.max.unwrap_or(default.max());
+        // Under `auto` this stands in for the limit of a model that is not known.
+        let least = self.target.into_iter().chain(self.reserve.map(|it| it.saturating_mul(2))).filter(|_| self.auto);
+        let max = self.max.unwrap_or(least.fold(default.max(), u64::max));
         let target = self.target.or(self.max).unwrap_or(default.target());
         let budget = Budget::new(max, target).map_err(OptionsError::Budget)?;
         match self.reserve.unwrap_or(0) {
@@ -76,18 +96,35 @@ impl Options {
             Pairs::None => self.pins()?,
         };
         let mut policy = Policy::from(rules).with_oversize(self.oversize.unwrap_or_default());
+        if !self.tool_output.is_empty() {
+            policy = policy.with_reducer(RecognizeOutput::starting_with(self.tool_output.iter().map(|it| it.trim_start())));
+        } else if self.auto {
+            policy = policy.with_reducer(RecognizeOutput::by_shape());
+        }
+        let cap = self.max_result.into_iter().fold(CapResults::new(), CapResults::with_tokens);
+        let cap = self.pinned_tools().fold(cap, CapResults::except);
+        if self.auto {
+            let recall = RecallPassages::new();
+            policy = with_shrinking(policy, cap).with_recall(if self.keep_secrets { recall.keep_secrets() } else { recall });
+        } else if self.max_result.is_some() {
+            policy = policy.with_reducer(cap);
+        }
         if self.clear_tool_results {
             let mut clear = ClearToolResults::new();
             if let Some(newest) = self.keep_results {
                 clear = clear.keep_newest(newest);
             }
-            let clear = self.keep_tools.iter().fold(clear, ClearToolResults::except);
+            let clear = self.keep_tools.iter().chain(self.pinned_tools()).fold(clear, ClearToolResults::except);
             policy = policy.with_reducer(clear);
         }
         if let Some(summary) = self.summary()? {
             policy = policy.with_reducer(summary);
         }
         Ok(policy)
+    }
+
+    fn pinned_tools(&self) -> impl Iterator<Item = &String> {
+        self.pin.iter().filter_map(|pin| if let Pin::Tool(name) = pin { Some(name) } else { None })
     }
 
     fn pins(&self) -> Result<Rules<Message>, OptionsError> {
@@ -102,7 +139,8 @@ impl Options {
             Pin::System => Ok(rules.with(PinSystem)),
             Pin::LatestUser => Ok(rules.with(PinLatestUser)),
             Pin::FirstUser => Ok(rules.with(PinFirstUser)),
-            Pin::Id(id) if id.is_empty() => Err(OptionsError::UnknownPin),
+            Pin::Id(name) | Pin::Tool(name) if name.is_empty() => Err(OptionsError::UnknownPin),
+            Pin::Tool(name) => Ok(rules.with(PinTool::new(name))),
             Pin::Id(id) => Ok(rules.with(PinId::new(id))),
         })
     }

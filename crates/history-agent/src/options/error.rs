@@ -34,6 +34,12 @@ pub enum OptionsError {
         /// The field that was not.
         needs: &'static str,
     },
+    /// An option is empty or 0, and would then take in every message.
+    #[non_exhaustive]
+    Empty {
+        /// The field.
+        option: &'static str,
+    },
     /// A model is to summarize, but there is no `summary_url`.
     ModelWithoutUrl,
     /// There is a `summary_url`, but no model is to summarize.
@@ -62,10 +68,11 @@ impl OptionsError {
                 format!("{} {reserve} leaves nothing of {} {max}", name("reserve"), name("max"))
             }
             Self::UnknownPin => {
-                "the pins are system, latest-user, first-user, id:ID and none".into()
+                "the pins are system, latest-user, first-user, id:ID, tool:NAME and none".into()
             }
             Self::NoneNotFirst => format!("in {}, none must come first", name("pin")),
             Self::Needs { option, needs } => format!("{} needs {}", name(option), name(needs)),
+            Self::Empty { option } => format!("{} cannot be empty or 0", name(option)),
             Self::ModelWithoutUrl => format!("{summarize} model needs {url}"),
             Self::UrlWithoutModel => format!("{url} is for {summarize} model"),
             Self::Timeout { seconds } => {

@@ -49,12 +49,18 @@ pub struct Options {
     #[serde(with = "spelling::named")]
     pub server: Option<Server>,
 
-    /// Compact above this many tokens. The default is 20,000.
+    /// Use the best policy that needs no model, as [`Compactor::auto`](crate::Compactor::auto)
+    /// does. The other options override its parts.
+    pub auto: bool,
+    /// Compact above this many tokens. The default is 20,000, or under `auto` the model's limit.
     pub max: Option<u64>,
     /// Compact down to this many tokens. The default is `max` if that is given, or else 10,000.
+    /// Under `auto` it is [worked out](crate::Compactor::with_max) from `max`.
     pub target: Option<u64>,
     /// Leave this many tokens of the budget for the reply. It must be less than `max`.
     pub reserve: Option<u64>,
+    /// Also compact above this many bytes in the request's body.
+    pub max_bytes: Option<u64>,
 
     /// What stays beside the system prompt and the latest request. A leading [`Pin::None`] takes
     /// those two away.
@@ -68,6 +74,10 @@ pub struct Options {
     /// Whether the history starts on a user's message. By default the format decides.
     pub start_on_user: Option<bool>,
 
+    /// Take a user's message that starts with one of these as a tool's output.
+    pub tool_output: Vec<String>,
+    /// Shorten a result that passes this many tokens as it enters. Under `auto` there is a default.
+    pub max_result: Option<u64>,
     /// Turn old tool results into stubs before any message leaves.
     pub clear_tool_results: bool,
     /// Never clear this many of the newest results. The default is 1. Needs `clear_tool_results`.
@@ -84,7 +94,9 @@ pub struct Options {
     /// Keep one rolling summary of what leaves.
     #[serde(with = "spelling::choice")]
     pub summarize: Option<SummarizerKind>,
-    /// The summary's share of the target. Needs `summarize`.
+    /// Leave keys and passwords unmasked in summaries and recalled passages. Needs `summarize` or `auto`.
+    pub keep_secrets: bool,
+    /// The summary's share of the target. Needs `summarize` or `auto`.
     pub summary_tokens: Option<u64>,
     /// The OpenAI-compatible base URL that [`SummarizerKind::Model`] asks. It may hold a password,
     /// so `Debug` does not show it.

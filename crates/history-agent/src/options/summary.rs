@@ -10,13 +10,15 @@ impl Options {
         if let Some(seconds) = self.summary_timeout.filter(|seconds| !TIMEOUTS.contains(seconds)) {
             return Err(OptionsError::Timeout { seconds });
         }
-        let summary = match (self.summarize, &self.summary_url) {
+        let summary = match (self.summarize.or(self.auto.then_some(SummarizerKind::Digest)), &self.summary_url) {
             (None, _) => return Ok(None),
             (Some(SummarizerKind::Digest), None) => Summarize::new(Digest),
             (Some(SummarizerKind::Digest), Some(_)) => return Err(OptionsError::UrlWithoutModel),
             (Some(SummarizerKind::Model), None) => return Err(OptionsError::ModelWithoutUrl),
             (Some(SummarizerKind::Model), Some(url)) => self.model_summary(url)?,
         };
+        let summary = if self.auto { summary.as_working_set() } else { summary };
+        let summary = if self.keep_secrets { summary.keep_secrets() } else { summary };
         Ok(Some(match self.summary_tokens {
             Some(tokens) => summary.with_allowance(tokens),
             None => summary,

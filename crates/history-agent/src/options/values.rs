@@ -20,6 +20,8 @@ pub enum Pin {
     FirstUser,
     /// `id:ID`: the message with this id.
     Id(String),
+    /// `tool:NAME`: the latest call of this tool, with its result.
+    Tool(String),
 }
 
 /// What stays or leaves as one.
@@ -49,12 +51,13 @@ impl FromStr for Pin {
 
     fn from_str(text: &str) -> Result<Self, OptionsError> {
         let text = text.trim();
-        Ok(match (text, text.strip_prefix("id:")) {
+        Ok(match (text, text.split_once(':').filter(|(_, name)| !name.is_empty())) {
             ("none", _) => Self::None,
             ("system", _) => Self::System,
             ("latest-user", _) => Self::LatestUser,
             ("first-user", _) => Self::FirstUser,
-            (_, Some(id)) if !id.is_empty() => Self::Id(id.into()),
+            (_, Some(("id", id))) => Self::Id(id.into()),
+            (_, Some(("tool", name))) => Self::Tool(name.into()),
             _ => return Err(OptionsError::UnknownPin),
         })
     }
@@ -68,6 +71,7 @@ impl fmt::Display for Pin {
             Self::LatestUser => f.write_str("latest-user"),
             Self::FirstUser => f.write_str("first-user"),
             Self::Id(id) => write!(f, "id:{id}"),
+            Self::Tool(name) => write!(f, "tool:{name}"),
         }
     }
 }

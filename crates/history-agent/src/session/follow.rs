@@ -8,20 +8,21 @@ use history_policy::View;
 
 use super::checkpoint::SessionCheckpoint;
 use super::reading::{Prefix, Reading, Tail};
+use crate::transcript::Transcript;
 use crate::{Compactor, Error, pipeline::Pipeline, setup::Setup, versioned::damaged};
 
 /// What the last turn had worked out from the history and the checkpoint.
 #[derive(Clone)]
 pub(super) struct Warm {
-    pub setup: Arc<Setup>,
-    pub view: View<Message>,
+    pub pipeline: Pipeline,
     pub reading: Reading,
 }
 
 pub(super) struct Followed {
-    /// It has the messages that the session had already been through.
     pub pipeline: Pipeline,
     pub reading: Reading,
+    /// The messages that the session had been through but the pipeline has not.
+    pub known: Vec<Message>,
     /// The rest, repaired and counted.
     pub new: Vec<Message>,
 }
@@ -34,12 +35,12 @@ pub(super) fn follow(
     document: &mut Document,
 ) -> Result<Followed, Error> {
     let (mut reading, last) = match warm {
-        Some(Warm { setup, view, reading }) => (reading, Some((setup, view))),
+        Some(Warm { pipeline, reading }) => (reading, Some(pipeline)),
         None => Default::default(),
     };
     let comparison = reading.compare(document);
     // Counting a request's tools takes longer than all the rest of a turn.
-    let same_setup = last.as_ref().map(|(setup, _)| Arc::clone(setup)).filter(|setup| {
+    let same_setup = last.as_ref().map(|last| Arc::clone(&last.setup)).filter(|setup| {
         comparison.has_same_witnesses
             && comparison.unchanged > 0
             && setup.request == *document.request()
@@ -55,27 +56,33 @@ pub(super) fn follow(
     let tail = tail.filter(|tail| extends(checkpoint, &setup, &reading, tail));
     let tail = tail.map_or_else(|| reading.read_whole(&setup, document), Ok)?;
 
-    let mut view =
-        last.filter(|(last, _)| last.codec.model() == setup.codec.model()).map(|it| it.1);
+    let mut last = last.filter(|last| last.setup.codec.model() == setup.codec.model());
     if !extends(checkpoint, &setup, &reading, &tail) {
         checkpoint.rewind(|point| {
             reading.starts_with(point.covers) && is_turn(&setup, &tail, point.covers)
         });
-        view = None;
+        last = None;
     }
     let Tail { start, messages: mut covered } = tail;
     let new = covered.split_off(checkpoint.covers.messages - start);
-    let view = match view {
-        Some(view) => respell(view, &setup, Tail { start, messages: covered }),
-        None => restore(checkpoint, &setup, &covered)?,
+    let (view, transcript, known) = match last {
+        Some(Pipeline { view, transcript, .. }) => {
+            (respell(view, &setup, Tail { start, messages: covered }), transcript, Vec::new())
+        }
+        None => {
+            let view = restore(checkpoint, &setup, &covered)?;
+            let known = covered.split_off(view.pushed());
+            (view, setup.policy.recalls().then(|| Transcript::from_iter(covered)), known)
+        }
     };
 
-    let new = new.into_iter().map(|message| setup.codec.recount(message)).collect();
+    let [known, new] = [known, new].map(|it| it.into_iter().map(|it| setup.codec.recount(it)).collect());
     let mut pipeline = Pipeline::resume(setup, view, &checkpoint.correction, checkpoint.generation);
+    pipeline.transcript = transcript;
     if checkpoint.is_at_point() && checkpoint.settings.as_ref() == Some(&pipeline.setup.settings) {
         pipeline.assume_compacted();
     }
-    Ok(Followed { pipeline, reading, new })
+    Ok(Followed { pipeline, reading, known, new })
 }
 
 /// Whether the session can go on from where it stands.
@@ -103,18 +110,14 @@ fn respell(mut view: View<Message>, setup: &Setup, covered: Tail) -> View<Messag
     view
 }
 
-/// Makes the view anew from the latest point and the `covered` messages.
+/// Makes the view of the latest point anew from the `covered` messages.
 fn restore(
     checkpoint: &SessionCheckpoint,
     setup: &Setup,
     covered: &[Message],
 ) -> Result<View<Message>, Error> {
-    let counted = |message: &Message| setup.codec.recount(message.clone());
-    let mut view = View::new();
-    if let Some(point) = checkpoint.points.last() {
-        let kept = point.view.positions().filter_map(|at| covered.get(at)).map(counted);
-        view = View::resume(point.view.clone(), kept.collect(), &setup.codec).map_err(damaged)?;
-    }
-    view.extend(covered.iter().skip(view.pushed()).map(counted));
-    Ok(view)
+    let Some(point) = checkpoint.points.last() else { return Ok(View::new()) };
+    let kept = point.view.positions().filter_map(|at| covered.get(at));
+    let kept = kept.map(|message| setup.codec.recount(message.clone()));
+    View::resume(point.view.clone(), kept.collect(), &setup.codec).map_err(damaged)
 }

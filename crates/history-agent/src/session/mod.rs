@@ -81,12 +81,13 @@ impl Session {
     pub async fn advance(&mut self, request: impl Into<Vec<u8>>) -> Result<Compacted, Error> {
         let recognize = |index, text: &str| self.warm.as_ref()?.reading.recognize(index, text);
         let mut document = Document::parse_again(request, recognize)?;
-        let Followed { mut pipeline, reading, new } =
+        let Followed { mut pipeline, reading, known, new } =
             follow(&self.compactor, &mut self.checkpoint, self.warm.take(), &mut document)?;
 
+        pipeline.replay(known).await;
         let mut account = Account { repairs: reading.repairs().to_vec(), ..Account::default() };
         let advanced =
-            pipeline.advance(new, Pace::TurnByTurn, Trigger::OverMax, |now, compaction| {
+            pipeline.advance(new, (Pace::TurnByTurn, Trigger::OverMax), None, |now, compaction| {
                 self.checkpoint.note_compaction(now, &reading);
                 account.compactions.push(compaction);
             });
@@ -94,7 +95,7 @@ impl Session {
         self.checkpoint.note_progress(&pipeline, &reading);
 
         let prompt = advanced.and_then(|()| pipeline.prompt(document.len() as u64, account));
-        self.warm = Some(Warm { setup: pipeline.setup, view: pipeline.view, reading });
+        self.warm = Some(Warm { pipeline, reading });
         let mut compacted = Compacted::new(document, prompt?);
         compacted.history = Some(self.checkpoint.covers.hash);
         Ok(compacted)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use history_agent::options::{Pairs, Pin};
-use history_agent::{Budget, Compactor, Options, Thinking};
+use history_agent::{Compactor, Options, Thinking};
 use history_policy::Oversize;
 
 use super::{choice::choice, request::RequestOptions, summary::SummaryOptions};
@@ -13,16 +13,22 @@ use crate::{numbers::tokens, status::usage, terminal};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Policy")]
 pub struct PolicyOptions {
-    /// Compact above this many tokens; alone it is a single limit [default: 20k]
+    /// The best policy that needs no model; other options override its parts
+    #[arg(long)]
+    auto: bool,
+    /// Compact above this many tokens; alone it is a single limit [default: 20k; with --auto, the model's limit]
     #[arg(long, value_name = "N", value_parser = tokens)]
     max: Option<u64>,
-    /// Compact down to this many tokens [default: 10k]
+    /// Compact down to this many tokens [default: 10k; with --auto, about three fifths of --max]
     #[arg(long, value_name = "N", value_parser = tokens)]
     target: Option<u64>,
     /// Leave this many tokens of the budget for the reply
     #[arg(long, value_name = "N", value_parser = tokens)]
     reserve: Option<u64>,
-    /// Add first-user or id:ID to the pins system,latest-user; a leading none clears them
+    /// Also compact above this many bytes in the request; old images go first
+    #[arg(long, value_name = "N", value_parser = tokens)]
+    max_bytes: Option<u64>,
+    /// Add first-user, id:ID or tool:NAME to the pins system,latest-user; a leading none clears them
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pin: Vec<Pin>,
     /// What stays or leaves as one [default: tools]
@@ -37,6 +43,12 @@ pub struct PolicyOptions {
     /// Start on any message
     #[arg(long, conflicts_with = "start_on_user")]
     no_start_on_user: bool,
+    /// Take a user's message that starts with this as a tool's output; may be repeated
+    #[arg(long, value_name = "START")]
+    tool_output: Vec<String>,
+    /// Shorten a result above this many tokens as it enters [with --auto: a quarter of --max, from 10k to 25k]
+    #[arg(long, value_name = "N", value_parser = tokens)]
+    max_result: Option<u64>,
     /// Turn old tool results into stubs before any message leaves
     #[arg(long)]
     clear_tool_results: bool,
@@ -60,7 +72,11 @@ impl PolicyOptions {
     /// `options` has what the command's other flags say.
     pub fn compactor(&self, mut options: Options) -> Result<Compactor> {
         self.fill_rules(&mut options);
+        options.auto = self.auto;
         options.target = self.target;
+        options.max_bytes = self.max_bytes;
+        options.max_result = self.max_result;
+        options.tool_output = self.tool_output.clone();
         options.oversize = self.oversize;
         options.clear_tool_results = self.clear_tool_results;
         options.keep_results = self.keep_results;
@@ -72,19 +88,19 @@ impl PolicyOptions {
     }
 
     /// The same rules as a window that slides at `max`, to compare with.
-    pub fn sliding_window(&self, request: &RequestOptions) -> Result<Compactor> {
+    pub fn sliding_window(&self, request: &RequestOptions, max: u64) -> Result<Compactor> {
         let mut options = request.options();
         self.fill_rules(&mut options);
         // With a `max` and no `target` there is a single limit.
-        options.max.get_or_insert(Budget::default().max());
+        options.max = Some(max);
         build(&options)
     }
 
     /// For the commands that compact turn after turn.
     pub fn hint_if_sliding(&self) {
-        if let (Some(max), None) = (self.max, self.target) {
+        if let (Some(max), None, false) = (self.max, self.target, self.auto) {
             terminal::say(format_args!(
-                "hint: with --max alone the window slides every turn, and prompt caches miss; add --target {}",
+                "hint: with --max alone the window slides every turn, and prompt caches miss; add --auto or --target {}",
                 max.div_ceil(2)
             ));
         }

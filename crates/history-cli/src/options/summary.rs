@@ -18,7 +18,10 @@ pub struct SummaryOptions {
     /// Keep one rolling summary of what leaves
     #[arg(long, value_parser = choice::<SummarizerKind>())]
     summarize: Option<SummarizerKind>,
-    /// The summary's share of the target [default: a quarter, or up to 2,000 of a small one]
+    /// Leave keys and passwords unmasked in summaries and recalled passages
+    #[arg(long)]
+    keep_secrets: bool,
+    /// The summary's share of the target [default: a quarter, or up to 2,000 of a small one; with --auto, three quarters]
     #[arg(long, value_name = "N", value_parser = tokens)]
     summary_tokens: Option<u64>,
     /// An OpenAI-compatible base URL, ending in /v1; any key is read from HISTORY_SUMMARY_KEY
@@ -51,6 +54,7 @@ impl SummaryOptions {
     /// in, so that the options can still be checked.
     pub fn fill(&self, options: &mut Options) -> Result<()> {
         options.summarize = self.summarize;
+        options.keep_secrets = self.keep_secrets;
         options.summary_tokens = self.summary_tokens;
         options.summary_url = self.summary_url.clone();
         options.summary_model = self.summary_model.clone();

@@ -52,7 +52,8 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Status> {
     let Args { sources, policy, request, from, prices, .. } = &args;
-    let (ours, sliding) = (policy.compactor(request.options())?, policy.sliding_window(request)?);
+    let ours = policy.compactor(request.options())?;
+    let sliding = |max| policy.sliding_window(request, max);
     let body = request.read()?;
     let inputs = sources.iter().filter_map(Source::path).chain(request.request.as_deref());
     let mut outputs = Outputs::beside(inputs.chain(from.paths()).chain(policy.paths()));
@@ -79,7 +80,7 @@ pub async fn run(args: Args) -> Result<Status> {
             if let Some(body) = &body {
                 document.set_request(body.clone());
             }
-            let run = Run::play(&ours, &sliding, document, prompts.as_mut(), page.is_some()).await;
+            let run = Run::play(&ours, sliding, document, prompts.as_mut(), page.is_some()).await;
             let run = run.with_context(|| name.clone())?;
             tell_of_mishaps(&run.report, &format!("{name}: "));
             if let Some(reports) = &mut reports {

@@ -30,27 +30,27 @@ pub struct Played {
 impl Run {
     pub async fn play(
         ours: &Compactor,
-        sliding: &Compactor,
+        sliding: impl Fn(u64) -> Result<Compactor>,
         document: Document,
         prompts: Option<&mut Output>,
         with_history: bool,
     ) -> Result<Self> {
         let mut comparison = Comparison::default();
-        let mut playback = sliding.play(document.clone())?;
+        let mut playback = ours.play(document.clone())?;
         let reused = values::reused(playback.history());
-        for turn in play(&mut playback, &reused, None).await? {
-            comparison.sliding.add(&turn.tally);
-        }
-        drop(playback);
-
-        let mut playback = ours.play(document)?;
         let turns = play(&mut playback, &reused, prompts).await?;
         for turn in &turns {
             comparison.ours.add(&turn.tally);
             comparison.whole.add(&turn.whole);
         }
         let history = if with_history { playback.history().to_vec() } else { Vec::new() };
-        Ok(Self { history, turns, comparison, report: playback.finish().await?.report().clone() })
+        let report = playback.finish().await?.report().clone();
+
+        // Only now is the max known, if it comes from the model.
+        for turn in play(&mut sliding(report.max)?.play(document)?, &reused, None).await? {
+            comparison.sliding.add(&turn.tally);
+        }
+        Ok(Self { history, turns, comparison, report })
     }
 }
 
@@ -86,7 +86,7 @@ async fn play(
             tally: Tally {
                 compactions: compaction.is_some().into(),
                 sent: view.tokens().saturating_add(budget.reserved()),
-                cached: cache.hit(&turn, new),
+                cached: cache.hit(&turn),
                 over_max: (view.over_by(budget) > 0).into(),
                 forgotten: forgotten.len() as u64,
                 ..base
@@ -117,11 +117,12 @@ struct Cache {
 }
 
 impl Cache {
-    fn hit(&mut self, turn: &Turn<'_>, new: &[Message]) -> u64 {
+    fn hit(&mut self, turn: &Turn<'_>) -> u64 {
         let (view, reserved) = (turn.view(), turn.budget().reserved());
         let previous = self.tokens.replace(view.tokens().saturating_add(reserved));
         if turn.compaction().is_none() {
-            self.hashes.extend(new.iter().map(|it| hash(&it.json)));
+            let new = view.messages().skip(self.hashes.len());
+            self.hashes.extend(new.map(|it| hash(&it.json)));
             return previous.unwrap_or(0);
         }
         let hashes = view.messages().map(|it| hash(&it.json)).collect();

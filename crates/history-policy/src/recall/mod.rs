@@ -72,7 +72,12 @@ pub struct Passages {
 }
 
 impl<M: MessageLike + Send + Sync> Policy<M> {
-    /// Whether it has been [given a recall](Self::with_recall), and `view` ends with a request
+    /// Whether it has been [given a recall](Self::with_recall), and so needs an [`Archive`].
+    pub fn recalls(&self) -> bool {
+        self.recall.is_some()
+    }
+
+    /// Whether it [recalls](Self::recalls), and `view` ends with a request
     /// that has no passages yet, and some of the history has left.
     pub fn may_recall(&self, view: &View<M>) -> bool {
         let is_open =
@@ -130,11 +135,12 @@ impl Passages {
         self.tokens
     }
 
-    /// Puts as many as fit `budget` ahead of the request's own words, and tells whether any did.
+    /// Puts as many as fit `budget` and the limit of `policy` ahead of the request's own words, and tells whether any did.
     /// They stay there until the next compaction.
-    pub fn place<M: MessageLike>(
+    pub fn place<M: MessageLike + Send + Sync>(
         &self,
         view: &mut View<M>,
+        policy: &Policy<M>,
         editor: &dyn Editor<M>,
         budget: Budget,
     ) -> bool {
@@ -146,7 +152,10 @@ impl Passages {
             let added = edited.tokens().checked_sub(slot.current.tokens())?;
             (1..=room).contains(&added).then(|| slot.set(edited, applied))
         });
-        placed.flatten().is_some()
+        if placed.flatten().is_some() && !policy.is_within_limit(view, editor) {
+            view.change(view.slots.len() - 1, |slot| slot.revert(RECALLED, editor));
+        }
+        view.slots.last().is_some_and(|slot| slot.was_edited(RECALLED))
     }
 
     fn text_within<M>(&self, tokens: u64, editor: &dyn Editor<M>) -> Option<String> {
