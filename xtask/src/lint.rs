@@ -11,7 +11,8 @@ use crate::shell::{cargo, metadata, root, run};
 const LAYERS: [(&str, &[&str]); 6] = [
     ("core", &[]),
     ("format", &["core"]),
-    ("policy", &["core"]),
+    // Only its `model` feature, to tell an overflow from other errors.
+    ("policy", &["core", "format"]),
     ("source", &["core", "format"]),
     ("agent", &["core", "format", "policy", "source"]),
     ("cli", &["core", "format", "policy", "source", "agent"]),

@@ -110,6 +110,7 @@ impl Pipeline {
     }
 
     async fn compact(&mut self, trigger: Trigger) -> Result<Option<Compaction>, Error> {
+        self.setup.discount_superseded(&mut self.view);
         let (budget, Setup { policy, codec, .. }) = (self.budget(), &*self.setup);
         let compaction = match trigger {
             Trigger::OverMax if self.is_compacted => None,

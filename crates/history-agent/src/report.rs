@@ -67,7 +67,8 @@ impl Report {
         account: Account,
     ) -> Self {
         let Account { compactions, repairs, warnings: others, partial_cut } = account;
-        let (budget, codec, is_partial) = (setup.budget, &setup.codec, partial_cut.is_some());
+        let (budget, codec, is_partial) =
+            (setup.budget_for(view), &setup.codec, partial_cut.is_some());
         let count = compactions.len().max(is_partial.into());
 
         let mut messages = setup.policy.report(view, budget);

@@ -25,6 +25,8 @@ pub(crate) struct Setup {
     pub format_rules: bool,
     /// What is wrong with the settings for this history, whether or not it is compacted.
     pub warning: Option<String>,
+    /// The tokens that `budget` sets aside for the messages that keep roles alternating.
+    bridges: u64,
     thinking_unknown: bool,
     cache_markers: bool,
 }
@@ -56,7 +58,7 @@ impl Setup {
 
         let mut policy = compactor.policy.clone();
         if compactor.format_rules {
-            policy = policy.with(request.rule(format));
+            policy = policy.with(request.rule_with_bridges(format));
         }
         if compactor.start_on_user.unwrap_or(format.starts_on_user()) {
             policy = policy.with(StartOnUser);
@@ -69,8 +71,13 @@ impl Setup {
         if format.compacts() {
             policy = policy.with(PinCompaction);
         }
+        // Each rule may pin a message between two gaps, and the summary stands in one of them.
+        let gaps = if codec.alternates(request) { policy.rules().names().count() + 1 } else { 0 };
+        let bridges = (0..gaps).map(|_| codec.bridge_tokens()).fold(0, u64::saturating_add);
+        let overhead_tokens = codec.overhead_beside(overhead, first).total();
         Self {
-            budget: compactor.budget.reserve(codec.overhead_beside(overhead, first).total()),
+            budget: compactor.budget.reserve(overhead_tokens.saturating_add(bridges)),
+            bridges,
             settings: Settings {
                 policy: policy.name(),
                 format: format.to_string(),
@@ -130,9 +137,35 @@ impl Setup {
         })
     }
 
+    /// The budget, less any bridges that `view` needs beyond those that were set aside. That takes
+    /// a rule which pins many scattered messages.
+    pub fn budget_for(&self, view: &View<Message>) -> Budget {
+        if self.bridges == 0 {
+            return self.budget;
+        }
+        let bridged = self.codec.with_bridges(&self.request, view.messages().cloned().collect());
+        let tokens = bridged.iter().map(|message| message.tokens).fold(0, u64::saturating_add);
+        self.budget.reserve(tokens.saturating_sub(view.tokens()).saturating_sub(self.bridges))
+    }
+
+    /// Counts as nothing the messages that the provider ignores, because its own compaction item
+    /// follows them.
+    pub fn discount_superseded(&self, view: &mut View<Message>) {
+        let compacts = |(_, message): &(usize, &Message)| message.parts.contains(&Part::Compaction);
+        if self.codec.format().compaction_supersedes()
+            && let Some((position, _)) = view.originals().filter(compacts).last()
+        {
+            view.discount_before(position, |message| {
+                let mut free = message.clone();
+                free.tokens = 0;
+                free
+            });
+        }
+    }
+
     /// The request and the messages as they are sent.
     pub fn render(&self, view: &View<Message>) -> (Request, Vec<Message>) {
-        let messages = Vec::from_iter(view.messages().cloned());
+        let messages = self.codec.with_bridges(&self.request, view.messages().cloned().collect());
         let (request, mut messages) = match self.cache_markers {
             true => place_cache_markers(&self.codec, &self.request, &messages),
             false => (self.request.clone(), messages),

@@ -11,7 +11,9 @@ use crate::terminal::{number, printable};
 use crate::{output, status::Status};
 
 pub async fn run(args: Args) -> Result<Status> {
-    let (codec, document, messages) = args.read(|codec| codec).await?;
+    let (codec, document, mut messages) = args.read(|codec| codec).await?;
+    let superseded = document.superseded(codec.format());
+    messages.iter_mut().take(superseded).for_each(|message| message.tokens = 0);
     let overhead =
         codec.overhead_beside(codec.overhead(document.request()), document.messages().next());
     let request = [

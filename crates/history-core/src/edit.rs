@@ -50,4 +50,10 @@ pub trait Editor<M>: Send + Sync {
     /// `message` after `edit`, counted again, or `None` if nothing is left of it. An edit that
     /// does not apply gives the message back as it was.
     fn apply(&self, message: &M, edit: &Edit) -> Option<M>;
+
+    /// `message` after `first` and then each of `rest`. An editor overrides this if it can count
+    /// the message once for them all.
+    fn apply_all(&self, message: &M, first: &Edit, rest: &[Edit]) -> Option<M> {
+        rest.iter().try_fold(self.apply(message, first)?, |it, edit| self.apply(&it, edit))
+    }
 }

@@ -15,6 +15,8 @@ pub enum Clue {
     Id(String),
     /// A provider's [compaction item](crate::Part::Compaction).
     Compaction,
+    /// A change of the tools or the configuration, which holds for all that follows it.
+    Setting,
 }
 
 /// Any number of messages that are not loaded, for [`Rules::plan_partial`](crate::Rules::plan_partial).

@@ -3,10 +3,10 @@
 use history_core::{Message, Role};
 
 use crate::item::{Block, Item, Kind};
-use crate::json::{Json, array};
+use crate::json::{Json, Object, array};
 use crate::{Codec, Format, Request};
 
-const KEY: &str = "cache_control";
+pub(crate) const KEY: &str = "cache_control";
 const MAX_MARKERS: usize = 4;
 /// How many blocks before a marker the provider looks for an entry.
 const LOOKBACK: usize = 20;
@@ -64,7 +64,9 @@ pub fn place_cache_markers(
 
     let overhead = codec.overhead(request).total();
     let mut mark_up_to = |end: usize, free: &mut usize| {
-        let Some(at) = items[..end].iter().rposition(|it| it.blocks.iter().any(takes_marker))
+        let Some(at) = items[..end]
+            .iter()
+            .rposition(|it| takes_markers(it) && it.blocks.iter().any(takes_marker))
         else {
             return;
         };
@@ -94,9 +96,31 @@ pub fn place_cache_markers(
 
 /// The markers on a block and on the blocks in it.
 fn markers(block: Json<'_>) -> Vec<Json<'_>> {
-    let block = block.object();
-    let inner = block.get("content").items().into_iter().map(|inner| inner.get(KEY));
-    inner.chain([block.get(KEY)]).filter_map(Json::some).collect()
+    marked(block).into_iter().map(|block| block.get(KEY)).collect()
+}
+
+/// Of the blocks in `block` and itself, those with a marker.
+fn marked(block: Json<'_>) -> Vec<Json<'_>> {
+    if !block.0.contains(KEY) {
+        return Vec::new();
+    }
+    let all = block.get("content").items().into_iter().chain([block]);
+    all.filter(|block| block.object().has(KEY)).collect()
+}
+
+pub(crate) fn marked_blocks<'a>(item: &Item<'a>) -> Vec<Json<'a>> {
+    item.blocks.iter().flat_map(|block| marked(block.json)).collect()
+}
+
+/// How many markers `body` has outside its messages.
+pub(crate) fn request_markers(body: &Object<'_>) -> usize {
+    let preamble = [body.get("tools"), body.get("system")].map(Json::items).concat();
+    preamble.into_iter().flat_map(marked).count() + usize::from(body.has(KEY))
+}
+
+/// A system message that is cleared at the next turn is no part of any later prompt.
+pub(crate) fn takes_markers(item: &Item<'_>) -> bool {
+    item.object.get("clear_at").text() != "next_user_message"
 }
 
 fn takes_marker(block: &Block<'_>) -> bool {

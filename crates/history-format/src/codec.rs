@@ -1,6 +1,6 @@
 //! Turns JSON into counted messages, and edits them.
 
-use std::{fmt, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
 
 use history_core::{Edit, Editor, Message, Role};
 
@@ -151,8 +151,11 @@ impl Codec {
     /// `old` with new JSON. A count that it came with changes in proportion to ours.
     pub(crate) fn revise(&self, old: &Message, json: &str) -> Message {
         let revised = || {
+            if !self.has_given_count(&old.json) {
+                return self.decode(json).ok();
+            }
             let (before, after) = (self.format.read(&old.json).ok()?, self.format.read(json).ok()?);
-            let Some(given) = before.given else { return self.decode(json).ok() };
+            let given = before.given?;
             let count = |item| u128::from(self.meter.message(item));
             let scaled = (u128::from(given) * count(&after)).div_ceil(count(&before).max(1));
             let scaled = u64::try_from(scaled).unwrap_or(u64::MAX);
@@ -169,10 +172,20 @@ impl Codec {
         message
     }
 
-    fn replace_result(&self, item: &Item<'_>, index: usize, text: &str) -> Option<String> {
-        let result = item.blocks.iter().filter(|block| block.is_result()).nth(index)?.json;
-        let new = self.format.dialect().replace_result(&result.object(), text)?;
-        Some(item.object.json.splice(result, &new))
+    /// `message` with a new text in each of these results, which are given by their index.
+    fn replace_results(&self, message: &Message, texts: BTreeMap<usize, &str>) -> Message {
+        let Ok(item) = self.format.read(&message.json) else { return message.clone() };
+        let results = item.blocks.iter().filter(|block| block.is_result()).enumerate();
+        let spans = results.filter_map(|(index, result)| {
+            let text = texts.get(&index)?;
+            let new = self.format.dialect().replace_result(&result.json.object(), text)?;
+            Some((result.json.span_in(item.object.json.0), new))
+        });
+        let spans = Vec::from_iter(spans);
+        match spans.is_empty() {
+            true => message.clone(),
+            false => self.revise(message, &item.object.json.splice_all(spans)),
+        }
     }
 }
 
@@ -196,9 +209,11 @@ impl Editor<Message> for Codec {
     }
 
     fn apply(&self, message: &Message, edit: &Edit) -> Option<Message> {
+        if let Edit::ReplaceResult { index, text } = edit {
+            return Some(self.replace_results(message, BTreeMap::from([(*index, &**text)])));
+        }
         let Ok(item) = self.format.read(&message.json) else { return Some(message.clone()) };
         let json = match edit {
-            Edit::ReplaceResult { index, text } => self.replace_result(&item, *index, text),
             // Without it, another's message might no longer open a turn, or the history.
             Edit::RemoveReasoning if item.role == Role::Assistant => {
                 Some(self.format.dialect().remove_reasoning(&item)?)
@@ -206,6 +221,25 @@ impl Editor<Message> for Codec {
             _ => None,
         };
         Some(json.map_or_else(|| message.clone(), |json| self.revise(message, &json)))
+    }
+
+    fn apply_all(&self, message: &Message, first: &Edit, rest: &[Edit]) -> Option<Message> {
+        let (mut message, mut texts) = (Cow::Borrowed(message), BTreeMap::new());
+        for edit in [first].into_iter().chain(rest) {
+            match edit {
+                Edit::ReplaceResult { index, text } => drop(texts.insert(*index, &**text)),
+                _ if texts.is_empty() => message = Cow::Owned(self.apply(&message, edit)?),
+                _ => {
+                    let replaced = self.replace_results(&message, std::mem::take(&mut texts));
+                    message = Cow::Owned(self.apply(&replaced, edit)?);
+                }
+            }
+        }
+        Some(if texts.is_empty() {
+            message.into_owned()
+        } else {
+            self.replace_results(&message, texts)
+        })
     }
 }
 

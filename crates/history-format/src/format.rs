@@ -5,7 +5,10 @@ use std::{fmt, str::FromStr};
 use history_core::{Message, Opening, Part, Role, Rule, Scope, Tie};
 
 use crate::dialect::{self, Dialect, Layout};
-use crate::{Error, ErrorKind, json::excerpt};
+use crate::{
+    Error, ErrorKind,
+    json::{Json, excerpt},
+};
 
 /// How messages are written.
 ///
@@ -59,7 +62,21 @@ impl Format {
     /// Whether stretches of a history that are each valid may need a repair once they are joined.
     #[doc(hidden)]
     pub fn has_distant_rules(self) -> bool {
-        self.layout().strict_ids || self.layout().checks_turns
+        self.layout().checks_turns
+    }
+
+    /// Whether `message` changes the tools or the configuration for all that follows it.
+    #[doc(hidden)]
+    pub fn is_setting(self, message: &Message) -> bool {
+        self.layout().has_settings
+            && matches!(message.role, Role::System | Role::Other)
+            && self.dialect().is_setting(&Json(&message.json).object())
+    }
+
+    /// Whether the provider ignores all that precedes its own compaction item.
+    #[doc(hidden)]
+    pub fn compaction_supersedes(self) -> bool {
+        self.layout().compaction_supersedes
     }
 
     pub(crate) fn dialect(self) -> &'static dyn Dialect {

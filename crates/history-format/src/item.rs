@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use history_core::{Part, Role};
 
 use crate::Error;
+use crate::dialect::Speaker;
 use crate::json::{Json, Object, excerpt};
 
 /// The fields in which a message may come with its count.
@@ -12,6 +13,9 @@ pub(crate) const COUNT_KEYS: [&str; 2] = ["token_count", "tokens"];
 
 /// How the text starts that stands in for a result that could not stay one.
 pub(crate) const QUOTED_RESULT: &str = "[Tool output whose call is missing";
+
+/// What a message says that is there only because the user must speak next.
+pub(crate) const USER_BRIDGE: &str = "[The conversation goes on.]";
 
 #[derive(Debug)]
 pub(crate) struct Item<'a> {
@@ -44,6 +48,11 @@ pub(crate) enum Kind<'a> {
     ServerCall(Json<'a>),
     /// What refers to a [`ServerCall`](Self::ServerCall).
     ServerResult(Json<'a>),
+    /// An item that the provider stores, and that may be a call or a result.
+    Reference {
+        may_call: bool,
+        may_answer: bool,
+    },
     Unknown,
 }
 
@@ -55,6 +64,8 @@ pub(crate) struct Call<'a> {
     pub arguments: Json<'a>,
     /// Whether the provider lets it go unanswered.
     pub may_pend: bool,
+    /// Whether its arguments are a string that should hold JSON.
+    pub is_function: bool,
 }
 
 /// What the model wrote for itself.
@@ -78,15 +89,26 @@ impl<'a> Item<'a> {
             Kind::Text(text) => text.0.get(1..).is_some_and(|s| s.starts_with(QUOTED_RESULT)),
             _ => false,
         };
+        let is_bridge = |block: &Block<'_>| matches!(block.kind, Kind::Text(text) if text.0.trim_matches('"') == USER_BRIDGE);
         // Neither results nor the quotes that stand in for them are a user's request.
         let role = match role {
             Role::User if blocks.is_empty() => role,
+            Role::User if is_bridge(&blocks[0]) => Role::Other,
             Role::User if blocks.iter().all(|b| b.is_result() || is_quote(b)) => {
                 if blocks.iter().any(Block::is_result) { Role::Tool } else { Role::Other }
             }
             _ => role,
         };
         Ok(Self { given: given_count(&object)?, object, role, blocks })
+    }
+
+    pub fn speaker(&self) -> Speaker {
+        match &*self.object.get("role").text() {
+            "system" | "developer" => Speaker::System,
+            _ if self.role == Role::Assistant => Speaker::Model,
+            "tool" | "function" => Speaker::Tool,
+            _ => Speaker::User,
+        }
     }
 
     pub fn calls(&self) -> impl Iterator<Item = (usize, &Call<'a>)> {
@@ -118,7 +140,10 @@ impl<'a> Block<'a> {
             Kind::Reasoning(_) => Part::Reasoning,
             Kind::Media(_) => Part::Media,
             Kind::Compaction(_) => Part::Compaction,
-            Kind::ServerCall(_) | Kind::ServerResult(_) | Kind::Unknown => Part::Unknown,
+            Kind::ServerCall(_)
+            | Kind::ServerResult(_)
+            | Kind::Reference { .. }
+            | Kind::Unknown => Part::Unknown,
         }
     }
 }

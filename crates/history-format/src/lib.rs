@@ -6,6 +6,7 @@ mod count;
 mod dialect;
 mod document;
 mod error;
+mod foreign;
 mod format;
 mod item;
 mod json;
@@ -43,5 +44,5 @@ pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};
 #[doc(hidden)]
 pub use {
     unmarked::without_cache_markers,
-    validity::{Seam, Seams},
+    validity::{Seam, Seams, repair_after_cut},
 };

@@ -1,6 +1,6 @@
 //! A request body apart from its messages.
 
-use history_core::{Message, Opening, Role, Rule, Scope, Tie};
+use history_core::{Clue, Message, Opening, Role, Rule, Scope, Tie};
 
 use crate::json::{Json, Object, array};
 use crate::{Error, ErrorKind, Format, item, text};
@@ -82,8 +82,21 @@ impl Request {
 
     /// `format` as a rule, with what this request adds: if it continues a conversation that the
     /// provider stores, the results that it opens with are pinned, as the provider awaits them.
+    /// Otherwise the messages that change the tools or the configuration are.
     pub fn rule(&self, format: Format) -> impl Rule<Message> + use<> {
-        RequestRule { format, continues: format.dialect().continues(&self.object()) }
+        self.request_rule(format)
+    }
+
+    /// As [`rule`](Self::rule), for a prompt that gets [bridges](crate::Codec::with_bridges). A
+    /// setting then stays without its neighbours.
+    #[doc(hidden)]
+    pub fn rule_with_bridges(&self, format: Format) -> impl Rule<Message> + use<> {
+        RequestRule { has_bridges: true, ..self.request_rule(format) }
+    }
+
+    fn request_rule(&self, format: Format) -> RequestRule {
+        let continues = format.dialect().continues(&self.object());
+        RequestRule { format, continues, has_bridges: false }
     }
 
     pub(crate) fn from_body(body: &Object<'_>) -> Result<Self, Error> {
@@ -152,6 +165,7 @@ pub(crate) fn list_keys() -> impl Iterator<Item = &'static str> {
 struct RequestRule {
     format: Format,
     continues: bool,
+    has_bridges: bool,
 }
 
 impl Rule<Message> for RequestRule {
@@ -161,14 +175,28 @@ impl Rule<Message> for RequestRule {
 
     fn pins(&self, message: &Message) -> bool {
         self.continues && (message.role == Role::Tool || message.mid_call)
+            || self.format.is_setting(message)
     }
 
     fn scope(&self) -> Scope {
-        if self.continues { Scope::Leading } else { Scope::Nowhere }
+        match (self.continues, self.format.layout().has_settings) {
+            (true, _) => Scope::Leading,
+            (false, true) => Scope::Every,
+            (false, false) => Scope::Nowhere,
+        }
+    }
+
+    fn clue(&self) -> Option<Clue> {
+        (!self.continues).then_some(Clue::Setting)
     }
 
     fn tie(&self, before: &Message, after: &Message) -> Tie {
-        self.format.tie(before, after)
+        let is_bridged = self.has_bridges
+            && self.format.layout().bridges_settings
+            && !after.mid_call
+            && (self.format.is_setting(after)
+                || after.role == Role::Assistant && self.format.is_setting(before));
+        if is_bridged { Tie::None } else { self.format.tie(before, after) }
     }
 
     fn opening(&self, message: &Message) -> Opening {

@@ -12,13 +12,107 @@ pub struct Overflow {
     pub limit: Option<u64>,
 }
 
+/// What only such an error says, in lower case. Rate limits speak of too many tokens and of large
+/// requests too, so those words alone are no sign.
+const SIGNS: &[&str] = &[
+    // OpenAI, and the servers that borrow its words.
+    "context_length_exceeded",
+    "context length exceeded",
+    "maximum context length",
+    "exceeds the context window",
+    "input tokens exceed the configured limit",
+    "reduce the length of the messages",
+    // Anthropic and Bedrock.
+    "prompt is too long",
+    "exceed context limit",
+    "request_too_large",
+    "input is too long",
+    "too many input tokens",
+    // Gemini and Vertex.
+    "exceeds the maximum number of tokens allowed",
+    "but model only supports up to",
+    "request payload size exceeds the limit",
+    // llama.cpp, LM Studio and Ollama.
+    "exceed_context_size_error",
+    "exceeds the available context size",
+    "greater than the context length",
+    "prompt too long",
+    "exceeds the context length",
+    // vLLM, SGLang, Together and Hugging Face.
+    "longer than the model's context length",
+    "longer than the maximum model length",
+    "context length is only",
+    "exceeds the maximum allowed length",
+    "maximum allowed input length",
+    "`max_new_tokens` must be <=",
+    // xAI, Copilot, Moonshot, MiniMax, Alibaba and Z.ai.
+    "maximum prompt length is",
+    "prompt token count of",
+    "exceeded model token limit",
+    "context window exceeds limit",
+    "range of input length should be",
+    "prompt exceeds max length",
+    // A gateway's own 413.
+    "request entity too large",
+];
+
+/// The words just ahead of the prompt's size. The first that a number follows holds.
+const BEFORE_PROMPT: &[&str] = &[
+    "resulted in",
+    "too long:",
+    "token count is",
+    "token count of",
+    "token count:",
+    "token count",
+    "tokens (",
+    "contains at least",
+    "prompt contains",
+    "request contains",
+    "request has",
+    "you passed",
+    "tokens: ",
+    "input length",
+    "the input",
+    "prompt (length",
+    "current length is",
+    "requested about",
+    "requested:",
+    "given:",
+    "request",
+    "context limit:",
+];
+
+/// The words just ahead of the limit.
+const BEFORE_LIMIT: &[&str] = &[
+    "context length is only",
+    "context length is",
+    "prompt length is",
+    "model with",
+    "supports up to",
+    "context length of",
+    "context length (",
+    "model length of",
+    "allowed input length of",
+    "allowed length",
+    "max input tokens:",
+    "token limit:",
+    "limit of",
+    "limit is",
+    "must be <=",
+    "should be [1,",
+    "allowed",
+    "context size",
+    ">",
+];
+
 impl Overflow {
     /// For a refusal that [`parse`](Self::parse) does not know, with what it tells.
     pub fn new(prompt_tokens: Option<u64>, limit: Option<u64>) -> Self {
         Self { prompt_tokens, limit }
     }
 
-    /// Recognizes it in the body of an error, an error event, or an error's text.
+    /// Recognizes it in the body of an error, an error event, or an error's text. A refusal for
+    /// too many bytes counts too, and has no figures.
     ///
     /// ```
     /// use history_format::Overflow;
@@ -28,41 +122,29 @@ impl Overflow {
     /// assert_eq!(Overflow::parse(r#"{"error":{"message":"Rate limit reached"}}"#), None);
     /// ```
     pub fn parse(body: &str) -> Option<Self> {
-        const SIGNS: [&str; 9] = [
-            "context_length_exceeded",
-            "exceed_context_size_error",
-            "maximum context length is",
-            "exceeds the context window",
-            "prompt is too long",
-            "exceed context limit",
-            "exceeds the maximum number of tokens allowed",
-            "exceeds the available context size",
-            "input tokens exceed the configured limit",
-        ];
+        let Ok(json) = Json::parse(body) else { return Self::of_text(body) };
         // Only an error's own fields are read, since a reply may well talk about such errors.
-        let error = Json::parse(body).ok().map(|json| {
-            let response = unwrap(json, &["response"]);
-            response.get("error").or(response.json).object()
-        });
-        let said = |error: &Object<'_>| {
-            let fields = ["message", "code", "type"].map(|key| error.get(key));
-            let strings = fields.into_iter().chain([error.json]).filter(|it| it.is_string());
-            Vec::from_iter(strings.map(Json::text)).join("\n")
-        };
-        let text = error.as_ref().map_or_else(|| body.into(), said).to_ascii_lowercase();
-        SIGNS.iter().find(|sign| text.contains(*sign))?;
-
-        let number = |key, leads: &[&str]| {
-            let given = error.as_ref().and_then(|error| error.get(key).count());
-            given.or_else(|| leads.iter().find_map(|lead| number_after(&text, lead)))
-        };
-        let prompt =
-            ["resulted in", "too long:", "token count", "tokens (", "request has", "request"];
-        let limit = ["context length is", "limit of", "allowed", "context size", ">"];
+        let response = unwrap(json, &["response"]);
+        let error = response.any(&["error", "detail"]).or(response.json).object();
+        // OpenRouter passes on the body that the provider sent it.
+        let passed_on =
+            error.get("metadata").get("raw").some().and_then(|it| Self::parse(&it.text()));
+        let fields = ["message", "Message", "code", "type"].map(|key| error.get(key));
+        let strings = fields.into_iter().chain([error.json]).filter(|it| it.is_string());
+        let said = passed_on
+            .or_else(|| Self::of_text(&Vec::from_iter(strings.map(Json::text)).join("\n")))?;
         Some(Self {
-            prompt_tokens: number("n_prompt_tokens", &[&prompt[..], &["context limit:"]].concat()),
-            limit: number("n_ctx", &limit),
+            prompt_tokens: error.get("n_prompt_tokens").count().or(said.prompt_tokens),
+            limit: error.get("n_ctx").count().or(said.limit),
         })
+    }
+
+    fn of_text(text: &str) -> Option<Self> {
+        let text = text.to_ascii_lowercase();
+        let number = |leads: &[&str]| leads.iter().find_map(|lead| number_after(&text, lead));
+        let is_overflow = SIGNS.iter().any(|sign| text.contains(sign));
+        is_overflow
+            .then(|| Self { prompt_tokens: number(BEFORE_PROMPT), limit: number(BEFORE_LIMIT) })
     }
 }
 
@@ -72,10 +154,12 @@ pub(crate) fn unwrap<'a>(json: Json<'a>, keys: &[&str]) -> Object<'a> {
     Some(outer.any(keys)).filter(|inner| inner.is_object()).map_or(outer, Json::object)
 }
 
+/// The first number that follows `lead`, unless it counts something other than tokens.
 fn number_after(text: &str, lead: &str) -> Option<u64> {
     text.split(lead).skip(1).find_map(|rest| {
-        let rest = rest.trim_start_matches([' ', '(']).chars();
-        let digits = rest.take_while(|c| c.is_ascii_digit() || *c == ',').filter(|c| *c != ',');
-        digits.collect::<String>().parse().ok()
+        let rest = rest.trim_start_matches([' ', '(']);
+        let unit = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
+        let is_other = [" characters", " bytes"].iter().any(|other| unit.starts_with(other));
+        rest[..rest.len() - unit.len()].replace(',', "").parse().ok().filter(|_| !is_other)
     })
 }

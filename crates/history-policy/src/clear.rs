@@ -93,11 +93,9 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for ClearToolResults {
     }
 
     async fn before_cut(&self, draft: &mut Draft<'_, M>) {
-        for (index, edit) in self.stubs(draft) {
-            if draft.excess() == 0 {
-                break;
-            }
-            draft.edit(index, edit, "cleared");
+        for stubs in self.stubs(draft).chunk_by(|one, next| one.0 == next.0) {
+            let edits = stubs.iter().map(|(_, edit)| edit.clone()).collect();
+            draft.replace_enough_results(stubs[0].0, edits, "cleared");
         }
     }
 }

@@ -8,6 +8,7 @@ mod marking;
 mod oversize;
 mod policy;
 mod reducer;
+mod results;
 mod rules;
 mod summarize;
 mod text;

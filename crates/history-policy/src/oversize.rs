@@ -1,12 +1,12 @@
 //! What happens when the messages that must stay pass `max`.
 
-use std::fmt;
+use std::{fmt, ops::Range};
 
-use history_core::{Budget, Edit, MessageLike, Part};
+use history_core::{Budget, Edit, MessageLike};
 
 use crate::rules::has_result;
 use crate::view::{Slot, sum};
-use crate::{Draft, text};
+use crate::{Draft, results, text};
 
 /// What to do when the messages that must stay pass `max`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,8 +39,11 @@ impl OversizeError {
     }
 }
 
-/// The bytes left of each result when no length would fit: enough to see what it was.
+/// The bytes left of all results together when no length would fit: enough to see what one was.
 const GLIMPSE: usize = 400;
+
+/// Less than this of a result would tell nothing.
+const SHORTEST_GLIMPSE: usize = 40;
 
 /// The tokens that shortening cannot reduce.
 pub(crate) fn fixed<M: MessageLike>(draft: &Draft<'_, M>) -> u128 {
@@ -49,7 +52,7 @@ pub(crate) fn fixed<M: MessageLike>(draft: &Draft<'_, M>) -> u128 {
 
 /// Cuts all results to the greatest length at which the prompt fits, if there is one.
 pub(crate) fn shorten_to_fit<M: MessageLike>(draft: &mut Draft<'_, M>) -> bool {
-    let texts = draft.view.slots.iter().flat_map(|slot| results(&*slot.original));
+    let texts = draft.view.slots.iter().flat_map(|slot| results::texts(&*slot.original));
     let longest = texts.map(str::len).max().unwrap_or(0);
     let whole = draft.view.clone();
     let mut fits = |bytes| {
@@ -66,37 +69,57 @@ pub(crate) fn shorten_to_fit<M: MessageLike>(draft: &mut Draft<'_, M>) -> bool {
 
 /// The budget is missed either way, but the model's own limit need not be.
 pub(crate) fn shorten_anyway<M: MessageLike>(draft: &mut Draft<'_, M>) {
-    shorten(draft, GLIMPSE);
+    let count = draft.view.slots.iter().flat_map(|slot| results::texts(&*slot.original)).count();
+    let share = GLIMPSE / count.max(1);
+    shorten(draft, if share < SHORTEST_GLIMPSE { 0 } else { share });
 }
 
 fn shorten<M: MessageLike>(draft: &mut Draft<'_, M>, bytes: usize) {
     for at in 0..draft.view.slots.len() {
         let Slot { original, .. } = draft.view.slots[at].clone();
-        for (index, text) in results(&*original).enumerate() {
+        let edits = results::texts(&*original).enumerate().filter_map(|(index, text)| {
             let text = match text.len() > bytes {
                 true => without_middle(text, bytes, draft.citation(&original)),
                 // An image has no middle: it goes only when no length of text would do. Where there is
                 // none, this saves nothing and is refused.
                 false if bytes == 0 => "[removed to fit]".into(),
-                false => continue,
+                false => return None,
             };
-            draft.edit(at, Edit::ReplaceResult { index, text }, "shortened");
-        }
+            Some(Edit::ReplaceResult { index, text })
+        });
+        draft.replace_results(at, edits.collect(), "shortened");
     }
 }
 
+const MARKER_START: &str = "\n[… ";
+const MARKER_END: &str = " …]\n";
+
+/// A prompt that is compacted again may have markers already. One that is cut goes whole, and the
+/// new figure includes the characters that it stood for.
 fn without_middle(text: &str, bytes: usize, id: Option<&str>) -> String {
-    let start = text.floor_char_boundary(bytes - bytes / 2);
-    let end = text.ceil_char_boundary(text.len() - bytes / 2);
-    let cut = text[start..end].chars().count();
+    let mut start = text.floor_char_boundary(bytes - bytes / 2);
+    let mut end = text.ceil_char_boundary(text.len() - bytes / 2);
+    let (mut stood_for, mut marker_chars) = (0_usize, 0);
+    for (span, cut) in markers(text) {
+        if span.start < end && start < span.end {
+            (start, end) = (start.min(span.start), end.max(span.end));
+            stood_for = stood_for.saturating_add(cut);
+            marker_chars += text[span].chars().count();
+        }
+    }
+    let cut =
+        text[start..end].chars().count().saturating_sub(marker_chars).saturating_add(stood_for);
     let source = id.map(|id| format!(" from message {id}")).unwrap_or_default();
-    format!("{}\n[… {cut} characters cut{source} …]\n{}", &text[..start], &text[end..])
+    let (head, tail) = (&text[..start], &text[end..]);
+    format!("{head}{MARKER_START}{cut} characters cut{source}{MARKER_END}{tail}")
 }
 
-fn results(message: &impl MessageLike) -> impl Iterator<Item = &str> {
-    message.parts().filter_map(|part| match part {
-        Part::Result { text, .. } => Some(text),
-        _ => None,
+/// Where each marker lies in `text`, and its figure.
+fn markers(text: &str) -> impl Iterator<Item = (Range<usize>, usize)> {
+    text.match_indices(MARKER_START).filter_map(|(start, _)| {
+        let line = text[start + MARKER_START.len()..].split_inclusive('\n').next()?;
+        let (figure, _) = line.strip_suffix(MARKER_END)?.split_once(" characters cut")?;
+        Some((start..start + MARKER_START.len() + line.len(), figure.parse().ok()?))
     })
 }
 

@@ -130,9 +130,15 @@ impl<M: MessageLike> Draft<'_, M> {
     /// Edits the message at `index` of [`messages`](Self::messages), and tells whether it did.
     /// An edit is refused unless it saves tokens, or removes reasoning at no cost.
     pub fn edit(&mut self, index: usize, edit: Edit, reason: &str) -> bool {
+        self.edit_all(index, vec![edit], reason)
+    }
+
+    /// As [`edit`](Self::edit), for several that are made or refused together.
+    pub(crate) fn edit_all(&mut self, index: usize, edits: Vec<Edit>, reason: &str) -> bool {
+        let Some((first, rest)) = edits.split_first() else { return false };
         let newest = index + 1 == self.view.slots.len();
         let Some(slot) = self.view.slots.get_mut(index) else { return false };
-        let Some(edited) = self.editor.apply(&slot.current, &edit) else {
+        let Some(edited) = self.editor.apply_all(&slot.current, first, rest) else {
             self.emptied.extend((!newest).then(|| (index, reason.into())));
             return !newest;
         };
@@ -143,7 +149,7 @@ impl<M: MessageLike> Draft<'_, M> {
         }
         self.view.total -= u128::from(before - after);
         slot.current = Arc::new(edited);
-        slot.edits.push(Applied { edit, reason: reason.into() });
+        slot.edits.extend(edits.into_iter().map(|edit| Applied { edit, reason: reason.into() }));
         true
     }
 

@@ -83,6 +83,17 @@ impl<M: MessageLike> View<M> {
         }
     }
 
+    /// Puts what `free` makes of them in the place of the messages before `position` that still cost
+    /// tokens. It is for messages that are sent, but that the provider does not read.
+    #[doc(hidden)]
+    pub fn discount_before(&mut self, position: usize, free: impl Fn(&M) -> M) {
+        let earlier = self.slots.iter_mut().take_while(|slot| slot.position < position);
+        for slot in earlier.filter(|slot| slot.current.tokens() > 0) {
+            slot.current = Arc::new(free(&slot.current));
+        }
+        self.total = sum(&self.slots);
+    }
+
     fn index_of(&self, position: usize) -> Option<usize> {
         self.slots.binary_search_by_key(&position, |slot| slot.position).ok()
     }
@@ -170,10 +181,10 @@ impl<M> Slot<M> {
 
     /// Makes `edits` again, as an earlier compaction made them.
     pub fn edited(mut self, edits: Vec<Applied>, editor: &dyn Editor<M>) -> Self {
-        for Applied { edit, .. } in &edits {
-            if let Some(edited) = editor.apply(&self.current, edit) {
-                self.current = Arc::new(edited);
-            }
+        if let [first, rest @ ..] = &Vec::from_iter(edits.iter().map(|it| it.edit.clone()))[..]
+            && let Some(edited) = editor.apply_all(&self.current, first, rest)
+        {
+            self.current = Arc::new(edited);
         }
         Self { edits, ..self }
     }

@@ -7,6 +7,7 @@ mod compact;
 mod conversation;
 mod file;
 mod measure;
+mod parallel;
 mod scaling;
 mod session;
 mod table;
@@ -28,6 +29,7 @@ fn main() -> Result<()> {
         ["compact", _] => compact::run(&mut table)?,
         ["session", _] => session::run(&mut table)?,
         ["file", history] => file::run(&mut table, Path::new(history))?,
+        ["parallel", history] => parallel::run(&mut table, Path::new(history))?,
         ["scaling", history] => scaling::run(&mut table, Path::new(history))?,
         _ => bail!("expected a benchmark's name and the path of `history-cli`"),
     }

@@ -18,7 +18,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 
 use crate::shell::{BINARIES, cargo, metadata, run};
-use release::Release;
+pub use release::Release;
 
 type Check = fn(&Release) -> Result<Vec<String>>;
 

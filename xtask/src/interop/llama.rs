@@ -12,6 +12,18 @@ use crate::shell::{root, run};
 const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 pub fn llama(folder: &Path) -> Result<()> {
+    serve(folder, None, |port| {
+        let url = format!("http://127.0.0.1:{port}/v1");
+        ignored_tests("interop", "llama", &[("HISTORY_LLAMA_URL", &url)])
+    })
+}
+
+/// Runs `check` with the port of a server that applies `template`, or else the model's own.
+pub fn serve(
+    folder: &Path,
+    template: Option<&Path>,
+    check: impl FnOnce(u16) -> Result<()>,
+) -> Result<()> {
     let bin = conda("llama", &["llama.cpp=*=cpu*"], &[])?;
     let converter = root().join("xtask/src/interop/to_gguf.py");
     let model = cached("model", (MODEL, fs::read(&converter)?), |model| {
@@ -27,9 +39,8 @@ pub fn llama(folder: &Path) -> Result<()> {
     );
     let mut server = isolated(&bin.join("llama-server"), folder);
     server.args(args.split(' ')).arg("--model").arg(model.join("model.gguf"));
-    let url = format!("http://127.0.0.1:{port}/v1");
-    Server::start(&mut server, folder)?.check(
-        || answers(port, "/health"),
-        || ignored_tests("interop", "llama", &[("HISTORY_LLAMA_URL", &url)]),
-    )
+    if let Some(template) = template {
+        server.arg("--chat-template-file").arg(template);
+    }
+    Server::start(&mut server, folder)?.check(|| answers(port, "/health"), || check(port))
 }

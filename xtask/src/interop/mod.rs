@@ -3,6 +3,7 @@
 //! A part installs what it needs ([`install`]), starts it ([`server`]) and runs ignored tests with
 //! the address in their environment ([`ignored_tests`]). To add one, add a line to [`PARTS`].
 
+mod alternation;
 pub mod install;
 mod llama;
 #[cfg(unix)]
@@ -26,6 +27,7 @@ const PARTS: &[(&str, Part)] = &[
     ("lint-python", python::lint),
     ("sdks", sdks::compare),
     ("llama", llama::llama),
+    ("alternation", alternation::check),
     ("ogx", sources::ogx),
     ("synapse", sources::synapse),
     ("datasette", sources::datasette),

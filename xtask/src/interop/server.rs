@@ -1,6 +1,6 @@
 //! Runs a server on loopback for as long as a check needs it.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -89,4 +89,18 @@ pub fn answers(port: u16, path: &str) -> bool {
         BufReader::new(stream).lines().next().unwrap_or(Ok(String::new()))
     };
     status().is_ok_and(|line| line.split(' ').nth(1) == Some("200"))
+}
+
+/// The status and the text of the answer to `json`, posted to `path` on this loopback port.
+pub fn post(port: u16, path: &str, json: &str) -> Result<(u16, String)> {
+    let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+    stream.set_read_timeout(Some(PATIENCE))?;
+    let head = "Host: 127.0.0.1\r\nConnection: close\r\nContent-Type: application/json";
+    let request =
+        format!("POST {path} HTTP/1.1\r\n{head}\r\nContent-Length: {}\r\n\r\n{json}", json.len());
+    stream.write_all(request.as_bytes())?;
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer)?;
+    let status = answer.split(' ').nth(1).and_then(|status| status.parse().ok());
+    Ok((status.context("the answer has no status")?, answer))
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, ops::RangeInclusive, sync::Arc};
 
 use history_core::{Editor, Message, Role};
-use history_format::{Codec, Format, Repair, Request, repair};
+use history_format::{Codec, Format, Repair, Request, repair_after_cut};
 use history_policy::View;
 use history_source::store::{State, Stored};
 
@@ -87,7 +87,7 @@ impl Conversation {
         setup.system.discount(&mut messages);
         // Without the format's rules a cut may break what it keeps, which must still not change.
         let untouched = (!self.compactor.format_rules).then(|| messages[..kept].to_vec());
-        let mut repaired = repair(&setup.codec, request, messages);
+        let mut repaired = repair_after_cut(&setup.codec, request, messages, kept);
         setup.system.discount(&mut repaired.messages);
 
         let was_kept = |origin: &Option<usize>| origin.is_some_and(|origin| origin < kept);

@@ -17,7 +17,7 @@ pub(crate) async fn compact_document(
 ) -> Result<Compacted, Error> {
     let setup = Setup::for_document(compactor, &mut document)?;
     let (format, len) = (setup.codec.format(), document.len());
-    if len <= SHORT || needs_all(compactor, &setup) {
+    if len <= SHORT || needs_all(compactor, &setup) || document.superseded(format) > 0 {
         return compact_whole(compactor, setup, document).await;
     }
     document.validate(format)?;

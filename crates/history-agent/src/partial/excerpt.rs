@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use history_core::{Clue, Editor, Gap, Message, Need, Part, Plan, Role};
-use history_format::{Codec, Document, Flaw, Repair, Repaired, repair};
+use history_format::{Codec, Document, Flaw, Repair, Repaired, repair, repair_after_cut};
 
 use crate::pipeline::{Pace, Pipeline, Trigger};
 use crate::{Compacted, Error, report::Account, setup::Setup};
@@ -99,7 +99,7 @@ impl Excerpt {
         // But a pair that the policy was free to part stays parted.
         if setup.format_rules {
             let origins = Vec::from_iter(plan.apply(&self.origins));
-            let repaired = repair(&setup.codec, &setup.request, kept);
+            let repaired = repair_after_cut(&setup.codec, &setup.request, kept, usize::MAX);
             for mut repair in repaired.repairs {
                 repair.position = *origins[repair.position];
                 self.repairs.push(repair);

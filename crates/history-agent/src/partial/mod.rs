@@ -22,6 +22,8 @@ async fn compact_whole(
 fn needs_all(compactor: &Compactor, setup: &Setup) -> bool {
     // What stays would need repairing once more, which would also mend the pairs that were parted.
     (setup.codec.format().has_distant_rules() && !setup.format_rules)
+        // Whether a stretch starts or ends out of turn depends on what lies in the gap.
+        || setup.codec.alternates(&setup.request)
         || compactor.whole
         || compactor.pace == Pace::TurnByTurn
         || setup.policy.has_reducers()

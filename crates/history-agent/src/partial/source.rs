@@ -82,11 +82,16 @@ fn settle(
     if setup.budget.over_max(newest.iter().map(|it| u128::from(it.tokens)).sum()) == 0 {
         return Ok(Tried::Fits);
     }
-    // To rule out a provider's compaction item would take every page. So none is sought, unless
-    // one was seen.
-    let seen = oldest.iter().chain(&newest).any(|it| it.parts.contains(&Part::Compaction));
+    // To rule out a provider's compaction item or a setting would take every page. So neither is
+    // sought, unless one was seen.
+    let (format, loaded) = (setup.codec.format(), || oldest.iter().chain(&newest));
+    let seen = [
+        (Clue::Compaction, loaded().any(|it| it.parts.contains(&Part::Compaction))),
+        (Clue::Setting, loaded().any(|it| format.is_setting(it))),
+    ];
+    let unseen = Vec::from_iter(seen.into_iter().filter(|(_, is_seen)| !is_seen).map(|it| it.0));
     let excerpt = Excerpt::new(setup, vec![(0, oldest), (head, newest)]);
-    Ok(match excerpt.plan(setup, |_| Vec::from_iter((!seen).then_some(Clue::Compaction))) {
+    Ok(match excerpt.plan(setup, |_| unseen.clone()) {
         Ok(plan) => Tried::Enough(Box::new(excerpt), plan),
         Err(need) => Tried::Short(need.side),
     })

@@ -4,6 +4,7 @@
 mod cutting;
 mod loading;
 mod options;
+mod servers;
 
 use history_agent::{Budget, Compacted, Compactor, Document};
 use serde_json::Value;

@@ -7,6 +7,9 @@ mod generate;
 #[path = "../../../history-format/tests/props/oracle.rs"]
 mod oracle;
 mod resumable;
+#[path = "../../../history-format/tests/props/servers.rs"]
+mod servers;
+mod strict;
 
 use generate::{Piece, Turn, format, turns, write};
 use history_agent::core::{Fate, Message, Role};
@@ -52,6 +55,8 @@ impl Settings {
         let model = match self.format {
             Format::Anthropic => "claude-opus-5",
             Format::Gemini => "gemini-3-pro",
+            // OpenAI refuses an item's id twice, and which copy stays depends on how much was read.
+            Format::Responses => "deepseek-v4",
             _ => "gpt-5",
         };
         Compactor::new(Budget::new(self.max, (self.max * self.percent).div_ceil(100)).unwrap())
@@ -81,17 +86,8 @@ impl Settings {
         (messages, tokens)
     }
 
-    /// The new name of an id that Anthropic would refuse as reused depends on how much was read.
     fn assert_alike(&self, ends: &Compacted, whole: &Compacted) {
-        let unnumbered = |compacted: &Compacted| {
-            let json = compacted.to_json();
-            let word = |word: &str| match word.starts_with("c_") {
-                true => word[..3].to_owned(),
-                false => word.to_owned(),
-            };
-            Vec::from_iter(json.split('"').map(word)).join("\"")
-        };
-        assert_eq!(unnumbered(ends), unnumbered(whole));
+        assert_eq!(ends.to_json(), whole.to_json());
         assert_eq!(ends.report().tokens, whole.report().tokens);
     }
 

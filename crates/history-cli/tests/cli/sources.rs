@@ -136,3 +136,37 @@ fn another_programs_database_is_read_from_its_end_and_left_unchanged() {
     assert!(ids(&ran.json()) == "19999 20000" && ran.err.contains("read 2 pages"), "{ran:?}");
     assert_eq!(std::fs::read(folder.path("chat.db")).unwrap(), before);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_store_in_a_read_only_folder_can_be_read() {
+    use std::fs;
+    use std::os::unix::{fs::MetadataExt, fs::PermissionsExt, process::CommandExt};
+
+    let folder = Folder::new();
+    assert_eq!(
+        folder.pipe("add a.db", r#"{"id":"m1","role":"user","content":"Valves?"}"#).status,
+        0
+    );
+    // Permissions do not hold for root, and another user may not reach the program where it is.
+    let is_root = folder.path("a.db").metadata().unwrap().uid() == 0;
+    let copy =
+        folder.command_of("cp", "").args([env!("CARGO_BIN_EXE_history-cli"), "program"]).status();
+    assert!(copy.unwrap().success());
+    let set_mode = |name, mode| {
+        fs::set_permissions(folder.path(name), PermissionsExt::from_mode(mode)).unwrap()
+    };
+    set_mode("a.db", 0o444);
+    set_mode("", 0o555);
+    for (args, shown) in
+        [("list a.db", "default"), ("search a.db valves", "m1"), ("get a.db m1", "Valves?")]
+    {
+        let mut command = folder.command_of("env", &format!("./program {args}"));
+        if is_root {
+            command.uid(65_534);
+        }
+        let ran = crate::common::Ran::of(&mut command, "");
+        assert!(ran.status == 0 && ran.out.contains(shown), "{ran:?}");
+    }
+    set_mode("", 0o700);
+}

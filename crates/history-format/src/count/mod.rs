@@ -15,7 +15,7 @@ pub use counter::Counter;
 pub(crate) use counter::Vocabulary;
 
 use crate::Format;
-use crate::item::{Block, Item, Kind};
+use crate::item::{Block, Item, Kind, USER_BRIDGE};
 use crate::json::{Json, Object};
 use crate::model::{Facts, Rates};
 
@@ -73,7 +73,16 @@ impl Meter {
         let name = name.filter(|_| item.role != Role::Tool && item.object.has("role"));
         let name = name.map_or(0, |name| self.json(name).saturating_add(1));
         let parallel = item.calls().nth(1).map_or(0, |_| self.rates.parallel);
-        sum([self.rates.message, name, parallel, self.blocks(&item.blocks)])
+        sum([self.rates.message, name, parallel, self.bridges(item), self.blocks(&item.blocks)])
+    }
+
+    /// A change of tools outlasts its neighbours, and may then need a bridge on either side.
+    fn bridges(&self, item: &Item<'_>) -> u64 {
+        let is_bound = self.format.layout().bridges_settings && item.role == Role::System;
+        match is_bound && self.format.dialect().is_setting(&item.object) {
+            true => sum([self.rates.message, self.text(USER_BRIDGE)]).saturating_mul(2),
+            false => 0,
+        }
     }
 
     pub fn overhead(&self, body: &Object<'_>) -> Overhead {
@@ -81,11 +90,12 @@ impl Meter {
         let framed = |framing, tokens| if tokens == 0 { 0 } else { sum([framing, tokens]) };
         let thinks = body.get("thinking").object().kind() == "enabled";
         let framing = self.rates.request + if thinks { self.rates.thinking } else { 0 };
+        let json_schema = preamble.json_schema.some().filter(|_| self.facts.bills_json_schema);
         Overhead {
             framing: if self.format == Format::Plain { 0 } else { framing },
             system: framed(self.rates.system, self.blocks(&preamble.system)),
             tools: self.tools(&preamble.tools, body),
-            schema: framed(self.rates.schema, self.json(preamble.schema)),
+            schema: framed(self.rates.schema, self.json(json_schema.unwrap_or(preamble.schema))),
         }
     }
 
@@ -111,6 +121,8 @@ impl Meter {
             Kind::Reasoning(thought) | Kind::Compaction(thought) => {
                 self.unknown(thought.text).max(self.encrypted(thought.encrypted))
             }
+            // What the provider holds cannot be seen.
+            Kind::Reference { .. } => 0,
             Kind::Media(media) => media::tokens(&self.facts, media),
             Kind::ServerCall(_) | Kind::ServerResult(_) | Kind::Unknown => {
                 sum([self.unknown(block.json), self.loaded_tools(block.json)])

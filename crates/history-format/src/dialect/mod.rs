@@ -18,10 +18,10 @@ pub(crate) use {
 
 use crate::item::{Block, COUNT_KEYS, Item};
 use crate::json::{Json, Merged, Object, array, one_line, quote};
-use crate::model::Family;
+use crate::model::{Family, Pattern, ServerRules};
 use crate::redact::marked_content;
 use crate::validity::Review;
-use crate::{Error, Format};
+use crate::{Error, Format, foreign};
 
 pub(crate) trait Dialect: Sync {
     fn layout(&self) -> &'static Layout;
@@ -94,6 +94,41 @@ pub(crate) trait Dialect: Sync {
         false
     }
 
+    /// The id of `message`, if the provider refuses to see it twice.
+    fn item_id<'a>(&self, _message: &Object<'a>) -> Option<Cow<'a, str>> {
+        None
+    }
+
+    /// The block `call` with a placeholder for Gemini's signature, unless it has one.
+    fn sign(&self, _item: &Item<'_>, _call: &Block<'_>) -> Option<String> {
+        None
+    }
+
+    /// Whether the block `result` leaves its call open for more results.
+    fn is_interim(&self, _result: &Block<'_>) -> bool {
+        false
+    }
+
+    /// Whether `message` changes the tools or the configuration for all that follows it.
+    fn is_setting(&self, _message: &Object<'_>) -> bool {
+        false
+    }
+
+    /// Whether `item` counts when the server checks who speaks after whom.
+    fn takes_turn(&self, _rules: ServerRules, _item: &Item<'_>) -> bool {
+        false
+    }
+
+    /// Who must speak between two messages that take turns. The first may be the history's start.
+    fn bridge(
+        &self,
+        _rules: ServerRules,
+        _before: Option<&Item<'_>>,
+        _after: &Item<'_>,
+    ) -> Option<Role> {
+        None
+    }
+
     /// Flags what is wrong with the message `at`, taken alone.
     fn review_message(&self, _review: &mut Review<'_>, _at: usize) {}
 
@@ -125,8 +160,16 @@ pub(crate) struct Layout {
     pub replies_span_messages: bool,
     /// Whether the provider may refuse a history that ends with the model's message.
     pub ends_on_user: bool,
-    /// Whether call ids must be unique and made of letters, digits, `_` and `-`.
-    pub strict_ids: bool,
+    /// What a call's id must look like, whichever server it is.
+    pub call_id: Option<Pattern>,
+    /// Whether the calls of one reply need different ids, where the server checks ids at all.
+    pub distinct_ids: bool,
+    /// Whether a message can be a [setting](Dialect::is_setting).
+    pub has_settings: bool,
+    /// Whether a setting needs the user's message before it and the model's after it.
+    pub bridges_settings: bool,
+    /// Whether the provider ignores all that precedes its compaction item.
+    pub compaction_supersedes: bool,
     pub results: Results,
     /// Whether the provider can compact a history itself, and leaves an item that says so.
     pub compacts: bool,
@@ -135,6 +178,16 @@ pub(crate) struct Layout {
     /// Whether a user's message must precede the first call, and each step since the latest one
     /// must be signed.
     pub checks_turns: bool,
+}
+
+/// Who the server takes a message to be from. That can differ from its [`Role`], as when a system
+/// message has to be sent as the user's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Speaker {
+    System,
+    User,
+    Model,
+    Tool,
 }
 
 /// Where the results of a reply's calls go.
@@ -156,6 +209,8 @@ pub(crate) struct Preamble<'a> {
     pub tools: Vec<Tool<'a>>,
     /// The schema that the reply must follow.
     pub schema: Json<'a>,
+    /// The same in the second field that Gemini has for it.
+    pub json_schema: Json<'a>,
 }
 
 pub(crate) struct Tool<'a> {
@@ -203,7 +258,9 @@ impl Format {
 
     pub(crate) fn read_object(self, object: Object<'_>) -> Result<Item<'_>, Error> {
         object.check_depth()?;
-        let (role, blocks) = self.dialect().read(&object)?;
+        let read = self.dialect().read(&object);
+        let (role, blocks) = read.map_err(|error| foreign::explain(&object).unwrap_or(error))?;
+        foreign::check(self, &object, role, &blocks)?;
         Item::new(object, role, blocks)
     }
 

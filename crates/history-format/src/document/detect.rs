@@ -16,6 +16,8 @@ pub(crate) struct Survey {
     rival: Option<(Format, usize)>,
     /// The first that has the marks of a plain message.
     plain: Option<usize>,
+    /// The first that Anthropic would refuse, though Chat would not.
+    unlike_anthropic: Option<usize>,
     /// From this message on, all read as the claimed format, or as Chat if there is none.
     readable_from: usize,
     roles: Vec<Role>,
@@ -27,6 +29,9 @@ impl Survey {
         let kinds = Vec::from_iter(content.into_iter().map(|block| block.object().kind()));
         if self.plain.is_none() && Format::Plain.dialect().claims(&message, &kinds) {
             self.plain = Some(index);
+        }
+        if self.unlike_anthropic.is_none() && is_unlike_anthropic(&message) {
+            self.unlike_anthropic = Some(index);
         }
         for format in providers().filter(|format| format.dialect().claims(&message, &kinds)) {
             if self.claim.is_none() && format != Format::Chat {
@@ -55,7 +60,9 @@ impl Survey {
     /// The indexes of the messages that its outcome rests on, in order.
     pub fn witnesses(&self) -> Vec<usize> {
         let claims = [self.claim, self.rival].map(|claim| claim.map(|(_, index)| index));
-        BTreeSet::from_iter(claims.into_iter().chain([self.plain]).flatten()).into_iter().collect()
+        BTreeSet::from_iter(claims.into_iter().chain([self.plain, self.unlike_anthropic]).flatten())
+            .into_iter()
+            .collect()
     }
 
     /// The role of the message at `index`, if it was read as `format`.
@@ -103,7 +110,7 @@ pub(crate) fn format(document: &Document, survey: &Survey) -> Result<Format, Err
             Err(Error::new(ErrorKind::Ambiguous, cause))
         }
         (Some(format), None) => Ok(format),
-        _ if is_claude(document) => Ok(Format::Anthropic),
+        _ if is_claude(document) && survey.unlike_anthropic.is_none() => Ok(Format::Anthropic),
         _ if survey.plain.is_some() && !body.has("model") => Ok(Format::Plain),
         _ => Ok(Format::Chat),
     }
@@ -122,8 +129,33 @@ fn providers() -> impl Iterator<Item = Format> {
     Format::ALL.iter().copied().filter(|format| *format != Format::Plain)
 }
 
-/// Gateways serve Claude in the Chat format, under a prefixed name or with a system message first.
+/// Gateways serve Claude in the Chat format too. A prefixed name shows that, as does a system
+/// message that comes first or any field that only Chat has.
 fn is_claude(document: &Document) -> bool {
+    const CHAT_FIELDS: [&str; 15] = [
+        "n",
+        "stop",
+        "seed",
+        "user",
+        "store",
+        "stream_options",
+        "reasoning_effort",
+        "frequency_penalty",
+        "presence_penalty",
+        "logit_bias",
+        "logprobs",
+        "parallel_tool_calls",
+        "modalities",
+        "verbosity",
+        "web_search_options",
+    ];
+    let body = document.request().object();
     document.request().model().is_some_and(|model| model.starts_with("claude"))
         && !document.starts_with_system()
+        && body.any(&CHAT_FIELDS).is_null()
+        && !body.get("tool_choice").is_string()
+}
+
+fn is_unlike_anthropic(message: &Object<'_>) -> bool {
+    message.get("role").0 == "\"developer\"" || !message.any(&["name", "refusal"]).is_null()
 }

@@ -139,6 +139,19 @@ impl<'a> Json<'a> {
         let span = inner.span_in(self.0);
         [&self.0[..span.start], with, &self.0[span.end..]].concat()
     }
+
+    /// This text with each of `spans` replaced. They must be in order, and not overlap.
+    pub fn splice_all(
+        self,
+        spans: impl IntoIterator<Item = (Range<usize>, impl AsRef<str>)>,
+    ) -> String {
+        let (mut text, mut end) = (String::new(), 0);
+        for (span, new) in spans {
+            text.extend([&self.0[end..span.start], new.as_ref()]);
+            end = span.end;
+        }
+        text + &self.0[end..]
+    }
 }
 
 /// `text` as a JSON string.

@@ -26,6 +26,8 @@ pub(crate) struct Facts {
     pub page: u64,
     /// Whether the text of a PDF is paid for too.
     pub reads_pages: bool,
+    /// Whether a reply's schema is paid for when it is in Gemini's `responseJsonSchema`.
+    pub bills_json_schema: bool,
 }
 
 /// How a model's tokenizer compares with the one of OpenAI's that stands in for it.

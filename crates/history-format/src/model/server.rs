@@ -14,7 +14,9 @@ use crate::{Error, ErrorKind, Format, json::excerpt};
 /// let codec = Codec::without_vocabulary(Format::Chat, Some("local"));
 /// let twice = vec![codec.decode(r#"{"role":"user","content":"Hi"}"#)?; 2];
 /// assert_eq!(check(&codec, &Request::default(), &twice), []);
-/// # let _ = (Flaw::EmptyCalls, Server::Mistral);
+///
+/// let codec = codec.with_server(Server::Mistral);
+/// assert_eq!(check(&codec, &Request::default(), &twice)[0].kind, Flaw::OutOfTurn);
 /// # Ok::<(), history_format::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -122,9 +124,11 @@ impl Server {
                 images: Some(3600),
                 ..none
             },
-            Self::Mistral => {
-                ServerRules { tool_name: Some(Pattern::of("_-", 64)), ..Self::Gemma.rules(format) }
-            }
+            Self::Mistral => ServerRules {
+                call_id: Some(Pattern::up_to(usize::MAX)),
+                tool_name: Some(Pattern::of("_-", 64)),
+                ..Self::Gemma.rules(format)
+            },
             Self::Gemma => {
                 ServerRules { alternates: format == Format::Chat, ..Self::Qwen.rules(format) }
             }

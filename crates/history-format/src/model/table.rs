@@ -73,7 +73,13 @@ const ROWS: &[Row] = &[
     (CLAUDE.since(5, 0).before(6, 0), |it, _| tool_prompt(it, 354, 474)),
 
     (GEMINI, gemini),
-    (GEMINI.before(2, 5), |it, _| (it.rates.tool, it.tool_style) = (0, ToolStyle::Words)),
+    // These were billed for the words alone, with no framing.
+    (GEMINI.before(2, 5), |it, _| {
+        it.rates = Rates { envelope: it.rates.envelope, ..Rates::default() };
+        it.tool_style = ToolStyle::Words;
+    }),
+    (GEMINI.only(2, 5), |it, _| it.rates.tool = 4),
+    (GEMINI.before(3, 0), |it, _| it.bills_json_schema = false),
     (GEMINI.before(3, 0), |it, _| (it.image, it.page) = (ImagePrice::Crops, 258)),
     (GEMINI.only(2, 5).named(&["flash"]), |it, _| it.image = ImagePrice::Flat(258)),
     (GEMINI.since(2, 5).named(&["pro", "flash"]), |it, _| it.window = Some(1_048_576)),
@@ -122,6 +128,7 @@ fn unknown(format: Format) -> Facts {
         image: ImagePrice::Tiles { base: 85, tile: 170 },
         page: 1600,
         reads_pages: true,
+        bills_json_schema: true,
     }
 }
 

@@ -14,9 +14,9 @@ pub enum Flaw {
     CallWithoutResult,
     /// A result is not directly after its call.
     MisplacedResult,
-    /// A call is not in the model's message, or a result is.
+    /// A call or a citation is not in the model's message, or a result or a document is.
     WrongSender,
-    /// A call's id is used twice, or has characters that the provider refuses.
+    /// A call's id is used twice in a reply, or has characters or a length that the provider refuses.
     BadCallId,
     /// Reasoning is not followed by the item that it led to.
     ReasoningWithoutItem,
@@ -42,6 +42,22 @@ pub enum Flaw {
     AwaitingResults,
     /// A note: the history ends with the model's message, as a recorded conversation does.
     EndsOnAssistant,
+    /// The server wants someone else to speak before or after this message.
+    OutOfTurn,
+    /// A tool's name has characters or a length that the provider refuses.
+    BadToolName,
+    /// A call's arguments are not the JSON object that the server parses them as.
+    BadArguments,
+    /// A text has half a surrogate pair.
+    BrokenCharacter,
+    /// An item has the id of an earlier one.
+    RepeatedItem,
+    /// A cache marker is one too many, or is on a message that may have none.
+    BadCacheMarker,
+    /// A message has the fields of a whole response.
+    ResponseFields,
+    /// Thinking or calls precede the point where another model took over the reply.
+    BeforeFallback,
 }
 
 /// One thing that [`check`](crate::check) found.
@@ -89,6 +105,14 @@ impl Flaw {
             Self::Unreadable => "unreadable",
             Self::AwaitingResults => "awaiting-results",
             Self::EndsOnAssistant => "ends-on-assistant",
+            Self::OutOfTurn => "out-of-turn",
+            Self::BadToolName => "bad-tool-name",
+            Self::BadArguments => "bad-arguments",
+            Self::BrokenCharacter => "broken-character",
+            Self::RepeatedItem => "repeated-item",
+            Self::BadCacheMarker => "bad-cache-marker",
+            Self::ResponseFields => "response-fields",
+            Self::BeforeFallback => "before-fallback",
         }
     }
 

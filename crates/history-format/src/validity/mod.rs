@@ -1,16 +1,23 @@
 //! What a provider would refuse. Each rule flags a flaw together with its fix, so [`check`] and
 //! [`repair`] cannot disagree.
 
+mod calls;
 mod finding;
+mod markers;
 mod pairing;
 mod repair;
 mod seams;
+mod surrogates;
+mod turns;
+
+use std::{cell::OnceCell, collections::HashSet, ops::Range};
 
 use history_core::{Message, Part, Role};
 
 pub use finding::{Finding, Flaw, Repair};
-pub use repair::{Repaired, repair};
+pub use repair::{Repaired, repair, repair_after_cut};
 pub use seams::{Seam, Seams};
+pub(crate) use turns::review_late_system;
 
 use crate::item::Item;
 use crate::json::{Json, Object, excerpt, quote};
@@ -45,8 +52,14 @@ pub fn check(codec: &Codec, request: &Request, messages: &[Message]) -> Vec<Find
 }
 
 /// Each stage's fixes may assume that the stages before it found nothing to fix.
-const STAGES: [fn(&mut Review<'_>); 4] =
-    [review_messages, pairing::review, pairing::review_ids, review_order];
+const STAGES: [fn(&mut Review<'_>); 6] = [
+    review_messages,
+    pairing::review,
+    calls::review_ids,
+    review_order,
+    turns::review,
+    markers::review,
+];
 
 /// One look at a history.
 pub(crate) struct Review<'a> {
@@ -54,6 +67,11 @@ pub(crate) struct Review<'a> {
     pub rules: ServerRules,
     pub body: Object<'a>,
     format: Format,
+    /// How many of the first messages are what a cut has left. Their gaps are bridged only when
+    /// they are sent, since a summary may yet come to stand in one.
+    already_cut: usize,
+    /// The names of the request's tools.
+    offered: OnceCell<HashSet<String>>,
     flags: Vec<Flag>,
     /// For each answered call, the first and last message that lie after it and up to its result.
     waits: Vec<(usize, usize)>,
@@ -74,6 +92,8 @@ pub(crate) struct Flag {
 pub(crate) enum Change {
     Rewrite(usize, String),
     Remove(usize),
+    /// Replaces these bytes of a message.
+    Replace(usize, Range<usize>, String),
     /// Replaces or removes one block. A message that is left with none goes too.
     Block(usize, usize, Option<String>),
     /// Puts blocks ahead of a message's own.
@@ -96,7 +116,18 @@ impl<'a> Review<'a> {
         items: &'a [Item<'a>],
     ) -> Self {
         let (body, flags, waits) = (request.object(), Vec::new(), Vec::new());
-        Self { items, rules, body, format, flags, waits, pending: None, awaited: None }
+        Self {
+            items,
+            rules,
+            body,
+            format,
+            already_cut: 0,
+            offered: OnceCell::new(),
+            flags,
+            waits,
+            pending: None,
+            awaited: None,
+        }
     }
 
     pub fn flag(&mut self, position: usize, kind: Flaw, text: impl Into<String>) -> &mut Flag {
@@ -104,23 +135,43 @@ impl<'a> Review<'a> {
         self.flags.push_mut(Flag { finding, remedy: "", changes: Vec::new() })
     }
 
+    /// The change that puts `new` in the place of `old`, which lies in the message `at`.
+    pub fn replace(&self, at: usize, old: Json<'_>, new: String) -> Change {
+        Change::Replace(at, old.span_in(self.items[at].object.json.0), new)
+    }
+
+    fn offers(&self, tool: &str) -> bool {
+        let names = || {
+            let tools = self.format.dialect().preamble(&self.body).tools.into_iter();
+            tools.map(|tool| tool.definition.get("name").text().into()).collect()
+        };
+        self.offered.get_or_init(names).contains(tool)
+    }
+
     pub fn flag_empty(&mut self, at: usize) {
         self.flag(at, Flaw::EmptyContent, "the message is empty")
             .fix("removed it", [Change::Remove(at)]);
     }
 
-    /// Flags `content`, which lies in the message `at`, unless it is text, a list or missing.
+    /// Flags `content`, which lies in the message `at`, unless it is text, blocks or missing.
     pub fn expect_text(&mut self, at: usize, content: Json<'_>) {
-        if !(content.is_string() || content.is_array() || content.is_null()) {
-            let json = self.items[at].object.json.splice(content, &quote(content.0));
-            self.flag(at, Flaw::ContentNotText, "the content is neither text nor a list")
-                .fix("sent its JSON as text", [Change::Rewrite(at, json)]);
+        let is_data = |entry: &Json<'_>| entry.is_object() && !entry.object().has("type");
+        let is_blocks = content.is_array() && !content.items().iter().any(is_data);
+        if !(content.is_string() || is_blocks || content.is_null()) {
+            let change = self.replace(at, content, quote(content.0));
+            self.flag(at, Flaw::ContentNotText, "the content is neither text nor a list of blocks")
+                .fix("sent its JSON as text", [change]);
         }
     }
 
     /// Flags a system message that cannot stay one.
     pub fn flag_system(&mut self, at: usize, text: &str) {
-        let json = self.items[at].object.with("role", "\"user\"");
+        self.flag_system_as(at, &self.items[at].object, text);
+    }
+
+    /// The same, where `message` is what may stay of it.
+    pub fn flag_system_as(&mut self, at: usize, message: &Object<'_>, text: &str) {
+        let json = message.with("role", "\"user\"");
         self.flag(at, Flaw::MisplacedMessage, text)
             .fix("sent it as the user's", [Change::Rewrite(at, json)]);
     }
@@ -147,8 +198,10 @@ fn read<'a>(format: Format, messages: impl Iterator<Item = &'a Message>) -> Vec<
 
 fn review_messages(review: &mut Review<'_>) {
     for (at, item) in review.items.iter().enumerate() {
-        if !item.object.json.is_null() {
+        if !item.object.json.is_null() && review.format != Format::Plain {
             review_role(review, at);
+            surrogates::review(review, at);
+            calls::review_message(review, at);
             review.format.dialect().review_message(review, at);
         }
     }
@@ -157,7 +210,7 @@ fn review_messages(review: &mut Review<'_>) {
 fn review_role(review: &mut Review<'_>, at: usize) {
     let (item, roles) = (&review.items[at], review.format.layout().roles);
     let written = item.object.get("role").text();
-    if written.is_empty() || roles.is_empty() || roles.iter().any(|(_, name)| *name == written) {
+    if written.is_empty() || roles.iter().any(|(_, name)| *name == written) {
         return;
     }
     let spelled = |role| roles.iter().find(|(known, _)| *known == role);
@@ -171,6 +224,7 @@ fn review_role(review: &mut Review<'_>, at: usize) {
 
 fn review_order(review: &mut Review<'_>) {
     review.format.dialect().review_order(review);
+    calls::review_signatures(review);
     if let Some(last) = review.items.last()
         && review.format.layout().ends_on_user
         && last.role == Role::Assistant

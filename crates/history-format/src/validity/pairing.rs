@@ -8,24 +8,28 @@ use history_core::{OpenCalls, Role};
 
 use super::{Change, Flaw, Review};
 use crate::dialect::Results;
-use crate::item::{Block, Call, Kind, QUOTED_RESULT, text_of};
-use crate::json::{Json, array, excerpt, quote};
+use crate::item::{Block, Call, Kind, QUOTED_RESULT};
+use crate::json::{Json, array, excerpt};
 
 const INTERRUPTED: &str = "[No result: the call was interrupted.]";
 
 /// A message, and a block in it.
 type Spot = (usize, usize);
 
-struct Pair<'a> {
-    call: &'a Call<'a>,
-    at: Spot,
-    result: Option<Spot>,
+pub(super) struct Pair<'a> {
+    pub call: &'a Call<'a>,
+    pub at: Spot,
+    pub result: Option<Spot>,
+    /// The results that follow one which said that the tool is still running.
+    pub later_results: Vec<Spot>,
+    /// Whether a reference to a stored item may be its result.
+    is_referenced: bool,
 }
 
 /// The messages of one reply from the model, and its calls among all the pairs.
-struct Reply {
+pub(super) struct Reply {
     messages: Range<usize>,
-    pairs: Range<usize>,
+    pub pairs: Range<usize>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -36,9 +40,10 @@ enum Key<'a> {
 
 pub(super) fn review(review: &mut Review<'_>) {
     let (pairs, replies) = pair_up(review);
+    let later = HashSet::from_iter(pairs.iter().flat_map(|pair| &pair.later_results).copied());
     let mut awaited = Vec::new();
     for reply in &replies {
-        awaited.extend(review_reply(review, reply, &pairs[reply.pairs.clone()]));
+        awaited.extend(review_reply(review, reply, &pairs[reply.pairs.clone()], &later));
     }
     if review.flags.iter().all(|flag| flag.remedy.is_empty()) {
         let part = |(at, index): Spot| review.items[at].blocks[index].part();
@@ -47,11 +52,13 @@ pub(super) fn review(review: &mut Review<'_>) {
 }
 
 /// Finds each call's result, and flags results that answer nothing.
-fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
+pub(super) fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
     let (items, layout) = (review.items, review.format.layout());
-    let (mut pairs, mut replies) = (Vec::new(), Vec::new());
+    let (mut pairs, mut replies) = (Vec::<Pair<'a>>::new(), Vec::new());
     let mut open = OpenCalls::default();
-    let mut server_calls = HashMap::new();
+    let (mut server_calls, mut running) = (HashMap::new(), HashMap::new());
+    // Where the latest reply starts that refers to a stored item which may be a call.
+    let mut referenced = None;
     // Until the model speaks, results may answer calls that only the provider has.
     let mut is_stored = review.format.dialect().continues(&review.body);
     let mut reply = Reply { messages: 0..0, pairs: 0..0 };
@@ -64,7 +71,13 @@ fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
                     let by_name = layout.results == Results::OneMessage;
                     let name = by_name.then(|| Key::Name(call.name.text()));
                     open.add([Key::Id(call.key())].into_iter().chain(name), pairs.len());
-                    pairs.push(Pair { call, at: (at, index), result: None });
+                    pairs.push(Pair {
+                        call,
+                        at: (at, index),
+                        result: None,
+                        later_results: Vec::new(),
+                        is_referenced: false,
+                    });
                     continue;
                 }
                 Kind::Result { id, name, .. } if !is_model => {
@@ -75,10 +88,24 @@ fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
                         }
                         None => [Key::Id(name.text()), Key::Id(name.text())],
                     };
-                    open.answer(keys).map(|pair: usize| {
-                        pairs[pair].result = Some((at, index));
-                        pairs[pair].at.0
+                    let answered: Option<usize> = open.answer(keys);
+                    answered.or_else(|| running.remove(&id.text())).map(|number| {
+                        if review.format.dialect().is_interim(block) {
+                            running.insert(id.text(), number);
+                        }
+                        let pair = &mut pairs[number];
+                        match pair.result {
+                            None => pair.result = Some((at, index)),
+                            Some(_) => pair.later_results.push((at, index)),
+                        }
+                        pair.at.0
                     })
+                }
+                Kind::Reference { may_call, may_answer } => {
+                    referenced = may_call.then_some(reply.messages.start).or(referenced);
+                    let own = pairs[reply.pairs.start..].iter_mut().rev().filter(|_| *may_answer);
+                    own.take_while(|it| !it.is_referenced).for_each(|it| it.is_referenced = true);
+                    continue;
                 }
                 Kind::ServerCall(id) if is_model => {
                     server_calls.insert(id.text(), at);
@@ -98,7 +125,7 @@ fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
                 }
                 _ => continue,
             };
-            match call_at {
+            match call_at.or(referenced.filter(|_| !is_model)) {
                 Some(call_at) => review.waits.push((call_at + 1, at)),
                 None if is_stored => review.waits.push((0, at)),
                 None => flag_orphan(review, (at, index), block),
@@ -114,13 +141,14 @@ fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
         replies.extend(Some(std::mem::replace(&mut reply, next)).filter(|it| !it.pairs.is_empty()));
     }
     let pending = pairs.iter().filter(|pair| pair.call.may_pend && pair.result.is_none());
+    let pending = pending.chain(running.into_values().map(|number| &pairs[number]));
     review.pending = pending.map(|pair| pair.at.0).chain(server_calls.into_values()).min();
     (pairs, replies)
 }
 
 fn flag_orphan(review: &mut Review<'_>, (at, index): Spot, block: &Block<'_>) {
     let (id, said) = match &block.kind {
-        Kind::Result { id, name, content } => (id.or(*name), text_of(content)),
+        Kind::Result { id, name, content } => (id.or(*name), quotable(content)),
         Kind::ServerResult(id) => (*id, String::new()),
         _ => return,
     };
@@ -137,49 +165,32 @@ fn flag_orphan(review: &mut Review<'_>, (at, index): Spot, block: &Block<'_>) {
         .fix(remedy, [Change::Block(at, index, quoted)]);
 }
 
-/// A new id depends only on the calls before it, so it is the same as the history grows.
-pub(super) fn review_ids(review: &mut Review<'_>) {
-    if !review.format.layout().strict_ids {
-        return;
-    }
-    let flagged = review.flags.len();
-    let (pairs, _) = pair_up(review);
-    // The stage before has reported what pairing finds.
-    review.flags.truncate(flagged);
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    let (mut taken, mut uses) = (HashSet::new(), HashMap::new());
-    for pair in pairs {
-        let old = pair.call.id.text();
-        let base = old.replace(|c| !is_allowed(c), "_");
-        let mut new = base.clone();
-        while new.is_empty() || !taken.insert(new.clone()) {
-            new =
-                format!("{base}_{}", uses.entry(base.clone()).and_modify(|n| *n += 1).or_insert(2));
-        }
-        if new == old && pair.call.id.is_string() {
-            continue;
-        }
-        let items = review.items;
-        let rename = |(at, index): Spot| {
-            let block = &items[at].blocks[index];
-            let id = if let Kind::Result { id, .. } = block.kind { id } else { pair.call.id };
-            let json = id.some().map(|id| block.json.splice(id, &quote(&new)));
-            Change::Block(at, index, json)
-        };
-        let fault = if new == base || base != old { "is not well formed" } else { "is used twice" };
-        review
-            .flag(pair.at.0, Flaw::BadCallId, format!("the call id {} {fault}", excerpt(&old)))
-            .fix("renamed it", [Some(pair.at), pair.result].into_iter().flatten().map(rename));
-    }
+/// The texts in a result, and the JSON of any block that we do not know.
+fn quotable(content: &[Block<'_>]) -> String {
+    let said = content.iter().filter_map(|block| match block.kind {
+        Kind::Text(text) => Some(text.flat_text()),
+        Kind::Media(_) => None,
+        _ => Some(block.json.flat_text()),
+    });
+    Vec::from_iter(said).join("\n")
 }
 
 /// Flags results that are missing or out of place, and returns the calls that still await theirs.
-fn review_reply(review: &mut Review<'_>, reply: &Reply, pairs: &[Pair<'_>]) -> Vec<Spot> {
+fn review_reply(
+    review: &mut Review<'_>,
+    reply: &Reply,
+    pairs: &[Pair<'_>],
+    later: &HashSet<Spot>,
+) -> Vec<Spot> {
     let (items, next) = (review.items, reply.messages.end);
     let block = |(at, index): Spot| &items[at].blocks[index];
     let mut results = Vec::from_iter(pairs.iter().filter_map(|pair| pair.result));
     results.sort_unstable();
-    let missing = || pairs.iter().filter(|pair| pair.result.is_none() && !pair.call.may_pend);
+    let missing = || {
+        pairs
+            .iter()
+            .filter(|pair| pair.result.is_none() && !pair.call.may_pend && !pair.is_referenced)
+    };
     let is_awaited = missing().next().is_some()
         && items[next..]
             .iter()
@@ -203,7 +214,7 @@ fn review_reply(review: &mut Review<'_>, reply: &Reply, pairs: &[Pair<'_>]) -> V
         stubs.push((pair.at, stub));
         last_flag = Some(review.flags.len() - 1);
     }
-    for &(at, _) in &results[in_place(review, next, &results)..] {
+    for &(at, _) in &results[in_place(review, next, &results, later)..] {
         let text = "a result is not directly after its call";
         review.flag(at, Flaw::MisplacedResult, text).fix("moved it there", []);
         last_flag = Some(review.flags.len() - 1);
@@ -214,8 +225,9 @@ fn review_reply(review: &mut Review<'_>, reply: &Reply, pairs: &[Pair<'_>]) -> V
     missing().filter(|_| is_awaited).map(|pair| pair.at).collect()
 }
 
-/// How many of a reply's `results`, which are sorted, are where they belong.
-fn in_place(review: &Review<'_>, next: usize, results: &[Spot]) -> usize {
+/// How many of a reply's `results`, which are sorted, are where they belong. The `later` results
+/// of running tools may lie among them.
+fn in_place(review: &Review<'_>, next: usize, results: &[Spot], later: &HashSet<Spot>) -> usize {
     match review.format.layout().results {
         Results::LaterMessages => results.len(),
         Results::OneMessage => results.iter().take_while(|(at, _)| *at == next).count(),
@@ -223,7 +235,11 @@ fn in_place(review: &Review<'_>, next: usize, results: &[Spot]) -> usize {
             let items = review.items.iter().enumerate().skip(next);
             let spots =
                 items.flat_map(|(at, it)| (0..it.blocks.len().max(1)).map(move |i| (at, i)));
-            spots.zip(results).take_while(|(spot, result)| spot == *result).count()
+            spots
+                .filter(|spot| !later.contains(spot))
+                .zip(results)
+                .take_while(|(spot, result)| spot == *result)
+                .count()
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Applies the fixes that the rules propose.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use history_core::{Message, Part};
 
@@ -35,6 +35,18 @@ pub struct Repaired {
 /// A valid history comes back as it was. Calls at the very end are left awaiting their results.
 /// [`check`](crate::check) has an example.
 pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repaired {
+    repair_after_cut(codec, request, messages, 0)
+}
+
+/// As [`repair`], where the first `kept` messages are what an earlier cut has left. Their gaps are
+/// left for [`Codec::with_bridges`].
+#[doc(hidden)]
+pub fn repair_after_cut(
+    codec: &Codec,
+    request: &Request,
+    messages: Vec<Message>,
+    kept: usize,
+) -> Repaired {
     let (format, rules) = (codec.format(), codec.model_for(request).facts.rules);
     let draft = |(near, message)| Draft { message, near, is_new: false };
     let mut drafts = Vec::from_iter(messages.into_iter().enumerate().map(draft));
@@ -43,6 +55,7 @@ pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repai
     for _ in 0..MAX_ROUNDS {
         let items = read(format, drafts.iter().map(|draft| &draft.message));
         let mut review = Review::new(format, rules, request, &items);
+        review.already_cut = drafts.iter().take_while(|draft| draft.near < kept).count();
         let has_fixes = STAGES.iter().any(|stage| {
             stage(&mut review);
             review.flags.retain(|flag| !flag.remedy.is_empty());
@@ -99,6 +112,15 @@ struct Edits {
     whole: Option<Option<String>>,
     prepended: Vec<String>,
     blocks: BTreeMap<usize, Option<String>>,
+    /// The end and the new text of each span, by its start. A message that has any has no other edit.
+    spans: BTreeMap<usize, (usize, String)>,
+}
+
+impl Edits {
+    fn admits_span(&self, span: &Range<usize>) -> bool {
+        let last_before = self.spans.range(..span.end).next_back();
+        !self.spans.is_empty() && last_before.is_none_or(|(_, (end, _))| *end <= span.start)
+    }
 }
 
 enum Arrival {
@@ -111,7 +133,12 @@ impl Round {
     fn add(&mut self, changes: Vec<Change>) -> bool {
         let clashes = |change: &Change| match change {
             Change::Rewrite(at, _) | Change::Remove(at) => self.edits.contains_key(at),
-            Change::Block(at, ..) => self.edits.get(at).is_some_and(|it| it.whole.is_some()),
+            Change::Block(at, ..) => {
+                self.edits.get(at).is_some_and(|it| it.whole.is_some() || !it.spans.is_empty())
+            }
+            Change::Replace(at, span, _) => {
+                self.edits.get(at).is_some_and(|it| !it.admits_span(span))
+            }
             _ => false,
         };
         if changes.iter().any(clashes) {
@@ -122,6 +149,9 @@ impl Round {
                 Change::Rewrite(at, json) => self.at(at).whole = Some(Some(json)),
                 Change::Remove(at) => self.at(at).whole = Some(None),
                 Change::Block(at, index, json) => drop(self.at(at).blocks.insert(index, json)),
+                Change::Replace(at, span, text) => {
+                    drop(self.at(at).spans.insert(span.start, (span.end, text)))
+                }
                 Change::Prepend(at, blocks) => self.at(at).prepended.extend(blocks),
                 Change::Insert { before, json } => self.before(before).push(Arrival::New(json)),
                 Change::Move { before, from } => self.before(before).push(Arrival::From(from)),
@@ -142,6 +172,10 @@ impl Round {
     fn rewrite(&self, format: Format, items: &[Item<'_>]) -> Vec<(usize, Option<String>)> {
         let rewrite = |edits: &Edits, item: &Item<'_>| match (&edits.whole, &item.blocks[..]) {
             (Some(whole), _) => whole.clone(),
+            _ if !edits.spans.is_empty() => {
+                let spans = edits.spans.iter().map(|(start, (end, text))| (*start..*end, text));
+                Some(item.object.json.splice_all(spans))
+            }
             (_, [only]) if only.json.0 == item.object.json.0 => edits.blocks.get(&0)?.clone(),
             (_, own) => {
                 let own = own.iter().enumerate().filter_map(|(index, block)| {

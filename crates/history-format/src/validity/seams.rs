@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
-use history_core::{Message, Part, Role};
+use history_core::{Message, Role};
 
 use super::{Flaw, Repaired, repair};
+use crate::cache::{KEY, marked_blocks, request_markers};
+use crate::json::Json;
 use crate::{Codec, Request};
 
 /// The places at which a repaired history can be parted, so that what follows is checked alone.
@@ -18,8 +20,10 @@ use crate::{Codec, Request};
 #[derive(Clone, Debug, Default)]
 pub struct Seams {
     seams: Vec<Seam>,
-    /// Where ids must be unique, the position of each call in the repaired history.
-    call_ids: HashMap<String, usize>,
+    /// Where ids must be unique, the position of each item in the repaired history.
+    item_ids: HashMap<String, usize>,
+    /// The position of each cache marker's message.
+    markers: Vec<usize>,
 }
 
 /// The message after a seam, by its index in each form of the history.
@@ -45,12 +49,16 @@ impl Seams {
         if repairs.iter().any(|it| it.kind == Flaw::MissingSignature && it.position >= turn) {
             return seams;
         }
+        // Which markers are too many depends on how many follow them.
+        if repairs.iter().any(|it| it.kind == Flaw::BadCacheMarker) {
+            return seams;
+        }
 
         let after_repairs = repairs.last().map_or(0, |repair| repair.position + 1);
         let from_end = origins[first_user..].iter().rev().zip((after_repairs..len).rev());
         let untouched = from_end.take_while(|(origin, index)| **origin == Some(*index)).count();
         let start = Seam { given: len - untouched, repaired: messages.len() - untouched };
-        seams.note_ids(codec, 0, messages);
+        seams.note_messages(codec, 0, messages);
         seams.note_seams(start, &messages[start.repaired..], *pending);
         seams
     }
@@ -73,23 +81,30 @@ impl Seams {
         let opening = codec.format().dialect().user_message("…");
         messages.insert(0, codec.decode_uncounted(&opening).ok()?);
         let Repaired { mut messages, repairs, pending, .. } = repair(codec, request, messages);
-        let is_taken = |id| self.call_ids.get(id).is_some_and(|at| *at < seam.repaired);
-        if !repairs.is_empty() || messages.iter().flat_map(call_ids).any(is_taken) {
+        let is_taken = |id| self.item_ids.get(&id).is_some_and(|at| *at < seam.repaired);
+        let markers = self.markers.partition_point(|at| *at < seam.repaired)
+            + messages.iter().map(|message| markers(codec, message)).sum::<usize>();
+        let most = codec.model_for(request).facts.rules.cache_markers;
+        let free = most.map(|most| most.saturating_sub(request_markers(&request.object())));
+        if !repairs.is_empty()
+            || messages.iter().filter_map(|message| item_id(codec, message)).any(is_taken)
+            || free.is_some_and(|free| markers > free)
+        {
             return None;
         }
         messages.remove(0);
 
         self.seams.truncate(self.seams.partition_point(|other| other.given <= seam.given));
-        self.note_ids(codec, seam.repaired, &messages);
+        self.note_messages(codec, seam.repaired, &messages);
         self.note_seams(seam, &messages, pending.map(|at| seam.given + at - 1));
         Some(messages)
     }
 
-    fn note_ids(&mut self, codec: &Codec, start: usize, messages: &[Message]) {
-        if codec.format().layout().strict_ids {
-            for (at, message) in (start..).zip(messages) {
-                self.call_ids.extend(call_ids(message).map(|id| (id.into(), at)));
-            }
+    fn note_messages(&mut self, codec: &Codec, start: usize, messages: &[Message]) {
+        self.markers.retain(|at| *at < start);
+        for (at, message) in (start..).zip(messages) {
+            self.item_ids.extend(item_id(codec, message).map(|id| (id, at)));
+            self.markers.extend(std::iter::repeat_n(at, markers(codec, message)));
         }
     }
 
@@ -105,9 +120,12 @@ impl Seams {
     }
 }
 
-fn call_ids(message: &Message) -> impl Iterator<Item = &str> {
-    message.parts.iter().filter_map(|part| match part {
-        Part::Call { id, .. } => Some(id.as_str()),
-        _ => None,
-    })
+fn item_id(codec: &Codec, message: &Message) -> Option<String> {
+    message.id.as_ref()?;
+    codec.format().dialect().item_id(&Json(&message.json).object()).map(Into::into)
+}
+
+fn markers(codec: &Codec, message: &Message) -> usize {
+    let item = message.json.contains(KEY).then(|| codec.format().read(&message.json).ok());
+    item.flatten().map_or(0, |item| marked_blocks(&item).len())
 }

@@ -141,6 +141,7 @@ fn images_are_priced_by_size_and_detail() {
     };
     assert_eq!(gemini("gemini-2.5-pro", 384), 258);
     assert_eq!(gemini("gemini-2.5-pro", 1000), 4 * 258);
+    assert_eq!(gemini("gemini-2.5-flash", 1000), 258);
     assert_eq!(gemini("gemini-3-pro", 1000), 1120);
 }
 
@@ -165,4 +166,47 @@ fn blobs_never_reach_the_counter() {
         let tokens = codec(format, "").with_counter(short).decode(&json).unwrap().tokens;
         assert!((10..3000).contains(&tokens), "{tokens}");
     }
+}
+
+#[test]
+fn a_pdf_costs_its_pages_and_their_text() {
+    let pdf = |model, pages: usize, words: usize| {
+        let text = format!("BT ({}) Tj ET", "the ".repeat(words));
+        let stream = miniz_oxide::deflate::compress_to_vec_zlib(text.as_bytes(), 6);
+        let page = [b"1 0 obj <</Type /Page>> stream\n", &stream[..], b"\nendstream\n"].concat();
+        let font = format!("2 0 obj <</Length1 9>> stream\nBT ({})endstream", "x".repeat(9_000));
+        let data =
+            STANDARD.encode([b"%PDF-1.4\n", &page.repeat(pages)[..], font.as_bytes()].concat());
+        cost(Format::Chat, model, &format!(r#"{{"type":"file","file":{{"file_data":"{data}"}}}}"#))
+    };
+    assert_eq!(pdf("gpt-5", 1, 3), 200 + 3);
+    assert_eq!(pdf("gpt-5", 10, 700), 10 * (200 + 700));
+    assert_eq!(pdf("gemini-3-pro", 10, 700), 10 * 560);
+}
+
+#[test]
+fn sound_costs_the_same_in_either_shape() {
+    let data = STANDARD.encode([0xFF; 100_000]);
+    let price =
+        |field| cost(Format::Responses, "gpt-5", &format!(r#"{{"type":"input_audio",{field}}}"#));
+    assert_eq!(price(format!(r#""audio_url":"data:audio/wav;base64,{data}""#)), 200);
+    assert_eq!(price(format!(r#""input_audio":{{"data":"{data}"}}"#)), 200);
+}
+
+#[test]
+fn what_is_billed_can_differ_from_what_is_sent() {
+    let overhead =
+        |format, model, body: &str| codec(format, model).overhead(&Request::parse(body).unwrap());
+    for (toolset, published) in [("computer", 4_500_u64), ("browser", 6_600)] {
+        let body = format!(r#"{{"tools":[{{"type":"{toolset}_toolset_20260801"}}]}}"#);
+        assert!(
+            overhead(Format::Anthropic, "claude-opus-5-5", &body).tools.abs_diff(published) < 100
+        );
+    }
+    let schema = r#"{"generationConfig":{"responseJsonSchema":{"type":"object"}}}"#;
+    assert_eq!(overhead(Format::Gemini, "gemini-2.5-flash", schema).schema, 0);
+
+    let found =
+        format!(r#"{{"toolResponse":{{"id":"a"}},"thoughtSignature":"{}"}}"#, "c2ln".repeat(9_000));
+    assert_eq!(cost(Format::Gemini, "gemini-3-pro", &found), 0);
 }

@@ -4,8 +4,10 @@
 mod counting;
 mod editing;
 mod files;
+mod foreign;
 mod models;
 mod providers;
+mod servers;
 mod validity;
 
 use history_core::Message;

@@ -89,9 +89,41 @@ fn overflows_are_recognized_with_their_numbers() {
         r"prompt is too long: 9000 tokens \u003e 8192 maximum",
         "The input token count (9000) exceeds the maximum number of tokens allowed (8192).",
         "request (9000 tokens) exceeds the available context size (8192 tokens)",
+        "This model's maximum prompt length is 8192 but the request contains 9000 tokens.",
+        "Prompt contains 9000 tokens and 0 draft tokens, too large for model with 8192 maximum context length",
+        "Unable to submit request because the input token count is 9000 but model only supports up to 8192.",
+        "Input length (9000) exceeds model's maximum context length (8192).",
+        "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+        "The decoder prompt (length 9000) is longer than the maximum model length of 8192.",
+        "This model's maximum context length is 8192 tokens. However, you requested 100 output tokens and your prompt contains at least 9000 input tokens.",
+        "This endpoint's maximum context length is 8192 tokens. However, you requested about 9000 tokens.",
+        "prompt token count of 9000 exceeds the limit of 8192",
+        "Your request exceeded model token limit: 8192 (requested: 9000)",
+        "`inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9000 `inputs` tokens and 9 `max_new_tokens`",
     ] {
         let body = format!(r#"{{"error":{{"message":"{text}"}}}}"#);
         assert_eq!(numbers(&body), Some((Some(9000), Some(8192))), "{text}");
+        let error =
+            serde_json::json!({"message": "Provider returned error", "metadata": {"raw": body}});
+        assert_eq!(numbers(&format!(r#"{{"error":{error}}}"#)), numbers(&body), "{text}");
+    }
+    for body in [
+        r#"{"message":"Input is too long for requested model."}"#,
+        r#"{"error":{"message":"Please reduce the length of the messages or completion."}}"#,
+        r#"{"error":"prompt too long; exceeded max context length by 808 tokens"}"#,
+        r#"{"type":"error","error":{"type":"request_too_large","message":"Request exceeds the maximum size"}}"#,
+        r#"[{"error":{"message":"Request payload size exceeds the limit: 20971520 bytes."}}]"#,
+        r#"{"detail":"the input length exceeds the context length"}"#,
+    ] {
+        assert_eq!(numbers(body), Some((None, None)), "{body}");
+    }
+    for text in [
+        "context canceled",
+        "Too many tokens, please wait before trying again.",
+        "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 40000.",
+        "max_tokens: 90000 > 64000, which is the maximum allowed number of output tokens",
+    ] {
+        assert_eq!(numbers(&format!(r#"{{"error":{{"message":"{text}"}}}}"#)), None, "{text}");
     }
     let llama =
         r#"{"error":{"type":"exceed_context_size_error","n_prompt_tokens":3000,"n_ctx":2048}}"#;

@@ -112,15 +112,15 @@ fn neighbours_are_merged_as_each_provider_does() {
 }
 
 #[test]
-fn reused_ids_pair_in_order_and_anthropic_gets_new_ones() {
+fn reused_ids_pair_in_order_and_anthropic_needs_new_ones_within_a_reply() {
     let script = "U A(c) T(c) A(c) T(c)";
-    for format in [Format::Chat, Format::Responses, Format::Gemini] {
+    for format in PROVIDERS {
         assert_repair(format, script, &[], "0 1 2 3 4");
     }
     assert_repair(Format::Chat, "U A(c) U A(c) T(c)", &[Flaw::CallWithoutResult], "0 1 + 2 3 4");
-    let renamed = repaired(Format::Anthropic, script).messages;
+    let renamed = repaired(Format::Anthropic, "U A(c) A(c) T(c) T(c)").messages;
     let has_new_id = Vec::from_iter(renamed.iter().map(|it| it.json.contains("\"c_2\"")));
-    assert_eq!(has_new_id, [false, false, false, true, true]);
+    assert_eq!(has_new_id, [false, false, true, false, true]);
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn chats_empty_forms_are_judged_by_model() {
         {"role":"Human","content":"a"}"#;
     let flaws = [(0, Flaw::EmptyContent), (1, Flaw::EmptyCalls), (2, Flaw::UnknownRole)];
     assert_found(Format::Chat, "gpt-4o", lines, &flaws);
-    assert_found(Format::Chat, "mistral-large", lines, &[flaws[0], flaws[2]]);
+    assert_found(Format::Chat, "llama-3", lines, &[flaws[0], flaws[2]]);
     assert_found(Format::Plain, "", lines, &[]);
     let built = [Message::new(Role::User, 1)];
     assert_eq!(

@@ -4,6 +4,7 @@
 mod generate;
 mod oracle;
 mod seams;
+mod servers;
 
 use generate::{Piece, Turn, format, text, turns, write};
 use history_core::{Budget, Edit, Editor, Message, Opening, Part, Role, Rule, Rules, Scope, Tie};
@@ -92,6 +93,16 @@ proptest! {
         }
         let twice = repair(&codec, &Request::default(), once.messages.clone());
         prop_assert_eq!((twice.messages, twice.repairs), (once.messages, vec![]));
+    }
+
+    #[test]
+    fn what_is_repaired_meets_its_servers_own_rules(history in servers::history()) {
+        let codec = Codec::without_vocabulary(history.format, Some(history.model));
+        let messages = Vec::from_iter(history.messages.iter().map(|json| codec.decode(json).unwrap()));
+        let once = repair(&codec, &Request::default(), messages.clone());
+        prop_assert_eq!(faults(&codec, &once.messages), []);
+        prop_assert_eq!(once.repairs.is_empty(), faults(&codec, &messages).is_empty());
+        servers::assert_accepted(history.model, &Vec::from_iter(once.messages.into_iter().map(|it| it.json)));
     }
 
     #[test]

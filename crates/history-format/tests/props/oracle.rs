@@ -14,6 +14,9 @@ pub fn assert_paired(format: Format, messages: &[Message]) {
         if is_model && format != Format::Responses && (is_answering || format == Format::Chat) {
             assert!(open.is_empty(), "a reply at {at} while {open:?} are open");
         }
+        if !is_model {
+            seen.clear();
+        }
         is_answering = !is_model;
         for (call, result) in blocks(format, &message) {
             if !call.is_null() {

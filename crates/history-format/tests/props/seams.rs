@@ -1,5 +1,6 @@
 //! Checking only the end of a history agrees with repairing all of it.
 
+use history_core::Message;
 use history_format::{Codec, Format, Request, Seams, repair};
 use proptest::{prelude::*, sample::Index};
 
@@ -26,24 +27,56 @@ proptest! {
             history.extend(run.iter().map(|message| codec.decode(&message.json).unwrap()));
         }
 
-        let mut len = start.index(history.len() + 1);
-        let mut known = repair(&codec, &request, history[..len].to_vec());
-        let mut seams = Seams::new(&codec, len, &known);
-        for step in steps {
-            let seam = seams.latest(len);
-            len = history.len().min(len + step);
-            let whole = repair(&codec, &request, history[..len].to_vec());
-            let tail = seam.and_then(|seam| {
-                Some((seam, seams.extend(&codec, &request, seam, history[seam.given..len].to_vec())?))
-            });
-            match tail {
-                Some((seam, tail)) => {
-                    prop_assert_eq!(&[&known.messages[..seam.repaired], &tail].concat(), &whole.messages);
-                    prop_assert_eq!(&known.repairs, &whole.repairs);
-                }
-                None => seams = Seams::new(&codec, len, &whole),
-            }
-            known = whole;
-        }
+        compare(&codec, &history, start, steps)?;
     }
+
+    #[test]
+    fn so_it_is_under_a_servers_own_rules(
+        history in crate::servers::history(),
+        is_sound: bool,
+        sound_until: Index,
+        start: Index,
+        steps in prop::collection::vec(1..5_usize, 20),
+    ) {
+        let codec = Codec::without_vocabulary(history.format, Some(history.model));
+        let decode = |json: &String| codec.decode(json).unwrap();
+        let len = history.messages.len();
+        let (sound, rest) = history.messages.split_at(if is_sound { len } else { sound_until.index(len) });
+        let sound = repair(&codec, &Request::default(), sound.iter().map(decode).collect()).messages;
+        let history = Vec::from_iter(sound.iter().map(|it| &it.json).chain(rest).map(decode));
+        compare(&codec, &history, start, steps)?;
+    }
+}
+
+/// Grows `history` from `start` by `steps`, and checks it both ways each time.
+fn compare(
+    codec: &Codec,
+    history: &[Message],
+    start: Index,
+    steps: Vec<usize>,
+) -> Result<(), TestCaseError> {
+    let request = Request::default();
+    let mut len = start.index(history.len() + 1);
+    let mut known = repair(codec, &request, history[..len].to_vec());
+    let mut seams = Seams::new(codec, len, &known);
+    for step in steps {
+        let seam = seams.latest(len);
+        len = history.len().min(len + step);
+        let whole = repair(codec, &request, history[..len].to_vec());
+        let tail = seam.and_then(|seam| {
+            Some((seam, seams.extend(codec, &request, seam, history[seam.given..len].to_vec())?))
+        });
+        match tail {
+            Some((seam, tail)) => {
+                prop_assert_eq!(
+                    &[&known.messages[..seam.repaired], &tail].concat(),
+                    &whole.messages
+                );
+                prop_assert_eq!(&known.repairs, &whole.repairs);
+            }
+            None => seams = Seams::new(codec, len, &whole),
+        }
+        known = whole;
+    }
+    Ok(())
 }

@@ -1,16 +1,27 @@
 //! One question to an OpenAI-compatible chat endpoint.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{error::Error, fmt, net::IpAddr, time::Duration};
+use std::time::{Duration, SystemTime};
+use std::{error::Error, fmt, net::IpAddr};
 
-use reqwest::{Client, Url, header::CONTENT_TYPE, redirect};
+use history_format::Overflow;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
+use reqwest::{Client, Url, redirect};
 use serde_json::{Value, json};
 
 use crate::text;
 
 const MOST_REPLY_BYTES: usize = 16 << 20;
 
-/// The waits before asking a busy server again. They are short, as the agent is waiting too.
+/// The tokens that a model gets for its reasoning, which counts towards the limit on its reply.
+const REASONING: u64 = 8_000;
+
+/// The tags around the thinking that some servers leave in the text.
+const THINKING_TAGS: [(&str, &str); 3] =
+    [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("[THINK]", "[/THINK]")];
+
+/// The waits before asking a busy server again, unless it names its own. They are short, as the
+/// agent is waiting too.
 const WAITS: [Duration; 2] = [Duration::from_millis(400), Duration::from_millis(1_600)];
 
 /// Why a [`Model`](crate::Model) gave no summary. It never holds the key or the URL.
@@ -40,15 +51,26 @@ pub enum ModelError {
     NoText,
 }
 
-impl ModelError {
-    pub(super) fn is_too_long(&self) -> bool {
-        let signs = ["context", "too long", "too large", "maximum number of tokens"];
-        matches!(self, Self::Refused { status: 413, .. })
-            || signs.iter().any(|sign| self.is_bad_request_about(sign))
-    }
+/// Why a request gave no text, and what may help.
+pub(super) struct Failure {
+    pub error: ModelError,
+    pub remedy: Remedy,
+}
 
-    fn is_bad_request_about(&self, subject: &str) -> bool {
-        matches!(self, Self::Refused { status: 400 | 422, reason } if reason.to_lowercase().contains(subject))
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Remedy {
+    None,
+    /// Asking again, after the wait that the server has named, if any.
+    Wait(Option<Duration>),
+    ShorterRequest,
+    /// Limiting the reply with `max_completion_tokens`.
+    OtherLimit,
+    RoomForReasoning,
+}
+
+impl From<ModelError> for Failure {
+    fn from(error: ModelError) -> Self {
+        Self { error, remedy: Remedy::None }
     }
 }
 
@@ -60,6 +82,8 @@ pub(super) struct Endpoint {
     pub timeout: Duration,
     /// Most servers know only `max_tokens`, which OpenAI's reasoning models refuse.
     refuses_max_tokens: AtomicBool,
+    /// Whether the model has used up a reply's tokens before it wrote any text.
+    reasons: AtomicBool,
 }
 
 impl Endpoint {
@@ -78,32 +102,56 @@ impl Endpoint {
         }
         let client = client.build().map_err(transport)?;
         let timeout = Duration::from_secs(60);
-        Ok(Self { client, url, model, key: None, timeout, refuses_max_tokens: false.into() })
+        Ok(Self {
+            client,
+            url,
+            model,
+            key: None,
+            timeout,
+            refuses_max_tokens: false.into(),
+            reasons: false.into(),
+        })
     }
 
-    pub async fn ask(&self, system: &str, user: &str, tokens: u64) -> Result<String, ModelError> {
+    /// Asks for a reply of `tokens`, from a model whose `context` has this size.
+    pub async fn ask(
+        &self,
+        system: &str,
+        user: &str,
+        tokens: u64,
+        context: u64,
+    ) -> Result<String, Failure> {
         let messages =
             json!([{"role": "system", "content": system}, {"role": "user", "content": user}]);
-        let mut body = json!({"model": self.model, "messages": messages});
-        if !self.refuses_max_tokens.load(Relaxed) {
-            let mut limited = body.clone();
-            limited["max_tokens"] = tokens.into();
-            match self.post(&limited).await {
-                Err(error) if error.is_bad_request_about("max_completion_tokens") => {}
-                done => return done,
+        loop {
+            let (is_openai, reasons) =
+                (self.refuses_max_tokens.load(Relaxed), self.reasons.load(Relaxed));
+            let (key, room) = match (is_openai, reasons) {
+                (true, _) => ("max_completion_tokens", REASONING),
+                // Some servers refuse a limit that does not fit the context beside the prompt.
+                (false, true) => ("max_tokens", REASONING.min(context / 4)),
+                (false, false) => ("max_tokens", 0),
+            };
+            let body = json!({"model": self.model, "messages": messages, key: tokens.saturating_add(room)});
+            let answer = self.post(&body).await;
+            match answer.as_ref().map_err(|failure| failure.remedy) {
+                Err(Remedy::OtherLimit) if !is_openai => {
+                    self.refuses_max_tokens.store(true, Relaxed)
+                }
+                Err(Remedy::RoomForReasoning) if !is_openai && !reasons => {
+                    self.reasons.store(true, Relaxed)
+                }
+                _ => return answer,
             }
-            self.refuses_max_tokens.store(true, Relaxed);
         }
-        // This limit covers reasoning too, and one that is used up leaves a reply without text.
-        body["max_completion_tokens"] = tokens.saturating_add(8_000).into();
-        self.post(&body).await
     }
 
-    async fn post(&self, body: &Value) -> Result<String, ModelError> {
-        for wait in WAITS {
+    async fn post(&self, body: &Value) -> Result<String, Failure> {
+        for usual in WAITS {
             match self.post_once(body).await {
-                Err(ModelError::Refused { status: 429 | 502..=504 | 529, .. }) => {
-                    futures_timer::Delay::new(wait).await;
+                // Asking before the time that the server has named would only be refused again.
+                Err(Failure { remedy: Remedy::Wait(named), .. }) if named <= Some(self.timeout) => {
+                    futures_timer::Delay::new(named.unwrap_or(usual)).await;
                 }
                 done => return done,
             }
@@ -111,7 +159,7 @@ impl Endpoint {
         self.post_once(body).await
     }
 
-    async fn post_once(&self, body: &Value) -> Result<String, ModelError> {
+    async fn post_once(&self, body: &Value) -> Result<String, Failure> {
         let failed = |error: reqwest::Error| match error.is_timeout() {
             true => ModelError::Timeout(self.timeout),
             false => transport(error),
@@ -126,7 +174,7 @@ impl Endpoint {
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
             bytes.extend_from_slice(&chunk);
             if bytes.len() > MOST_REPLY_BYTES {
-                return Err(ModelError::Transport("the reply is larger than 16 MiB".into()));
+                return Err(ModelError::Transport("the reply is larger than 16 MiB".into()).into());
             }
         }
 
@@ -135,20 +183,29 @@ impl Endpoint {
             let whole = String::from_utf8_lossy(&bytes);
             let reason = self.redact(reply["error"]["message"].as_str().unwrap_or(&whole));
             let reason = text::clip(&text::one_line(&reason), 300).into();
-            return Err(ModelError::Refused { status: response.status().as_u16(), reason });
+            let status = response.status().as_u16();
+            let remedy = match status {
+                429 => Remedy::Wait(retry_after(response.headers())),
+                _ if status == 413 || Overflow::parse(&whole).is_some() => Remedy::ShorterRequest,
+                408 | 500 | 502..=504 | 529 => Remedy::Wait(retry_after(response.headers())),
+                400 | 422 if whole.contains("max_completion_tokens") => Remedy::OtherLimit,
+                _ => Remedy::None,
+            };
+            return Err(Failure { error: ModelError::Refused { status, reason }, remedy });
         }
         let text = match &reply["choices"][0]["message"]["content"] {
             Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
             content => content.as_str().unwrap_or_default().to_owned(),
         };
-        // Some servers leave a model's thinking in the text.
-        let text = match text.trim_start().strip_prefix("<think>") {
-            Some(thinking) => thinking.split_once("</think>").map_or("", |(_, answer)| answer),
-            None => &text,
-        };
-        let more = if reply["choices"][0]["finish_reason"] == "length" { "…" } else { "" };
-        let text = Some(text.trim()).filter(|text| !text.is_empty());
-        text.map(|text| format!("{text}{more}")).ok_or(ModelError::NoText)
+        let is_cut = reply["choices"][0]["finish_reason"] == "length";
+        match (without_thinking(&text).trim(), is_cut) {
+            ("", true) => {
+                Err(Failure { error: ModelError::NoText, remedy: Remedy::RoomForReasoning })
+            }
+            ("", false) => Err(ModelError::NoText.into()),
+            (text, true) => Ok(format!("{text}…")),
+            (text, false) => Ok(text.into()),
+        }
     }
 
     /// Servers quote a wrong key back.
@@ -158,6 +215,23 @@ impl Endpoint {
         let secrets = secrets.map(Into::into).chain(query).filter(|secret| !secret.is_empty());
         secrets.fold(reason.into(), |reason: String, secret| reason.replace(&*secret, "[secret]"))
     }
+}
+
+/// A chat template may have put the opening tag in the prompt, so a closing tag alone ends thinking
+/// too. A pair of tags further on is part of the answer.
+fn without_thinking(text: &str) -> &str {
+    let answer = |(open, close): (&str, &str)| match text.trim_start().strip_prefix(open) {
+        Some(rest) => Some(rest.split_once(close).map_or("", |(_, answer)| answer)),
+        None => text.split_once(close).filter(|(before, _)| !before.contains(open)).map(|it| it.1),
+    };
+    THINKING_TAGS.into_iter().find_map(answer).unwrap_or(text)
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
+    let seconds = value.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.or_else(|| httpdate::parse_http_date(value).ok().map(until))
 }
 
 fn transport(error: reqwest::Error) -> ModelError {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::endpoint::{Endpoint, ModelError};
+use super::endpoint::{Endpoint, Failure, ModelError, Remedy};
 use super::{Fold, Summarizer, SummarizerError};
 use crate::{marking, text};
 
@@ -95,13 +95,15 @@ impl Summarizer for Model {
             let piece = piece(rest, |piece| fold.count(piece) <= space / 2);
             let question = question(&so_far.unwrap_or_default(), piece, reply);
 
-            match self.endpoint.ask(&self.prompt, &question, reply).await {
+            match self.endpoint.ask(&self.prompt, &question, reply, context).await {
                 Ok(answer) => (notes, rest) = (answer, &rest[piece.len()..]),
-                Err(error) if error.is_too_long() && context > SMALLEST_CONTEXT => {
+                Err(Failure { remedy: Remedy::ShorterRequest, .. })
+                    if context > SMALLEST_CONTEXT =>
+                {
                     let asked = fold.count(&self.prompt) + fold.count(&question) + reply;
                     self.context.store((asked.min(context) / 3 * 2).max(SMALLEST_CONTEXT), Relaxed);
                 }
-                Err(error) => return Err(error.into()),
+                Err(failure) => return Err(failure.error.into()),
             }
         }
         Ok((!transcript.is_empty()).then_some(notes))

@@ -18,14 +18,15 @@ async fn serve(reply: fn(&Value) -> Option<(u16, Value)>) -> (Model, Seen) {
     (Model::new(&url, "small").unwrap(), seen)
 }
 
-/// Answers each request as `reply` says; `None` never answers.
+/// Answers each request as `reply` says; `None` never answers. An error's `wait` is sent as a header.
 async fn listen(reply: fn(&Value) -> Option<(u16, Value)>) -> (String, Seen) {
     let seen = Seen::default();
     let log = seen.clone();
     let handler = move |Json(body): Json<Value>| async move {
         log.lock().unwrap().push(body.clone());
         let Some((status, body)) = reply(&body) else { return std::future::pending().await };
-        (StatusCode::from_u16(status).unwrap(), Json(body))
+        let wait = body["error"]["wait"].as_str().map(|wait| [("retry-after", wait.to_owned())]);
+        (StatusCode::from_u16(status).unwrap(), wait, Json(body))
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/v1/", listener.local_addr().unwrap());
@@ -186,4 +187,43 @@ async fn a_key_in_the_url_is_not_quoted_back() {
     let model = Model::new(&format!("{url}?api=v2&key=hush-hush"), "small").unwrap();
     assert!(format!("{model:?}").contains("small") && !format!("{model:?}").contains("hush"));
     assert!(summarize(model).await.1.contains("v2 has no key [secret]"));
+}
+
+#[tokio::test]
+async fn an_error_that_only_mentions_a_context_shrinks_nothing() {
+    let (model, seen) = serve(|_| refuses(400, "context canceled")).await;
+    assert!(summarize(model).await.1.contains("context canceled"));
+    assert_eq!(seen.lock().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_failed_server_is_asked_again_but_not_before_the_time_that_it_names() {
+    static ASKED: AtomicBool = AtomicBool::new(false);
+    let (model, _) = serve(|_| match ASKED.swap(true, Relaxed) {
+        false => Some((500, json!({"error": {"message": "oops", "wait": "1"}}))),
+        true => says("Fine."),
+    })
+    .await;
+    let start = std::time::Instant::now();
+    assert_eq!(summarize(model).await.1, "");
+    assert!(start.elapsed() >= Duration::from_secs(1));
+
+    let (model, seen) = serve(|_| Some((429, json!({"error": {"wait": "3600"}})))).await;
+    assert!(summarize(model).await.1.contains("429"));
+    assert_eq!(seen.lock().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_model_that_spends_its_reply_on_reasoning_gets_room_for_it() {
+    let (model, seen) = serve(|body| match body["max_tokens"].as_u64().unwrap() < 4_000 {
+        true => Some((
+            200,
+            json!({"choices": [{"message": {"content": ""}, "finish_reason": "length"}]}),
+        )),
+        false => says("Let me think about QQ.</think>Travel on Friday."),
+    })
+    .await;
+    let (summary, warnings) = summarize(model).await;
+    assert!(summary.contains("\nTravel on Friday.") && !summary.contains("QQ"), "{summary}");
+    assert_eq!((&*warnings, seen.lock().unwrap().len()), ("", 2));
 }

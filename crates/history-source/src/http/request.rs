@@ -91,15 +91,29 @@ impl Credential {
 
 /// Headers or query parameters.
 #[derive(Clone, Default, PartialEq, Deserialize)]
-pub(super) struct Settings(BTreeMap<String, Scalar>);
+pub(super) struct Settings(BTreeMap<String, Values>);
+
+/// A name that has a list is sent once with each of its values.
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(untagged, expecting = "expected a string, a number, a boolean or a list of them")]
+enum Values {
+    One(Scalar),
+    Many(Vec<Scalar>),
+}
 
 impl Settings {
     pub fn set(&mut self, name: &str, value: &str) {
-        self.0.insert(name.to_owned(), value.into());
+        self.0.insert(name.to_owned(), Values::One(value.into()));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.0.as_str()))
+        self.0.iter().flat_map(|(name, values)| {
+            let values = match values {
+                Values::One(value) => std::slice::from_ref(value),
+                Values::Many(values) => values,
+            };
+            values.iter().map(|value| (name.as_str(), value.0.as_str()))
+        })
     }
 }
 

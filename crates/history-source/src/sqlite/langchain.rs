@@ -1,8 +1,9 @@
 //! Turns LangChain's stored messages into OpenAI Chat messages.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
+use super::blocks::Converted;
 use crate::text::{object, quote};
 
 #[derive(Deserialize)]
@@ -46,7 +47,8 @@ struct Call<'a> {
     args: Option<&'a RawValue>,
 }
 
-pub(super) fn to_chat(json: &str) -> Result<String, String> {
+/// Results that are blocks of a message become messages of their own, ahead of the rest of it.
+pub(super) fn to_chat(json: &str) -> Result<Vec<String>, String> {
     let stored = serde_json::from_str(json);
     let Stored { r#type, data } = stored.map_err(|e| format!("it is no LangChain message: {e}"))?;
     let extra = &data.additional_kwargs;
@@ -59,23 +61,46 @@ pub(super) fn to_chat(json: &str) -> Result<String, String> {
         "chat" => data.role.as_deref().ok_or("it is a chat message with no role")?,
         _ => return Err(format!("a message of type {type:?} has no place in a prompt")),
     };
-    let calls = Vec::from_iter(data.tool_calls.iter().chain(&data.invalid_tool_calls).map(call));
+    let blocks: Option<Vec<Value>> = serde_json::from_str(data.content.get()).ok();
+    let converted = Converted::of(blocks.as_deref().unwrap_or_default());
+    let content = match blocks.is_none_or(|blocks| converted.is_same_as(&blocks)) {
+        true => data.content.get().to_owned(),
+        false => converted.content().to_string(),
+    };
+
+    let listed =
+        Vec::from_iter(data.tool_calls.iter().chain(&data.invalid_tool_calls).map(Call::fields));
+    let unlisted = converted.calls.iter().filter(|[id, ..]| listed.iter().all(|it| it[0] != *id));
+    let calls = Vec::from_iter(listed.iter().chain(unlisted).map(call));
     let calls = (!calls.is_empty()).then(|| format!("[{}]", calls.join(",")));
-    Ok(object([
+    let reasoning = (!converted.reasoning.is_empty()).then(|| quote(&converted.reasoning));
+    let message = object([
         ("role", Some(&quote(role))),
-        ("content", Some(data.content.get())),
+        ("content", Some(&content)),
+        ("reasoning_content", reasoning.as_deref()),
         ("name", data.name.filter(|_| role != "tool").as_deref().map(quote).as_deref()),
         ("tool_calls", calls.as_deref().or(extra.tool_calls.map(RawValue::get))),
         ("function_call", extra.function_call.map(RawValue::get)),
         ("tool_call_id", data.tool_call_id.as_deref().map(quote).as_deref()),
-    ]))
+    ]);
+    let has_more = converted.results.is_empty() || content != "\"\"";
+    Ok(converted.results.iter().map(Value::to_string).chain(has_more.then_some(message)).collect())
 }
 
-fn call(call: &Call) -> String {
-    let text = |text: &Option<String>| quote(text.as_deref().unwrap_or_default());
-    let args = call.args.map_or("{}", RawValue::get);
-    let arguments = if args.starts_with('"') { args.to_owned() } else { quote(args) };
-    let function = object([("name", Some(&text(&call.name))), ("arguments", Some(&arguments))]);
-    let (id, kind) = (text(&call.id), quote("function"));
-    object([("id", Some(&id)), ("type", Some(&kind)), ("function", Some(&function))])
+impl Call<'_> {
+    /// Its id, name and arguments.
+    fn fields(&self) -> [String; 3] {
+        let args = self.args.map_or("{}", RawValue::get);
+        let arguments = serde_json::from_str(args).unwrap_or_else(|_| args.to_owned());
+        [self.id.clone().unwrap_or_default(), self.name.clone().unwrap_or_default(), arguments]
+    }
+}
+
+fn call([id, name, arguments]: &[String; 3]) -> String {
+    let function = object([("name", Some(&quote(name))), ("arguments", Some(&quote(arguments)))]);
+    object([
+        ("id", Some(&quote(id))),
+        ("type", Some(&quote("function"))),
+        ("function", Some(&function)),
+    ])
 }

@@ -5,8 +5,8 @@ use rusqlite::Connection;
 use super::error::{database, names};
 use super::{Columns, SqliteError, langchain};
 
-/// Turns the JSON in a row into a message, or says what is wrong with it.
-pub(super) type Convert = fn(&str) -> Result<String, String>;
+/// Turns the JSON in a row into messages, or says what is wrong with it.
+pub(super) type Convert = fn(&str) -> Result<Vec<String>, String>;
 
 /// The tables that are recognized, the first match winning.
 const KNOWN: [(&str, Option<Convert>); 3] = [

@@ -21,6 +21,8 @@
 //! # Ok(()) }
 //! ```
 
+mod blocks;
+mod branch;
 mod columns;
 mod error;
 mod key;
@@ -66,7 +68,8 @@ impl SqliteOptions {
         Self::default()
     }
 
-    /// Chooses a conversation.
+    /// Chooses a conversation. In the Agents SDK's sessions with branches, `SESSION@BRANCH` chooses
+    /// one other than `main`.
     pub fn with_conversation(self, id: impl Into<String>) -> Self {
         Self { conversation: Some(id.into()), ..self }
     }

@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params_from_iter};
 use serde_json::value::RawValue;
 
 use super::layout::{Convert, Layout};
-use super::{SqliteError, SqliteOptions, error::database, key};
+use super::{SqliteError, SqliteOptions, branch, error::database, key};
 use crate::store::Listed;
 use crate::text::{object, quote};
 use crate::{Order, Page, Record};
@@ -27,6 +27,8 @@ pub(super) struct Table {
     convert: Option<Convert>,
     /// The conversation's column, and its value as stored.
     conversation: Option<(String, Value)>,
+    /// The branch of that conversation, if it has any.
+    branch: Option<String>,
     page_size: u32,
 }
 
@@ -42,10 +44,16 @@ impl Table {
             body: columns.body()?.into_iter().map(str::to_owned).collect(),
             convert,
             conversation: None,
+            branch: None,
             page_size: options.page_size.unwrap_or(256),
             name: schema.name,
         };
         table.conversation = match (columns.conversation, options.conversation) {
+            (Some(column), wanted)
+                if table.body == ["message_data"] && branch::exist(connection, &table.name)? =>
+            {
+                table.choose_branch(connection, column, wanted)?
+            }
             (Some(column), wanted) => table.choose(connection, column, wanted)?,
             (None, None) => None,
             (None, Some(_)) => {
@@ -110,6 +118,26 @@ impl Table {
         Ok(Some((column, value)))
     }
 
+    /// As [`choose`](Self::choose), where `wanted` may also be `SESSION@BRANCH`.
+    fn choose_branch(
+        &mut self,
+        connection: &Connection,
+        column: String,
+        wanted: Option<String>,
+    ) -> Result<Option<(String, Value)>, SqliteError> {
+        let whole = self.choose(connection, column.clone(), wanted.clone());
+        let (chosen, name) = match (whole, wanted.as_deref().and_then(|it| it.rsplit_once('@'))) {
+            (Err(SqliteError::UnknownConversation { .. }), Some((session, name))) => {
+                (self.choose(connection, column, Some(session.into()))?, Some(name))
+            }
+            (whole, _) => (whole?, None),
+        };
+        if let Some((_, session)) = &chosen {
+            self.branch = branch::choose(connection, session, name)?;
+        }
+        Ok(chosen)
+    }
+
     fn is_ordered(&self, connection: &Connection) -> rusqlite::Result<bool> {
         let Some(order) = self.sort.first().map(|order| identifier(order)) else {
             return Ok(false);
@@ -121,9 +149,15 @@ impl Table {
 
     /// The clause that picks the conversation's rows, and its parameters.
     fn rows(&self) -> (String, Vec<Value>) {
-        let (test, values) = match &self.conversation {
-            Some((column, value)) => (format!("{} IS ?", identifier(column)), vec![value.clone()]),
-            None => ("1".to_owned(), Vec::new()),
+        let (test, values) = match (&self.conversation, self.branch.clone()) {
+            (Some((column, value)), Some(name)) => (
+                format!("{} IS ? AND {}", identifier(column), branch::FILTER),
+                vec![value.clone(), value.clone(), name.into()],
+            ),
+            (Some((column, value)), None) => {
+                (format!("{} IS ?", identifier(column)), vec![value.clone()])
+            }
+            (None, _) => ("1".to_owned(), Vec::new()),
         };
         (format!("FROM {} WHERE {test}", identifier(&self.name)), values)
     }
@@ -150,7 +184,7 @@ impl Table {
         if order == Order::NewestFirst {
             records.reverse();
         }
-        Ok(Page::new(records, next))
+        Ok(Page::new(records.into_iter().flatten().collect::<Vec<_>>(), next))
     }
 
     fn query(
@@ -179,17 +213,17 @@ impl Table {
         Ok((format!("SELECT {columns} {rows} ORDER BY {sort} LIMIT {limit}"), values))
     }
 
-    /// A row's message and cursor.
-    fn read(&self, row: &Row) -> Result<(Record, String), SqliteError> {
+    /// A row's messages and cursor.
+    fn read(&self, row: &Row) -> Result<(Vec<Record>, String), SqliteError> {
         let place = (0..self.sort.len()).map(|at| row.get(at)).collect::<Result<Vec<Value>, _>>();
         let place = place.map_err(database)?;
         let name = key::name(&place[place.len() - self.naming..]);
         let cursor = key::to_cursor(&place).ok_or("its place in the order is NULL".to_owned());
-        let read = cursor.and_then(|cursor| Ok((self.message(row, &name)?, cursor)));
+        let read = cursor.and_then(|cursor| Ok((self.messages(row, &name)?, cursor)));
         read.map_err(|cause| SqliteError::Row { table: self.name.clone(), row: name, cause })
     }
 
-    fn message(&self, row: &Row, name: &str) -> Result<Record, String> {
+    fn messages(&self, row: &Row, name: &str) -> Result<Vec<Record>, String> {
         let cell = |at: usize| {
             let bytes =
                 match row.get_ref(self.sort.len() + at).map_err(|error| error.to_string())? {
@@ -207,27 +241,31 @@ impl Table {
             Some(id) => Some(key::name(&[id.map_err(|error| error.to_string())?])),
         };
         let first = cell(0)?.ok_or_else(|| format!("{:?} is NULL", self.body[0]))?;
-        let json = if let [column] = self.body.as_slice() {
+        let jsons = if let [column] = self.body.as_slice() {
             let parsed = serde_json::from_str::<&RawValue>(&first);
             let parsed = parsed.map_err(|error| format!("{column:?} is not JSON: {error}"))?;
             match self.convert {
                 _ if !parsed.get().starts_with('{') => Err(format!("{column:?} is not an object"))?,
                 Some(convert) => convert(&first)?,
-                None => first,
+                None => vec![first],
             }
         } else {
             let tokens = if self.body.len() > 2 { cell(2)? } else { None };
             let tokens = tokens.map(|text| text.trim().parse::<u64>().map(|n| n.to_string()));
             let tokens =
                 tokens.transpose().map_err(|_| format!("{:?} is no count", self.body[2]))?;
-            object([
+            vec![object([
                 ("id", id.as_deref().map(quote).as_deref()),
                 ("role", Some(&quote(&first))),
                 ("content", Some(&quote(&cell(1)?.unwrap_or_default()))),
                 ("token_count", tokens.as_deref()),
-            ])
+            ])]
         };
-        Ok(Record { id, json })
+        let record = |(json, number)| {
+            let id = id.clone().map(|id| if number == 1 { id } else { format!("{id}.{number}") });
+            Record { id, json }
+        };
+        Ok(jsons.into_iter().zip(1..).map(record).collect())
     }
 }
 

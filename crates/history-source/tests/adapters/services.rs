@@ -81,6 +81,10 @@ fn cursor(request: &Request, texts: &[String]) -> Option<Response> {
 
 fn openai(request: &Request, texts: &[String]) -> Option<Response> {
     authorized(request, "Bearer k")?;
+    let asks = |field| {
+        request.uri.query().is_some_and(|it| it.contains(&format!("include%5B%5D={field}")))
+    };
+    (asks("reasoning.encrypted_content") && asks("message.input_image.image_url")).then_some(())?;
     let ascending = request.query("order")? == "asc";
     let (ids, last) = after(request, ["after", "limit"], ascending, texts.len())?;
     reply(

@@ -255,3 +255,63 @@ async fn pages_are_large_where_each_needs_a_sort() {
     database.writer.execute("CREATE INDEX by_time ON t (at)", []).unwrap();
     assert_eq!(pages().await, 4);
 }
+
+#[tokio::test]
+async fn langchains_blocks_become_chats_parts_calls_and_results() {
+    use serde_json::{Value, json};
+
+    let call = json!({"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}});
+    let image = json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,AA"}});
+    let (text, used) = (
+        json!({"type": "text", "text": "So."}),
+        json!({"type": "tool_use", "id": "c", "name": "f", "input": {}}),
+    );
+    let thinking = json!({"type": "thinking", "thinking": "Hm.", "signature": "c2ln"});
+    let result = json!({"type": "tool_result", "tool_use_id": "c", "content": [text]});
+    let images = json!([
+        {"type": "image", "base64": "AA", "mime_type": "image/png"},
+        {"type": "image", "source_type": "base64", "data": "AA", "mime_type": "image/png"},
+        {"type": "image", "source": {"type": "base64", "data": "AA", "media_type": "image/png"}},
+    ]);
+    let rows = [
+        (
+            "ai",
+            json!({"content": [thinking, text, used], "tool_calls": [{"id": "c", "name": "f", "args": {}}]}),
+        ),
+        ("human", json!({"content": [result, "And?"]})),
+        ("ai", json!({"content": [used]})),
+        ("human", json!({"content": images})),
+    ];
+    let insert = |(kind, data)| {
+        let stored = json!({"type": kind, "data": data});
+        format!("INSERT INTO message_store VALUES (NULL, 's', '{stored}');")
+    };
+    let database = Database::new(&format!("{LANGCHAIN} {}", rows.map(insert).concat()));
+    let messages = jsons(load(database.open("", "").await.unwrap()).await);
+    let expected = json!([
+        {"role": "assistant", "content": "So.", "reasoning_content": "Hm.", "tool_calls": [call]},
+        {"role": "tool", "content": "So.", "tool_call_id": "c"},
+        {"role": "user", "content": "And?"},
+        {"role": "assistant", "content": "", "tool_calls": [call]},
+        {"role": "user", "content": [image, image, image]},
+    ]);
+    assert_eq!(Value::from_iter(messages.iter().map(|it| it.parse::<Value>().unwrap())), expected);
+}
+
+#[tokio::test]
+async fn one_branch_of_a_session_is_read() {
+    let database = Database::new(&format!(
+        "{AGENTS} CREATE TABLE message_structure (session_id, message_id REFERENCES agent_messages, branch_id);
+         INSERT INTO agent_messages VALUES (1, 's', '{{}}'), (2, 's', '{{}}'), (3, 's', '{{}}'), (4, 'a@b', '{{}}');
+         INSERT INTO message_structure VALUES ('s', 1, 'main'), ('s', 2, 'main'), ('s', 1, 'retry'), ('s', 3, 'retry')"
+    ));
+    for (chosen, expected) in [("s", "1 2"), ("s@retry", "1 3"), ("a@b", "4")] {
+        let loaded = Loader::new(database.open("", chosen).await.unwrap()).load().await.unwrap();
+        assert_eq!(
+            Vec::from_iter(loaded.records.into_iter().filter_map(|it| it.id)).join(" "),
+            expected
+        );
+    }
+    let error = database.open("", "s@other").await.unwrap_err().to_string();
+    assert!(error.contains(r#""main", "retry""#), "{error}");
+}

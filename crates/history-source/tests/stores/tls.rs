@@ -154,3 +154,24 @@ async fn postgres_takes_its_password_from_the_environment() {
     assert!(!connects(&bare, password, "verify-full"));
     assert!(connects(&format!("{url}?sslmode=require"), "wrong", "verify-full"));
 }
+
+#[tokio::test]
+#[ignore = "needs Postgres: cargo xtask interop postgres"]
+async fn postgres_takes_what_psql_takes() {
+    let (url, client) = postgres::database("parameters").await;
+    let query = "gssencmode=disable&client_encoding=UTF8&keepalives_count=3&sslsni=0\
+                 &ssl_min_protocol_version=TLSv1.3&target_session_attrs=primary&sslmode=require";
+    let (rest, _) = url.rsplit_once('/').unwrap();
+    let (bare, port) = rest.rsplit_once(':').unwrap();
+    let line = again("tls::postgres_takes_its_password_from_the_environment");
+    let mut command = Command::new(&line[0]);
+    command.args(&line[1..]).env("HISTORY_TEST_URL", format!("{bare}?{query}"));
+    assert!(
+        command.env("PGPORT", port).env("PGDATABASE", "parameters").status().unwrap().success()
+    );
+    client.execute("SELECT 1 FROM history_messages", &[]).await.unwrap();
+
+    PostgresStore::connect(&format!("{bare}/parameters?port={port}")).await.unwrap();
+    let error = PostgresStore::connect(&format!("{url}?gssencmode=require")).await.unwrap_err();
+    assert!(error.to_string().contains("gssencmode is not supported"), "{error}");
+}

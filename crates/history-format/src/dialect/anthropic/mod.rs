@@ -2,21 +2,24 @@
 
 mod redact;
 mod reply;
+mod review;
 mod stream;
 
 use std::borrow::Cow;
 
 use history_core::{Message, Role};
 
-use super::{Dialect, Layout, Preamble, Replies, Results, Tool, any_of};
+use super::{Dialect, Layout, Preamble, Replies, Results, Speaker, Tool, any_of};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
 use crate::json::{Json, Merged, Object, quote};
-use crate::model::Family;
+use crate::model::{Family, Pattern, ServerRules};
 use crate::redact::is_marked;
-use crate::validity::{Change, Review};
-use crate::{Error, Flaw, Format};
+use crate::validity::Review;
+use crate::{Error, Format};
 
 pub(crate) struct Anthropic;
+
+const TOOL_CHANGES: [&str; 2] = ["tool_addition", "tool_removal"];
 
 impl Dialect for Anthropic {
     fn layout(&self) -> &'static Layout {
@@ -33,7 +36,11 @@ impl Dialect for Anthropic {
             starts_on_user: true,
             replies_span_messages: true,
             ends_on_user: true,
-            strict_ids: true,
+            call_id: Some(Pattern { marks: Some("_-"), shortest: 1, longest: usize::MAX }),
+            distinct_ids: true,
+            has_settings: true,
+            bridges_settings: true,
+            compaction_supersedes: true,
             results: Results::LeadingBlocks,
             compacts: true,
             calls_may_wait: true,
@@ -46,14 +53,19 @@ impl Dialect for Anthropic {
         // Mistral has thinking blocks in the Chat format, but does not sign them.
         let is_signed = |block: &Json<'_>| block.get("signature").is_string();
         any_of(kinds, &own)
-            || any_of(kinds, &["container_upload", "tool_addition"])
+            || any_of(kinds, &["container_upload", "fallback", "mcp_tool_listing"])
+            || any_of(kinds, &TOOL_CHANGES)
+            || !message.any(&["output_config", "clear_at"]).is_null()
+            || is_response(message)
             || kinds.iter().any(|kind| kind.ends_with("tool_use") || kind.ends_with("tool_result"))
             || any_of(kinds, &["thinking"]) && message.get("content").items().iter().any(is_signed)
             || is_marked(self.layout().name, message, kinds)
     }
 
     fn claims_request(&self, body: &Object<'_>) -> bool {
-        !body.any(&["system", "anthropic_version", "stop_sequences", "output_config"]).is_null()
+        !body
+            .any(&["system", "anthropic_version", "stop_sequences", "output_config", "thread"])
+            .is_null()
             || body.get("tools").items().iter().any(|tool| tool.object().has("input_schema"))
     }
 
@@ -71,7 +83,12 @@ impl Dialect for Anthropic {
             system: item::blocks(body.get("system"), block),
             tools: tools.map(|tool| Tool::new(tool, &["input_schema"])).collect(),
             schema: body.get("output_config").get("format").or(body.get("output_format")),
+            ..Preamble::default()
         }
+    }
+
+    fn continues(&self, body: &Object<'_>) -> bool {
+        body.get("thread").object().has("previous_message_id")
     }
 
     fn text_block(&self, text: &str) -> String {
@@ -92,9 +109,11 @@ impl Dialect for Anthropic {
 
     fn stub(&self, call: &Block<'_>, text: &str) -> Option<String> {
         let (id, text) = (call.json.get("id").0, quote(text));
-        Some(format!(
+        let stub = format!(
             r#"{{"type":"tool_result","tool_use_id":{id},"content":{text},"is_error":true}}"#
-        ))
+        );
+        let toolset = call.json.get("toolset_name").some();
+        Some(toolset.map(|it| Json(&stub).object().with("toolset_name", it.0)).unwrap_or(stub))
     }
 
     fn replace_result(&self, result: &Object<'_>, text: &str) -> Option<String> {
@@ -109,62 +128,37 @@ impl Dialect for Anthropic {
         Format::Anthropic.retain(item, |block| !thinks(block) && !is_all)
     }
 
-    fn review_message(&self, review: &mut Review<'_>, at: usize) {
-        let item = &review.items[at];
-        let is_prefill = item.role == Role::Assistant && at + 1 == review.items.len();
-        if item.blocks.iter().all(is_blank) {
-            if !(is_prefill && item.object.has("content") && item.object.get("content").is_empty())
-            {
-                review.flag_empty(at);
-            }
-            return;
-        }
-        review.expect_text(at, item.object.get("content"));
-        for (index, block) in item.blocks.iter().enumerate() {
-            if block.is_result() {
-                review.expect_text(at, block.json.get("content"));
-            }
-            let (flaw, text) = match block.kind {
-                Kind::Text(text) if text.is_empty() => {
-                    (Flaw::EmptyContent, "a text block is empty")
-                }
-                Kind::Reasoning(Thought { encrypted, .. })
-                    if review.rules.signs_thinking && encrypted.is_empty() =>
-                {
-                    (Flaw::MissingSignature, "a thinking block has no signature")
-                }
-                _ => continue,
-            };
-            review.flag(at, flaw, text).fix("removed it", [Change::Block(at, index, None)]);
+    fn is_interim(&self, result: &Block<'_>) -> bool {
+        result.json.get("status").text() == "running"
+    }
+
+    fn is_setting(&self, message: &Object<'_>) -> bool {
+        let changes_tools = |block: &Json<'_>| TOOL_CHANGES.contains(&&*block.object().kind());
+        message.get("role").text() == "system"
+            && (message.get("output_config").object().has("effort")
+                || message.get("content").items().iter().any(changes_tools))
+    }
+
+    /// A system message that only sets the effort may stand anywhere.
+    fn takes_turn(&self, _: ServerRules, item: &Item<'_>) -> bool {
+        !(review::sets_effort(item) && item.blocks.iter().all(is_blank))
+    }
+
+    fn bridge(&self, _: ServerRules, before: Option<&Item<'_>>, after: &Item<'_>) -> Option<Role> {
+        match (before.map(Item::speaker), after.speaker()) {
+            (Some(Speaker::System), Speaker::User) => Some(Role::Assistant),
+            (_, Speaker::System) if !before.is_some_and(review::is_input) => Some(Role::User),
+            _ => None,
         }
     }
 
+    fn review_message(&self, review: &mut Review<'_>, at: usize) {
+        review::message(review, at);
+    }
+
     fn review_order(&self, review: &mut Review<'_>) {
-        let is_system = |item: &Item<'_>| item.object.get("role").text() == "system";
-        let (items, mut start) = (review.items, 0);
-        for run in items.chunk_by(|one, next| is_system(one) == is_system(next)) {
-            let span = start..start + run.len();
-            start = span.end;
-            let follows_input = items[..span.start].last().is_some_and(|before| {
-                let last = before.blocks.last().map(|block| &block.kind);
-                before.role != Role::Assistant || matches!(last, Some(Kind::ServerResult(_)))
-            });
-            let text = if !is_system(&run[0]) {
-                continue;
-            } else if span.start == 0 {
-                "a system message cannot come first; its place is the request's \"system\""
-            } else if review.rules.refuses_late_system {
-                "this model takes no system message among the others"
-            } else if !follows_input
-                || items.get(start).is_some_and(|it| it.role != Role::Assistant)
-            {
-                "a system message must follow the user's and precede the model's"
-            } else {
-                continue;
-            };
-            span.for_each(|at| review.flag_system(at, text));
-        }
-        review_server_tools(review);
+        review::system_messages(review);
+        review::server_tools(review);
     }
 
     fn ties(&self, before: &Message, after: &Message) -> bool {
@@ -172,33 +166,13 @@ impl Dialect for Anthropic {
     }
 }
 
-fn is_blank(block: &Block<'_>) -> bool {
-    matches!(block.kind, Kind::Text(text) if text.text().trim().is_empty())
+/// Whether `message` is a whole response, which has the same type as a message of Responses.
+pub(super) fn is_response(message: &Object<'_>) -> bool {
+    message.kind() == "message" && !message.any(&["stop_reason", "usage"]).is_null()
 }
 
-/// While a tool that the provider runs is unresolved, the user may only send results.
-fn review_server_tools(review: &mut Review<'_>) {
-    let mut open = std::collections::BTreeMap::new();
-    for (at, item) in review.items.iter().enumerate() {
-        for (index, block) in item.blocks.iter().enumerate() {
-            let interrupted = match block.kind {
-                // A result answers the latest call with its id, so none can answer an older one.
-                Kind::ServerCall(id) => Vec::from_iter(open.insert(id.text(), (at, index))),
-                Kind::ServerResult(id) => {
-                    open.remove(&id.text());
-                    continue;
-                }
-                Kind::Result { .. } => continue,
-                _ if item.role == Role::Assistant => continue,
-                _ => std::mem::take(&mut open).into_values().collect(),
-            };
-            for (at, index) in interrupted {
-                review
-                    .flag(at, Flaw::CallWithoutResult, "a server tool was interrupted")
-                    .fix("removed the call", [Change::Block(at, index, None)]);
-            }
-        }
-    }
+fn is_blank(block: &Block<'_>) -> bool {
+    matches!(block.kind, Kind::Text(text) if text.text().trim().is_empty())
 }
 
 fn block<'a>(block: &Object<'a>) -> Kind<'a> {
@@ -207,7 +181,7 @@ fn block<'a>(block: &Object<'a>) -> Kind<'a> {
             id: block.get("id"),
             name: block.get("name"),
             arguments: block.get("input"),
-            may_pend: false,
+            ..Call::default()
         }),
         "tool_result" => Kind::Result {
             id: block.get("tool_use_id"),
@@ -219,7 +193,8 @@ fn block<'a>(block: &Object<'a>) -> Kind<'a> {
             text: block.get("thinking"),
             encrypted: block.any(&["data", "signature"]),
         }),
-        "compaction" => {
+        // One without content has failed, and the provider passes over it.
+        "compaction" if block.has("content") => {
             Kind::Compaction(Thought { text: block.get("content"), ..Thought::default() })
         }
         kind if kind.ends_with("_tool_use") => Kind::ServerCall(block.get("id")),

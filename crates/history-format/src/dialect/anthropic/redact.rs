@@ -24,11 +24,14 @@ pub(super) fn message(item: &Item<'_>) -> Merged {
 fn block(block: &Block<'_>) -> String {
     let old = block.json.object();
     let mut new = match block.kind {
-        Kind::Call(_) | Kind::ServerCall(_) => {
-            keep_and_fill(&old, &["type", "id", "name", "server_name"], r#"{"input":{}}"#)
-        }
+        Kind::Call(_) | Kind::ServerCall(_) => keep_and_fill(
+            &old,
+            &["type", "id", "name", "server_name", "toolset_name"],
+            r#"{"input":{}}"#,
+        ),
         Kind::Result { .. } | Kind::ServerResult(_) => {
-            let mut new = keep(&old, &["type", "tool_use_id", "is_error"]);
+            let mut new =
+                keep(&old, &["type", "tool_use_id", "is_error", "status", "toolset_name"]);
             new.set("content", &result_content(&old.kind()));
             new
         }
@@ -36,6 +39,7 @@ fn block(block: &Block<'_>) -> String {
         | Kind::Reasoning(_)
         | Kind::Media(_)
         | Kind::Compaction(_)
+        | Kind::Reference { .. }
         | Kind::Unknown => {
             return REDACTED_BLOCK.into();
         }

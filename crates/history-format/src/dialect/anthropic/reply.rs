@@ -77,7 +77,7 @@ fn message(content: &str) -> String {
 }
 
 /// Where another model took over, the API takes back none of the first one's thinking or open calls.
-fn after_fallback(content: Json<'_>) -> String {
+pub(super) fn after_fallback(content: Json<'_>) -> String {
     let blocks = item::blocks(content, block);
     let Some(last) = blocks.iter().rposition(|it| it.json.object().kind() == "fallback") else {
         return content.0.into();

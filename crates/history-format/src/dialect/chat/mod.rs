@@ -1,5 +1,6 @@
 //! OpenAI Chat Completions.
 
+mod google;
 mod lists;
 mod redact;
 mod reply;
@@ -9,12 +10,13 @@ use std::borrow::Cow;
 
 use history_core::Role;
 
-use super::{Dialect, Layout, Preamble, Replies, Results, Tool, any_of};
+use super::{Dialect, Layout, Preamble, Replies, Results, Speaker, Tool, any_of};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
 use crate::json::{Json, Merged, Object, array, quote};
+use crate::model::{Family, ServerRules};
 use crate::redact::is_marked;
-use crate::validity::{Change, Review};
-use crate::{Error, Flaw, model::Family};
+use crate::validity::{Change, Review, review_late_system};
+use crate::{Error, Flaw, foreign};
 
 pub(crate) struct Chat;
 
@@ -39,7 +41,11 @@ impl Dialect for Chat {
             starts_on_user: false,
             replies_span_messages: false,
             ends_on_user: false,
-            strict_ids: false,
+            call_id: None,
+            distinct_ids: true,
+            has_settings: false,
+            bridges_settings: false,
+            compaction_supersedes: false,
             results: Results::NextMessages,
             compacts: false,
             calls_may_wait: false,
@@ -81,6 +87,9 @@ impl Dialect for Chat {
         }
         for json in calls.items() {
             let call = json.object();
+            if !call.has("function") {
+                foreign::check_call(json)?;
+            }
             if !call.has("id") {
                 return Err(Error::shape("a tool call has no \"id\""));
             }
@@ -91,6 +100,14 @@ impl Dialect for Chat {
         Ok((role, blocks))
     }
 
+    fn signature<'a>(&self, block: &Block<'a>) -> Json<'a> {
+        if matches!(block.kind, Kind::Call(_)) {
+            google::signature(block.json)
+        } else {
+            Json::default()
+        }
+    }
+
     fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a> {
         let tools = body.any(&["tools", "functions"]).items().into_iter();
         let tool = |outer: Json<'a>| {
@@ -99,9 +116,9 @@ impl Dialect for Chat {
             tool
         };
         Preamble {
-            system: Vec::new(),
             tools: tools.map(tool).collect(),
             schema: body.get("response_format").get("json_schema"),
+            ..Preamble::default()
         }
     }
 
@@ -133,7 +150,9 @@ impl Dialect for Chat {
     }
 
     fn remove_reasoning(&self, item: &Item<'_>) -> Option<String> {
-        let json = item.object.without(&REASONING_KEYS);
+        // Gemini's calls need the signatures that are among the details.
+        let is_needed = item.calls().next().is_some() && google::has_details(&item.object);
+        let json = item.object.without(&REASONING_KEYS[..if is_needed { 2 } else { 3 }]);
         let message = Json(&json).object();
         let parts = message.get("content").items();
         let said = parts.iter().filter(|part| part.object().kind() != "thinking");
@@ -142,6 +161,27 @@ impl Dialect for Chat {
             said if said.is_empty() => message.with("content", "\"\""),
             said => message.with("content", &array(said)),
         })
+    }
+
+    fn sign(&self, item: &Item<'_>, call: &Block<'_>) -> Option<String> {
+        google::sign(&item.object, call.json)
+    }
+
+    fn takes_turn(&self, rules: ServerRules, item: &Item<'_>) -> bool {
+        rules.alternates && item.speaker() != Speaker::System
+    }
+
+    /// The model speaks after the user or a tool, and the user after a reply that makes no calls.
+    fn bridge(&self, _: ServerRules, before: Option<&Item<'_>>, after: &Item<'_>) -> Option<Role> {
+        match (before.map(Item::speaker), after.speaker()) {
+            (Some(Speaker::User | Speaker::Tool), Speaker::User) => Some(Role::Assistant),
+            (None | Some(Speaker::Model), Speaker::Model) => Some(Role::User),
+            _ => None,
+        }
+    }
+
+    fn review_order(&self, review: &mut Review<'_>) {
+        review_late_system(review);
     }
 
     fn review_message(&self, review: &mut Review<'_>, at: usize) {
@@ -189,5 +229,6 @@ pub(super) fn part<'a>(part: &Object<'a>) -> Kind<'a> {
 fn call_block<'a>(json: Json<'a>, id: Json<'a>, function: Json<'a>) -> Block<'a> {
     let function = function.object();
     let (name, arguments) = (function.get("name"), function.any(&["arguments", "input"]));
-    Block { json, kind: Kind::Call(Call { id, name, arguments, may_pend: false }) }
+    let is_function = function.has("arguments");
+    Block { json, kind: Kind::Call(Call { id, name, arguments, is_function, may_pend: false }) }
 }

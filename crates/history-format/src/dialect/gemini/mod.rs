@@ -42,7 +42,11 @@ impl Dialect for Gemini {
             starts_on_user: true,
             replies_span_messages: true,
             ends_on_user: true,
-            strict_ids: false,
+            call_id: None,
+            distinct_ids: false,
+            has_settings: false,
+            bridges_settings: false,
+            compaction_supersedes: false,
             results: Results::OneMessage,
             compacts: false,
             calls_may_wait: false,
@@ -85,17 +89,17 @@ impl Dialect for Gemini {
             let functions = tool.object().any(&["functionDeclarations", "function_declarations"]);
             one_or_many(functions.or(tool))
         });
-        let system = body.any(SYSTEM);
+        let (system, config) = (body.any(SYSTEM), body.any(CONFIG).object());
         Preamble {
             system: blocks(system.get("parts").or(system)),
             tools: tools.map(|tool| Tool::new(tool, &schemas)).collect(),
-            schema: body.any(CONFIG).object().any(&[
-                "responseSchema",
-                "response_schema",
-                "responseJsonSchema",
-                "response_json_schema",
-            ]),
+            schema: config.any(&["responseSchema", "response_schema"]),
+            json_schema: config.any(&["responseJsonSchema", "response_json_schema"]),
         }
+    }
+
+    fn continues(&self, body: &Object<'_>) -> bool {
+        !body.any(&["cachedContent", "cached_content"]).is_null()
     }
 
     fn user_message(&self, text: &str) -> String {
@@ -165,6 +169,9 @@ impl Dialect for Gemini {
     }
 
     fn review_order(&self, review: &mut Review<'_>) {
+        if self.continues(&review.body) {
+            return;
+        }
         let items = review.items;
         let is_user = |item: &Item<'_>| item.role == Role::User;
         let opening = items.iter().take_while(|item| !is_user(item));
@@ -175,22 +182,12 @@ impl Dialect for Gemini {
                 .flag(at, Flaw::OpensWithCall, "no user's message precedes this call")
                 .fix("added one", [Change::Insert { before, json }]);
         }
-        if !review.rules.signs_calls {
-            return;
-        }
-        let mut step_has_call = false;
-        let turn = items.iter().rposition(is_user).map_or(0, |at| at + 1);
-        for (at, item) in items.iter().enumerate().skip(turn) {
-            step_has_call &= item.role == Role::Assistant;
-            let Some((index, _)) = item.calls().next() else { continue };
-            let part = item.blocks[index].json.object();
-            if !std::mem::replace(&mut step_has_call, true) && !is_signed(part.json) {
-                let json = part.with(spelled_as(&part, SIGNATURE), PLACEHOLDER_SIGNATURE);
-                review
-                    .flag(at, Flaw::MissingSignature, "the step's first call has no signature")
-                    .fix("added Google's placeholder", [Change::Block(at, index, Some(json))]);
-            }
-        }
+    }
+
+    fn sign(&self, _: &Item<'_>, call: &Block<'_>) -> Option<String> {
+        let part = call.json.object();
+        (!is_signed(part.json))
+            .then(|| part.with(spelled_as(&part, SIGNATURE), PLACEHOLDER_SIGNATURE))
     }
 
     fn opening(&self, message: &Message) -> Opening {
@@ -213,7 +210,7 @@ fn part<'a>(part: &Object<'a>) -> Kind<'a> {
     if let Some(call) = part.any(CALL).some().map(Json::object) {
         let id = Some(call.get("id")).filter(|id| !id.is_empty()).unwrap_or_default();
         let (name, arguments) = (call.get("name"), call.get("args"));
-        return Kind::Call(Call { id, name, arguments, may_pend: false });
+        return Kind::Call(Call { id, name, arguments, ..Call::default() });
     }
     if let Some(result) = part.any(RESPONSE).some().map(Json::object) {
         let id = Some(result.get("id")).filter(|id| !id.is_empty()).unwrap_or_default();

@@ -1,5 +1,6 @@
 //! OpenAI Responses, where a call, a result or a piece of reasoning is an item of its own.
 
+mod items;
 mod redact;
 mod reply;
 
@@ -7,24 +8,14 @@ use std::borrow::Cow;
 
 use history_core::Role;
 
-use super::{Dialect, Layout, Preamble, Replies, Results, Tool, any_of};
+use super::{Dialect, Layout, Preamble, Replies, Results, Tool, anthropic, any_of};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
 use crate::json::{Json, Merged, Object, quote};
 use crate::validity::{Change, Review};
 use crate::{Error, Flaw, model::Family};
+use items::{CALLS, SETTINGS};
 
 pub(crate) struct Responses;
-
-/// The calls that the client answers, each with an item whose type adds `_output`.
-const CALLS: [&str; 7] = [
-    "function_call",
-    "custom_tool_call",
-    "shell_call",
-    "local_shell_call",
-    "apply_patch_call",
-    "computer_call",
-    "program",
-];
 
 impl Dialect for Responses {
     fn layout(&self) -> &'static Layout {
@@ -42,7 +33,11 @@ impl Dialect for Responses {
             starts_on_user: false,
             replies_span_messages: true,
             ends_on_user: false,
-            strict_ids: false,
+            call_id: None,
+            distinct_ids: false,
+            has_settings: true,
+            bridges_settings: false,
+            compaction_supersedes: false,
             results: Results::LaterMessages,
             compacts: true,
             calls_may_wait: true,
@@ -51,11 +46,14 @@ impl Dialect for Responses {
     }
 
     fn claims(&self, message: &Object<'_>, kinds: &[Cow<'_, str>]) -> bool {
-        // Anthropic's replies have the type `message` too.
-        let is_message = || message.kind() == "message" && !message.get("content").is_array();
-        // LangChain's dumps give the role as the type. They are not unknown items.
-        let is_role = || matches!(&*message.kind(), "human" | "ai" | "system" | "tool");
-        (message.has("type") && !is_role() && (!message.has("role") || is_message()))
+        let kind = message.kind();
+        // Anthropic's responses have the type `message` too.
+        let is_message = kind == "message"
+            && !anthropic::is_response(message)
+            && !message.has("message")
+            && !message.get("content").is_array();
+        is_message
+            || items::is_known(&kind)
             || any_of(kinds, &["input_text", "output_text", "input_image", "input_file"])
     }
 
@@ -64,6 +62,9 @@ impl Dialect for Responses {
     }
 
     fn read<'a>(&self, item: &Object<'a>) -> Result<(Role, Vec<Block<'a>>), Error> {
+        if let Some(kind) = items::reference(item) {
+            return Ok((Role::Assistant, vec![Block { json: item.json, kind }]));
+        }
         let (name, call_id) = (item.kind(), item.get("call_id"));
         let encrypted = item.get("encrypted_content");
         let is_server = item.get("execution").text() == "server";
@@ -80,7 +81,7 @@ impl Dialect for Responses {
             "compaction" => {
                 (Role::Other, Kind::Compaction(Thought { encrypted, ..Thought::default() }))
             }
-            "compaction_trigger" => (Role::Other, Kind::Unknown),
+            "compaction_trigger" | "configuration_update" => (Role::Other, Kind::Unknown),
             "mcp_approval_request" => (Role::Assistant, Kind::ServerCall(item.get("id"))),
             "mcp_approval_response" => {
                 (Role::Tool, Kind::ServerResult(item.get("approval_request_id")))
@@ -88,6 +89,7 @@ impl Dialect for Responses {
             "tool_search_call" | "tool_search_output" if is_server || call_id.is_null() => {
                 (Role::Assistant, Kind::Unknown)
             }
+            name if is_server && name.starts_with("video_") => (Role::Assistant, Kind::Unknown),
             name if CALLS.contains(&name) || name == "tool_search_call" => {
                 if call_id.is_null() {
                     return Err(Error::shape(format!("the {name} has no \"call_id\"")));
@@ -105,6 +107,7 @@ impl Dialect for Responses {
                     ]),
                     // The provider runs a program, and sends its output when it has ended.
                     may_pend: item.get("async").is_true() || name == "program",
+                    is_function: name == "function_call",
                 };
                 (Role::Assistant, Kind::Call(call))
             }
@@ -126,6 +129,7 @@ impl Dialect for Responses {
             system: item::blocks(body.get("instructions"), part),
             tools: tools.map(|tool| Tool::new(tool, &["parameters"])).collect(),
             schema: if format.object().has("schema") { format } else { Json::default() },
+            ..Preamble::default()
         }
     }
 
@@ -158,6 +162,9 @@ impl Dialect for Responses {
             "shell_call" => format!(
                 r#""output":[{{"stdout":"","stderr":{text},"outcome":{{"type":"timeout"}}}}]"#
             ),
+            "video_read_call" => {
+                format!(r#""execution":"client","status":"completed","output":{text}"#)
+            }
             "tool_search_call" => r#""execution":"client","tools":[]"#.into(),
             _ => return None,
         };
@@ -168,7 +175,10 @@ impl Dialect for Responses {
     fn replace_result(&self, result: &Object<'_>, text: &str) -> Option<String> {
         let text = quote(text);
         match &*result.kind() {
-            "computer_call_output" | "tool_search_output" | "program_output" => None,
+            "computer_call_output"
+            | "tool_search_output"
+            | "program_output"
+            | "video_metadata_call_output" => None,
             "shell_call_output" => {
                 let outcome = result.get("output").items().last()?.get("outcome").0;
                 let output = format!(r#"[{{"stdout":{text},"stderr":"","outcome":{outcome}}}]"#);
@@ -181,6 +191,7 @@ impl Dialect for Responses {
     fn owns_id(&self, item: &Object<'_>) -> bool {
         let id = item.get("id");
         match &*item.kind() {
+            _ if items::reference(item).is_some() => true,
             "" | "message" => id.text().starts_with("msg"),
             "function_call" | "function_call_output" => id.text().starts_with("fc"),
             "custom_tool_call" | "custom_tool_call_output" => id.text().starts_with("ctc"),
@@ -188,10 +199,21 @@ impl Dialect for Responses {
         }
     }
 
+    fn item_id<'a>(&self, item: &Object<'a>) -> Option<Cow<'a, str>> {
+        // An early form of the shell's output names its call in `id`.
+        let is_own = self.owns_id(item) && item.kind() != "local_shell_call_output";
+        is_own.then(|| item.get("id").text())
+    }
+
+    fn is_setting(&self, item: &Object<'_>) -> bool {
+        SETTINGS.contains(&&*item.kind())
+    }
+
     fn review_message(&self, review: &mut Review<'_>, at: usize) {
         redact::review(review, at);
         let item = &review.items[at].object;
         let (key, empty) = match &*item.kind() {
+            _ if items::reference(item).is_some() => return,
             "reasoning" => ("summary", "[]"),
             "" | "message" => ("content", item.get("text").or(Json("\"\"")).0),
             "function_call_output" | "custom_tool_call_output" => ("output", "\"\""),
@@ -209,6 +231,7 @@ impl Dialect for Responses {
     }
 
     fn review_order(&self, review: &mut Review<'_>) {
+        items::review_repeats(review);
         let is_stored = review.body.get("store").0 != "false";
         let mut led_to: Option<&Item<'_>> = None;
         for (at, item) in review.items.iter().enumerate().rev() {
@@ -248,6 +271,9 @@ fn output<'a>(item: &Object<'a>) -> Kind<'a> {
     let content = match &*item.kind() {
         _ if id.is_null() => return Kind::Unknown,
         "computer_call_output" => vec![Block { json, kind: part(&json.object()) }],
+        kind if kind.starts_with("video_") && json.is_object() => {
+            vec![Block { json, kind: Kind::Unknown }]
+        }
         "shell_call_output" => {
             let streams =
                 json.items().into_iter().flat_map(|it| [it.get("stdout"), it.get("stderr")]);

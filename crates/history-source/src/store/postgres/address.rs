@@ -7,12 +7,22 @@ use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::{Config, Error, error::SqlState};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::parameters::{for_driver, with_port};
 use super::pool::{Connection, fault, is_tls};
-use super::tls::Tls;
+use super::tls::{Tls, versions};
 use crate::store::StoreError;
 
 /// The parameters that the driver does not know, or not in full.
-const OURS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
+const OURS: [&str; 8] = [
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "sslsni",
+    "ssl_min_protocol_version",
+    "ssl_max_protocol_version",
+    "port",
+];
 
 pub(super) struct Address {
     config: Config,
@@ -24,7 +34,9 @@ pub(super) struct Address {
 impl Address {
     pub fn parse(url: &str) -> Result<Self, String> {
         let (mut config, given) = split(url)?;
-        let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
+        if let (None | Some(""), Some(database)) = (config.get_dbname(), variable("PGDATABASE")) {
+            config.dbname(database);
+        }
         if let (None, Some(user)) = (config.get_user(), variable("PGUSER")) {
             config.user(user);
         }
@@ -37,20 +49,26 @@ impl Address {
             }
         }
         if config.get_hosts().is_empty() {
-            return Err("it names no host".into());
+            for host in variable("PGHOST").ok_or("it names no host")?.split(',') {
+                config.host(host);
+            }
         }
         set_defaults(&mut config);
 
-        let [mode, roots, certificate, key] = OURS.map(|name| {
-            given.get(name).cloned().or_else(|| variable(&format!("PG{}", name.to_uppercase())))
+        let [mode, roots, certificate, key, sni, oldest, newest, _] = OURS.map(|name| {
+            given
+                .get(name)
+                .cloned()
+                .or_else(|| variable(&format!("PG{}", name.replace('_', "").to_uppercase())))
         });
         let remote = config.get_hosts().iter().any(|host| matches!(host, Host::Tcp(_)));
         let tls = if remote || !config.get_hostaddrs().is_empty() {
-            Tls::new(mode.as_deref(), roots, certificate, key)?
+            Tls::new(mode.as_deref(), roots, certificate, key, &versions(oldest, newest)?)?
         } else {
-            Tls::new(Some("disable"), None, None, None)?
+            Tls::new(Some("disable"), None, None, None, rustls::ALL_VERSIONS)?
         };
-        let Tls { config: tls, first, fallback } = tls;
+        let Tls { config: mut tls, first, fallback } = tls;
+        tls.enable_sni = sni.is_none_or(|sni| sni != "0");
         Ok(Self { config, tls: MakeRustlsConnect::new(tls), first, fallback })
     }
 
@@ -101,15 +119,28 @@ fn split(url: &str) -> Result<(Config, HashMap<&str, String>), String> {
             Some((name, value)) if OURS.contains(&name) => {
                 ours.insert(name, percent_decode_str(value).decode_utf8_lossy().into_owned());
             }
-            _ => others.push(parameter),
+            Some(("ssl", "true")) => drop(ours.insert("sslmode", "require".into())),
+            Some((name, value)) => others.extend(for_driver(name, value)?),
+            None => others.push(parameter.into()),
         }
     }
+    let port = ours.remove("port").or_else(|| variable("PGPORT"));
+    if port.as_ref().is_some_and(|it| !it.chars().all(|c| c.is_ascii_digit() || c == ',')) {
+        return Err("the port is not a number".into());
+    }
+    let completed = port.as_ref().and_then(|port| with_port(base, port));
+    others.extend(port.filter(|_| completed.is_none()).map(|port| format!("port={port}")));
+    let base = completed.as_deref().unwrap_or(base);
     let config = format!("{base}?{}", others.join("&")).parse().map_err(|error: Error| {
         // The driver names an unknown parameter, which could be the end of a password with an `&`.
         let cause = error.source().filter(|_| !query.contains("password="));
         cause.map_or("a parameter is unknown or has a wrong value".into(), ToString::to_string)
     })?;
     Ok((config, ours))
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// Without these, a server that vanishes would be waited for for hours.

@@ -4,6 +4,7 @@
 //! positions commit in their order, and no reader sees one before those ahead of it.
 
 mod address;
+mod parameters;
 mod pool;
 mod rewrite;
 mod schema;

@@ -8,7 +8,7 @@ use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error};
-use rustls::{RootCertStore, SignatureScheme};
+use rustls::{RootCertStore, SignatureScheme, SupportedProtocolVersion, version};
 use tokio_postgres::config::SslMode;
 
 type Certificates = Vec<CertificateDer<'static>>;
@@ -27,6 +27,7 @@ impl Tls {
         roots: Option<String>,
         certificate: Option<String>,
         key: Option<String>,
+        versions: &[&'static SupportedProtocolVersion],
     ) -> Result<Self, String> {
         let system = roots.as_deref() == Some("system");
         let mode = mode.unwrap_or(if system { "verify-full" } else { "prefer" });
@@ -61,7 +62,7 @@ impl Tls {
             algorithms: provider.signature_verification_algorithms,
         };
         let builder = ClientConfig::builder_with_provider(Arc::new(provider))
-            .with_safe_default_protocol_versions()
+            .with_protocol_versions(versions)
             .map_err(|error| error.to_string())?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
@@ -80,6 +81,27 @@ impl Tls {
         // `sslnegotiation=direct` is refused without it.
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok(Self { config, first, fallback })
+    }
+}
+
+/// Those that we have, from `ssl_min_protocol_version` to `ssl_max_protocol_version`.
+pub(super) fn versions(
+    oldest: Option<String>,
+    newest: Option<String>,
+) -> Result<Vec<&'static SupportedProtocolVersion>, String> {
+    let minor = |name: Option<String>, default| {
+        let Some(name) = name else { return Ok(default) };
+        let names = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"];
+        let found = names.iter().position(|known| known.eq_ignore_ascii_case(&name));
+        found.ok_or("a TLS version must be TLSv1, TLSv1.1, TLSv1.2 or TLSv1.3")
+    };
+    let wanted = minor(oldest, 0)?..=minor(newest, 3)?;
+    let ours = [(3, &version::TLS13), (2, &version::TLS12)].into_iter();
+    let versions = Vec::from_iter(ours.filter(|(it, _)| wanted.contains(it)).map(|(_, it)| it));
+    if versions.is_empty() {
+        Err("only TLSv1.2 and TLSv1.3 are supported".into())
+    } else {
+        Ok(versions)
     }
 }
 

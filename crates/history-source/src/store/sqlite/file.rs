@@ -123,13 +123,29 @@ fn has_beside(path: &Path, suffix: &str) -> bool {
 /// Whether the header has our mark, whatever a journal says. It is read through SQLite, because
 /// closing a file of our own opening would drop this process's locks on it.
 fn is_marked(path: &Path) -> bool {
+    let mark = open_immutable(path)
+        .and_then(|file| file.pragma_query_value(None, "application_id", |row| row.get(0)));
+    mark == Ok(APPLICATION_ID)
+}
+
+/// Reads the file alone, with no locks and no side files.
+fn open_immutable(path: &Path) -> rusqlite::Result<Connection> {
     let bytes = path.as_os_str().as_encoded_bytes().iter();
     let uri =
         format!("file:{}?immutable=1", String::from_iter(bytes.map(|it| format!("%{it:02X}"))));
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-    let mark = Connection::open_with_flags(uri, flags)
-        .and_then(|file| file.pragma_query_value(None, "application_id", |row| row.get(0)));
-    mark == Ok(APPLICATION_ID)
+    Connection::open_with_flags(uri, flags)
+}
+
+/// Opens a store for reading, if `fault` says that its side files cannot be made, as in a read-only
+/// folder. Without a log beside it no writer has it open, so the file holds everything.
+pub(super) fn connect_read_only(path: &Path, fault: &Fault) -> Option<Connection> {
+    let Fault::Sqlite(error) = fault else { return None };
+    let code = error.sqlite_error_code()?;
+    let is_whole = !has_beside(path, "-wal") && !has_beside(path, "-journal");
+    let is_barred = matches!(code, ErrorCode::ReadOnly | ErrorCode::CannotOpen);
+    let connection = (is_whole && is_barred).then(|| open_immutable(path).ok())??;
+    matches!(is_blank(&connection), Ok(false)).then_some(connection)
 }
 
 /// The refusal of a store that a newer release wrote, if this is one.

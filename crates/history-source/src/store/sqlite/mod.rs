@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 use super::{Appended, Batch, Entry, Listed, Pending, State, Store, StoreError, Stored, Words};
 use super::{LENGTH, check_checkpoint, check_conversation, signed};
 pub(crate) use file::too_new;
-use file::{Fault, Mode, connect};
+use file::{Fault, Mode, connect, connect_read_only};
 use tables::{Redaction, append, count, delete, fork, get, redact, select, undo};
 use wipe::wipe;
 
@@ -84,6 +84,12 @@ impl SqliteStore {
         let (path, mut kept) = (self.path.clone(), self.connection.clone().lock_owned().await);
         let done = tokio::task::spawn_blocking(move || {
             let connection = kept.take().map_or_else(|| connect(&path, mode), Ok);
+            // It would not see what a writer adds later, so it is not kept.
+            if let Err(fault) = &connection
+                && let Some(mut reader) = connect_read_only(&path, fault)
+            {
+                return work(&mut reader);
+            }
             match connection.map_err(Fault::into_error) {
                 Ok(connection) => work(kept.insert(connection)),
                 // Such a connection shuts others out, so it is not kept.

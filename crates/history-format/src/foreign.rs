@@ -1,0 +1,150 @@
+//! Recognizes formats that resemble ours. Read as one of ours, their calls and results would pass
+//! for plain content, and a cut or a repair would part or lose them.
+
+use history_core::Role;
+
+use crate::item::{Block, Kind};
+use crate::json::{Json, Object, excerpt};
+use crate::{Error, ErrorKind, Format};
+
+const CONVERSE: &str = "Bedrock's Converse format";
+const VERCEL: &str = "the Vercel AI SDK's format";
+const LANGCHAIN: &str = "LangChain's format";
+const INTERACTIONS: &str = "Gemini's Interactions format";
+const UNKNOWN: &str = "an unknown format";
+
+/// Refuses a message that was read, if it has what no format of ours would.
+pub(crate) fn check(
+    format: Format,
+    message: &Object<'_>,
+    role: Role,
+    blocks: &[Block<'_>],
+) -> Result<(), Error> {
+    let mut unknown = blocks.iter().filter(|block| matches!(block.kind, Kind::Unknown));
+    let mut found = of_calls(message).or_else(|| {
+        unknown.find_map(|block| match block.json.0 == message.json.0 {
+            true => of_item(message),
+            false => of_block(format, &block.json.object()),
+        })
+    });
+    // The content of a result may be any data, so only the plainest signs count there.
+    if role == Role::Tool && !message.has("tool_call_id") {
+        let content = message.get("content").items();
+        found = found.or_else(|| content.into_iter().find_map(|it| of_tool_block(&it.object())));
+    }
+    if format == Format::Gemini {
+        let is_typed = |block: &Block<'_>| of_part(&block.json.object());
+        found = found.or_else(|| blocks.iter().find_map(is_typed));
+    }
+    found.map_or(Ok(()), |found| Err(refusal(found)))
+}
+
+/// A better error for a message that could not be read, if its format can be told.
+pub(crate) fn explain(message: &Object<'_>) -> Option<Error> {
+    of_item(message).or_else(|| of_calls(message)).map(refusal)
+}
+
+/// The format's likely name, and the sign of it.
+type Found = (&'static str, String);
+
+fn refusal((name, sign): Found) -> Error {
+    let cause = format!(
+        "this looks like {name} ({sign}), which is not supported; convert it to the chat, \
+         responses, anthropic or gemini format"
+    );
+    Error::new(ErrorKind::Foreign, cause)
+}
+
+fn by_field(object: &Object<'_>, signs: &[(&str, &'static str)]) -> Option<Found> {
+    let (key, name) = signs.iter().find(|(key, _)| !object.get(key).is_empty())?;
+    Some((name, format!("it has \"{key}\"")))
+}
+
+fn by_type(name: &'static str, object: &Object<'_>) -> Found {
+    (name, format!("it has the type {}", excerpt(&object.kind())))
+}
+
+/// Calls and results in fields that no format of ours has.
+fn of_calls(message: &Object<'_>) -> Option<Found> {
+    const CAMEL_CASE: &str = "a JavaScript library's own format";
+    let signs = [
+        ("toolInvocations", VERCEL),
+        ("toolCalls", CAMEL_CASE),
+        ("toolCallId", CAMEL_CASE),
+        ("tool_results", "Cohere's first format"),
+    ];
+    // Most messages have a role and content alone.
+    message.fields().find(|(key, _)| key.starts_with("tool"))?;
+    by_field(message, &signs)
+}
+
+/// What is not a message at all, such as a line of a log that wraps one.
+fn of_item(item: &Object<'_>) -> Option<Found> {
+    const RESPONSE: &str = "a whole response, where one of its messages belongs";
+    let signs = [
+        ("sessionId", "a Claude Code log"),
+        ("leafUuid", "a Claude Code log"),
+        ("payload", "a Codex log"),
+        ("mapping", "a ChatGPT export"),
+        ("conversations", "the ShareGPT format"),
+        ("from", "the ShareGPT format"),
+        ("lc", LANGCHAIN),
+        ("additional_kwargs", LANGCHAIN),
+        ("chat_history", "Cohere's first format"),
+        ("choices", RESPONSE),
+        ("candidates", RESPONSE),
+    ];
+    let wraps = |key| item.get(key).is_object();
+    by_field(item, &signs).or_else(|| match &*item.kind() {
+        "human" | "ai" | "tool" | "system" if !item.has("role") => Some(by_type(LANGCHAIN, item)),
+        "user_input" | "model_output" | "function_result" => Some(by_type(INTERACTIONS, item)),
+        _ if wraps("message") || wraps("data") && item.get("data").object().has("content") => {
+            Some(("a log that wraps each message", "the message lies one level down".into()))
+        }
+        _ => None,
+    })
+}
+
+/// A block of content whose type we do not know. New types appear all the time and are kept, but
+/// not one that is a call or a result.
+fn of_block(format: Format, block: &Object<'_>) -> Option<Found> {
+    let is_untyped = block.json.is_object() && !block.has("type");
+    of_tool_block(block).or_else(|| match format {
+        Format::Gemini | Format::Plain => None,
+        Format::Chat | Format::Responses | Format::Anthropic => is_untyped.then(|| {
+            let is_known = !block.any(&["text", "image", "document", "cachePoint"]).is_null();
+            (if is_known { CONVERSE } else { UNKNOWN }, "a block has no \"type\"".into())
+        }),
+    })
+}
+
+fn of_tool_block(block: &Object<'_>) -> Option<Found> {
+    let signs = [
+        ("toolUse", CONVERSE),
+        ("toolResult", CONVERSE),
+        ("reasoningContent", CONVERSE),
+        ("toolRequest", "Genkit's format"),
+        ("toolCallId", VERCEL),
+        ("toolUseId", UNKNOWN),
+        ("callId", UNKNOWN),
+    ];
+    by_field(block, &signs).or_else(|| match &*block.kind() {
+        kind if kind.starts_with("tool-") => Some(by_type(VERCEL, block)),
+        "tool_call" | "invalid_tool_call" => Some(by_type(LANGCHAIN, block)),
+        "function_call" | "function_result" => Some(by_type(INTERACTIONS, block)),
+        "toolCall" | "toolResult" => Some(by_type(UNKNOWN, block)),
+        _ => None,
+    })
+}
+
+/// Other formats have `parts` too, but only Gemini's parts do not say what they are.
+fn of_part(part: &Object<'_>) -> Option<Found> {
+    let signs =
+        [("part_kind", "Pydantic AI's format"), ("type", VERCEL), ("kind", "the A2A format")];
+    by_field(part, &signs)
+}
+
+/// Refuses an entry of Chat's `tool_calls` that holds its name and arguments itself.
+pub(crate) fn check_call(call: Json<'_>) -> Result<(), Error> {
+    by_field(&call.object(), &[("args", LANGCHAIN)]).map_or(Ok(()), |found| Err(refusal(found)))
+}

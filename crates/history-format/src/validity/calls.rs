@@ -1,0 +1,138 @@
+//! What servers ask of a past call: its id, its tool's name, its arguments and its signature.
+
+use std::collections::{HashMap, HashSet};
+
+use history_core::Role;
+use twox_hash::XxHash3_128;
+
+use super::pairing::pair_up;
+use super::{Flaw, Review};
+use crate::item::{Item, Kind};
+use crate::json::{Json, excerpt, quote};
+use crate::model::Pattern;
+
+/// Flags the names and arguments in the message `at`.
+pub(super) fn review_message(review: &mut Review<'_>, at: usize) {
+    for block in &review.items[at].blocks {
+        match &block.kind {
+            Kind::Call(call) => {
+                review_name(review, at, call.name);
+                if review.rules.parses_arguments && call.is_function {
+                    review_arguments(review, at, call.arguments);
+                }
+            }
+            // It gets the same new name as its call, so the two still match.
+            Kind::Result { name, .. } => review_name(review, at, *name),
+            _ => {}
+        }
+    }
+}
+
+/// A model may make up any name, and the request then fails on every later turn.
+fn review_name(review: &mut Review<'_>, at: usize, name: Json<'_>) {
+    let (Some(pattern), old) = (review.rules.tool_name, name.text()) else { return };
+    // A server that takes the request's own tools takes calls to them.
+    if name.is_string() && !pattern.accepts(&old) && !review.offers(&old) {
+        let change = review.replace(at, name, quote(&pattern.fit(&old)));
+        let text = format!("the tool's name {} is not well formed", excerpt(&old));
+        review.flag(at, Flaw::BadToolName, text).fix("respelled it", [change]);
+    }
+}
+
+fn review_arguments(review: &mut Review<'_>, at: usize, arguments: Json<'_>) {
+    let is_object = || Json::parse(&arguments.text()).is_ok_and(Json::is_object);
+    if arguments.is_string() && !arguments.is_empty() && !is_object() {
+        let wrapped = format!(r#"{{"invalid_arguments":{}}}"#, arguments.0);
+        let change = review.replace(at, arguments, quote(&wrapped));
+        review
+            .flag(at, Flaw::BadArguments, "a call's arguments are not a JSON object")
+            .fix("wrapped their text in one", [change]);
+    }
+}
+
+/// A new id depends only on the reply that has the call, so it is the same however the history
+/// grows or is cut.
+pub(super) fn review_ids(review: &mut Review<'_>) {
+    let layout = review.format.layout();
+    let Some(pattern) = layout.call_id.or(review.rules.call_id) else { return };
+    let flagged = review.flags.len();
+    let (pairs, replies) = pair_up(review);
+    // The stage before has reported what pairing finds.
+    review.flags.truncate(flagged);
+    for reply in replies {
+        let (mut taken, mut uses) = (HashSet::new(), HashMap::new());
+        for pair in pairs[reply.pairs].iter().filter(|pair| !pair.call.id.is_null()) {
+            let old = pair.call.id.text();
+            let base = pattern.fit(&old);
+            let mut new = base.clone();
+            while !taken.insert(new.clone()) && layout.distinct_ids {
+                let count = uses.entry(base.clone()).and_modify(|n| *n += 1).or_insert(2);
+                new = pattern.fit(&format!("{base}_{count}"));
+            }
+            if new == old && pair.call.id.is_string() {
+                continue;
+            }
+            let results = pair.result.iter().chain(&pair.later_results);
+            let ids =
+                results.filter_map(|&(at, index)| match review.items[at].blocks[index].kind {
+                    Kind::Result { id, .. } => Some((at, id.some()?)),
+                    _ => None,
+                });
+            let rename = |(at, id)| review.replace(at, id, quote(&new));
+            let changes = Vec::from_iter(ids.chain([(pair.at.0, pair.call.id)]).map(rename));
+            let fault =
+                if base == old && new != old { "is used twice" } else { "is not well formed" };
+            review
+                .flag(pair.at.0, Flaw::BadCallId, format!("the call id {} {fault}", excerpt(&old)))
+                .fix("renamed it", changes);
+        }
+    }
+}
+
+/// Gemini wants the first call of each step signed, but only since the user last spoke.
+pub(super) fn review_signatures(review: &mut Review<'_>) {
+    if !review.rules.signs_calls {
+        return;
+    }
+    let (items, dialect) = (review.items, review.format.dialect());
+    let turn = items.iter().rposition(|item: &Item<'_>| item.role == Role::User);
+    let mut step_has_call = false;
+    for (at, item) in items.iter().enumerate().skip(turn.map_or(0, |at| at + 1)) {
+        step_has_call &= item.role == Role::Assistant;
+        let Some((index, _)) = item.calls().next() else { continue };
+        if !std::mem::replace(&mut step_has_call, true)
+            && let Some(json) = dialect.sign(item, &item.blocks[index])
+        {
+            let change = review.replace(at, item.blocks[index].json, json);
+            review
+                .flag(at, Flaw::MissingSignature, "the step's first call has no signature")
+                .fix("added Google's placeholder", [change]);
+        }
+    }
+}
+
+impl Pattern {
+    fn allows(&self, c: char) -> bool {
+        c.is_ascii_alphanumeric() || self.marks.is_none_or(|marks| marks.contains(c))
+    }
+
+    fn has_room_for(&self, text: &str) -> bool {
+        (self.shortest..=self.longest).contains(&text.chars().count())
+    }
+
+    fn accepts(&self, text: &str) -> bool {
+        self.has_room_for(text) && text.chars().all(|c| self.allows(c))
+    }
+
+    /// `text` as the pattern accepts it. A hash keeps texts apart that had to change their length.
+    fn fit(&self, text: &str) -> String {
+        let respelled = text.replace(|c| !self.allows(c), "_");
+        if self.accepts(&respelled) {
+            return respelled;
+        }
+        let hash = format!("{:032x}", XxHash3_128::oneshot(text.as_bytes()));
+        let start = respelled.chars().filter(|c| self.allows(*c));
+        let start = start.take(self.longest.saturating_sub(9));
+        start.chain(hash.chars().take(self.longest.min(9))).collect()
+    }
+}

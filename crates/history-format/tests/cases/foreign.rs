@@ -1,0 +1,68 @@
+//! Formats that resemble ours are refused by name, and what is merely new is kept.
+
+use history_format::{Document, ErrorKind, Format, Request, repair};
+
+use crate::{codec, decode};
+
+const USER: &str = r#"{"role":"user","content":"Go."}"#;
+
+#[test]
+fn other_formats_are_refused_with_their_name_and_the_place() {
+    for (name, message) in [
+        ("Converse", r#"{"role":"user","content":[{"text":"Hi"}]}"#),
+        ("Converse", r#"{"role":"user","content":[{"toolResult":{"toolUseId":"a"}}]}"#),
+        ("Vercel", r#"{"role":"assistant","content":[{"type":"tool-call","toolCallId":"a"}]}"#),
+        ("Vercel", r#"{"role":"tool","content":[{"type":"tool-result","toolCallId":"a"}]}"#),
+        ("JavaScript", r#"{"role":"toolResult","toolCallId":"a","content":"4"}"#),
+        ("Genkit", r#"{"role":"model","content":[{"toolRequest":{"name":"f"}}]}"#),
+        ("LangChain", r#"{"type":"human","data":{"content":"Hi"}}"#),
+        ("LangChain", r#"{"role":"assistant","tool_calls":[{"id":"a","name":"f","args":{}}]}"#),
+        ("Interactions", r#"{"type":"function_result","call_id":"a","result":"4"}"#),
+        ("Claude Code", r#"{"type":"user","sessionId":"s","message":{"role":"user"}}"#),
+        ("Codex", r#"{"type":"response_item","payload":{"type":"message"}}"#),
+        ("ShareGPT", r#"{"from":"human","value":"Hi"}"#),
+        ("whole response", r#"{"choices":[{"message":{}}]}"#),
+        ("wraps", r#"{"type":"note","message":{"role":"user","content":"Hi"}}"#),
+    ] {
+        for file in [format!("[{USER},\n{message}]"), format!("{{\"input\":[{USER},\n{message}]}}")]
+        {
+            let document = Document::parse(file).unwrap();
+            let error = document.validate(document.detect().unwrap()).unwrap_err();
+            assert_eq!(
+                (error.kind(), error.place().line),
+                (ErrorKind::Foreign, Some(2)),
+                "{message}"
+            );
+            assert!(error.to_string().contains(name), "{error}");
+        }
+    }
+    for (name, part) in
+        [("Vercel", r#"{"type":"text","text":"Hi"}"#), ("Pydantic", r#"{"part_kind":"text"}"#)]
+    {
+        let error = codec(Format::Gemini, "").decode(&format!(r#"{{"parts":[{part}]}}"#));
+        assert!(error.unwrap_err().to_string().contains(name));
+    }
+}
+
+#[test]
+fn an_unknown_type_is_kept_only_in_a_history_of_a_known_format() {
+    let read = |file: String| {
+        let document = Document::parse(file).unwrap();
+        document.detect().and_then(|format| document.validate(format))
+    };
+    let new = r#"{"type":"hologram","id":"h_1"}"#;
+    assert!(read(format!("[{USER},{new}]")).is_err());
+    assert_eq!(read(format!(r#"{{"input":[{USER},{new}]}}"#)), Ok(()));
+    assert_eq!(read(format!(r#"[{new},{{"type":"reasoning"}}]"#)), Ok(()));
+    assert_eq!(read(format!(r#"[{{"role":"user","content":[{new}]}}]"#)), Ok(()));
+}
+
+#[test]
+fn a_repair_keeps_what_it_does_not_understand() {
+    for content in [r#"[{"type":"table","rows":[4471]}]"#, r#"[{"booking":4471}]"#] {
+        let codec = codec(Format::Chat, "");
+        let orphan = format!(r#"{{"role":"tool","tool_call_id":"a","content":{content}}}"#);
+        let repaired = repair(&codec, &Request::default(), decode(&codec, &orphan));
+        assert!(repaired.messages[0].json.contains("4471"));
+    }
+}
