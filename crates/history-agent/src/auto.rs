@@ -52,12 +52,15 @@ pub(crate) fn with_shrinking(policy: Policy<Message>, cap: CapResults) -> Policy
 impl Derived {
     /// The budget for a request that takes `fixed` tokens whatever is cut, beside those that
     /// `given` reserves. With it comes a warning if the model's limit is needed and not known.
-    pub fn budget(self, given: Budget, fixed: u64, limits: impl Fn() -> Limits) -> (Budget, Option<String>) {
+    pub fn budget(self, given: Budget, fixed: impl Fn() -> u64, limits: impl Fn() -> Limits) -> (Budget, Option<String>) {
         let limit = if self.max { limits().input_tokens } else { Some(given.max()) };
         let max = limit.unwrap_or(given.max()).max(1);
         // A deeper cut would lower the bill a little, at the cost of much of the working set.
-        let fixed = fixed.saturating_add(given.reserved()).min(max);
-        let target = if self.target { fixed + ((max - fixed) as f32 * history_policy::k("TARGET", 0.6)) as u64 } else { given.target() };
+        let target = || {
+            let fixed = fixed().saturating_add(given.reserved()).min(max);
+            fixed + ((max - fixed) as f32 * history_policy::k("TARGET", 0.6)) as u64
+        };
+        let target = if self.target { target() } else { given.target() };
         let budget = Budget::new(max, target.clamp(1, max)).map_or(given, |it| it.reserve(given.reserved()));
         let warning = || format!("the model's input limit is not known, so the budget is {max} tokens; set a max");
         (budget, limit.is_none().then(warning))

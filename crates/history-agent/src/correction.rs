@@ -150,6 +150,11 @@ impl Correction {
         corrected.map_or(budget, |corrected| corrected.reserve(budget.reserved()))
     }
 
+    /// As [`budget`](Self::budget), with the model's limit but without the latest prompt's size.
+    pub fn unmeasured_budget(&self, budget: Budget, reply: u64) -> Budget {
+        Self { measure: None, overflow: self.overflow.clone() }.budget(budget, reply)
+    }
+
     /// What the provider would count for a prompt of `tokens` by our count.
     pub fn tokens(&self, tokens: u64) -> u64 {
         let measure = self.measure.as_ref();

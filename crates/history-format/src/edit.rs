@@ -1,5 +1,7 @@
 //! The edits that reach inside a call, a text or an image. Each gives the message's new JSON.
 
+use std::collections::BTreeMap;
+
 use history_core::{Message, Part, Role, Size};
 
 use crate::dialect::Dialect;
@@ -49,9 +51,11 @@ pub(crate) fn preface(item: &Item<'_>, text: &str) -> Option<String> {
 }
 
 /// For a message that is [taken as output](as_tool_output), whose results are its texts.
-pub(crate) fn replace_text(item: &Item<'_>, index: usize, text: &str) -> Option<String> {
-    let old = texts(item).nth(index).filter(|old| old.is_string())?;
-    Some(item.object.json.splice(old, &quote(text)))
+pub(crate) fn replace_texts(item: &Item<'_>, new: &BTreeMap<usize, &str>) -> String {
+    let spans = texts(item).enumerate().filter(|(_, old)| old.is_string()).filter_map(|(index, old)| {
+        Some((old.span_in(item.object.json.0), quote(new.get(&index)?)))
+    });
+    item.object.json.splice_all(Vec::from_iter(spans))
 }
 
 pub(crate) fn as_tool_output(mut message: Message) -> Message {

@@ -7,6 +7,7 @@ mod dialect;
 mod document;
 mod edit;
 mod error;
+mod foreign;
 mod format;
 mod item;
 mod json;
@@ -44,5 +45,5 @@ pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};
 #[doc(hidden)]
 pub use {
     unmarked::without_cache_markers,
-    validity::{Seam, Seams},
+    validity::{Seam, Seams, repair_after_cut},
 };

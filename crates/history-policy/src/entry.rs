@@ -4,7 +4,7 @@ use std::fmt;
 
 use history_core::{Budget, Edit, Editor, MessageLike, Part, Role};
 
-use crate::view::{Applied, Slot};
+use crate::view::Slot;
 use crate::{Policy, View, calls::Calls, recall::RECALLED};
 
 /// How many messages back the call that a result answers is sought.
@@ -67,8 +67,13 @@ impl<M: MessageLike> Entry<'_, M> {
     /// Edits the message, and tells whether it did. An edit is refused if it leaves nothing, or
     /// neither saves tokens nor changes the role.
     pub fn edit(&mut self, edit: Edit, reason: &str) -> bool {
-        let edited = self.editor.apply(&self.slot.current, &edit);
-        edited.is_some_and(|it| self.slot.improve(it, Applied { edit, reason: reason.into() }))
+        self.edit_all(vec![edit], reason)
+    }
+
+    fn edit_all(&mut self, edits: Vec<Edit>, reason: &str) -> bool {
+        let Some((first, rest)) = edits.split_first() else { return false };
+        let edited = self.editor.apply_all(&self.slot.current, first, rest);
+        edited.is_some_and(|it| self.slot.improve(it, edits, reason))
     }
 
     /// Gives each result the text that `change` makes of its own and of its call, if any. A result
@@ -86,9 +91,7 @@ impl<M: MessageLike> Entry<'_, M> {
             Some(Edit::ReplaceResult { index, text: change(self, text, call)? })
         }));
         if !edits.is_empty() && !self.has_media_in_result() {
-            for edit in edits {
- self.edit(edit, reason);
-}
+            self.edit_all(edits, reason);
         }
     }
 

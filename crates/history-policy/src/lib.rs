@@ -10,6 +10,7 @@ mod oversize;
 mod policy;
 mod recall;
 mod reducer;
+mod results;
 mod rules;
 mod secrets;
 mod shapes;

@@ -144,14 +144,19 @@ impl<M: MessageLike> Draft<'_, M> {
     /// Edits the message at `index` of [`messages`](Self::messages), and tells whether it did.
     /// An edit is refused unless it saves tokens, or removes reasoning at no cost.
     pub fn edit(&mut self, index: usize, edit: Edit, reason: &str) -> bool {
+        self.edit_all(index, vec![edit], reason)
+    }
+
+    /// As [`edit`](Self::edit), for several that are made or refused together.
+    pub(crate) fn edit_all(&mut self, index: usize, edits: Vec<Edit>, reason: &str) -> bool {
+        let Some((first, rest)) = edits.split_first() else { return false };
         let newest = index + 1 == self.view.slots.len();
         let Some(slot) = self.view.slots.get(index) else { return false };
-        let Some(edited) = self.editor.apply(&slot.current, &edit) else {
+        let Some(edited) = self.editor.apply_all(&slot.current, first, rest) else {
             self.emptied.extend((!newest).then(|| (index, reason.into())));
             return !newest;
         };
-        let applied = Applied { edit, reason: reason.into() };
-        self.view.change(index, |slot| slot.improve(edited, applied)).unwrap_or(false)
+        self.view.change(index, |slot| slot.improve(edited, edits, reason)).unwrap_or(false)
     }
 
     /// Takes back every edit that was made for `reason`, on entry or in a compaction.

@@ -43,7 +43,7 @@ pub(crate) fn remove_oldest_media<M: MessageLike>(draft: &mut Draft<'_, M>, limi
         if saved != Size::default() {
             size = excess(size, saved);
             let applied = Applied { edit: Edit::RemoveMedia, reason: "media removed".into() };
-            draft.view.change(index, |slot| slot.set(edited, applied));
+            draft.view.change(index, |slot| slot.set(edited, vec![applied]));
         }
     }
 }

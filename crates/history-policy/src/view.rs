@@ -104,6 +104,17 @@ impl<M: MessageLike> View<M> {
         }
     }
 
+    /// Puts what `free` makes of them in the place of the messages before `position` that still cost
+    /// tokens. It is for messages that are sent, but that the provider does not read.
+    #[doc(hidden)]
+    pub fn discount_before(&mut self, position: usize, free: impl Fn(&M) -> M) {
+        let earlier = self.slots.iter_mut().take_while(|slot| slot.position < position);
+        for slot in earlier.filter(|slot| slot.current.tokens() > 0) {
+            slot.current = Arc::new(free(&slot.current));
+        }
+        self.total = sum(&self.slots);
+    }
+
     fn index_of(&self, position: usize) -> Option<usize> {
         self.slots.binary_search_by_key(&position, |slot| slot.position).ok()
     }
@@ -199,33 +210,35 @@ impl<M: MessageLike> Slot<M> {
 
     /// Makes `edits` again, as they were made before.
     pub fn edited(mut self, edits: Vec<Applied>, editor: &dyn Editor<M>) -> Self {
-        for applied in edits {
-            match editor.apply(&self.current, &applied.edit) {
-                Some(edited) => self.set(edited, applied),
-                None => self.edits.push(applied),
+        for run in edits.split_inclusive(|applied| applied.edit == Edit::AsToolOutput) {
+            let all = Vec::from_iter(run.iter().map(|applied| applied.edit.clone()));
+            match editor.apply_all(&self.current, &all[0], &all[1..]) {
+                Some(edited) => self.set(edited, run.to_vec()),
+                None => self.edits.extend_from_slice(run),
             }
         }
         self
     }
 
-    /// Takes `edited`, which is what `applied` makes of the message, if that is any gain.
-    pub fn improve(&mut self, edited: M, applied: Applied) -> bool {
+    /// Takes `edited`, which is what `edits` make of the message, if that is any gain.
+    pub fn improve(&mut self, edited: M, edits: Vec<Edit>, reason: &str) -> bool {
         let (before, after) = (&*self.current, &edited);
         let loses =
             |part| before.parts().any(|it| it == part) && after.parts().all(|it| it != part);
         let is_gain = after.tokens() < before.tokens()
             || after.tokens() == before.tokens()
                 && (loses(Part::Reasoning) || after.role() != before.role());
-        is_gain.then(|| self.set(edited, applied)).is_some()
+        let applied = edits.into_iter().map(|edit| Applied { edit, reason: reason.into() });
+        is_gain.then(|| self.set(edited, applied.collect())).is_some()
     }
 
-    pub fn set(&mut self, edited: M, applied: Applied) {
+    pub fn set(&mut self, edited: M, applied: Vec<Applied>) {
         (self.current, self.size) = (Arc::new(edited), OnceLock::new());
         // That edit says what the message has been all along.
-        if applied.edit == Edit::AsToolOutput {
+        if applied.iter().any(|applied| applied.edit == Edit::AsToolOutput) {
             self.original = Arc::clone(&self.current);
         }
-        self.edits.push(applied);
+        self.edits.extend(applied);
     }
 
     /// Takes back the edits that were made for `reason`.

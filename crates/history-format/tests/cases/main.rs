@@ -4,9 +4,11 @@
 mod counting;
 mod editing;
 mod files;
+mod foreign;
 mod models;
 mod providers;
 mod replies;
+mod servers;
 mod validity;
 
 use history_core::Message;
