@@ -37,8 +37,13 @@ impl Compactor {
     /// # Ok(()) }
     /// ```
     pub fn auto() -> Self {
-        let policy = with_shrinking(Policy::standard().with_reducer(RecognizeOutput::by_shape()), CapResults::new());
-        let policy = policy.with_reducer(Summarize::new(Digest).as_working_set()).with_recall(RecallPassages::new());
+        let policy = with_shrinking(
+            Policy::standard().with_reducer(RecognizeOutput::by_shape()),
+            CapResults::new(),
+        );
+        let policy = policy
+            .with_reducer(Summarize::new(Digest).as_working_set())
+            .with_recall(RecallPassages::new());
         let derived = Derived { max: true, target: true, limits: true };
         Self { policy, derived, ..Self::default() }
     }
@@ -46,13 +51,22 @@ impl Compactor {
 
 /// A result is tidied before it is capped, and capped before it is compared with earlier ones.
 pub(crate) fn with_shrinking(policy: Policy<Message>, cap: CapResults) -> Policy<Message> {
-    policy.with_reducer(TidyResults).with_reducer(cap).with_reducer(PointToRepeats).with_reducer(ClearStale)
+    policy
+        .with_reducer(TidyResults)
+        .with_reducer(cap)
+        .with_reducer(PointToRepeats)
+        .with_reducer(ClearStale)
 }
 
 impl Derived {
     /// The budget for a request that takes `fixed` tokens whatever is cut, beside those that
     /// `given` reserves. With it comes a warning if the model's limit is needed and not known.
-    pub fn budget(self, given: Budget, fixed: impl Fn() -> u64, limits: impl Fn() -> Limits) -> (Budget, Option<String>) {
+    pub fn budget(
+        self,
+        given: Budget,
+        fixed: impl Fn() -> u64,
+        limits: impl Fn() -> Limits,
+    ) -> (Budget, Option<String>) {
         let limit = if self.max { limits().input_tokens } else { Some(given.max()) };
         let max = limit.unwrap_or(given.max()).max(1);
         // A deeper cut would lower the bill a little, at the cost of much of the working set.
@@ -61,8 +75,13 @@ impl Derived {
             fixed + ((max - fixed) as f32 * history_policy::k("TARGET", 0.6)) as u64
         };
         let target = if self.target { target() } else { given.target() };
-        let budget = Budget::new(max, target.clamp(1, max)).map_or(given, |it| it.reserve(given.reserved()));
-        let warning = || format!("the model's input limit is not known, so the budget is {max} tokens; set a max");
+        let budget =
+            Budget::new(max, target.clamp(1, max)).map_or(given, |it| it.reserve(given.reserved()));
+        let warning = || {
+            format!(
+                "the model's input limit is not known, so the budget is {max} tokens; set a max"
+            )
+        };
         (budget, limit.is_none().then(warning))
     }
 }

@@ -93,7 +93,8 @@ impl Compactor {
     /// way there from what no cut can reduce: the tools, the system prompt and what is reserved.
     #[must_use]
     pub fn with_max(self, tokens: u64) -> Self {
-        let budget = Budget::new(tokens.max(1), 1).map_or(self.budget, |it| it.reserve(self.budget.reserved()));
+        let budget = Budget::new(tokens.max(1), (tokens / 5 * 3).max(1))
+            .map_or(self.budget, |it| it.reserve(self.budget.reserved()));
         Self { budget, derived: Derived { max: false, target: true, ..self.derived }, ..self }
     }
 

@@ -70,7 +70,15 @@ impl Pipeline {
         generation: u64,
     ) -> Self {
         let correction = correction.under(&setup.settings);
-        Self { setup, view, transcript: None, has_recalled: false, correction, generation, is_compacted: false }
+        Self {
+            setup,
+            view,
+            transcript: None,
+            has_recalled: false,
+            correction,
+            generation,
+            is_compacted: false,
+        }
     }
 
     /// Says that the view was compacted as it stands, under the same settings. That no longer
@@ -135,7 +143,8 @@ impl Pipeline {
             on_compaction(self, compaction);
         }
         let mut passages = self.recall(store).await;
-        let tokens = u128::from(self.view.tokens()) + u128::from(passages.as_ref().map_or(0, Passages::tokens));
+        let tokens = u128::from(self.view.tokens())
+            + u128::from(passages.as_ref().map_or(0, Passages::tokens));
         // The compaction that is due soon anyway makes room for them now.
         if passages.is_some()
             && !self.is_compacted
@@ -158,8 +167,11 @@ impl Pipeline {
 
     fn place(&mut self, passages: Option<Passages>) {
         // After an overflow the max is lower, and that is remembered.
-        let budget = self.correction.unmeasured_budget(self.setup.budget, self.setup.settings.reply);
-        self.has_recalled |= passages.is_some_and(|it| it.place(&mut self.view, &self.setup.policy, &self.setup.codec, budget));
+        let budget =
+            self.correction.unmeasured_budget(self.setup.budget, self.setup.settings.reply);
+        self.has_recalled |= passages.is_some_and(|it| {
+            it.place(&mut self.view, &self.setup.policy, &self.setup.codec, budget)
+        });
     }
 
     async fn compact(&mut self, trigger: Trigger) -> Result<Option<Compaction>, Error> {

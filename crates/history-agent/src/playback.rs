@@ -101,7 +101,9 @@ impl Playback {
 
     async fn play(&mut self, new: Vec<Message>, pace: Pace) -> Result<(), Error> {
         let compactions = &mut self.account.compactions;
-        self.pipeline.advance(new, (pace, Trigger::OverMax), None, |_, it| compactions.push(it)).await
+        self.pipeline
+            .advance(new, (pace, Trigger::OverMax), None, |_, it| compactions.push(it))
+            .await
     }
 
     fn played(&self) -> usize {

@@ -76,7 +76,8 @@ impl Setup {
         let bridges = (0..gaps).map(|_| codec.bridge_tokens()).fold(0, u64::saturating_add);
         let beside = codec.overhead_beside(overhead, first).total().saturating_add(bridges);
         let fixed = || beside.saturating_add(system_tokens(&codec, request, first));
-        let (budget, unknown_limit) = compactor.derived.budget(compactor.budget, fixed, || codec.limits(request));
+        let (budget, unknown_limit) =
+            compactor.derived.budget(compactor.budget, fixed, || codec.limits(request));
         Self {
             budget: budget.reserve(beside),
             bridges,
@@ -109,7 +110,8 @@ impl Setup {
             Err(conflict) if compactor.format.is_none() => return Err(conflict.into()),
             checked => checked.err(),
         };
-        let mut setup = Self::new(compactor, format, document.request(), document.messages().next());
+        let mut setup =
+            Self::new(compactor, format, document.request(), document.messages().next());
         setup.warnings.extend(conflict.map(|conflict| conflict.to_string()));
         Ok(setup)
     }
@@ -188,8 +190,14 @@ impl Setup {
 
 /// The tokens of the system messages that the request brings, or else of one that comes `first`.
 fn system_tokens(codec: &Codec, request: &Request, first: Option<&str>) -> u64 {
-    let tokens = |json: &str| codec.decode(json).ok().filter(|it| it.role == Role::System).map(|it| it.tokens);
-    let given = request.system_messages().iter().filter_map(|json| tokens(json)).reduce(u64::saturating_add);
+    let tokens = |json: &str| {
+        codec.decode(json).ok().filter(|it| it.role == Role::System).map(|it| it.tokens)
+    };
+    let given = request
+        .system_messages()
+        .iter()
+        .filter_map(|json| tokens(json))
+        .reduce(u64::saturating_add);
     given.or_else(|| tokens(first?)).unwrap_or(0)
 }
 

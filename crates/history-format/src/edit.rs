@@ -52,9 +52,10 @@ pub(crate) fn preface(item: &Item<'_>, text: &str) -> Option<String> {
 
 /// For a message that is [taken as output](as_tool_output), whose results are its texts.
 pub(crate) fn replace_texts(item: &Item<'_>, new: &BTreeMap<usize, &str>) -> String {
-    let spans = texts(item).enumerate().filter(|(_, old)| old.is_string()).filter_map(|(index, old)| {
-        Some((old.span_in(item.object.json.0), quote(new.get(&index)?)))
-    });
+    let spans =
+        texts(item).enumerate().filter(|(_, old)| old.is_string()).filter_map(|(index, old)| {
+            Some((old.span_in(item.object.json.0), quote(new.get(&index)?)))
+        });
     item.object.json.splice_all(Vec::from_iter(spans))
 }
 

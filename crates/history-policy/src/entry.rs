@@ -103,8 +103,8 @@ impl<M: MessageLike> Entry<'_, M> {
         let mut calls = Calls::default();
         for slot in &self.view.slots[self.view.slots.len() - results - reply..] {
             for part in slot.current.parts() {
- calls.read(slot.current.role(), part);
-}
+                calls.read(slot.current.role(), part);
+            }
         }
         let read = |part| match (part, calls.read(self.message().role(), part)) {
             (Part::Result { text, .. }, call) => Some((text, call)),

@@ -5,7 +5,7 @@ use std::{fmt, mem, sync::Arc};
 use async_trait::async_trait;
 use history_core::{Budget, Edit, Editor, Fate, MessageLike, Outcome, Part, Size};
 
-use crate::view::{Applied, Slot, Summary, sum};
+use crate::view::{Slot, Summary, sum};
 use crate::{Compaction, Entry, View, marking, text};
 
 /// Makes room other than by forgetting: by editing messages, or by standing in for them.

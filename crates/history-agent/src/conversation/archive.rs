@@ -34,12 +34,15 @@ impl Archive<Message> for StoreArchive<'_> {
 
     async fn read(&self, position: u64) -> Option<Message> {
         let position = position.checked_add(1)?;
-        let stored = or_nothing(self.chat.store.read(&self.chat.name, position..=position).await).pop()?;
+        let stored =
+            or_nothing(self.chat.store.read(&self.chat.name, position..=position).await).pop()?;
         Some(self.codec.decode_uncounted(&stored.json).ok()?.with_id(stored.id))
     }
 }
 
 /// A prompt is valid without its passages, so a failure here must not refuse it.
 fn or_nothing<T>(found: Result<Vec<T>, StoreError>) -> Vec<T> {
-    found.inspect_err(|error| tracing::warn!(%error, "nothing could be recalled")).unwrap_or_default()
+    found
+        .inspect_err(|error| tracing::warn!(%error, "nothing could be recalled"))
+        .unwrap_or_default()
 }

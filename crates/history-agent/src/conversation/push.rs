@@ -7,8 +7,8 @@ use history_source::store::{Appended, Batch, Entry, State, StoreError};
 
 use super::checkpoint::StoredCheckpoint;
 use super::format::{agree, claim, reader};
-use super::{Conversation, receipt::Receipt, text::searchable};
-use crate::Error;
+use super::{Conversation, receipt::Receipt};
+use crate::{Error, text::searchable};
 
 impl Conversation {
     /// Stores one message and returns its id. It is durable on return. The message is JSON text,

@@ -4,9 +4,9 @@ use history_core::Editor;
 use history_format::{Format, Request};
 use serde_json::{Value, json};
 
-use crate::text::{RECALL_HEADING, RECALL_TOOL, clip};
 use super::{Conversation, Found};
 use crate::Error;
+use crate::text::{RECALL_HEADING, RECALL_TOOL, clip};
 
 const DESCRIPTION: &str = "Looks up earlier messages of this conversation, also those no longer \
 shown. Give id to read one, or query to search.";

@@ -5,8 +5,8 @@ use history_format::Format;
 use history_source::store::{Entry, State, Stored};
 
 use super::format::{claim, reader};
-use super::{Conversation, checkpoint::StoredCheckpoint, text::recalls};
-use crate::Error;
+use super::{Conversation, checkpoint::StoredCheckpoint};
+use crate::{Error, text::recalls};
 
 /// How many messages are read at a time in the search for copies.
 const PAGE: u64 = 1024;

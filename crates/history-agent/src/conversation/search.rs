@@ -5,10 +5,10 @@ use std::{cmp::Reverse, collections::BTreeSet};
 use history_core::Role;
 use history_source::store::{Stored, Words};
 
-use super::format::{claim, reader};
 use super::Conversation;
-use crate::text::text_of;
+use super::format::{claim, reader};
 use crate::Error;
+use crate::text::text_of;
 
 /// A stored message, from [`Conversation::search`] or [`Conversation::get`].
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -41,7 +41,8 @@ impl Conversation {
 
         let (had_gap, mut compactions) = (has_gap(&pipeline.view), Vec::new());
         let trigger = if is_last { trigger } else { Trigger::OverMax };
-        let archive = StoreArchive { chat: self, codec: pipeline.setup.codec.clone(), origins: &origins };
+        let archive =
+            StoreArchive { chat: self, codec: pipeline.setup.codec.clone(), origins: &origins };
         let when = (self.compactor.pace, trigger);
         let advanced = pipeline.advance(newer, when, Some(&archive), |_, it| compactions.push(it));
         // The end of a backlog's piece is not sent, so it does not matter if it is too large.

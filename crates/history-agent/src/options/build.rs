@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use history_core::{Budget, Message, Rules};
 use history_policy::{
-    CapResults, RecallPassages, RecognizeOutput, PinTool, ClearToolResults, KeepPairs, PinFirstUser, PinId, PinLatestUser, PinSystem, Policy,
+    CapResults, ClearToolResults, KeepPairs, PinFirstUser, PinId, PinLatestUser, PinSystem,
+    PinTool, Policy, RecallPassages, RecognizeOutput,
 };
 
 use super::{Options, OptionsError, Pairs, Pin};
@@ -72,13 +73,20 @@ impl Options {
             ("max_result", self.max_result == Some(0)),
             ("max_bytes", self.max_bytes == Some(0)),
         ];
-        empty.into_iter().find(|(_, is_empty)| *is_empty).map_or(Ok(()), |(option, _)| Err(OptionsError::Empty { option }))
+        empty
+            .into_iter()
+            .find(|(_, is_empty)| *is_empty)
+            .map_or(Ok(()), |(option, _)| Err(OptionsError::Empty { option }))
     }
 
     fn budget(&self) -> Result<Budget, OptionsError> {
         let default = Budget::default();
         // Under `auto` this stands in for the limit of a model that is not known.
-        let least = self.target.into_iter().chain(self.reserve.map(|it| it.saturating_mul(2))).filter(|_| self.auto);
+        let least = self
+            .target
+            .into_iter()
+            .chain(self.reserve.map(|it| it.saturating_mul(2)))
+            .filter(|_| self.auto);
         let max = self.max.unwrap_or(least.fold(default.max(), u64::max));
         let target = self.target.or(self.max).unwrap_or(default.target());
         let budget = Budget::new(max, target).map_err(OptionsError::Budget)?;
@@ -97,7 +105,9 @@ impl Options {
         };
         let mut policy = Policy::from(rules).with_oversize(self.oversize.unwrap_or_default());
         if !self.tool_output.is_empty() {
-            policy = policy.with_reducer(RecognizeOutput::starting_with(self.tool_output.iter().map(|it| it.trim_start())));
+            policy = policy.with_reducer(RecognizeOutput::starting_with(
+                self.tool_output.iter().map(|it| it.trim_start()),
+            ));
         } else if self.auto {
             policy = policy.with_reducer(RecognizeOutput::by_shape());
         }
@@ -105,7 +115,11 @@ impl Options {
         let cap = self.pinned_tools().fold(cap, CapResults::except);
         if self.auto {
             let recall = RecallPassages::new();
-            policy = with_shrinking(policy, cap).with_recall(if self.keep_secrets { recall.keep_secrets() } else { recall });
+            policy = with_shrinking(policy, cap).with_recall(if self.keep_secrets {
+                recall.keep_secrets()
+            } else {
+                recall
+            });
         } else if self.max_result.is_some() {
             policy = policy.with_reducer(cap);
         }
@@ -114,7 +128,11 @@ impl Options {
             if let Some(newest) = self.keep_results {
                 clear = clear.keep_newest(newest);
             }
-            let clear = self.keep_tools.iter().chain(self.pinned_tools()).fold(clear, ClearToolResults::except);
+            let clear = self
+                .keep_tools
+                .iter()
+                .chain(self.pinned_tools())
+                .fold(clear, ClearToolResults::except);
             policy = policy.with_reducer(clear);
         }
         if let Some(summary) = self.summary()? {

@@ -10,7 +10,10 @@ impl Options {
         if let Some(seconds) = self.summary_timeout.filter(|seconds| !TIMEOUTS.contains(seconds)) {
             return Err(OptionsError::Timeout { seconds });
         }
-        let summary = match (self.summarize.or(self.auto.then_some(SummarizerKind::Digest)), &self.summary_url) {
+        let summary = match (
+            self.summarize.or(self.auto.then_some(SummarizerKind::Digest)),
+            &self.summary_url,
+        ) {
             (None, _) => return Ok(None),
             (Some(SummarizerKind::Digest), None) => Summarize::new(Digest),
             (Some(SummarizerKind::Digest), Some(_)) => return Err(OptionsError::UrlWithoutModel),

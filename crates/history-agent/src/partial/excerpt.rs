@@ -115,7 +115,7 @@ impl Excerpt {
         // What had to stay may still be too large, and is then shortened.
         let (mut pipeline, compactions) = (Pipeline::new(setup), &mut account.compactions);
         pipeline
-            .advance(kept, Pace::AtOnce, Trigger::OverMax, |_, it| compactions.push(it))
+            .advance(kept, (Pace::AtOnce, Trigger::OverMax), None, |_, it| compactions.push(it))
             .await?;
         account.warnings.extend(pipeline.setup.thinking_warning(&pipeline.view));
         let prompt = pipeline.prompt(document.len() as u64, account)?;

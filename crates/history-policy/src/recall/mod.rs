@@ -150,7 +150,7 @@ impl Passages {
         let placed = view.change(view.slots.len().wrapping_sub(1), |slot| {
             let edited = editor.apply(&slot.current, &applied.edit)?;
             let added = edited.tokens().checked_sub(slot.current.tokens())?;
-            (1..=room).contains(&added).then(|| slot.set(edited, applied))
+            (1..=room).contains(&added).then(|| slot.set(edited, vec![applied]))
         });
         if placed.flatten().is_some() && !policy.is_within_limit(view, editor) {
             view.change(view.slots.len() - 1, |slot| slot.revert(RECALLED, editor));
