@@ -1,10 +1,11 @@
 //! The rules of the codebase that a program can check.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::interop::install::venv;
 use crate::shell::{cargo, metadata, root, run};
 
 /// Each crate, and those of ours that it may depend on.
@@ -31,6 +32,7 @@ pub fn all() -> Result<()> {
     run(&mut cargo("clippy --workspace --all-targets --all-features --locked -- -D warnings"))?;
     run(cargo("doc --workspace --lib --all-features --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
     OUTSIDERS.iter().try_for_each(|(folder, options)| outsider(folder, options))?;
+    python()?;
 
     let metadata = metadata()?;
     for package in metadata["packages"].as_array().context("cargo listed no packages")? {
@@ -39,6 +41,15 @@ pub fn all() -> Result<()> {
             oldest_versions(package)?;
             each_feature(name, package)?;
         }
+    }
+    Ok(())
+}
+
+fn python() -> Result<()> {
+    let tools = venv("lint", &["ruff==0.17.8", "mypy==2.5.0"])?;
+    for (tool, options) in [("ruff", "format --check"), ("ruff", "check"), ("mypy", "")] {
+        let mut command = Command::new(tools.join(tool));
+        run(command.args(options.split_whitespace()).arg("xtask").current_dir(root()))?;
     }
     Ok(())
 }

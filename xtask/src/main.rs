@@ -64,10 +64,13 @@ enum Task {
     },
     /// Score the prompts of a policy, beside LangChain's, on your own conversations
     Scoreboard {
+        /// Score long runs and chats at fixed budgets, rather than short conversations
+        #[arg(long)]
+        long: bool,
         /// Each holds .jsonl files with one OpenAI Chat request a line
         #[arg(required = true)]
         folders: Vec<std::path::PathBuf>,
-        /// Options for `history-cli replay` [default: --summarize digest]
+        /// Options for `history-cli replay` [default: --auto]
         #[arg(last = true)]
         options: Vec<String>,
     },
@@ -111,7 +114,7 @@ fn main() -> Result<()> {
         Task::Interop { names } => interop::all(&names),
         Task::Bench { names } => bench::all(&names),
         Task::Fuzz { target, seconds } => fuzz::fuzz(&target, seconds),
-        Task::Scoreboard { folders, options } => scoreboard::scoreboard(&folders, &options),
+        Task::Scoreboard { long, folders, options } => scoreboard::scoreboard(long, &folders, &options),
         Task::Compat { names } => compat::all(&names),
         Task::Dist => dist::all(),
         Task::Run { args } => {

@@ -1,4 +1,4 @@
-"""Replays conversations through `history-cli replay` and LangChain, and scores the prompts.
+"""Scores the prompts for short conversations, each at budgets that are a share of its size.
 
 Usage: BINARY FOLDER... -- [OPTIONS]. docs/measurements.md defines the figures.
 """
@@ -7,47 +7,32 @@ import functools
 import itertools
 import json
 import re
-import subprocess
 import sys
-import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
-import tiktoken
-from langchain_core import messages as lc
+from common import (
+    Message,
+    Messages,
+    calls,
+    conversations,
+    cost,
+    langchain,
+    leaves,
+    paired,
+    ratio,
+    run,
+    texts,
+    tokens,
+    turns,
+)
 
-Message = dict[str, Any]
-Messages = list[Message]
 Tally = defaultdict[str, float]
 Trimmer = Callable[[Messages, int], list[Messages]]
 
-CACHE_READ, CACHE_WRITE = 0.1, 1.25
 FRAMING = 8  # tokens that a trimmer may reserve for the request itself
-ENCODING = tiktoken.get_encoding("o200k_base")
-
-
-@functools.cache
-def text_tokens(text: str) -> int:
-    return len(ENCODING.encode_ordinary(text))
-
-
-def calls(message: Message) -> list[Any]:
-    return message.get("tool_calls") or []
-
-
-def texts(message: Message) -> Iterator[str]:
-    content = message.get("content") or ""
-    yield content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-    for call in calls(message):
-        yield call["function"]["name"]
-        yield call["function"]["arguments"]
-
-
-def tokens(messages: Iterable[Message]) -> int:
-    return sum(3 + sum(map(text_tokens, texts(message))) for message in messages)
 
 
 def flat(messages: Messages) -> str:
@@ -70,14 +55,6 @@ def asked_share(history: Messages, prompt: Messages) -> float:
     )
 
 
-def leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for child in value.values() if isinstance(value, dict) else value:
-            yield from leaves(child)
-    elif value is not None and not isinstance(value, bool):
-        yield str(value)
-
-
 def reused_values(reply: Message, history: Messages) -> set[str]:
     system, earlier, found = flat(history[:1]), flat(history[1:]), set()
     for call in calls(reply):
@@ -93,22 +70,18 @@ def reused_values(reply: Message, history: Messages) -> set[str]:
     return found
 
 
-def paired(prompt: Messages) -> bool:
-    waiting: list[str] = []
-    for message in prompt:
-        if message["role"] != "tool":
-            if waiting:
-                return False
-            waiting = [call["id"] for call in calls(message)]
-        elif message["tool_call_id"] in waiting:
-            waiting.remove(message["tool_call_id"])
-        else:
-            return False
-    return not waiting
-
-
 def latest_user(history: Messages) -> Message:
     return next(message for message in reversed(history) if message["role"] == "user")
+
+
+def has_newest(prompt: Messages, newest: Message) -> bool:
+    """The newest message is last. It may be tidied or point back, but no word of it is lost."""
+
+    def words(messages: Messages) -> set[str]:
+        return set(re.findall(r"[^\W\d]\w*", flat(messages).replace("\\n", " ")))
+
+    is_last = all(prompt[-1].get(key) == newest.get(key) for key in ("role", "tool_call_id"))
+    return prompt[-1] == newest or (is_last and words([newest]) <= words(prompt))
 
 
 def smallest_prompt(history: Messages) -> Messages:
@@ -117,44 +90,14 @@ def smallest_prompt(history: Messages) -> Messages:
     return history[:1] + task + history[start:]
 
 
-def turns(messages: Messages) -> list[int]:
-    return [i for i, message in enumerate(messages) if message["role"] == "assistant"]
-
-
 def whole_history(messages: Messages, _budget: int) -> list[Messages]:
     return [messages[:end] for end in turns(messages)]
 
 
-def langchain(messages: Messages, budget: int) -> list[Messages]:
-    """The only setting found under which it never breaks a prompt."""
-    kinds = {"system": lc.SystemMessage, "user": lc.HumanMessage, "assistant": lc.AIMessage}
-    native = [
-        kinds[m["role"]]("", id=str(i))
-        if m["role"] in kinds
-        else lc.ToolMessage("", id=str(i), tool_call_id="")
-        for i, m in enumerate(messages)
-    ]
-    trim = functools.partial(
-        lc.trim_messages,
-        max_tokens=budget,
-        token_counter=lambda kept: sum(messages[int(m.id)]["token_count"] for m in kept),
-        include_system=True,
-        start_on=("human", "ai"),
-    )
-    return [[messages[int(m.id)] for m in trim(native[:end])] for end in turns(messages)]
-
-
 def product(binary: str, options: list[str], messages: Messages, budget: int) -> list[Messages]:
     target = (tokens(messages[:1]) + budget) // 2
-    with tempfile.TemporaryDirectory() as folder:
-        source, prompts = Path(folder, "in.json"), Path(folder, "prompts.jsonl")
-        source.write_text(json.dumps({"messages": messages}))
-        command = [binary, "replay", str(source), "--prompts", str(prompts)]
-        command += ["--max", str(budget), "--target", str(target)]
-        done = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
-        if done.returncode not in (0, 3):
-            sys.exit(f"history-cli replay exited {done.returncode}: {done.stderr.strip()[-300:]}")
-        return [json.loads(line)["messages"] for line in prompts.read_bytes().splitlines()]
+    limits = ["--max", str(budget), "--target", str(target)]
+    return list(run(binary, ["replay", *limits, *options, "--prompts"], messages))
 
 
 def score(messages: Messages, budget: int, prompts: list[Messages]) -> Iterator[dict[str, float]]:
@@ -169,16 +112,17 @@ def score(messages: Messages, budget: int, prompts: list[Messages]) -> Iterator[
             continue
         same = itertools.takewhile(lambda p: p[0] == p[1], zip(prompt, previous, strict=False))
         size, cached = tokens(prompt), tokens(message for message, _ in same)
-        ends = prompt[:1] == history[:1] and prompt[-1:] == history[-1:]
+        ends = prompt[:1] == history[:1] and has_newest(prompt, history[-1])
         needed, visible = reused_values(messages[end], history), flat(prompt)
+        requests = [message for message in prompt if message["role"] == "user"]
         yield {
             "turns": 1,
             "broken": not (size <= budget and paired(prompt) and ends),
-            "no_latest": latest_user(history) not in prompt,
+            "no_latest": flat([latest_user(history)]) not in flat(requests),
             "asked": asked_share(history, prompt),
             "sent": size,
             "cached": cached,
-            "bill": cached * CACHE_READ + (size - cached) * CACHE_WRITE,
+            "bill": cost(size, cached),
             "reusing": bool(needed),
             "grounded": bool(needed) and all(value in visible for value in needed),
         }
@@ -186,19 +130,10 @@ def score(messages: Messages, budget: int, prompts: list[Messages]) -> Iterator[
 
 def runs(folder: Path) -> Iterator[tuple[Messages, int]]:
     """Each conversation, counted, at each of its two budgets."""
-    fields = ("role", "content", "tool_calls", "tool_call_id")
-    for file in sorted(folder.glob("*.jsonl")):
-        for line in filter(bytes.strip, file.read_bytes().splitlines()):
-            given = json.loads(line)["messages"]
-            messages = [{k: m[k] for k in fields if m.get(k) is not None} for m in given]
-            messages = [{**m, "token_count": tokens([m])} for m in messages]
-            system = tokens(messages[:1])
-            for share in (4, 2):
-                yield messages, system + (tokens(messages) - system) // share
-
-
-def ratio(part: float, whole: float) -> float:
-    return part / whole if whole else float("nan")
+    for messages in conversations(folder):
+        system = tokens(messages[:1])
+        for share in (4, 2):
+            yield messages, system + (tokens(messages) - system) // share
 
 
 def show(name: str, rows: dict[str, Tally]) -> None:
@@ -219,7 +154,7 @@ def show(name: str, rows: dict[str, Tally]) -> None:
 
 def main(binary: str, *args: str) -> None:
     split = args.index("--")
-    options = list(args[split + 1 :]) or ["--summarize", "digest"]
+    options = list(args[split + 1 :]) or ["--auto"]
     trimmers: dict[str, Trimmer] = {
         "whole history": whole_history,
         "LangChain": langchain,
@@ -227,8 +162,7 @@ def main(binary: str, *args: str) -> None:
     }
     overall: dict[str, Tally] = {who: defaultdict(float) for who in trimmers}
     for folder in map(Path, args[:split]):
-        if not (cases := list(runs(folder))):
-            sys.exit(f"{folder} has no .jsonl file with a conversation on each line")
+        cases = list(runs(folder))
         rows: dict[str, Tally] = {who: defaultdict(float) for who in trimmers}
         for who, trimmer in trimmers.items():
             with ThreadPoolExecutor(2) as pool:

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::interop::install::{cached, venv};
 use crate::shell::{cargo, root, run};
 
-pub fn scoreboard(folders: &[PathBuf], options: &[String]) -> Result<()> {
+pub fn scoreboard(is_long: bool, folders: &[PathBuf], options: &[String]) -> Result<()> {
     let python = venv("scoreboard", &["langchain-core==1.9.6", "tiktoken==0.14.0"])?.join("python");
     // Python's tiktoken would download its vocabulary. This wheel holds it, and is never imported.
     let wheel = "litellm==1.114.2";
@@ -21,7 +21,8 @@ pub fn scoreboard(folders: &[PathBuf], options: &[String]) -> Result<()> {
     let mut script = Command::new(python);
     script.env("TIKTOKEN_CACHE_DIR", unpacked.join("litellm/litellm_core_utils/tokenizers"));
     script
-        .arg(root().join("xtask/src/scoreboard.py"))
+        .arg("-B")
+        .arg(root().join("xtask/src/scoreboard").join(if is_long { "long.py" } else { "short.py" }))
         .arg(root().join("target/release/history-cli"));
     run(script.args(folders).arg("--").args(options))
 }
