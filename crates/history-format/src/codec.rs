@@ -149,7 +149,8 @@ impl Codec {
         Model::new(self.format, self.model().or(request.model()), self.server)
     }
 
-    /// `old` with new JSON. A count that it came with changes in proportion to ours.
+    /// `old` with new JSON. A count that it came with changes in proportion to ours, and grows
+    /// by no less.
     pub(crate) fn revise(&self, old: &Message, json: &str) -> Message {
         let revised = || {
             if !self.has_given_count(&old.json) {
@@ -159,6 +160,9 @@ impl Codec {
             let given = before.given?;
             let count = |item| u128::from(self.meter.message(item));
             let scaled = (u128::from(given) * count(&after)).div_ceil(count(&before).max(1));
+            // A short message is mostly framing, which says nothing of the rate for added text.
+            let added = count(&after).checked_sub(count(&before));
+            let scaled = scaled.max(added.map_or(0, |added| u128::from(given) + added));
             let scaled = u64::try_from(scaled).unwrap_or(u64::MAX);
             self.decode(&with_count(json, &before.object, scaled)).ok()
         };

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use history_core::Role;
 
 use super::values::{HANDLE, is_error, weight, words};
-use super::{Note, Record, Source, events::Event, excerpts::Excerpt, json};
+use super::{Note, Record, Source, brief::WRITING, events::Event, excerpts::Excerpt, json};
 use crate::shapes::{self, Write};
 use crate::shrink::as_displayed;
 use crate::text::{self, SENTENCE, sentences};
@@ -49,7 +49,7 @@ fn step(call: Option<(&str, &str)>, result: &str, writes: &[Write]) -> Note {
     if !writes.is_empty() {
         let mut paths = Vec::from_iter(writes.iter().map(|write| &*write.path));
         paths.dedup();
-        arguments = format!("writing to {}", text::clip(&text::one_line(&paths.join(" ")), 600));
+        arguments = format!("{WRITING}{}", text::clip(&text::one_line(&paths.join(" ")), 600));
         writes.iter().for_each(|write| Excerpt::add_all(&write.new, true, &mut excerpts));
     } else if shapes::plan(given).is_some() {
         (arguments, records) = ("a plan".into(), Vec::new());

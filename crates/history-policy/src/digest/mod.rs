@@ -7,6 +7,7 @@
 //!
 //! Only arithmetic that IEEE 754 fixes exactly is used, so the order is the same everywhere.
 
+mod brief;
 mod changes;
 mod events;
 mod excerpts;

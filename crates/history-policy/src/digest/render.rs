@@ -3,7 +3,7 @@
 //! An entry starts its line with a dash, and nothing that it quotes does. So no user's or tool's
 //! text can pass for an entry of its own.
 
-use super::{Fact, Note, Record, Source, excerpts::Excerpt};
+use super::{Fact, Note, Record, Source, brief::Brief, excerpts::Excerpt};
 use crate::text;
 
 const FED_BACK: &str = "- User sent this, as a record of earlier messages";
@@ -12,7 +12,8 @@ const HELD: &str = "- Here came the request that still stands outside this recor
 pub(super) fn lines(notes: &[Note], tools: &[String]) -> Vec<String> {
     // A request with nothing noted before it stands ahead of the summary anyway.
     let noted = notes.iter().skip_while(|note| matches!(note.source, Source::Held(_)));
-    let mut lines: Vec<String> = noted.map(entry).collect();
+    let mut brief = Brief::default();
+    let mut lines: Vec<String> = noted.map(|note| entry(note, &mut brief)).collect();
     let shown = |name: &String| {
         notes.iter().any(|note| matches!(&note.source, Source::Call { tool, .. } if tool == name))
     };
@@ -37,7 +38,8 @@ pub(super) fn unwrapped(summary: &str) -> String {
     join(lines, "\n")
 }
 
-fn entry(note @ Note { source, id, times, records, excerpts }: &Note) -> String {
+fn entry<'a>(note: &'a Note, brief: &mut Brief<'a>) -> String {
+    let Note { source, id, times, records, excerpts } = note;
     let id = id.as_ref().map(|id| format!(" [{id}]")).unwrap_or_default();
     let words = || text::indented(&String::from_iter(note.facts().map(|fact| &*fact.text)));
     match source {
@@ -47,6 +49,7 @@ fn entry(note @ Note { source, id, times, records, excerpts }: &Note) -> String 
         Source::Held(start) => format!("{HELD} ({start}). Since then:"),
         Source::Speaker(who) => format!("- {who}{id}: {}", result(records)),
         Source::Call { tool, arguments } => {
+            let arguments = brief.arguments(tool, arguments);
             let times = if *times > 1 { format!(" {times} times") } else { String::new() };
             let arrow = if records.is_empty() { "" } else { " → " };
             let blocks = String::from_iter(excerpts.chunk_by(|a, b| a.sent == b.sent).map(block));
