@@ -1,18 +1,18 @@
 //! What happens when the messages that must stay pass `max`.
 
-use std::{fmt, ops::Range};
+use std::fmt;
 
 use history_core::{Budget, Edit, MessageLike};
 
 use crate::rules::has_result;
 use crate::view::{Slot, sum};
-use crate::{Draft, results, text};
+use crate::{Draft, results, shrink::shortened, text};
 
 /// What to do when the messages that must stay pass `max`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Oversize {
-    /// Cut the middle out of their tool results, the largest first, and leave a marker. What a
+    /// Cut their tool results down to their ends and their failures, the largest first. What a
     /// person wrote is never cut, so the prompt may still be over.
     #[default]
     Shorten,
@@ -79,7 +79,7 @@ fn shorten<M: MessageLike>(draft: &mut Draft<'_, M>, bytes: usize) {
         let Slot { original, .. } = draft.view.slots[at].clone();
         let edits = results::texts(&*original).enumerate().filter_map(|(index, text)| {
             let text = match text.len() > bytes {
-                true => without_middle(text, bytes, draft.citation(&original)),
+                true => shortened(text, bytes, draft.citation(&original)),
                 // An image has no middle: it goes only when no length of text would do. Where there is
                 // none, this saves nothing and is refused.
                 false if bytes == 0 => "[removed to fit]".into(),
@@ -89,38 +89,6 @@ fn shorten<M: MessageLike>(draft: &mut Draft<'_, M>, bytes: usize) {
         });
         draft.replace_results(at, edits.collect(), "shortened");
     }
-}
-
-const MARKER_START: &str = "\n[… ";
-const MARKER_END: &str = " …]\n";
-
-/// A prompt that is compacted again may have markers already. One that is cut goes whole, and the
-/// new figure includes the characters that it stood for.
-fn without_middle(text: &str, bytes: usize, id: Option<&str>) -> String {
-    let mut start = text.floor_char_boundary(bytes - bytes / 2);
-    let mut end = text.ceil_char_boundary(text.len() - bytes / 2);
-    let (mut stood_for, mut marker_chars) = (0_usize, 0);
-    for (span, cut) in markers(text) {
-        if span.start < end && start < span.end {
-            (start, end) = (start.min(span.start), end.max(span.end));
-            stood_for = stood_for.saturating_add(cut);
-            marker_chars += text[span].chars().count();
-        }
-    }
-    let cut =
-        text[start..end].chars().count().saturating_sub(marker_chars).saturating_add(stood_for);
-    let source = id.map(|id| format!(" from message {id}")).unwrap_or_default();
-    let (head, tail) = (&text[..start], &text[end..]);
-    format!("{head}{MARKER_START}{cut} characters cut{source}{MARKER_END}{tail}")
-}
-
-/// Where each marker lies in `text`, and its figure.
-fn markers(text: &str) -> impl Iterator<Item = (Range<usize>, usize)> {
-    text.match_indices(MARKER_START).filter_map(|(start, _)| {
-        let line = text[start + MARKER_START.len()..].split_inclusive('\n').next()?;
-        let (figure, _) = line.strip_suffix(MARKER_END)?.split_once(" characters cut")?;
-        Some((start..start + MARKER_START.len() + line.len(), figure.parse().ok()?))
-    })
 }
 
 impl fmt::Display for Oversize {

@@ -113,6 +113,10 @@ fn a_summary_that_is_fed_back() {
     let history = Vec::from_iter(sample().into_iter().chain(coding()).enumerate().map(cited));
     let first = summarized(&history, "Well?", 900);
     let fed_back = [say(Role::User, first.summary().unwrap())];
-    assert_eq!(summarized(&fed_back, "Well?", 2_000).summary(), first.summary());
+    // It is quoted as the user's, and that only once however often it comes back.
+    let second = summarized(&fed_back, "Well?", 2_000);
+    let again = [say(Role::User, second.summary().unwrap())];
+    assert_eq!(summarized(&again, "Well?", 2_000).summary(), second.summary());
+    assert!(first.summary().unwrap().lines().all(|line| second.summary().unwrap().contains(line)));
     insta::assert_snapshot!(notes(&fed_back, "Well?", &[500]));
 }

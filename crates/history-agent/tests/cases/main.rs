@@ -3,6 +3,7 @@
 
 mod cutting;
 mod loading;
+mod memory;
 mod options;
 mod servers;
 

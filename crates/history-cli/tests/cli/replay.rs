@@ -51,8 +51,9 @@ fn many_conversations_add_up() {
 #[test]
 fn a_single_limit_gets_a_hint_where_it_would_slide() {
     let folder = Folder::new().with("a.json", plain(&[10; 6]));
-    let hints = |args| folder.run(args).err.contains("add --target 15");
+    let hints = |args| folder.run(args).err.contains("add --auto or --target 15");
     assert!(hints("replay a.json --max 30") && hints("compact a.json --max 30 --stable"));
+    assert!(!hints("replay a.json --max 30 --auto"));
     assert!(!hints("compact a.json --max 30") && !hints("replay a.json --max 30 --target 30"));
 }
 

@@ -9,9 +9,6 @@ use super::{Fact, Item, Note, Pick, Record, Source};
 pub(super) enum Change {
     /// No longer true, so it would mislead.
     Outdated,
-    /// Another tool has since said otherwise, but may have spoken of something else: an order's
-    /// status is not that of its refund.
-    Doubtful,
     /// What holds instead.
     Current,
 }
@@ -39,10 +36,12 @@ pub(super) fn changes(notes: &[Note]) -> HashMap<Pick, Change> {
                     && later.note > note
                     && text != fact.text
                 {
+                    // Another tool may speak of something else: an order's status is not that of
+                    // its refund.
                     let is_sure = tool(source) == tool(&notes[later.note].source)
                         || own_handle(record).map(Thing::Handle) == Some(described);
-                    let change = if is_sure { Change::Outdated } else { Change::Doubtful };
-                    changes.extend([(pick, change), (later, Change::Current)]);
+                    changes.extend(is_sure.then_some((pick, Change::Outdated)));
+                    changes.insert(later, Change::Current);
                 }
                 latest.entry((changed, &fact.key)).or_insert((pick, &fact.text));
             }

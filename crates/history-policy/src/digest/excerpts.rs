@@ -8,7 +8,7 @@ use crate::shapes::{self, Write};
 use crate::text;
 
 /// An excerpt ends at this many lines or bytes, or at a blank line once it has half as many lines.
-const LINES: usize = 10;
+const LINES: usize = 16;
 const BYTES: usize = 600;
 
 /// A shorter line, such as a brace, may stand anywhere, so it tells nothing about its place.

@@ -31,7 +31,7 @@ pub(super) fn order(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usize)>
 
     let candidates = candidates(notes, &heat, steps);
     let mut ranking = Ranking { candidates, lines, names, taken: HashMap::new() };
-    let order = greedy::order(&mut ranking, k("XFLOOR", 0.0));
+    let order = greedy::order(&mut ranking, k("XFLOOR", 0.0) / 1000.0);
     order.into_iter().map(|at| &ranking.candidates[at]).map(|it| (it.pick, it.size)).collect()
 }
 
@@ -56,7 +56,7 @@ fn visible_texts(visible: &[Quote<'_>]) -> Vec<(usize, bool, String)> {
 
 /// How much a use counts that lies this many steps back.
 fn warmth(age: usize) -> f32 {
-    1.0 / (1.0 + age as f32 / k("WARM", 12.0))
+    1.0 / (1.0 + age as f32 / k("WARM", 6.0))
 }
 
 #[derive(Default)]
@@ -107,11 +107,11 @@ fn candidates<'a>(notes: &'a [Note], heat: &Heat<'_>, later_steps: usize) -> Vec
         let file = files.fold(0.0, f32::max);
         let age = (later_steps + notes.len() - at) as f32;
         let recency = 1.0 / (1.0 + age / k("XAGE", 30.0));
-        let interest = recency * (1.0 + k("XFILE", 1.0) * file.sqrt());
+        let interest = recency * (1.0 + k("XFILE", 3.0) * file.sqrt());
         // One of many passages is less likely to be wanted than one of a few.
         let crowd = (note.excerpts.len() as f32 + k("XCROWD", 4.0)).sqrt().sqrt();
         for ((index, excerpt), names) in note.excerpts.iter().enumerate().zip(&mut all) {
-            let interest = interest / crowd * if excerpt.sent { k("XSENT", 1.5) } else { 1.0 };
+            let interest = interest / crowd * if excerpt.sent { k("XSENT", 2.0) } else { 1.0 };
             let heat = |name: &str| heat.names.get(name).map_or(0.0, |heat| heat.sqrt());
             let rarity = |name: &str| text::log2(count / spread[name]) / text::log2(count + 1.0);
             let about: f32 = names

@@ -50,7 +50,7 @@ impl Notes {
     /// Adds notes on `left`. What is remembered stays within a multiple of the `allowance`, so
     /// that a compaction costs the same however long the conversation.
     pub fn fold(&mut self, left: &[Quote<'_>], allowance: u64) {
-        let most = usize::try_from(allowance.saturating_mul(crate::k("MEM", 16.0) as u64))
+        let most = usize::try_from(allowance.saturating_mul(crate::k("MEM", 32.0) as u64))
             .unwrap_or(usize::MAX)
             .max(32_000);
         let mut size = self.size();

@@ -45,7 +45,7 @@ pub(super) fn order(notes: &[Note], work: &Work, visible: &[Quote<'_>]) -> Vec<(
     add(&mut picks(talk::replies(notes)), &|bytes| {
         k("PTOLD0", 100.0) + bytes / k("PTOLD", 1.5) * (1.0 + k("PSLOW", 1000.0) / (bytes + 1000.0))
     });
-    add(&mut picks(heat::order(notes, visible)), &|bytes| k("PEX0", 500.0) + bytes / k("PEX", 3.0));
+    add(&mut picks(heat::order(notes, visible)), &|bytes| k("PEX0", 500.0) + bytes / k("PEX", 5.0));
     all.sort_by(|a, b| a.0.total_cmp(&b.0));
     all.into_iter().map(|(_, choice, size)| (choice, size)).collect()
 }

@@ -30,8 +30,6 @@ const MOST_FIELDS: usize = 16;
 
 // What a text is worth as a whole, on the scale of `values::weight`.
 const ERROR_LINE: f32 = 0.8;
-/// How much less a value counts that a later one may have replaced.
-const DOUBT: f32 = 0.3;
 const CHANGE: f32 = 0.5;
 const PHRASE_WITH_NUMBER: f32 = 0.4;
 const PHRASE: f32 = 0.1;
@@ -45,7 +43,7 @@ pub(super) fn order(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usize)>
     let mut ranking = Ranking::new(notes, visible);
     ranking.candidates = ranking.candidates();
     let (mut order, mut opened) = (Vec::new(), HashSet::new());
-    for at in greedy::order(&mut ranking, k("VFLOOR", 0.0)) {
+    for at in greedy::order(&mut ranking, k("VFLOOR", 0.0) / 1000.0) {
         let Candidate { pick, size, .. } = ranking.candidates[at];
         if opened.insert(pick.note) {
             // Without it, a call that failed would look like one that worked.
@@ -192,25 +190,24 @@ impl<'a> Ranking<'a> {
                     // One of a long list is less likely to be wanted than one of a few.
                     let crowd = alike[&*fact.key].sqrt().sqrt();
                     let pick = Pick { note: at, item: Item::Fact(r, f) };
-                    let (own, trust) = match self.changes.get(&pick) {
+                    let own = match self.changes.get(&pick) {
                         Some(Change::Outdated) => continue,
-                        Some(Change::Doubtful) => (ECHO, DOUBT),
-                        Some(Change::Current) => (CHANGE, 1.0),
-                        None if note.source.is_quoted() => (0.0, 1.0),
+                        Some(Change::Current) => CHANGE,
+                        None if note.source.is_quoted() => 0.0,
                         // An id is of little use without the price that the user asked about.
                         None if terms(&fact.key)
                             .last()
                             .is_some_and(|it| self.asked.contains(&it)) =>
                         {
-                            (k("VASKED", 0.15), 1.0)
+                            k("VASKED", 0.15)
                         }
-                        None => (ECHO, 1.0),
+                        None => ECHO,
                     };
                     candidates.push(Candidate {
                         pick,
                         values: values(fact),
                         own,
-                        interest: trust * recency * (1.0 + RELEVANCE * relevance) / crowd,
+                        interest: recency * (1.0 + RELEVANCE * relevance) / crowd,
                         size: fact.size() + if fact.lead { 0 } else { lead / 2 } + opening,
                     });
                 }

@@ -40,8 +40,9 @@ pub(super) fn requests(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usiz
             0 => 1.0 / TASK_PACE,
             _ => ageing(said.len() - 1 - nth) / usage.novelty(note),
         };
+        let first = note.facts().next().map_or(0, Fact::size);
         for piece in Piece::all_of(at, note) {
-            let depth = piece.before.min(piece.after * START_PACE) + piece.size;
+            let depth = piece.before.min(first + piece.after * START_PACE) + piece.size;
             pieces.push((depth as f32 * delay, piece.pick, piece.size));
         }
     }

@@ -12,6 +12,14 @@ const AFTER: usize = 3;
 /// The most bytes of one failure, so that one long line cannot take the room of all others.
 const LONGEST_FAILURE: usize = 1_200;
 
+/// A marker has a line of its own, and brings both of its line breaks.
+const MARKER_START: &str = "[… ";
+const MARKER_END: &str = " …]\n";
+const LONGEST_MARKER: usize = 400;
+
+/// Where fewer bytes stay, advice on how to see the rest would take too much of the room.
+const ROOM_FOR_ADVICE: usize = 1_000;
+
 /// About `bytes` of `text`. Failures get up to half of them, and the two ends the rest.
 pub(crate) fn shortened(text: &str, bytes: usize, id: Option<&str>) -> String {
     let lines = Vec::from_iter(text.split_inclusive('\n').scan(0, |end, line| {
@@ -44,18 +52,25 @@ pub(crate) fn shortened(text: &str, bytes: usize, id: Option<&str>) -> String {
 
     let each = (bytes - bytes / 2 + room).div_ceil(2).min(text.len());
     let (head, tail) = (text.floor_char_boundary(each), text.ceil_char_boundary(text.len() - each));
-    let head = text[..head].rfind('\n').filter(|at| *at > head / 2).map_or(head, |at| at + 1);
+    // Whole lines read better, if they are not too long.
+    let head = text[..head].rfind('\n').filter(|at| *at > head / 2).unwrap_or(head);
     let tail = tail + text[tail..].find('\n').filter(|at| *at < each / 2).map_or(0, |at| at + 1);
     kept.extend([0..head, tail..text.len()]);
     kept.sort_by_key(|range| range.start);
+    // A prompt that is compacted again may have markers already. One that is cut goes whole.
+    for (span, _) in markers(text) {
+        let is_inside = |at: usize| span.start < at && at < span.end;
+        for range in &mut kept {
+            range.start = if is_inside(range.start) { span.end } else { range.start };
+            range.end = if is_inside(range.end) { span.start } else { range.end }.max(range.start);
+        }
+    }
 
     let (mut short, mut done) = (String::new(), 0);
-    let mut way = Some(id.map_or("ask for less at a time to see it".into(), |id| {
-        format!("message {id} has it all")
-    }));
+    let advice = (bytes >= ROOM_FOR_ADVICE).then(|| "ask for less at a time to see it".into());
+    let mut way = id.map(|id| format!("message {id} has it all")).or(advice);
     for Range { start, end } in kept {
         if start > done {
-            short += if short.is_empty() || short.ends_with('\n') { "" } else { "\n" };
             short += &marker(&text[done..start], way.take());
         }
         short += &text[start.max(done).min(end)..end];
@@ -71,7 +86,23 @@ fn marker(cut: &str, way: Option<String>) -> String {
     let failures = (failures > 0).then(|| format!(", with {failures} that report a failure"));
     let notes =
         String::from_iter([tally, failures, way.map(|it| format!("; {it}"))].into_iter().flatten());
-    format!("[… {} characters cut{notes} …]\n", cut.chars().count())
+    // An earlier marker counts as the characters that it stood for.
+    let characters = markers(cut).fold(cut.chars().count(), |count, (span, stood_for)| {
+        count.saturating_sub(cut[span].chars().count()).saturating_add(stood_for)
+    });
+    format!("\n{MARKER_START}{characters} characters cut{notes}{MARKER_END}")
+}
+
+/// Where each marker lies in `text`, and its figure.
+fn markers(text: &str) -> impl Iterator<Item = (Range<usize>, usize)> {
+    text.match_indices(MARKER_START).filter_map(|(start, _)| {
+        let rest = &text[start..text.floor_char_boundary(start + LONGEST_MARKER)];
+        let line = rest.split_inclusive('\n').next()?;
+        let notes = line.strip_prefix(MARKER_START)?.strip_suffix(MARKER_END)?;
+        let figure = notes.split_once(" characters cut")?.0.parse().ok()?;
+        let has_break = text[..start].ends_with('\n');
+        has_break.then(|| (start - 1..start + line.len(), figure))
+    })
 }
 
 /// The verdict that most lines of a log have, and how many have it.

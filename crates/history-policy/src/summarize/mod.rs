@@ -107,7 +107,7 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
 
     fn allowance(&self, space: u64) -> u64 {
         let share = if self.is_working_set {
-            (space as f32 * crate::k("SHARE", 0.75)) as u64
+            (space as f32 * crate::k("SHARE", 0.85)) as u64
         } else {
             space / 4
         };

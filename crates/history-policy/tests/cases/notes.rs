@@ -32,7 +32,7 @@ fn a_value_that_changed_gives_way_to_the_new_one() {
     let history = calls(&[
         ("get", "ORD-1001", r#"{"user":"U-20001","status":"pending"}"#),
         ("get", "ORD-1002", r#"{"user":"U-20001","status":"cancelled"}"#),
-        ("cancel", "ORD-1001", r#"{"status":"cancelled"}"#),
+        ("get", "ORD-1001", r#"{"status":"cancelled"}"#),
         ("test", "all", "1 failed"),
         ("test", "all", "3 passed"),
     ]);
@@ -40,7 +40,7 @@ fn a_value_that_changed_gives_way_to_the_new_one() {
         notes(history, "Was anything cancelled?"),
         "- Called get(id=ORD-1001) → user=U-20001\n\
          - Called get(id=ORD-1002) → user=U-20001, status=cancelled\n\
-         - Called cancel(id=ORD-1001) → status=cancelled\n\
+         - Called get(id=ORD-1001) → status=cancelled\n\
          - Called test(id=all)\n\
          - Called test(id=all) → 3 passed"
     );
@@ -163,7 +163,7 @@ fn json_in_strings_counts_towards_the_nesting() {
 
 #[test]
 fn a_repeat_is_noted_once_unless_it_asks() {
-    let twice = |role, text| notes([say(role, text), say(role, text)], "Well?").lines().count();
+    let twice = |role, text| notes([say(role, text), Message::new(Role::Other, 1), say(role, text)], "Well?").lines().count();
     assert_eq!((twice(Role::Assistant, "All done."), twice(Role::User, "Is it done?")), (1, 1));
     assert_eq!(twice(Role::Assistant, "Shall I?"), 2);
 }
@@ -202,7 +202,7 @@ fn prose_in_a_summary_that_is_fed_back_stays_and_a_held_place_does_not() {
     view.push(say(Role::User, "Well?"));
     compact(&digest(), &mut view, budget(400, 200));
     let again = view.summary().unwrap();
-    assert!(again.contains("\nA trip") && !again.contains("Here came"), "{again}");
+    assert!(again.contains("\n  A trip") && !again.contains("Here came"), "{again}");
 }
 
 #[test]

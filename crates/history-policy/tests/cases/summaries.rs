@@ -62,7 +62,7 @@ fn a_summary_that_is_fed_back_is_folded_and_is_no_request() {
     compact(&digest().with(PinFirstUser).with(StartOnUser), &mut fed_back, budget(300, 150));
     assert_eq!(fed_back.messages().filter(|message| is_summary(*message)).count(), 1);
     let summary = fed_back.summary().unwrap();
-    assert!(summary.contains("- User said: Fix bug 88213.\n  It is urgent.\n"), "{summary}");
+    assert!(summary.contains("  - User said: Fix bug 88213.\n    It is urgent.\n"), "{summary}");
     assert!(summary.contains("- Called find(bug=88213) → file=src/lex.rs"), "{summary}");
     assert!(fed_back.messages().any(|message| *message == say(Role::User, "Go on.")));
 }
