@@ -96,7 +96,7 @@ impl Notes {
         room: u64,
         measure: impl Fn(&str) -> u64,
     ) -> String {
-        let order = order::order(&self.notes, &self.work, visible);
+        let order = order::order(&self.notes, &self.work, visible, room >= crate::k("ROOMY", 4000.0) as u64);
         let show = |count: usize| {
             let chosen = || order[..count].iter().map(|(choice, _)| choice);
             let files = chosen().filter(|it| matches!(it, Choice::File)).count();
@@ -162,7 +162,7 @@ impl Notes {
         self.notes.retain(|note| note.times > 0);
 
         if self.size() > most {
-            let order = order::order(&self.notes, &Work::default(), &[]);
+            let order = order::order(&self.notes, &Work::default(), &[], true);
             let kept = |count| select(&self.notes, picks(&order[..count]));
             let size = |count| kept(count).iter().map(Note::size).sum::<usize>() as u64;
             // Going well below the limit spares the next few compactions this work.

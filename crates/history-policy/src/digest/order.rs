@@ -15,7 +15,7 @@ pub(super) enum Choice {
     Step,
 }
 
-pub(super) fn order(notes: &[Note], work: &Work, visible: &[Quote<'_>]) -> Vec<(Choice, usize)> {
+pub(super) fn order(notes: &[Note], work: &Work, visible: &[Quote<'_>], is_roomy: bool) -> Vec<(Choice, usize)> {
     let picks =
         |picks: Vec<(Pick, usize)>| picks.into_iter().map(|(it, size)| (Choice::Note(it), size));
     let plans = |quote: &Quote<'_>| {
@@ -42,10 +42,12 @@ pub(super) fn order(notes: &[Note], work: &Work, visible: &[Quote<'_>]) -> Vec<(
         bytes / 3.0
     });
     // These two are of no use in scraps, so they wait until there is some room.
-    add(&mut picks(talk::replies(notes)), &|bytes| {
+    add(&mut picks(talk::replies(notes, is_roomy)), &|bytes| {
         k("PTOLD0", 100.0) + bytes / k("PTOLD", 1.5) * (1.0 + k("PSLOW", 1000.0) / (bytes + 1000.0))
     });
+    if is_roomy {
     add(&mut picks(heat::order(notes, visible)), &|bytes| k("PEX0", 500.0) + bytes / k("PEX", 5.0));
+}
     all.sort_by(|a, b| a.0.total_cmp(&b.0));
     all.into_iter().map(|(_, choice, size)| (choice, size)).collect()
 }

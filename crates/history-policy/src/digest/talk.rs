@@ -51,13 +51,13 @@ pub(super) fn requests(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usiz
 
 /// The model's words with their sizes. A reply that ends a turn holds its findings and decisions,
 /// and the latest is what the user is answering. A remark on the way counts if it says much.
-pub(super) fn replies(notes: &[Note]) -> Vec<(Pick, usize)> {
+pub(super) fn replies(notes: &[Note], is_roomy: bool) -> Vec<(Pick, usize)> {
     let (mut pieces, mut later) = (Vec::new(), 0);
     for (at, note) in notes.iter().enumerate().rev() {
         let (wait, delay) = match note.source {
             Source::Reply if later == 0 => (0.0, k("TLATEST", 0.3)),
             Source::Reply => (0.0, ageing(later)),
-            Source::Remark => {
+            Source::Remark if is_roomy || note.asks() || k("REM", 0.0) > 0.0 => {
                 let age = ageing((notes.len() - 1 - at) / k("TSTEPS", 8.0) as usize);
                 (k("TWAIT", 200_000.0) / note.size().min(500) as f32, k("TREMARK", 2.0) * age)
             }

@@ -18,6 +18,7 @@ pub(super) struct Passage {
     /// Its number in that message, and whether it is the last there.
     pub index: usize,
     is_last: bool,
+    pub is_users: bool,
     /// The words that introduce it.
     source: String,
     pub text: String,
@@ -56,11 +57,12 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
                 (_, Part::Result { text, .. }) => ("A tool returned", text),
                 _ => continue,
             };
+            let is_users = matches!((message.role(), part), (Role::User, Part::Text(_)));
             let source = format!("{source}{}", id.as_deref().unwrap_or_default());
             let text = as_displayed(&text[..text.floor_char_boundary(LONGEST_TEXT)]);
             for piece in pieces(&text) {
                 let (index, source) = (passages.len(), source.clone());
-                passages.push(Passage { position, index, is_last: false, source, text: piece });
+                passages.push(Passage { position, index, is_last: false, is_users, source, text: piece });
             }
             passages.last_mut().into_iter().for_each(|last| last.is_last = true);
         }

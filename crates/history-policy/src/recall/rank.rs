@@ -96,8 +96,9 @@ impl Query {
         let mut scored = Vec::from_iter(passages.into_iter().map(|it| (own(&it), it)));
         scored.iter().any(|(own, _)| *own >= self.threshold * k("RPASS", 0.8)).then_some(())?;
         // What the rest of its message and its neighbours say is what a passage is about, too.
-        for (score, Passage { position, .. }) in &mut scored {
+        for (score, Passage { position, is_users, .. }) in &mut scored {
             *score += k("RMSG", 0.3) * self.scores[position] + self.context(*position);
+            *score *= if *is_users { k("RUSER", 1.0) } else { 1.0 };
         }
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
         let least = scored.first()?.0 * k("RKEEP", 0.5);
