@@ -18,9 +18,10 @@ pub fn all() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (repository, outside) = (scratch.path().join("repository"), scratch.path().join("outside"));
     copy_checkout(&repository)?;
-    // Cargo takes a version that it has verified in one folder never to change, so this one is new.
+    // Every package is built below. Cargo's own check would compile all dependencies once more.
+    let package = "package --workspace --locked --no-verify --target-dir";
     let packaged = scratch.path().join("packaged");
-    run(cargo_in(&repository, "package --workspace --locked --target-dir").arg(&packaged))?;
+    run(cargo_in(&repository, package).arg(&packaged))?;
     unpack(&packaged, &outside)?;
 
     // A build without optimization shows the same, minutes sooner.

@@ -48,8 +48,10 @@ pub fn check(release: &Release) -> Result<Vec<String>> {
 }
 
 fn install_tool() -> Result<PathBuf> {
-    // Optimizing it would take far longer than it ever runs.
-    let install = format!("install --debug --locked {TOOL} --root");
+    // Optimizing it would take far longer than it ever runs. `--debug` alone is not enough, since
+    // its manifest has its dependencies optimized even then.
+    let plain = r#"--config profile.dev.package."*".opt-level=0"#;
+    let install = format!("install --debug {plain} --locked {TOOL} --root");
     let folder = cached("semver-checks", &install, |folder| {
         run(cargo(&install).arg(folder).env("CARGO_PROFILE_DEV_DEBUG", "false"))
     })?;
