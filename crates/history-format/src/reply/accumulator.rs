@@ -5,7 +5,7 @@ use std::fmt;
 use super::events::Event;
 use super::framing::{Frame, Framing, is_wide};
 use super::{Reply, ReplyError, Shown, read, reports_error};
-use crate::dialect::Assembler;
+use crate::dialect::{Assembler, Replies};
 use crate::item::Kind;
 use crate::json::{Json, Object};
 use crate::text::{decode, line_at};
@@ -93,8 +93,8 @@ impl Accumulator {
     ///
     /// # Errors
     ///
-    /// If the response reported an error at any point, holds no reply, is cut off, cannot be read
-    /// or passes [`MAX_BYTES`](Self::MAX_BYTES).
+    /// If the response reported an error at any point, holds no reply, is cut off, is in another
+    /// format, cannot be read or passes [`MAX_BYTES`](Self::MAX_BYTES).
     pub fn finish(self) -> Result<Reply, ReplyError> {
         let (framing, mut reader) = self.state?;
         let no_reply = |bytes: &[u8]| ReplyError::of_body(&String::from_utf8_lossy(bytes));
@@ -138,7 +138,10 @@ impl Reader {
         if reports_error(&body) {
             return Err(ReplyError::of_body(text));
         }
-        let reply = Reply::new(self.format, replies.read(&body)?)?;
+        let answer = replies.read(&body).or_else(|error| {
+            self.expect_format(|replies| replies.read(&body).is_ok()).and(Err(error))
+        });
+        let reply = Reply::new(self.format, answer?)?;
         for block in read(replies.format(), &reply.messages)?.iter().flat_map(|it| &it.blocks) {
             if let Kind::Text(text) = block.kind {
                 self.shown.push(text);
@@ -190,20 +193,20 @@ impl Reader {
             return Err(ReplyError::of_event(data));
         }
         if matches!(self.progress, Progress::Nothing) {
-            self.expect_format(&event)?;
+            self.expect_format(|replies| replies.opens_stream(&event))?;
         }
         self.progress = Progress::Streaming;
         self.assembler.add(&event, &mut self.shown)
     }
 
-    /// Events that are not known are skipped, so a stream in another format would seem cut off.
-    fn expect_format(&self, first: &Object<'_>) -> Result<(), Error> {
+    /// Refuses a response that only another format `recognizes`. Such a body would seem to hold no
+    /// reply, and such a stream would seem cut off, since events that are not known are skipped.
+    fn expect_format(&self, recognizes: impl Fn(&dyn Replies) -> bool) -> Result<(), ReplyError> {
         let ours = self.format.dialect().replies();
         let mut all = Format::ALL.iter().map(|format| format.dialect().replies());
-        match all.find(|it| it.opens_stream(first)) {
-            Some(other) if !ours.opens_stream(first) => {
-                let (other, ours) = (other.format(), ours.format());
-                Err(Error::shape(format!("this stream is in the {other} format, not the {ours}")))
+        match all.find(|it| recognizes(*it)) {
+            Some(other) if !recognizes(ours) => {
+                Err(ReplyError::OtherFormat { expected: ours.format(), found: other.format() })
             }
             _ => Ok(()),
         }

@@ -1,7 +1,7 @@
 //! Why a response gives no reply.
 
 use crate::json::{Json, Object};
-use crate::{Error, Overflow};
+use crate::{Error, Format, Overflow};
 
 /// The most characters of a response that an error repeats.
 const MOST_SAID: usize = 300;
@@ -23,6 +23,15 @@ pub enum ReplyError {
     /// The response stops before its end, as when the connection is lost.
     #[error("the response is cut off before its end")]
     CutOff,
+    /// The response is in another format than it was read in.
+    #[error("the response is in the {found} format, not the {expected}")]
+    #[non_exhaustive]
+    OtherFormat {
+        /// The one that it was read in.
+        expected: Format,
+        /// Its own.
+        found: Format,
+    },
     /// The response is malformed, or passes a limit.
     #[error("the response cannot be read: {cause}")]
     #[non_exhaustive]

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::lists::{Calls, Content, Details, is_label};
 use super::{Chat, reply::expect_no_failure};
-use crate::ReplyError;
-use crate::dialect::replies::{Assembler, Replies, first_choice, second_response};
+use crate::dialect::replies::{Assembler, Replies, first_choice, is_whole, second_response};
 use crate::json::{Json, Merged, Object, array};
 use crate::reply::{Answer, Shown};
+use crate::{ReplyError, Stop};
 
 #[derive(Default)]
 pub(super) struct Stream {
@@ -72,8 +72,22 @@ impl Assembler for Stream {
             self.choice.set("message", &message.finish());
         }
         self.body.set("choices", &array([self.choice.to_string()]));
-        Chat.read(&Json(&self.body.to_string()).object())
+        let mut answer = Chat.read(&Json(&self.body.to_string()).object())?;
+
+        // Where the server gives no reason, only the call shows that the model was stopped in it.
+        if answer.stop_reason.is_none() && answer.messages.iter().any(|it| ends_in_broken_call(it))
+        {
+            (answer.messages, answer.stop) = (Chat.keep_finished(&answer.messages), Stop::Other);
+        }
+        Ok(answer)
     }
+}
+
+fn ends_in_broken_call(message: &str) -> bool {
+    let message = Json(message).object();
+    let last = message.get("tool_calls").items().pop().map(|call| call.get("function"));
+    let arguments = last.unwrap_or(message.get("function_call")).get("arguments");
+    !arguments.is_empty() && !is_whole(arguments)
 }
 
 impl Message {

@@ -169,6 +169,19 @@ fn each_reason_gives_its_stop() {
 }
 
 #[test]
+fn with_no_reason_given_a_call_that_breaks_off_is_not_offered() {
+    let outcome = |arguments: &str| {
+        let call = json!({"id": "c1", "function": {"name": "refund", "arguments": arguments}});
+        let delta = json!({"content": "On it.", "tool_calls": [call]});
+        let reply = reply(&json!({"choices": [{"delta": delta}]}).to_string());
+        (reply.stop, reply.calls.len(), messages(&reply)[0].get("tool_calls").is_some())
+    };
+    assert_eq!(outcome(r#"{"order":"A"#), (Stop::Other, 0, false));
+    assert_eq!(outcome(r#"{"order":"A7"}"#), (Stop::Calls, 1, true));
+    assert_eq!(outcome(""), (Stop::Calls, 1, true));
+}
+
+#[test]
 fn a_gateways_chunk_after_the_end_is_ignored() {
     let body = stream("chat-calls").1 + &events("{\"choices\":[],\"cost\":1}\n[DONE]");
     assert_eq!(read(Format::Chat, body).0.unwrap(), reply_in("chat-calls").0);

@@ -116,11 +116,18 @@ fn a_damaged_event_is_named_by_its_line() {
 }
 
 #[test]
-fn a_stream_in_another_format_is_named_as_that() {
-    for written in FORMATS {
+fn a_stream_or_a_body_in_another_format_is_named_as_that() {
+    let bodies = [
+        r#"{"choices":[{"message":{"role":"assistant","content":"A"}}]}"#,
+        r#"{"output":[{"type":"message","role":"assistant","content":"A"}]}"#,
+        r#"{"content":[{"type":"text","text":"A"}]}"#,
+        r#"{"candidates":[{"content":{"role":"model","parts":[{"text":"A"}]}}]}"#,
+    ];
+    for (written, body) in FORMATS.into_iter().zip(bodies) {
         for read in FORMATS.into_iter().filter(|it| *it != written) {
-            let cause = cause(error(read, stream(&format!("{written}-calls")).1)).to_string();
-            assert!(cause.ends_with(&format!("is in the {written} format, not the {read}")));
+            let named = format!("the response is in the {written} format, not the {read}");
+            assert_eq!(error(read, stream(&format!("{written}-calls")).1).to_string(), named);
+            assert_eq!(error(read, body).to_string(), named);
         }
     }
 }
