@@ -1,7 +1,7 @@
 //! Stores the model's reply, and only directly after the messages that it answers.
 
 use history_core::{Message, Part};
-use history_format::{Format, Reply, ReplyError, Stop, Usage};
+use history_format::{Reply, ReplyError, Stop, Usage};
 use history_source::Record;
 use history_source::store::{Appended, StoreError};
 use serde::Serialize;
@@ -107,24 +107,40 @@ impl Conversation {
     /// # Errors
     ///
     /// As [`push_reply`](Self::push_reply), except that another reply in its place also makes it
-    /// [`Outdated`](Error::Outdated). If there is no message `after`, or the response is in
-    /// another format than the conversation.
+    /// [`Outdated`](Error::Outdated). If the response is in another format than the conversation.
+    /// If there is no message `after`, which is also `Outdated` once any message has been undone.
     pub async fn push_response_after(
         &self,
         after: Option<&str>,
-        body: &str,
+        body: impl AsRef<[u8]>,
     ) -> Result<Replied, Error> {
         let (state, checkpoint) = self.load().await?;
         let messages = match after {
-            Some(id) => self.position(id).await?,
+            Some(id) => self.position_of_answered(id).await?,
             None => state.messages,
         };
-        let outcome = parse_in_any_format(self.known(checkpoint.format())?, body)?;
+        let known = self.known(checkpoint.format())?;
+        let mut outcome = Reply::parse(known.unwrap_or_default(), &body);
+        // Until a message has told the conversation's format, the response has to tell it.
+        if let Err(ReplyError::OtherFormat { found, .. }) = outcome {
+            agree(known, Some(found))?;
+            outcome = Reply::parse(found, &body);
+        }
         let sent = checkpoint.sent.clone().filter(|sent| sent.messages == messages);
         let receipt = Receipt { messages, sent, ..self.receipt(&state, &checkpoint) };
         match self.store_reply(&receipt, outcome).await {
             Err(Error::Store(StoreError::KeyTaken { .. })) => Err(Error::Outdated {}),
             stored => Ok(stored?.0),
+        }
+    }
+
+    /// No list of undone ids is kept, so after an undo any id that is missing may be one of them.
+    async fn position_of_answered(&self, id: &str) -> Result<u64, Error> {
+        match self.position(id).await {
+            Err(Error::UnknownMessage { .. }) if self.load().await?.1.undone.is_some() => {
+                Err(Error::Outdated {})
+            }
+            position => position,
         }
     }
 
@@ -156,19 +172,5 @@ impl Conversation {
         let (text, calls) = (text.collect(), Call::among(calls));
         let has_context = receipt.sent.is_some();
         Ok((Replied { ids, text, calls, stop, stop_reason, usage, has_context }, messages))
-    }
-}
-
-/// Until a message has told the conversation's format, the response has to tell it. If the format
-/// is `known`, a response in another one is named as that, rather than taken for a broken one.
-fn parse_in_any_format(
-    known: Option<Format>,
-    body: &str,
-) -> Result<Result<Reply, ReplyError>, Error> {
-    let expected = Reply::parse(known.unwrap_or_default(), body);
-    let in_another = || Format::ALL.iter().find_map(|format| Reply::parse(*format, body).ok());
-    match expected.is_err().then(in_another).flatten() {
-        Some(reply) => agree(known, Some(reply.format)).map(|_| Ok(reply)),
-        None => Ok(expected),
     }
 }

@@ -51,7 +51,7 @@ pub async fn run(args: Args) -> Result<Status> {
     if let Err(Error::DamagedCheckpoint { .. }) = context {
         say("hint: run this again with --reset");
     }
-    let context = refusals.report(context)?;
+    let context = refusals.report(&chat, context).await?;
     // A store that can only be read must still give its prompt.
     if let Err(error) = chat.remember(&context).await {
         say(format_args!(

@@ -27,3 +27,9 @@ impl Place {
 pub async fn length(chat: &Conversation) -> Result<u64> {
     Ok(chat.store().state(chat.name()).await?.map_or(0, |state| state.messages))
 }
+
+/// The id of the newest message, if there is one.
+pub async fn last_id(chat: &Conversation) -> Result<Option<String>> {
+    let last = length(chat).await?;
+    Ok(chat.store().read(chat.name(), last..=last).await?.pop().map(|stored| stored.id))
+}

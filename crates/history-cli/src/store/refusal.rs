@@ -1,10 +1,11 @@
 //! Writes as JSON the errors that a script has to act on.
 
 use anyhow::Result;
-use history_agent::Error;
+use history_agent::{Conversation, Error};
 use history_format::ReplyError;
 use serde_json::{Value, json};
 
+use super::place::last_id;
 use crate::output::{is_closed_pipe, print};
 use crate::terminal::inert;
 
@@ -17,8 +18,12 @@ pub struct Refusals {
 
 impl Refusals {
     /// Passes `outcome` on, so that the exit status and the message are as without the flag.
-    pub fn report<T>(&self, outcome: Result<T, Error>) -> Result<T> {
-        if let Some(json) = outcome.as_ref().err().filter(|_| self.json).and_then(describe) {
+    pub async fn report<T>(&self, chat: &Conversation, outcome: Result<T, Error>) -> Result<T> {
+        if let Some(mut json) = outcome.as_ref().err().filter(|_| self.json).and_then(describe) {
+            // The script needs this for its next `--after`, and another process may have added it.
+            if let Err(Error::Outdated { .. }) = outcome {
+                json["last"] = last_id(chat).await?.into();
+            }
             let printed = print(inert(&serde_json::to_string_pretty(&json)?) + "\n");
             printed.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
         }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use history_agent::{Compactor, Error};
-use history_format::{Format, ReplyError, Stop, decode_text};
+use history_format::{Format, ReplyError, Stop};
 
 use super::{place::Place, refusal::Refusals};
 use crate::terminal::{inert, plural, say};
@@ -23,14 +23,13 @@ pub struct Args {
 }
 
 pub async fn run(Args { at, after, format, refusals }: Args) -> Result<()> {
-    let body = read_stdin().and_then(|bytes| Ok(decode_text(bytes)?));
-    let body = body.with_context(|| Source::Stdin.to_string())?;
+    let body = read_stdin().with_context(|| Source::Stdin.to_string())?;
     let chat = at.open(Compactor::default().maybe(format, Compactor::with_format)).await?;
     let replied = chat.push_response_after(after.as_deref(), &body).await;
     if let Err(Error::NoReply { cause: ReplyError::Overflow(_), .. }) = replied {
         say("hint: that was not recorded, as `context` made no prompt of just these messages");
     }
-    let replied = refusals.report(replied)?;
+    let replied = refusals.report(&chat, replied).await?;
 
     print(inert(&serde_json::to_string_pretty(&replied)?) + "\n")?;
     if !replied.has_context && after.is_none() {

@@ -74,6 +74,46 @@ fn what_is_no_whole_reply_stores_nothing() {
 }
 
 #[test]
+fn a_reply_to_a_message_that_was_undone_is_outdated() {
+    let (folder, body) = (Folder::new(), stream("{}", "tool_calls"));
+    folder.pipe("add a.db", USER);
+    folder.pipe("reply a.db --after h2", &body).fails(1, &["no message \"h2\""]);
+    folder.run("undo a.db --before h1");
+    let outdated = |last: Value| {
+        let refusal = refusal(&folder, "reply a.db --after h1", &body);
+        assert_eq!((&refusal["error"], &refusal["last"]), (&json!("outdated"), &last));
+    };
+    outdated(json!(null));
+    folder.pipe("add a.db", r#"{"role":"user","content":"Do not refund A7."}"#);
+    outdated(json!("h2"));
+    assert_eq!(folder.pipe("reply a.db --after h2", &body).json()["ids"], json!(["h3"]));
+}
+
+#[test]
+fn a_stream_that_breaks_off_within_a_character_is_cut_off() {
+    let (folder, body) = (Folder::new(), stream(r#"{"to":"café"}"#, "tool_calls"));
+    folder.pipe("add a.db", USER);
+    std::fs::write(folder.path("cut"), &body.as_bytes()[..=body.find('é').unwrap()]).unwrap();
+    let cut = std::fs::File::open(folder.path("cut")).unwrap();
+    let ran = folder.command("reply a.db --json").stdin(cut).output().unwrap();
+    assert_eq!(serde_json::from_slice::<Value>(&ran.stdout).unwrap()["error"], "cut_off");
+}
+
+#[test]
+fn a_failing_stream_gives_its_own_error_before_the_format_is_settled() {
+    let folder = Folder::new();
+    folder.pipe("add a.db", USER);
+    for first in [r#"{"type":"message_start"}"#, r#"{"type":"response.created"}"#] {
+        let start = format!("data: {first}\n\n");
+        assert_eq!(refusal(&folder, "reply a.db", &start)["error"], "cut_off");
+        let busy = start + "data: {\"error\":{\"message\":\"Busy\"}}\n\n";
+        assert_eq!(refusal(&folder, "reply a.db", &busy)["said"], "Busy");
+    }
+    let refused = folder.pipe("reply a.db --format anthropic", stream("{}", "stop"));
+    refused.fails(1, &["in the anthropic format, not chat"]);
+}
+
+#[test]
 fn an_overflow_makes_the_next_context_shorter() {
     let folder = Folder::new();
     folder.pipe("add a.db", SAMPLE);
