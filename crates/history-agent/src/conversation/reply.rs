@@ -124,7 +124,7 @@ impl Conversation {
         // Until a message has told the conversation's format, the response has to tell it.
         if let Err(ReplyError::OtherFormat { found, .. }) = outcome {
             agree(known, Some(found))?;
-            outcome = Reply::parse(found, &body);
+            outcome = Reply::parse(found, body);
         }
         let sent = checkpoint.sent.clone().filter(|sent| sent.messages == messages);
         let receipt = Receipt { messages, sent, ..self.receipt(&state, &checkpoint) };

@@ -25,7 +25,7 @@ pub struct Args {
 pub async fn run(Args { at, after, format, refusals }: Args) -> Result<()> {
     let body = read_stdin().with_context(|| Source::Stdin.to_string())?;
     let chat = at.open(Compactor::default().maybe(format, Compactor::with_format)).await?;
-    let replied = chat.push_response_after(after.as_deref(), &body).await;
+    let replied = chat.push_response_after(after.as_deref(), body).await;
     if let Err(Error::NoReply { cause: ReplyError::Overflow(_), .. }) = replied {
         say("hint: that was not recorded, as `context` made no prompt of just these messages");
     }
