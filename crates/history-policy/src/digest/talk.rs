@@ -9,7 +9,7 @@ use history_core::{Part, Role};
 
 use super::terms::terms;
 use super::{Fact, Item, Note, Pick, Record, Source, extract};
-use crate::{Quote, k, text};
+use crate::{Quote, k};
 
 /// The task's bytes for each byte of a later request.
 const TASK_PACE: f32 = 8.0;
@@ -43,7 +43,7 @@ pub(super) fn requests(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usiz
         let first = note.facts().next().map_or(0, Fact::size);
         for piece in Piece::all_of(at, note) {
             let depth = piece.before.min(first + piece.after * START_PACE) + piece.size;
-            pieces.push((depth as f32 * delay, piece.pick, piece.size));
+            pieces.push((depth.max(k("UASK", 200.0) as usize) as f32 * delay, piece.pick, piece.size));
         }
     }
     in_order(pieces)
@@ -69,7 +69,7 @@ pub(super) fn replies(notes: &[Note], is_roomy: bool) -> Vec<(Pick, usize)> {
             // The user may answer with no more than "the second one".
             let is_choice = note.asks() && (piece.after == 0 || piece.opens_item);
             listed += if is_choice { piece.size } else { 0 };
-            let depth = if is_choice { listed } else { piece.before + piece.size };
+            let depth = if is_choice { listed } else { (piece.before + piece.size).max(k("UTOLD", 300.0) as usize) };
             pieces.push(((wait + depth as f32) * delay, piece.pick, piece.size));
         }
     }
@@ -78,7 +78,7 @@ pub(super) fn replies(notes: &[Note], is_roomy: bool) -> Vec<(Pick, usize)> {
 
 /// How much later a message is due that has this many newer ones after it.
 fn ageing(newer: usize) -> f32 {
-    1.0 + k("TAGE", 0.25) * text::log2(1.0 + newer as f32)
+    (1.0 + newer as f32 / k("TAGE", 8.0)).sqrt()
 }
 
 fn in_order(mut pieces: Vec<(f32, Pick, usize)>) -> Vec<(Pick, usize)> {
