@@ -7,6 +7,7 @@ mod files;
 mod foreign;
 mod models;
 mod providers;
+mod replies;
 mod servers;
 mod validity;
 
