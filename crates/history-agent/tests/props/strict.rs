@@ -22,7 +22,7 @@ fn accept(compactor: &Compactor, history: &History, sent: &[String]) -> u64 {
     faults.retain(|finding| finding.kind.is_fault());
     assert_eq!(faults, [], "{:#?}", texts(&messages));
     assert_accepted(history.model, &texts(&messages));
-    messages.iter().map(|message| message.tokens).sum()
+    messages.iter().skip(sent.superseded(history.format)).map(|message| message.tokens).sum()
 }
 
 fn settings_in(messages: &[String]) -> usize {

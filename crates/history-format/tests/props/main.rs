@@ -10,11 +10,20 @@ mod servers;
 use generate::{Piece, Turn, format, text, turns, write};
 use history_core::{Budget, Edit, Editor, Message, Opening, Part, Role, Rule, Rules, Scope, Tie};
 use history_format::{
-    Codec, Document, Finding, Flaw, Format, Overflow, Request, Usage, check, place_cache_markers,
-    repair,
+    Codec, Document, ErrorKind, Finding, Flaw, Format, Overflow, Request, Usage, check,
+    place_cache_markers, repair,
 };
 use proptest::prelude::*;
 use serde_json::Value;
+
+/// Messages of Converse and of the Vercel AI SDK, and a log's line that wraps a message.
+const FOREIGN: [&str; 5] = [
+    r#"{"role":"assistant","content":[{"toolUse":{"toolUseId":"a","name":"f","input":{}}}]}"#,
+    r#"{"role":"user","content":[{"toolResult":{"toolUseId":"a","content":[{"text":"4"}]}}]}"#,
+    r#"{"role":"assistant","content":[{"type":"tool-call","toolCallId":"a","toolName":"f"}]}"#,
+    r#"{"role":"tool","content":[{"type":"tool-result","toolCallId":"a","output":"4"}]}"#,
+    r#"{"type":"note","message":{"role":"user","content":"Go."}}"#,
+];
 
 fn history(format: Format, turns: &[Turn]) -> (Codec, Vec<Message>) {
     let model = match format {
@@ -104,6 +113,27 @@ proptest! {
         prop_assert_eq!(faults(&codec, &once.messages), []);
         prop_assert_eq!(once.repairs.is_empty(), faults(&codec, &messages).is_empty());
         servers::assert_accepted(history.model, &Vec::from_iter(once.messages.into_iter().map(|it| it.json)));
+    }
+
+    #[test]
+    fn one_foreign_message_anywhere_is_refused_with_its_line(
+        history in servers::history(), place: prop::sample::Index, foreign in prop::sample::select(&FOREIGN[..]),
+    ) {
+        let mut lines = history.messages;
+        let at = place.index(lines.len() + 1);
+        lines.insert(at, foreign.into());
+        let error = Document::parse(lines.join("\n")).unwrap().validate(history.format).unwrap_err();
+        prop_assert_eq!((error.kind(), error.place().line), (ErrorKind::Foreign, Some(at + 1)));
+    }
+
+    #[test]
+    fn a_thread_may_open_with_a_result_for_a_call_that_the_server_holds(turns in turns()) {
+        let (codec, rest) = history(Format::Anthropic, &turns);
+        let held = r#"{"role":"user","content":[{"type":"tool_result","tool_use_id":"held","content":"4"}]}"#;
+        let thread = Request::parse(r#"{"thread":{"type":"continue","previous_message_id":"msg_1"}}"#).unwrap();
+        let messages = [vec![codec.decode(held).unwrap()], rest].concat();
+        prop_assert_eq!(&repair(&codec, &thread, messages.clone()).messages[0].json, held);
+        prop_assert_ne!(&repair(&codec, &Request::default(), messages).messages[0].json, held);
     }
 
     #[test]

@@ -27,7 +27,7 @@ const SERVERS: [(Format, &str); 8] = [
 const HALF: &str = "HALF";
 
 pub fn history() -> impl Strategy<Value = History> {
-    let shapes = prop::collection::vec((0..18_u8, 0..4_usize), 1..24);
+    let shapes = prop::collection::vec((0..23_u8, 0..4_usize), 1..24);
     (prop::sample::select(&SERVERS[..]), shapes).prop_map(|((format, model), shapes)| {
         let write = |(at, (shape, variant))| match format {
             Format::Chat => chat(shape, variant),
@@ -122,6 +122,31 @@ fn anthropic(shape: u8, variant: usize, at: usize) -> Vec<Value> {
             "assistant",
             json!([{"type": "document", "source": {"type": "text", "data": "Hi."}}]),
         )],
+        16 => {
+            let mut screenshot = call("shot");
+            screenshot["toolset_name"] = "computer".into();
+            vec![message("assistant", json!([screenshot])), said("user", variant)]
+        }
+        17 => {
+            let cited =
+                json!({"type": "text", "text": "So.", "citations": [{"cited_text": "Hi."}]});
+            vec![message(["user", "assistant"][variant % 2], json!([cited]))]
+        }
+        18 => {
+            let content = [json!("A list."), Value::Null][variant % 2].clone();
+            vec![message("assistant", json!([{"type": "compaction", "content": content}]))]
+        }
+        19 => {
+            let mut found = result(&id, "completed");
+            found["content"] = json!([{"type": "tool_reference", "tool_name": "run"}]);
+            step(call(&id), found)
+        }
+        20 => {
+            let ids = || (0..3 + variant).map(|number| format!("p{number}"));
+            let long = |id: String| json!({"type": "tool_result", "tool_use_id": id, "content": "ok ".repeat(30)});
+            let calls = message("assistant", ids().map(|id| call(&id)).collect());
+            vec![calls, message("user", ids().map(long).collect())]
+        }
         _ => step(call(&id), result(&id, "completed")),
     }
 }
@@ -168,5 +193,17 @@ pub fn assert_accepted(model: &str, messages: &[String]) {
             assert!(pair != ["assistant", "system"] && pair != ["system", "user"], "{messages:#?}");
         }
         assert!(all.iter().all(|it| it["usage"].is_null()));
+        for message in &all {
+            let is_users = message["role"] == "user";
+            for block in message["content"].as_array().into_iter().flatten() {
+                assert!(block["tool_use_id"] != "shot" || block["toolset_name"] == "computer");
+                assert!(block["is_error"] != true || !block["content"].is_null());
+                assert!(if is_users {
+                    block["citations"].is_null()
+                } else {
+                    block["type"] != "document"
+                });
+            }
+        }
     }
 }
