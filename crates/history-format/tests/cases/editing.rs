@@ -51,8 +51,8 @@ fn reasoning_is_removed_unless_the_provider_needs_it() {
     let remove = |format, json| edited(format, json, &Edit::RemoveReasoning);
     let thinking = r#"{"role":"assistant","content":[{"type":"thinking","signature":"s"}]}"#;
     assert_eq!(remove(Format::Anthropic, thinking), None);
-    let both = r#"{"role":"assistant","content":[{"type":"redacted_thinking"},{"text": "a"}]}"#;
-    let text = r#"{"role":"assistant","content":[{"text": "a"}]}"#;
+    let both = r#"{"role":"assistant","content":[{"type":"redacted_thinking"},{"type":"text","text": "a"}]}"#;
+    let text = r#"{"role":"assistant","content":[{"type":"text","text": "a"}]}"#;
     assert_eq!(remove(Format::Anthropic, both).unwrap(), text);
     let chat = r#"{"reasoning_content":"hm", "role":"assistant","content":"a"}"#;
     assert_eq!(remove(Format::Chat, chat).unwrap(), r#"{"role":"assistant","content":"a"}"#);

@@ -108,7 +108,7 @@ fn bad_input_names_the_place_and_the_cause() {
             r#"line 1, message 1: "token_count" and "tokens" disagree"#,
         ),
         (
-            r#"[{"type":"human","data":{"content":"Hi"}}]"#.into(),
+            r#"[{"content":"Hi"}]"#.into(),
             ErrorKind::Shape,
             r#"line 1, message 1: the message's "role" is missing"#,
         ),
