@@ -89,7 +89,9 @@ proptest! {
             if size > budget.max() {
                 prop_assert!(summaries.is_empty());
                 let intact = others.iter().zip(0..).take_while(|(m, at)| m.id == Some(at.to_string())).count();
-                prop_assert_eq!(settings.rules().cut(&others, intact, budget).gone().count(), 0);
+                // Shortening follows the cut, and changes what a pin by size would hold.
+                let has_other_pins = shorten && settings.every.is_some() && others.iter().any(|m| !history.contains(m));
+                prop_assert!(has_other_pins || settings.rules().cut(&others, intact, budget).gone().count() == 0);
             }
 
             // Valid and ordered

@@ -13,7 +13,10 @@ fn a_faulty_description_names_the_line_or_the_setting() {
         ),
         (single("[newest_first]\nwithin = 'up'"), "line 3: unknown variant `up`"),
         (single("[[messages]]\ntext = 'a'"), "line 3: unknown field `text`"),
-        (single("query = { a = [1] }"), "line 2: expected a string, a number or a boolean"),
+        (
+            single("query = { a = [[1]] }"),
+            "line 2: expected a string, a number, a boolean or a list",
+        ),
         (single("items = "), "line 2: "),
         (single("paging.param = 'a'"), "the paging style `single` takes no `param`"),
         (single("messages = [{ content = 'a' }]"), "a message needs `sender` or `role`"),
