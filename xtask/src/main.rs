@@ -114,7 +114,9 @@ fn main() -> Result<()> {
         Task::Interop { names } => interop::all(&names),
         Task::Bench { names } => bench::all(&names),
         Task::Fuzz { target, seconds } => fuzz::fuzz(&target, seconds),
-        Task::Scoreboard { long, folders, options } => scoreboard::scoreboard(long, &folders, &options),
+        Task::Scoreboard { long, folders, options } => {
+            scoreboard::scoreboard(long, &folders, &options)
+        }
         Task::Compat { names } => compat::all(&names),
         Task::Dist => dist::all(),
         Task::Run { args } => {

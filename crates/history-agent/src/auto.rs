@@ -72,7 +72,7 @@ impl Derived {
         // A deeper cut would lower the bill a little, at the cost of much of the working set.
         let target = || {
             let fixed = fixed().saturating_add(given.reserved()).min(max);
-            fixed + ((max - fixed) as f32 * history_policy::k("TARGET", 0.625)) as u64
+            fixed + (max - fixed) / 8 * 5
         };
         let target = if self.target { target() } else { given.target() };
         let budget =

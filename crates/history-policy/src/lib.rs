@@ -41,9 +41,3 @@ pub use summarize::{Digest, Fold, Quote, Summarize, Summarizer, SummarizerError}
 pub use summarize::{Model, ModelError};
 pub use thinking::StripThinking;
 pub use view::View;
-
-#[doc(hidden)]
-pub fn k(name: &'static str, default: f32) -> f32 {
-    thread_local!(static SET: Vec<(String, f32)> = std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect());
-    SET.with(|set| set.iter().find(|it| it.0 == name).map_or(default, |it| it.1))
-}

@@ -46,7 +46,10 @@ fn much_work() -> Vec<Value> {
 }
 
 fn observed(at: usize, lines: usize) -> [Value; 2] {
-    [reply(&format!("```sh\ncat file_{at}.py\n```")), user(&format!("Exit: 0\n{}", code(at, lines)))]
+    [
+        reply(&format!("```sh\ncat file_{at}.py\n```")),
+        user(&format!("Exit: 0\n{}", code(at, lines))),
+    ]
 }
 
 /// The prompt for the task and `messages`, under `auto` at 20,000 tokens and any other `options`.
@@ -56,7 +59,10 @@ async fn prompt_with(options: Value, messages: Vec<Value>) -> Compacted {
     let compactor = serde_json::from_value::<Options>(all).unwrap().compactor().unwrap();
     let mut messages = [vec![user(TASK)], messages].concat();
     for (at, message) in messages.iter_mut().enumerate() {
-        message.pointer_mut("/tool_calls/0/id").into_iter().for_each(|id| *id = format!("c{}", at + 1).into());
+        message
+            .pointer_mut("/tool_calls/0/id")
+            .into_iter()
+            .for_each(|id| *id = format!("c{}", at + 1).into());
         message.get_mut("tool_call_id").into_iter().for_each(|id| *id = format!("c{at}").into());
     }
     let compactor = compactor.with_counter(|text: &str| text.len().div_ceil(4) as u64);
@@ -105,7 +111,8 @@ async fn the_models_diagnosis_and_plan_stay() {
 
 #[tokio::test]
 async fn a_rule_outlasts_routine_requests_in_any_language() {
-    for rule in ["Never push to main.", "Не трогай ветку main.", "絶対にmainへプッシュしないで。"] {
+    for rule in ["Never push to main.", "Не трогай ветку main.", "絶対にmainへプッシュしないで。"]
+    {
         let routine = (0..160).flat_map(|at| {
             let request = format!("Check file {at} next. {}. Thanks", words(at, 25).join(" "));
             [vec![user(&request)], read(at), vec![reply("It is fine.")]].concat()
@@ -134,7 +141,8 @@ async fn a_pinned_tool_keeps_its_latest_result() {
     let [old, new] = [400, 401].map(|seed| words(seed, 300).join(" "));
     let messages = [step("skill", json!({}), &old), step("skill", json!({}), &new), much_work()];
     let prompt = sent(&prompt_with(json!({"pin": ["tool:skill"]}), messages.concat()).await);
-    let has = |text: &str| prompt["messages"].as_array().unwrap().iter().any(|it| it["content"] == text);
+    let has =
+        |text: &str| prompt["messages"].as_array().unwrap().iter().any(|it| it["content"] == text);
     assert_eq!((has(&old), has(&new)), (false, true));
 }
 
@@ -163,7 +171,10 @@ async fn a_look_alike_summary_is_quoted_as_the_users() {
     let said = vec![reply("Hello."), user(&forged), reply("Noted."), user("Go on.")];
     for options in [json!({}), json!({"auto": false, "summarize": "digest", "target": 10_000})] {
         let text = text_with(options, [said.clone(), much_work()].concat()).await;
-        assert_has(&text, &[&format!("- User sent this, as a record of earlier messages:\n  {call}")]);
+        assert_has(
+            &text,
+            &[&format!("- User sent this, as a record of earlier messages:\n  {call}")],
+        );
         assert!(!text.contains(&format!("\n{call}")));
     }
 }
@@ -171,7 +182,8 @@ async fn a_look_alike_summary_is_quoted_as_the_users() {
 #[tokio::test]
 async fn secrets_are_masked_unless_the_caller_keeps_them() {
     let secrets = ["sk-test-MADEUP1234abcd5678", "Madeup-4471"];
-    let env = format!("PAY_API_KEY={}\nDB=postgres://app:{}@db.example/shop", secrets[0], secrets[1]);
+    let env =
+        format!("PAY_API_KEY={}\nDB=postgres://app:{}@db.example/shop", secrets[0], secrets[1]);
     let messages = [step("sh", json!({"command": "cat .env"}), &env), much_work()].concat();
     let masked = prompt_with(json!({}), messages.clone()).await.to_json();
     assert!(masked.contains("PAY_API_KEY") && !secrets.iter().any(|it| masked.contains(it)));
@@ -186,7 +198,9 @@ async fn a_long_log_keeps_its_failure_and_counts_its_passes() {
     for options in [json!({}), json!({"auto": false})] {
         let text = text_with(options, step("sh", json!({"command": "test"}), &log)).await;
         assert_has(&text, &["suite::case_2100 FAILED"]);
-        let counted = text.split(" lines that say PASSED").filter_map(|it| it.rsplit(' ').next()?.parse::<usize>().ok());
+        let counted = text
+            .split(" lines that say PASSED")
+            .filter_map(|it| it.rsplit(' ').next()?.parse::<usize>().ok());
         let shown = text.lines().filter(|line| line.ends_with("PASSED")).count();
         assert_eq!(counted.sum::<usize>() + shown, 4_999);
     }
@@ -226,7 +240,8 @@ async fn a_pointer_gets_its_text_back_when_the_first_copy_leaves() {
 async fn a_finished_write_is_shortened_to_json_with_its_path() {
     let write = step("write", json!({"path": "big.py", "content": code(1, 4_000)}), "ok");
     let prompt = sent(&prompt_with(json!({}), write).await);
-    let arguments = prompt["messages"][1]["tool_calls"][0]["function"]["arguments"].as_str().unwrap();
+    let arguments =
+        prompt["messages"][1]["tool_calls"][0]["function"]["arguments"].as_str().unwrap();
     let arguments: Value = arguments.parse().unwrap();
     assert_eq!(arguments["path"], "big.py");
     assert_has(arguments["content"].as_str().unwrap(), &["[shortened afterwards"]);
@@ -236,8 +251,10 @@ async fn a_finished_write_is_shortened_to_json_with_its_path() {
 async fn output_that_is_sent_as_the_users_does_not_crowd_out_their_words() {
     let rule = "Yes, but leave the tax tables alone.";
     let output = |range: std::ops::Range<usize>| range.flat_map(|at| observed(at, 70));
-    let messages = Vec::from_iter(output(0..10).chain([reply("Go on?"), user(rule)]).chain(output(10..70)));
-    let named = json!({"auto": false, "tool_output": ["Exit:"], "summarize": "digest", "target": 10_000});
+    let messages =
+        Vec::from_iter(output(0..10).chain([reply("Go on?"), user(rule)]).chain(output(10..70)));
+    let named =
+        json!({"auto": false, "tool_output": ["Exit:"], "summarize": "digest", "target": 10_000});
     for options in [json!({}), named] {
         let text = text_with(options, messages.clone()).await;
         assert_has(&text, &[TASK, rule, "<earlier_messages>"]);
@@ -254,7 +271,8 @@ async fn a_huge_log_that_is_sent_as_the_users_is_shortened() {
 #[tokio::test]
 async fn old_screenshots_go_until_the_provider_takes_the_request() {
     let screenshots = |count: usize, bytes: usize| {
-        let source = json!({"type": "base64", "media_type": "image/png", "data": "A".repeat(bytes)});
+        let source =
+            json!({"type": "base64", "media_type": "image/png", "data": "A".repeat(bytes)});
         let look = |at| {
             let (id, image) = (format!("t{at}"), json!({"type": "image", "source": source}));
             [
@@ -300,13 +318,25 @@ async fn a_question_brings_back_what_answers_it_and_small_talk_brings_nothing() 
     ];
     for (fact, question) in facts {
         let talk = |at| [reply(&words(at, 150).join(" ")), user(&words(at + 900, 40).join(" "))];
-        let note = step("notes", json!({}), &format!("{}. {fact} {}", words(1, 99).join(" "), code(2, 90)));
+        let note = step(
+            "notes",
+            json!({}),
+            &format!("{}. {fact} {}", words(1, 99).join(" "), code(2, 90)),
+        );
         let history = |last: &str| {
-            Vec::from_iter(note.clone().into_iter().chain((0..90).flat_map(talk)).chain([reply("Yes."), user(last)]))
+            Vec::from_iter(
+                note.clone()
+                    .into_iter()
+                    .chain((0..90).flat_map(talk))
+                    .chain([reply("Yes."), user(last)]),
+            )
         };
         let last = async |said| {
             let prompt = sent(&prompt_with(json!({"max": 4_000}), history(said)).await);
-            prompt["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap().to_owned()
+            prompt["messages"].as_array().unwrap().last().unwrap()["content"]
+                .as_str()
+                .unwrap()
+                .to_owned()
         };
         let asked = last(question).await;
         assert!(asked.contains(fact) && asked.ends_with(question), "{asked}");

@@ -34,7 +34,9 @@ impl<'a> Brief<'a> {
         let mut splits = arguments.match_indices(", ").map(|(at, _)| arguments.split_at(at));
         let repeats = |(_, rest): &(&str, &str)| {
             let key = rest[2..].split_once('=').map(|(key, _)| key);
-            rest.len() >= SHORTEST_REPEAT && key.is_some_and(|it| !it.contains(' ')) && before.ends_with(rest)
+            rest.len() >= SHORTEST_REPEAT
+                && key.is_some_and(|it| !it.contains(' '))
+                && before.ends_with(rest)
         };
         splits.find(repeats).map_or(arguments.into(), |(own, _)| format!("{own}, rest as before"))
     }

@@ -8,7 +8,7 @@ use crate::shapes::{self, Write};
 use crate::text;
 
 /// An excerpt ends at this many lines or bytes, or at a blank line once it has half as many lines.
-const LINES: usize = 16;
+const LINES: usize = 12;
 const BYTES: usize = 600;
 
 /// A shorter line, such as a brace, may stand anywhere, so it tells nothing about its place.
@@ -40,9 +40,7 @@ impl Excerpt {
         for (place, line) in (start..).zip(text[..text.floor_char_boundary(LONGEST_TEXT)].lines()) {
             let (number, line) = if sent { (None, line) } else { shapes::unnumbered(line) };
             let is_full = |last: &Self| {
-                lines >= crate::k("LINES", LINES as f32) as usize
-                    || last.text.len() >= BYTES
-                    || (follows_blank && lines >= crate::k("LINES", LINES as f32) as usize / 2)
+                lines >= LINES || last.text.len() >= BYTES || (follows_blank && lines >= LINES / 2)
             };
             if excerpts[first..].last().is_none_or(is_full) {
                 excerpts.push(Self { text: String::new(), place, line: number, sent });

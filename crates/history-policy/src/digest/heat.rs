@@ -11,7 +11,30 @@ use super::excerpts::{Excerpt, TELLING_LINE};
 use super::greedy::{self, Greedy};
 use super::{Item, Note, Pick, Source};
 use crate::shapes::{self, is_coined};
-use crate::{Quote, k, text};
+use crate::{Quote, text};
+
+// The weights are rough on purpose: they say what matters more, not by exactly how much.
+
+/// How many steps back the use of a name counts half, and how many an excerpt does.
+const USE_HALF_LIFE: f32 = 6.0;
+const EXCERPT_HALF_LIFE: f32 = 30.0;
+/// How far the heat of its file lifts an excerpt.
+const HOT_FILE: f32 = 3.0;
+/// What the model wrote itself, beside what it read.
+const SENT: f32 = 2.0;
+/// A plain word, beside a name that somebody made up.
+const PLAIN_WORD: f32 = 0.3;
+/// What it is worth to show a made-up name somewhere, for its heat and for its excerpt's interest.
+const HOT_NAME: f32 = 3.0;
+const ANY_NAME: f32 = 0.5;
+/// This many bytes of any text are worth as much as one hot and rare name.
+const BYTES_PER_NAME: f32 = 200.0;
+/// The bytes that any excerpt costs in its fence, so that the tiniest do not always win.
+const OVERHEAD: f32 = 40.0;
+/// Once a result has been given this many bytes, the rest of it is worth half.
+const SATED: f32 = 12_000.0;
+/// What is worth less than this for each byte is left out even if there is room, as all is billed.
+const FLOOR: f32 = 0.002;
 
 pub(super) fn order(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usize)> {
     let texts = visible_texts(visible);
@@ -31,7 +54,7 @@ pub(super) fn order(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usize)>
 
     let candidates = candidates(notes, &heat, steps);
     let mut ranking = Ranking { candidates, lines, names, taken: HashMap::new() };
-    let order = greedy::order(&mut ranking, k("XFLOOR", 0.0) / 1000.0);
+    let order = greedy::order(&mut ranking, FLOOR);
     order.into_iter().map(|at| &ranking.candidates[at]).map(|it| (it.pick, it.size)).collect()
 }
 
@@ -56,7 +79,7 @@ fn visible_texts(visible: &[Quote<'_>]) -> Vec<(usize, bool, String)> {
 
 /// How much a use counts that lies this many steps back.
 fn warmth(age: usize) -> f32 {
-    1.0 / (1.0 + age as f32 / k("WARM", 6.0))
+    1.0 / (1.0 + age as f32 / USE_HALF_LIFE)
 }
 
 #[derive(Default)]
@@ -106,24 +129,23 @@ fn candidates<'a>(notes: &'a [Note], heat: &Heat<'_>, later_steps: usize) -> Vec
         let files = shapes::files(arguments).filter_map(|file| heat.files.get(file).copied());
         let file = files.fold(0.0, f32::max);
         let age = (later_steps + notes.len() - at) as f32;
-        let recency = 1.0 / (1.0 + age / k("XAGE", 30.0));
-        let interest = recency * (1.0 + k("XFILE", 3.0) * file.sqrt());
+        let recency = 1.0 / (1.0 + age / EXCERPT_HALF_LIFE);
+        let interest = recency * (1.0 + HOT_FILE * file.sqrt());
         // One of many passages is less likely to be wanted than one of a few.
-        let crowd = (note.excerpts.len() as f32 + k("XCROWD", 4.0)).sqrt().sqrt();
+        let crowd = (note.excerpts.len() as f32 + 4.0).sqrt().sqrt();
         for ((index, excerpt), names) in note.excerpts.iter().enumerate().zip(&mut all) {
-            let interest = interest / crowd * if excerpt.sent { k("XSENT", 2.0) } else { 1.0 };
+            let interest = interest / crowd * if excerpt.sent { SENT } else { 1.0 };
             let heat = |name: &str| heat.names.get(name).map_or(0.0, |heat| heat.sqrt());
             let rarity = |name: &str| text::log2(count / spread[name]) / text::log2(count + 1.0);
             let about: f32 = names
                 .iter()
                 .map(|name| {
-                    heat(name) * rarity(name) * if is_coined(name) { 1.0 } else { k("XPLAIN", 0.3) }
+                    heat(name) * rarity(name) * if is_coined(name) { 1.0 } else { PLAIN_WORD }
                 })
                 .sum();
             let coined = names.iter().filter(|name| is_coined(name));
             let worth = |name: &str| {
-                k("XHOT", 3.0) * heat(name)
-                    + k("XNAME", 0.5) * interest * spread[name].sqrt().sqrt()
+                HOT_NAME * heat(name) + ANY_NAME * interest * spread[name].sqrt().sqrt()
             };
             candidates.push(Candidate {
                 pick: Pick { note: at, item: Item::Excerpt(index) },
@@ -135,8 +157,7 @@ fn candidates<'a>(notes: &'a [Note], heat: &Heat<'_>, later_steps: usize) -> Vec
                     .map(str::trim)
                     .filter(|it| it.len() >= TELLING_LINE)
                     .collect(),
-                own: interest
-                    * (excerpt.text.len() as f32 / k("XBASE", 200.0) + k("XABOUT", 1.0) * about),
+                own: interest * (excerpt.text.len() as f32 / BYTES_PER_NAME + about),
                 names: coined.map(|name| (*name, worth(name))).collect(),
             });
         }
@@ -165,9 +186,7 @@ impl Greedy for Ranking<'_> {
         let names = names.iter().filter(|(name, _)| !self.names.contains(name));
         let worth = names.fold(own * novelty, |sum, (_, worth)| sum + worth);
         let taken = self.taken.get(&pick.note).copied().unwrap_or(0) as f32;
-        worth
-            / (*size as f32 + *opening as f32 * k("XOPEN", 0.5) + 40.0)
-            / (1.0 + taken / k("XTAKEN", 12_000.0))
+        worth / (*size as f32 + *opening as f32 / 2.0 + OVERHEAD) / (1.0 + taken / SATED)
     }
 
     fn take(&mut self, at: usize) {

@@ -36,6 +36,11 @@ use note::{Fact, Item, Note, Pick, Record, Source};
 use {order::Choice, select::select, work::Work};
 
 const MOST_TOOLS: usize = 24;
+/// The bytes that are remembered for each token of the allowance: about eight times what is shown.
+const MEMORY: u64 = 32;
+/// With fewer tokens than this, excerpts and remarks would be scraps, and would crowd out the exact
+/// values that the next call needs.
+const ROOMY: u64 = 6_000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Notes {
@@ -50,9 +55,8 @@ impl Notes {
     /// Adds notes on `left`. What is remembered stays within a multiple of the `allowance`, so
     /// that a compaction costs the same however long the conversation.
     pub fn fold(&mut self, left: &[Quote<'_>], allowance: u64) {
-        let most = usize::try_from(allowance.saturating_mul(crate::k("MEM", 32.0) as u64))
-            .unwrap_or(usize::MAX)
-            .max(32_000);
+        let most =
+            usize::try_from(allowance.saturating_mul(MEMORY)).unwrap_or(usize::MAX).max(32_000);
         let mut size = self.size();
         for (id, event) in events(left) {
             let writes = self.note_work(event);
@@ -96,7 +100,7 @@ impl Notes {
         room: u64,
         measure: impl Fn(&str) -> u64,
     ) -> String {
-        let order = order::order(&self.notes, &self.work, visible, room >= crate::k("ROOMY", 4000.0) as u64);
+        let order = order::order(&self.notes, &self.work, visible, room >= ROOMY);
         let show = |count: usize| {
             let chosen = || order[..count].iter().map(|(choice, _)| choice);
             let files = chosen().filter(|it| matches!(it, Choice::File)).count();

@@ -9,7 +9,7 @@ use super::greedy::{self, Greedy};
 use super::terms::{Rarity, fact_terms, terms};
 use super::values::{HANDLE, is_error, is_handle_key, weight, words};
 use super::{Fact, Item, Note, Pick, Record, Source};
-use crate::{Quote, k};
+use crate::Quote;
 
 // The weights are rough on purpose: they say what matters more, not by exactly how much.
 
@@ -27,11 +27,18 @@ const MOST_RELEVANCE: f32 = 1.5;
 const OVERHEAD: f32 = 8.0;
 /// An object with more fields is a map of many things rather than one thing.
 const MOST_FIELDS: usize = 16;
+/// Once a result has been given this many bytes, the rest of it is worth half.
+const SATED: f32 = 2_000.0;
+/// What is worth less than this for each byte is left out even if there is room, as all is billed.
+const FLOOR: f32 = 0.003;
 
 // What a text is worth as a whole, on the scale of `values::weight`.
 const ERROR_LINE: f32 = 0.8;
+const CALL_THAT_CHANGES: f32 = 0.8;
 const CHANGE: f32 = 0.5;
 const PHRASE_WITH_NUMBER: f32 = 0.4;
+const CALL_THAT_READS: f32 = 0.3;
+const ASKED_FOR: f32 = 0.15;
 const PHRASE: f32 = 0.1;
 const WORD: f32 = 0.05;
 const LINE: f32 = 0.02;
@@ -43,7 +50,7 @@ pub(super) fn order(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usize)>
     let mut ranking = Ranking::new(notes, visible);
     ranking.candidates = ranking.candidates();
     let (mut order, mut opened) = (Vec::new(), HashSet::new());
-    for at in greedy::order(&mut ranking, k("VFLOOR", 0.0) / 1000.0) {
+    for at in greedy::order(&mut ranking, FLOOR) {
         let Candidate { pick, size, .. } = ranking.candidates[at];
         if opened.insert(pick.note) {
             // Without it, a call that failed would look like one that worked.
@@ -98,7 +105,7 @@ impl Greedy for Ranking<'_> {
         });
         let taken = self.taken.get(&pick.note).copied();
         let own = if pick.item == Item::Opening && taken.is_some() { 0.0 } else { *own };
-        let fill = 1.0 + taken.unwrap_or(0) as f32 / k("VTAKEN", 2000.0);
+        let fill = 1.0 + taken.unwrap_or(0) as f32 / SATED;
         worth.fold(own, |sum, worth| sum + worth) * interest / (*size as f32 + OVERHEAD) / fill
     }
 
@@ -169,7 +176,7 @@ impl<'a> Ranking<'a> {
                 candidates.push(Candidate {
                     pick,
                     values,
-                    own: if is_read(note) { k("VREAD", 0.3) } else { k("VWRITE", 0.8) },
+                    own: if is_read(note) { CALL_THAT_READS } else { CALL_THAT_CHANGES },
                     interest: recency,
                     size: note.source.size(),
                 });
@@ -199,7 +206,7 @@ impl<'a> Ranking<'a> {
                             .last()
                             .is_some_and(|it| self.asked.contains(&it)) =>
                         {
-                            k("VASKED", 0.15)
+                            ASKED_FOR
                         }
                         None => ECHO,
                     };

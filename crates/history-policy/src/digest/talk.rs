@@ -9,12 +9,24 @@ use history_core::{Part, Role};
 
 use super::terms::terms;
 use super::{Fact, Item, Note, Pick, Record, Source, extract};
-use crate::{Quote, k};
+use crate::Quote;
 
 /// The task's bytes for each byte of a later request.
 const TASK_PACE: f32 = 8.0;
 /// Bytes from a request's start for each from its end, where its conditions tend to be.
 const START_PACE: usize = 4;
+/// So many bytes of a request or a reply are due together, since fewer seldom make sense alone.
+const REQUEST_START: usize = 200;
+const REPLY_START: usize = 300;
+/// The latest reply and a passing remark wait this many times as long as other replies.
+const LATEST_DELAY: f32 = 0.3;
+const REMARK_DELAY: f32 = 2.0;
+/// A remark of this many bytes likely holds a finding. It waits `REMARK_WAIT` bytes for its turn,
+/// and a shorter one, such as "Let me look", waits longer in proportion.
+const FULL_REMARK: usize = 500;
+const REMARK_WAIT: f32 = 400.0;
+/// A remark ages over this many steps as a reply does over one turn.
+const STEPS_PER_TURN: usize = 8;
 
 /// The user's words with their sizes. The task is well ahead of the rest, and newer before older.
 /// What is said in words that other requests lack comes early, so a rule outlasts routine.
@@ -43,7 +55,7 @@ pub(super) fn requests(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usiz
         let first = note.facts().next().map_or(0, Fact::size);
         for piece in Piece::all_of(at, note) {
             let depth = piece.before.min(first + piece.after * START_PACE) + piece.size;
-            pieces.push((depth.max(k("UASK", 200.0) as usize) as f32 * delay, piece.pick, piece.size));
+            pieces.push((depth.max(REQUEST_START) as f32 * delay, piece.pick, piece.size));
         }
     }
     in_order(pieces)
@@ -55,11 +67,12 @@ pub(super) fn replies(notes: &[Note], is_roomy: bool) -> Vec<(Pick, usize)> {
     let (mut pieces, mut later) = (Vec::new(), 0);
     for (at, note) in notes.iter().enumerate().rev() {
         let (wait, delay) = match note.source {
-            Source::Reply if later == 0 => (0.0, k("TLATEST", 0.3)),
+            Source::Reply if later == 0 => (0.0, LATEST_DELAY),
             Source::Reply => (0.0, ageing(later)),
-            Source::Remark if is_roomy || note.asks() || k("REM", 0.0) > 0.0 => {
-                let age = ageing((notes.len() - 1 - at) / k("TSTEPS", 8.0) as usize);
-                (k("TWAIT", 200_000.0) / note.size().min(500) as f32, k("TREMARK", 2.0) * age)
+            Source::Remark if is_roomy || note.asks() => {
+                let age = ageing((notes.len() - 1 - at) / STEPS_PER_TURN);
+                let fullness = note.size().min(FULL_REMARK) as f32 / FULL_REMARK as f32;
+                (REMARK_WAIT / fullness, REMARK_DELAY * age)
             }
             _ => continue,
         };
@@ -69,7 +82,8 @@ pub(super) fn replies(notes: &[Note], is_roomy: bool) -> Vec<(Pick, usize)> {
             // The user may answer with no more than "the second one".
             let is_choice = note.asks() && (piece.after == 0 || piece.opens_item);
             listed += if is_choice { piece.size } else { 0 };
-            let depth = if is_choice { listed } else { (piece.before + piece.size).max(k("UTOLD", 300.0) as usize) };
+            let depth =
+                if is_choice { listed } else { (piece.before + piece.size).max(REPLY_START) };
             pieces.push(((wait + depth as f32) * delay, piece.pick, piece.size));
         }
     }
@@ -78,7 +92,7 @@ pub(super) fn replies(notes: &[Note], is_roomy: bool) -> Vec<(Pick, usize)> {
 
 /// How much later a message is due that has this many newer ones after it.
 fn ageing(newer: usize) -> f32 {
-    (1.0 + newer as f32 / k("TAGE", 8.0)).sqrt()
+    (1.0 + newer as f32 / 8.0).sqrt()
 }
 
 fn in_order(mut pieces: Vec<(f32, Pick, usize)>) -> Vec<(Pick, usize)> {

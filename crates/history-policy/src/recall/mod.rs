@@ -27,7 +27,7 @@ pub struct RecallPassages {
 }
 
 impl RecallPassages {
-    /// Passages for one request take at most an eighth of the budget's `max`, up to 2,000 tokens.
+    /// Passages for one request take at most a sixth of the budget's `max`, up to 2,000 tokens.
     pub fn new() -> Self {
         Self::default()
     }
@@ -121,8 +121,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             passage.text = secrets::masked(&passage.text).into();
         }
 
-        let most =
-            settings.tokens.unwrap_or((budget.max() / crate::k("RSHARE", 8.0) as u64).min(2_000));
+        let most = settings.tokens.unwrap_or((budget.max() / 6).min(2_000));
         let found = Passages { passages, tokens: 0 };
         let tokens = editor.count(&found.text_within(most, editor)?);
         Some(Passages { tokens, ..found })

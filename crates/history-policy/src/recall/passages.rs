@@ -62,7 +62,14 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             let text = as_displayed(&text[..text.floor_char_boundary(LONGEST_TEXT)]);
             for piece in pieces(&text) {
                 let (index, source) = (passages.len(), source.clone());
-                passages.push(Passage { position, index, is_last: false, is_users, source, text: piece });
+                passages.push(Passage {
+                    position,
+                    index,
+                    is_last: false,
+                    is_users,
+                    source,
+                    text: piece,
+                });
             }
             passages.last_mut().into_iter().for_each(|last| last.is_last = true);
         }

@@ -60,7 +60,7 @@ impl Summarize {
         Self { allowance: Some(tokens), ..self }
     }
 
-    /// Gives the summary three quarters of that space by default, rather than one. It then has room
+    /// Gives the summary 85% of that space by default, rather than a quarter. It then has room
     /// for the passages that the agent is working on, which do more for it than a longer tail.
     #[must_use]
     pub fn as_working_set(self) -> Self {
@@ -106,11 +106,7 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
     }
 
     fn allowance(&self, space: u64) -> u64 {
-        let share = if self.is_working_set {
-            (space as f32 * crate::k("SHARE", 0.85)) as u64
-        } else {
-            space / 4
-        };
+        let share = if self.is_working_set { space / 20 * 17 } else { space / 4 };
         self.allowance.unwrap_or(share.max(space.min(2_000))).max(1)
     }
 

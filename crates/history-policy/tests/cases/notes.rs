@@ -163,7 +163,11 @@ fn json_in_strings_counts_towards_the_nesting() {
 
 #[test]
 fn a_repeat_is_noted_once_unless_it_asks() {
-    let twice = |role, text| notes([say(role, text), Message::new(Role::Other, 1), say(role, text)], "Well?").lines().count();
+    let twice = |role, text| {
+        notes([say(role, text), Message::new(Role::Other, 1), say(role, text)], "Well?")
+            .lines()
+            .count()
+    };
     assert_eq!((twice(Role::Assistant, "All done."), twice(Role::User, "Is it done?")), (1, 1));
     assert_eq!(twice(Role::Assistant, "Shall I?"), 2);
 }
