@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 
 use crate::shell::{cargo, root, run};
 
-pub const NAMES: [&str; 7] =
-    ["window", "compact", "file", "parallel", "scaling", "session", "resume"];
+pub const NAMES: [&str; 8] =
+    ["window", "compact", "file", "parallel", "scaling", "auto", "session", "resume"];
 
 /// Runs those in `names`, or all if there are none. A missed target does not stop the rest.
 pub fn all(names: &[String]) -> Result<()> {
@@ -15,10 +15,10 @@ pub fn all(names: &[String]) -> Result<()> {
     let build =
         |what: &str| run(&mut cargo(&format!("build --release --target-dir target {what}")));
     let built = |name: &str| root().join(format!("target/release/{name}{EXE_SUFFIX}"));
-    if ["file", "parallel", "scaling"].iter().any(chosen) {
+    if ["file", "parallel", "scaling", "auto"].iter().any(chosen) {
         build("--package history-cli --bin history-cli")?;
     }
-    if ["window", "compact", "file", "parallel", "scaling", "session"].iter().any(chosen) {
+    if ["window", "compact", "file", "parallel", "scaling", "auto", "session"].iter().any(chosen) {
         let features = if chosen(&"compact") { "rig" } else { "" };
         build(&format!("--manifest-path xtask/bench/Cargo.toml --features={features}"))?;
     }

@@ -89,11 +89,11 @@ impl Compactor {
         Self { budget, derived: Derived { max: false, target: false, ..self.derived }, ..self }
     }
 
-    /// Compacts above this many tokens, or 1 if it is 0. The target is then three fifths of the
+    /// Compacts above this many tokens, or 1 if it is 0. The target is then five eighths of the
     /// way there from what no cut can reduce: the tools, the system prompt and what is reserved.
     #[must_use]
     pub fn with_max(self, tokens: u64) -> Self {
-        let budget = Budget::new(tokens.max(1), (tokens / 5 * 3).max(1))
+        let budget = Budget::new(tokens.max(1), (tokens / 8 * 5).max(1))
             .map_or(self.budget, |it| it.reserve(self.budget.reserved()));
         Self { budget, derived: Derived { max: false, target: true, ..self.derived }, ..self }
     }

@@ -66,7 +66,9 @@ pub enum Error {
         version: u64,
     },
     /// The checkpoint cannot be used. [`reset`](crate::Conversation::reset) replaces it.
-    #[error("the checkpoint is damaged: {reason}; a reset replaces it, and loses no message")]
+    #[error(
+        "the checkpoint is damaged: {reason}; a reset or a new session replaces it, and loses no message"
+    )]
     #[non_exhaustive]
     DamagedCheckpoint {
         /// What is wrong with it.

@@ -71,7 +71,7 @@ fn a_shop() {
 
 #[test]
 fn a_coding_task() {
-    insta::assert_snapshot!(notes(&coding(), "Continue.", &[50, 90, 130, 180, 260, 900]));
+    insta::assert_snapshot!(notes(&coding(), "Continue.", &[50, 90, 130, 180, 260, 900, 7_000]));
 }
 
 #[test]

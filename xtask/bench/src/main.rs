@@ -2,6 +2,7 @@
 //!
 //! Each target has a process of its own, since a child's peak memory starts at its parent's.
 
+mod auto;
 #[cfg(feature = "rig")]
 mod compact;
 mod conversation;
@@ -28,6 +29,7 @@ fn main() -> Result<()> {
         #[cfg(feature = "rig")]
         ["compact", _] => compact::run(&mut table)?,
         ["session", _] => session::run(&mut table)?,
+        ["auto", history] => auto::run(&mut table, Path::new(history))?,
         ["file", history] => file::run(&mut table, Path::new(history))?,
         ["parallel", history] => parallel::run(&mut table, Path::new(history))?,
         ["scaling", history] => scaling::run(&mut table, Path::new(history))?,

@@ -1,6 +1,6 @@
 //! What a session knows that the history cannot tell it. `docs/checkpoints.md` describes the JSON.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,8 @@ const VERSION: u64 = 1;
 
 /// The most compactions that are remembered. Each holds a summary, so they cannot all be.
 const MOST_POINTS: usize = 32;
+/// A working set is large, so of those fewer are remembered, but always the latest two.
+const MOST_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct SessionCheckpoint {
@@ -33,13 +35,21 @@ pub(super) struct SessionCheckpoint {
 pub(super) struct Point {
     pub covers: Prefix,
     pub view: history_policy::Checkpoint,
+    #[serde(skip)]
+    bytes: OnceLock<usize>,
+}
+
+impl Point {
+    fn bytes(&self) -> usize {
+        *self.bytes.get_or_init(|| serde_json::to_vec(self).map_or(0, |json| json.len()))
+    }
 }
 
 impl SessionCheckpoint {
     pub fn read(json: &str) -> Result<Self, Error> {
         let checkpoint: Self = versioned::read(json, VERSION)?;
         let is_sound = |point: &Arc<Point>| {
-            let Point { covers, view } = &**point;
+            let Point { covers, view, .. } = &**point;
             covers.messages == view.pushed()
                 && covers.messages <= checkpoint.covers.messages
                 && view.positions().chain([covers.messages]).is_sorted_by(|a, b| a < b)
@@ -68,13 +78,18 @@ impl SessionCheckpoint {
         self.note_progress(pipeline, reading);
         // After an overflow the same messages are compacted a second time.
         self.points.pop_if(|point| point.covers == self.covers);
-        self.points.push(Arc::new(Point { covers: self.covers, view: pipeline.view.checkpoint() }));
-        if self.points.len() > MOST_POINTS {
+        let (covers, view) = (self.covers, pipeline.view.checkpoint());
+        self.points.push(Arc::new(Point { covers, view, bytes: OnceLock::new() }));
+        while self.has_too_many_points() {
             // Edits are mostly recent, so it is every second one of the older half that goes.
-            let mut index = 0..;
-            self.points
-                .retain(|_| index.next().is_some_and(|n| n % 2 == 1 || n >= MOST_POINTS / 2));
+            let (older, mut index) = (self.points.len() / 2, 0..);
+            self.points.retain(|_| index.next().is_some_and(|n| n % 2 == 1 || n >= older));
         }
+    }
+
+    fn has_too_many_points(&self) -> bool {
+        let bytes = self.points.iter().map(|point| point.bytes()).sum::<usize>();
+        self.points.len() > MOST_POINTS || (self.points.len() > 2 && bytes > MOST_BYTES)
     }
 
     /// Whether the latest point is where the session stands, with no message after it.

@@ -126,7 +126,7 @@ async fn a_rule_outlasts_routine_requests_in_any_language() {
 
 #[tokio::test]
 async fn the_latest_plan_stays_whole() {
-    let steps = |seed| Vec::from_iter((0..9).map(|at| words(seed + at, 9).join(" ")));
+    let steps = |seed: usize| Vec::from_iter((0..9).map(|at| words(seed + at, 9).join(" ")));
     let plan = |seed| {
         let todos = steps(seed).into_iter().map(|it| json!({"status": "pending", "content": it}));
         step("todo", json!({"todos": Vec::from_iter(todos)}), "Saved.")

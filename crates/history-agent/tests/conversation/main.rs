@@ -1,6 +1,7 @@
 //! `Conversation`, case by case.
 #![allow(clippy::unwrap_used)]
 
+mod auto;
 mod catch_up;
 mod common;
 mod context;
@@ -17,4 +18,6 @@ mod streams;
 mod summarizing;
 #[cfg(feature = "sqlite")]
 mod version1;
+#[cfg(feature = "sqlite")]
+mod version2;
 mod writers;

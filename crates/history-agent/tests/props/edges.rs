@@ -20,6 +20,7 @@ fn assert_written_as_whole(format: Format, history: &[String]) {
         clears: false,
         summarizes: false,
         strips: false,
+        shrinks: false,
     };
     let partial = compact(&settings.compactor(), history);
     let whole = compact(&settings.compactor().whole(), history);

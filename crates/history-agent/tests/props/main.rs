@@ -1,6 +1,7 @@
 //! The guarantees from end to end: a provider's JSON in, a provider's JSON out.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "helpers of tests")]
 
+mod attributed;
 mod edges;
 #[path = "../../../history-format/tests/props/generate.rs"]
 mod generate;
@@ -15,7 +16,8 @@ use generate::{Piece, Turn, format, turns, write};
 use history_agent::core::{Fate, Message, Role};
 use history_agent::format::{Flaw, Repair, check, repair};
 use history_agent::policy::{
-    ClearToolResults, Digest, KeepPairs, PinFirstUser, PinId, PinLatestUser, Summarize,
+    CapResults, ClearStale, ClearToolResults, Digest, KeepPairs, PinFirstUser, PinId,
+    PinLatestUser, PointToRepeats, RecallPassages, RecognizeOutput, Summarize, TidyResults,
 };
 use history_agent::source::{Loader, MemorySource, Record};
 use history_agent::{Budget, Compacted, Compactor, Document, Format, Policy, Thinking};
@@ -31,6 +33,8 @@ struct Settings {
     clears: bool,
     summarizes: bool,
     strips: bool,
+    /// Has the parts of `auto`, with a cap that short results reach.
+    shrinks: bool,
 }
 
 impl Settings {
@@ -41,6 +45,15 @@ impl Settings {
         }
         if self.whole_turns {
             policy = policy.with(KeepPairs::turns());
+        }
+        if self.shrinks {
+            policy = policy
+                .with_reducer(RecognizeOutput::by_shape())
+                .with_reducer(TidyResults)
+                .with_reducer(CapResults::new().with_tokens(450))
+                .with_reducer(PointToRepeats)
+                .with_reducer(ClearStale)
+                .with_recall(RecallPassages::new().with_tokens(250));
         }
         if self.clears {
             policy = policy.with_reducer(ClearToolResults::new());
@@ -68,7 +81,7 @@ impl Settings {
     }
 
     fn without_reducers(self) -> Self {
-        Self { clears: false, summarizes: false, strips: false, ..self }
+        Self { clears: false, summarizes: false, strips: false, shrinks: false, ..self }
     }
 
     /// Judges `json` afresh, as the provider would, and gives its messages and its tokens.
@@ -100,10 +113,20 @@ impl Settings {
 }
 
 fn settings() -> impl Strategy<Value = Settings> {
-    (format(), 1..600_u64, 30..=100_u64, any::<[bool; 5]>()).prop_map(
+    (format(), 1..600_u64, 30..=100_u64, any::<[bool; 6]>()).prop_map(
         |(format, max, percent, on)| {
-            let [first_user, whole_turns, clears, summarizes, strips] = on;
-            Settings { format, max, percent, first_user, whole_turns, clears, summarizes, strips }
+            let [first_user, whole_turns, clears, summarizes, strips, shrinks] = on;
+            Settings {
+                format,
+                max,
+                percent,
+                first_user,
+                whole_turns,
+                clears,
+                summarizes,
+                strips,
+                shrinks,
+            }
         },
     )
 }
@@ -158,9 +181,9 @@ proptest! {
             prop_assert_eq!(message.json == history[outcome.position], outcome.fate == Fate::Kept);
         }
         prop_assert_eq!(stayed.next(), None);
-        if report.compactions == 0 {
+        if report.compactions == 0 && !settings.shrinks {
             prop_assert_eq!(texts(&sent), history);
-        } else if !settings.strips {
+        } else if !settings.strips && !history.is_empty() {
             prop_assert!(matches!(report.messages.last().unwrap().fate, Fate::Kept | Fate::Edited));
         }
     }

@@ -21,7 +21,7 @@ pub struct SummaryOptions {
     /// Leave keys and passwords unmasked in summaries and recalled passages
     #[arg(long)]
     keep_secrets: bool,
-    /// The summary's share of the target [default: a quarter, or up to 2,000 of a small one; with --auto, three quarters]
+    /// The summary's share of the target [default: a quarter, or up to 2,000 of a small one; with --auto, most of it]
     #[arg(long, value_name = "N", value_parser = tokens)]
     summary_tokens: Option<u64>,
     /// An OpenAI-compatible base URL, ending in /v1; any key is read from HISTORY_SUMMARY_KEY
