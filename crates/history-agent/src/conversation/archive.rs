@@ -6,7 +6,6 @@ use history_policy::{Archive, View, async_trait};
 use history_source::store::{StoreError, Words};
 
 use super::Conversation;
-use super::checkpoint::Kept;
 use super::resume::Origins;
 
 pub(super) struct StoreArchive<'a> {
@@ -23,8 +22,7 @@ impl Archive<Message> for StoreArchive<'_> {
     }
 
     fn shown(&self, view: &View<Message>) -> Vec<u64> {
-        let position = |kept| if let Kept::Stored(it) = kept { it.checked_sub(1) } else { None };
-        self.origins.of(view).into_iter().filter_map(position).collect()
+        view.originals().filter_map(|(_, it)| self.origins.position(it)?.checked_sub(1)).collect()
     }
 
     async fn find(&self, word: &str, limit: usize) -> Vec<u64> {

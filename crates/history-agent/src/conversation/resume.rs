@@ -31,7 +31,7 @@ pub(super) struct Resumed {
     pub origins: Origins,
 }
 
-/// The messages that were read from the store, by id.
+/// The stored messages that the pipeline's were made from, by id.
 pub(super) struct Origins(HashMap<String, Stored>);
 
 /// A message as it was read: from the store, or with its role from the checkpoint.
@@ -120,7 +120,18 @@ impl Conversation {
         if is_as_sent {
             pipeline.assume_compacted();
         }
-        let stored = read.into_iter().filter(|read| read.role.is_none()).map(|read| read.stored);
+        let mut origins = HashMap::new();
+        for Read { stored, role } in read {
+            let stored = match role {
+                None => Some(stored),
+                // Recall must know where a repaired message stands, or it would bring it back.
+                Some(_) if pipeline.setup.policy.recalls() && !stored.id.is_empty() => {
+                    self.store.get(&self.name, &stored.id).await?
+                }
+                Some(_) => None,
+            };
+            origins.extend(stored.map(|stored| (stored.id.clone(), stored)));
+        }
         Ok(Resumed {
             pipeline,
             format: certain,
@@ -129,7 +140,7 @@ impl Conversation {
             repairs: repaired.repairs,
             awaited: Call::among(repaired.awaited),
             warnings,
-            origins: Origins(stored.map(|stored| (stored.id.clone(), stored)).collect()),
+            origins: Origins(origins),
         })
     }
 
@@ -168,6 +179,11 @@ impl Conversation {
 }
 
 impl Origins {
+    /// The position in the store of the message that `message` is, or is a repair of.
+    pub fn position(&self, message: &Message) -> Option<u64> {
+        Some(self.0.get(message.id.as_ref()?)?.position)
+    }
+
     /// Where each message of `view` comes from.
     pub fn of(&self, view: &View<Message>) -> Vec<Kept> {
         let kept = |(_, Message { id, role, json, .. }): (usize, &Message)| {

@@ -1,6 +1,6 @@
 //! `auto` in a store and in a session.
 
-use history_agent::Compactor;
+use history_agent::{Compactor, Request};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -21,7 +21,8 @@ async fn a_store_and_a_session_recall_the_same_passage_in_any_language() {
         let told = vec![user("Read my notes."), call("n", "notes", "{}"), result("n", fact)];
         let history = [told, vec![assistant("Done.")], rounds(0..150)].concat();
         let (chat, store) = start(auto(1_500).stable(), history.clone()).await;
-        assert!(!context(&chat).await.to_json().contains(fact));
+        // Compacting now leaves room for the turns below.
+        assert!(!chat.compact(&Request::default()).await.unwrap().to_json().contains(fact));
 
         chat.push(user(question).to_string()).await.unwrap();
         let stored = context(&chat).await;
@@ -53,4 +54,18 @@ async fn a_session_of_large_summaries_remembers_fewer() {
     let points = saved.parse::<Value>().unwrap()["points"].as_array().unwrap().len();
     assert!(points < prompt.report().compactions.min(32), "{points}");
     assert!(saved.len() < 4_200_000, "{}", saved.len());
+}
+
+#[tokio::test]
+async fn a_repaired_message_that_is_in_the_prompt_is_not_recalled() {
+    let (chat, _) = start(auto(1_500), rounds(0..150)).await;
+    context(&chat).await;
+    let broken = r#"{"role":"user","content":"The flowerpot hides the spare key. \ud83d"}"#;
+    chat.push(broken).await.unwrap();
+    context(&chat).await;
+
+    let next = vec![assistant("Noted."), user("Which flowerpot hides the spare key?")];
+    chat.push_all(next, None).await.unwrap();
+    let prompt = context(&chat).await.to_json();
+    assert_eq!(prompt.matches("The flowerpot hides").count(), 1, "{prompt}");
 }

@@ -29,9 +29,10 @@ async fn version_2_gives_its_recorded_prompt_and_goes_on() {
     }
 
     // The summarizer reads its old state, or it would warn and lose the lists.
-    chat.push_all([vec![assistant("There.")], rounds(0..150)].concat(), None).await.unwrap();
+    chat.push_all([vec![assistant("There.")], rounds(0..400)].concat(), None).await.unwrap();
     let next = context(&chat).await;
-    assert!(next.report().compactions > 0 && next.report().warnings.is_empty());
+    assert!(next.report().compactions > 0);
+    assert_eq!(next.report().warnings, [""; 0]);
     assert!(next.to_json().contains("Files changed:\\n  src/fees.py"));
 }
 
@@ -45,11 +46,13 @@ async fn make_the_fixture() {
     let step = |name, arguments: serde_json::Value, text: &str| {
         vec![call("c", name, &arguments.to_string()), result("c", text)]
     };
+    // The summary keeps the ends of a result, so its middle has to be recalled.
+    let notes = "Garden\nThe spare key is behind the third flowerpot.\nWater\nWeed\nSweep";
     let code = "def late_fee(days_late):\n    return DAILY_FEE * days_late\n";
     let plan = json!({"todos": [{"content": "Cap the fee", "status": "pending"}, {"content": "Test it", "status": "pending"}]});
     let start = [
         vec![user("Cap late_fee in src/fees.py.")],
-        step("notes", json!({}), "The spare key is behind the third flowerpot."),
+        step("notes", json!({}), notes),
         step("plan", plan, "Saved."),
         step("write", json!({"path": "src/fees.py", "content": code}), "Written."),
         vec![assistant("Done.")],

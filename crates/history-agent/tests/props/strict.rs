@@ -73,6 +73,10 @@ proptest! {
                 let Ok(context) = chat.context(&Request::default()).await else { continue };
                 let sent = texts(context.messages());
                 accept(&compactor, &history, &sent);
+                // A request loses its passages if another overtakes it before the reply.
+                if !json.contains(r#""role":"assistant""#) {
+                    previous.pop_if(|last: &mut String| last.contains("<recalled_messages>"));
+                }
                 assert!(context.report().compactions > 0 || sent.starts_with(&previous), "{previous:#?} {sent:#?}");
                 previous = sent;
             }

@@ -54,7 +54,7 @@ pub(super) fn order(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usize)>
 
     let candidates = candidates(notes, &heat, steps);
     let mut ranking = Ranking { candidates, lines, names, taken: HashMap::new() };
-    let order = greedy::order(&mut ranking, FLOOR);
+    let order = greedy::order(&mut ranking);
     order.into_iter().map(|at| &ranking.candidates[at]).map(|it| (it.pick, it.size)).collect()
 }
 
@@ -187,6 +187,10 @@ impl Greedy for Ranking<'_> {
         let worth = names.fold(own * novelty, |sum, (_, worth)| sum + worth);
         let taken = self.taken.get(&pick.note).copied().unwrap_or(0) as f32;
         worth / (*size as f32 + *opening as f32 / 2.0 + OVERHEAD) / (1.0 + taken / SATED)
+    }
+
+    fn floor(&self, _: usize) -> f32 {
+        FLOOR
     }
 
     fn take(&mut self, at: usize) {

@@ -31,6 +31,8 @@ const MOST_FIELDS: usize = 16;
 const SATED: f32 = 2_000.0;
 /// What is worth less than this for each byte is left out even if there is room, as all is billed.
 const FLOOR: f32 = 0.003;
+/// The facts of a result that has no more bytes than this cost so little that they have no floor.
+const FEW_FACTS: usize = 256;
 
 // What a text is worth as a whole, on the scale of `values::weight`.
 const ERROR_LINE: f32 = 0.8;
@@ -50,7 +52,7 @@ pub(super) fn order(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usize)>
     let mut ranking = Ranking::new(notes, visible);
     ranking.candidates = ranking.candidates();
     let (mut order, mut opened) = (Vec::new(), HashSet::new());
-    for at in greedy::order(&mut ranking, FLOOR) {
+    for at in greedy::order(&mut ranking) {
         let Candidate { pick, size, .. } = ranking.candidates[at];
         if opened.insert(pick.note) {
             // Without it, a call that failed would look like one that worked.
@@ -73,6 +75,7 @@ struct Candidate<'a> {
     /// How likely this place is to matter, whatever its values.
     interest: f32,
     size: usize,
+    floor: f32,
 }
 
 struct Ranking<'a> {
@@ -97,7 +100,7 @@ impl Greedy for Ranking<'_> {
     }
 
     fn worth(&self, at: usize) -> f32 {
-        let Candidate { pick, values, own, interest, size } = &self.candidates[at];
+        let Candidate { pick, values, own, interest, size, .. } = &self.candidates[at];
         let new = values.iter().filter(|(value, _)| !self.shown.contains(value));
         let worth = new.map(|(value, weight)| {
             let uses = self.uses.get(value).copied().unwrap_or(0).min(MOST_USES);
@@ -107,6 +110,10 @@ impl Greedy for Ranking<'_> {
         let own = if pick.item == Item::Opening && taken.is_some() { 0.0 } else { *own };
         let fill = 1.0 + taken.unwrap_or(0) as f32 / SATED;
         worth.fold(own, |sum, worth| sum + worth) * interest / (*size as f32 + OVERHEAD) / fill
+    }
+
+    fn floor(&self, at: usize) -> f32 {
+        self.candidates[at].floor
     }
 
     fn take(&mut self, at: usize) {
@@ -179,6 +186,7 @@ impl<'a> Ranking<'a> {
                     own: if is_read(note) { CALL_THAT_READS } else { CALL_THAT_CHANGES },
                     interest: recency,
                     size: note.source.size(),
+                    floor: FLOOR,
                 });
             }
             let facts = || note.records.iter().flat_map(|record| &record.facts);
@@ -186,6 +194,8 @@ impl<'a> Ranking<'a> {
             facts().for_each(|fact| *alike.entry(&fact.key).or_default() += 1.0);
             let rarity = Rarity::of(note);
             let opening = note.source.size() / facts().count().clamp(1, 4);
+            let is_brief = facts().map(Fact::size).sum::<usize>() <= FEW_FACTS;
+            let floor = if is_brief && !note.source.is_quoted() { 0.0 } else { FLOOR };
 
             for (r, record) in note.records.iter().enumerate() {
                 let about = self
@@ -216,6 +226,7 @@ impl<'a> Ranking<'a> {
                         own,
                         interest: recency * (1.0 + RELEVANCE * relevance) / crowd,
                         size: fact.size() + if fact.lead { 0 } else { lead / 2 } + opening,
+                        floor,
                     });
                 }
             }

@@ -175,11 +175,13 @@ fn a_repeat_is_noted_once_unless_it_asks() {
 #[test]
 fn a_value_is_whole_up_to_200_bytes_and_text_beyond() {
     for (len, is_whole) in [(200, true), (201, false)] {
-        let value = format!("/srv/{}", "a".repeat(len - 5));
-        let json = format!(r#"{{"to":"{value}"}}"#);
-        let notes = notes(step("copy", &json.replace("to", "from"), &json), "Well?");
-        assert_eq!(notes.matches(&format!("={value}")).count(), if is_whole { 2 } else { 0 });
-        assert!(notes.contains(&value));
+        let [from, to] = ["a", "b"].map(|it| format!("/srv/{}", it.repeat(len - 5)));
+        let (given, result) = (json!({"from": from}).to_string(), json!({"to": to}).to_string());
+        let notes = notes(step("copy", &given, &result), "Well?");
+        for value in [from, to] {
+            assert_eq!(notes.contains(&format!("={value}")), is_whole, "{notes}");
+            assert!(notes.contains(&value));
+        }
     }
 }
 
