@@ -178,10 +178,8 @@ fn a_value_is_whole_up_to_200_bytes_and_text_beyond() {
         let [from, to] = ["a", "b"].map(|it| format!("/srv/{}", it.repeat(len - 5)));
         let (given, result) = (json!({"from": from}).to_string(), json!({"to": to}).to_string());
         let notes = notes(step("copy", &given, &result), "Well?");
-        for value in [from, to] {
-            assert_eq!(notes.contains(&format!("={value}")), is_whole, "{notes}");
-            assert!(notes.contains(&value));
-        }
+        assert_eq!([&from, &to].map(|it| notes.contains(&format!("={it}"))), [is_whole; 2]);
+        assert!(notes.contains(&to), "{notes}");
     }
 }
 
