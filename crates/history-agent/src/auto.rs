@@ -77,11 +77,15 @@ impl Derived {
         let target = if self.target { target() } else { given.target() };
         let budget =
             Budget::new(max, target.clamp(1, max)).map_or(given, |it| it.reserve(given.reserved()));
-        let warning = || {
-            format!(
+        let warning = match limit {
+            None => Some(format!(
                 "the model's input limit is not known, so the budget is {max} tokens; set a max"
-            )
+            )),
+            Some(0) => {
+                Some("the reply that the request allows takes all of the model's context".into())
+            }
+            Some(_) => None,
         };
-        (budget, limit.is_none().then(warning))
+        (budget, warning)
     }
 }

@@ -11,6 +11,7 @@ const CONVERSE: &str = "Bedrock's Converse format";
 const VERCEL: &str = "the Vercel AI SDK's format";
 const LANGCHAIN: &str = "LangChain's format";
 const INTERACTIONS: &str = "Gemini's Interactions format";
+const CAMEL_CASE: &str = "a JavaScript library's own format";
 const UNKNOWN: &str = "an unknown format";
 
 /// Refuses a message that was read, if it has what no format of ours would.
@@ -36,6 +37,7 @@ pub(crate) fn check(
         let is_typed = |block: &Block<'_>| of_part(&block.json.object());
         found = found.or_else(|| blocks.iter().find_map(is_typed));
     }
+    let found = found.or_else(|| of_missing_content(format, message, blocks));
     found.map_or(Ok(()), |found| Err(refusal(found)))
 }
 
@@ -66,7 +68,6 @@ fn by_type(name: &'static str, object: &Object<'_>) -> Found {
 
 /// Calls and results in fields that no format of ours has.
 fn of_calls(message: &Object<'_>) -> Option<Found> {
-    const CAMEL_CASE: &str = "a JavaScript library's own format";
     let signs = [
         ("toolInvocations", VERCEL),
         ("toolCalls", CAMEL_CASE),
@@ -76,6 +77,17 @@ fn of_calls(message: &Object<'_>) -> Option<Found> {
     // Most messages have a role and content alone.
     message.fields().find(|(key, _)| key.starts_with("tool"))?;
     by_field(message, &signs)
+}
+
+/// A message in which we have read nothing, though it has a list of blocks under another name.
+fn of_missing_content(format: Format, message: &Object<'_>, blocks: &[Block<'_>]) -> Option<Found> {
+    let is_empty = |block: &Block<'_>| matches!(&block.kind, Kind::Result { content, .. } if content.is_empty());
+    let has_own = || message.fields().any(|(key, _)| key == format.layout().content_key);
+    if !blocks.iter().all(is_empty) || message.has("type") || has_own() {
+        return None;
+    }
+    let (key, _) = message.fields().find(|(_, it)| it.is_array() && it.first().is_object())?;
+    Some((UNKNOWN, format!("its content is in {}", excerpt(&key))))
 }
 
 /// What is not a message at all, such as a line of a log that wraps one.
@@ -90,6 +102,7 @@ fn of_item(item: &Object<'_>) -> Option<Found> {
         ("from", "the ShareGPT format"),
         ("lc", LANGCHAIN),
         ("additional_kwargs", LANGCHAIN),
+        ("callId", CAMEL_CASE),
         ("chat_history", "Cohere's first format"),
         ("choices", RESPONSE),
         ("candidates", RESPONSE),
@@ -132,9 +145,20 @@ fn of_tool_block(block: &Object<'_>) -> Option<Found> {
         kind if kind.starts_with("tool-") => Some(by_type(VERCEL, block)),
         "tool_call" | "invalid_tool_call" => Some(by_type(LANGCHAIN, block)),
         "function_call" | "function_result" => Some(by_type(INTERACTIONS, block)),
-        "toolCall" | "toolResult" => Some(by_type(UNKNOWN, block)),
-        _ => None,
+        kind => names_call_or_result(kind).then(|| by_type(UNKNOWN, block)),
     })
+}
+
+/// Whether a type says that its block is a call or a result, in whatever spelling.
+fn names_call_or_result(kind: &str) -> bool {
+    const SUBJECTS: [&str; 2] = ["tool", "function"];
+    const ACTS: [&str; 8] =
+        ["call", "use", "request", "invocation", "result", "response", "return", "output"];
+    // These are Anthropic's, which turn up here while a history's format is not yet known.
+    let is_ours = kind.ends_with("tool_use") || kind.ends_with("tool_result");
+    let kind = kind.to_ascii_lowercase();
+    let has = |words: &[&str]| words.iter().any(|word| kind.contains(word));
+    !is_ours && has(&SUBJECTS) && has(&ACTS)
 }
 
 /// Other formats have `parts` too, but only Gemini's parts do not say what they are.

@@ -1,7 +1,7 @@
 //! The tokens that a request took, as the provider reports them.
 
+use crate::Format;
 use crate::json::{Json, Object};
-use crate::{Format, response::unwrap};
 
 /// The sizes of a prompt and of its reply, as the provider counted them.
 ///
@@ -62,7 +62,7 @@ impl Usage {
     /// usage object alone. Only a whole response always shows whether it is
     /// [`summed`](Self::summed). For a whole stream, use [`Reply::parse`](crate::Reply::parse).
     pub fn parse(response: &str) -> Option<Self> {
-        Self::of_body(&unwrap(Json::parse(response).ok()?, &["response", "message"]))
+        Self::of_body(&Json::parse(response).ok()?.payload(&["response", "message"]))
     }
 
     pub(crate) fn of_body(body: &Object<'_>) -> Option<Self> {

@@ -1,8 +1,14 @@
 //! Tells which tool a result comes from.
 
-use history_core::{OpenCalls, Part, Role};
+use history_core::{MessageLike, OpenCalls, Part, Role};
 
-use crate::text;
+use crate::{shapes, text, view::Slot};
+
+/// What a code block counts as a call of, where an agent acts in plain text.
+pub(crate) const ACTION: &str = "action";
+
+/// How many messages back the call that a result answers is sought.
+const CALL_REACH: usize = 512;
 
 /// Follows the parts of a history in order, and knows the call that each result answers.
 #[derive(Default)]
@@ -26,6 +32,34 @@ impl<'a> Calls<'a> {
         }
         None
     }
+}
+
+/// The text of each result in `message`, with the name and the arguments of its call. It follows
+/// the messages in `earlier`.
+pub(crate) fn with_calls<'a, M: MessageLike>(
+    earlier: &'a [Slot<M>],
+    message: &'a M,
+) -> Vec<(&'a str, Option<(&'a str, &'a str)>)> {
+    if !crate::rules::has_result(message) {
+        return Vec::new();
+    }
+    let roles = || earlier.iter().rev().take(CALL_REACH).map(|slot| slot.current.role());
+    let results = roles().take_while(|role| *role != Role::Assistant).count();
+    let reply = roles().skip(results).take_while(|role| *role == Role::Assistant).count();
+    let (mut calls, mut action) = (Calls::default(), None);
+    for slot in &earlier[earlier.len() - results - reply..] {
+        for part in slot.current.parts() {
+            calls.read(slot.current.role(), part);
+            if let (Role::Assistant, Part::Text(text)) = (slot.current.role(), part) {
+                action = shapes::split_action(text).map(|(_, code)| (ACTION, code));
+            }
+        }
+    }
+    let read = |part| match (part, calls.read(message.role(), part)) {
+        (Part::Result { text, .. }, call) => Some((text, call.or(action))),
+        _ => None,
+    };
+    message.parts().filter_map(read).collect()
 }
 
 /// A call's name and the start of its arguments, by which a stub or a pointer refers to it.

@@ -5,10 +5,7 @@ use std::fmt;
 use history_core::{Budget, Edit, Editor, MessageLike, Part, Role};
 
 use crate::view::Slot;
-use crate::{Policy, View, calls::Calls, recall::RECALLED};
-
-/// How many messages back the call that a result answers is sought.
-const CALL_REACH: usize = 512;
+use crate::{Policy, View, calls::with_calls, recall::RECALLED};
 
 /// A message that is about to enter the prompt, as a [`Reducer`](crate::Reducer) sees it.
 pub struct Entry<'a, M> {
@@ -23,8 +20,8 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     /// Appends the history's next message to `view`, once each reducer has
     /// [seen it enter](crate::Reducer::on_entry).
     pub fn admit(&self, view: &mut View<M>, message: M, editor: &dyn Editor<M>, budget: Budget) {
-        // Passages are for the request that gets the reply. Whoever reads this history from its
-        // start would place none at one that another has overtaken, and all must agree.
+        // If the user writes again before the model replies, the earlier request loses its recalled
+        // passages. A replay recalls only just before a reply, and must give the same prompt.
         if message.role() != Role::Assistant {
             view.change(view.slots.len().wrapping_sub(1), |slot| slot.revert(RECALLED, editor));
         }
@@ -83,10 +80,7 @@ impl<M: MessageLike> Entry<'_, M> {
         reason: &str,
         change: impl Fn(&Self, &str, Option<(&str, &str)>) -> Option<String>,
     ) {
-        if !crate::rules::has_result(self.message()) {
-            return;
-        }
-        let results = self.results().into_iter().enumerate();
+        let results = with_calls(&self.view.slots, self.message()).into_iter().enumerate();
         let edits = Vec::from_iter(results.filter_map(|(index, (text, call))| {
             Some(Edit::ReplaceResult { index, text: change(self, text, call)? })
         }));
@@ -95,22 +89,11 @@ impl<M: MessageLike> Entry<'_, M> {
         }
     }
 
-    /// The text of each result, with the name and the arguments of its call.
-    fn results(&self) -> Vec<(&str, Option<(&str, &str)>)> {
-        let earlier = || self.earlier().take(CALL_REACH);
-        let results = earlier().take_while(|it| it.role() != Role::Assistant).count();
-        let reply = earlier().skip(results).take_while(|it| it.role() == Role::Assistant).count();
-        let mut calls = Calls::default();
-        for slot in &self.view.slots[self.view.slots.len() - results - reply..] {
-            for part in slot.current.parts() {
-                calls.read(slot.current.role(), part);
-            }
-        }
-        let read = |part| match (part, calls.read(self.message().role(), part)) {
-            (Part::Result { text, .. }, call) => Some((text, call)),
-            _ => None,
-        };
-        self.message().parts().filter_map(read).collect()
+    /// The call that a result answers, given the place of its message among the
+    /// [`earlier`](Self::earlier) ones, and its own among that message's results.
+    pub(crate) fn earlier_call(&self, back: usize, index: usize) -> Option<(&str, &str)> {
+        let (earlier, rest) = self.view.slots.split_at(self.view.slots.len() - 1 - back);
+        with_calls(earlier, &*rest[0].current).get(index)?.1
     }
 
     fn has_media_in_result(&self) -> bool {

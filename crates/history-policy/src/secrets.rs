@@ -47,6 +47,9 @@ const NAMES: [&str; 12] = [
 /// Tokens that only say where a list goes on, which the agent needs again.
 const HARMLESS: [&str; 5] = ["page", "next", "continuation", "cursor", "sync"];
 
+/// A value is judged by this much of its start.
+const TELLING_BYTES: usize = 128;
+
 /// The texts of some messages that hold a secret, masked, by their message and part.
 #[derive(Default)]
 pub(crate) struct Masked(HashMap<(usize, usize), String>);
@@ -102,8 +105,7 @@ pub(crate) fn masked(text: &str) -> Cow<'_, str> {
 /// Words that start as keys do, and the values after a name that says what they are.
 fn by_word(text: &str) -> impl Iterator<Item = Range<usize>> {
     let is_apart = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '-');
-    text.split(is_apart).filter(|word| word.len() >= 4).filter_map(move |word| {
-        let start = word.as_ptr().addr() - text.as_ptr().addr();
+    let secret_at = move |start: usize, word: &str| {
         // In JSON, the `n` of a line break clings to the word after it.
         let escaped = usize::from(text[..start].ends_with('\\'));
         let (word, start) = (&word[escaped..], start + escaped);
@@ -113,6 +115,12 @@ fn by_word(text: &str) -> impl Iterator<Item = Range<usize>> {
             return Some(start..start + text[start..start + length].trim_end_matches('.').len());
         }
         value_after(word, text, start + word.len())
+    };
+    // The words within a secret are passed over, or each would be followed to its end again.
+    let mut done = 0;
+    text.split(is_apart).filter(|word| word.len() >= 4).filter_map(move |word| {
+        let start = Some(word.as_ptr().addr() - text.as_ptr().addr()).filter(|it| *it >= done)?;
+        secret_at(start, word).inspect(|secret| done = secret.end)
     })
 }
 
@@ -121,28 +129,34 @@ fn value_after(name: &str, text: &str, from: usize) -> Option<Range<usize>> {
         .then_some(())?;
     let letters =
         || name.bytes().rev().filter(u8::is_ascii_alphabetic).map(|it| it.to_ascii_lowercase());
-    let kind = *NAMES.iter().find(|it| letters().take(it.len()).eq(it.bytes().rev()))?;
+    let kind = NAMES.into_iter().find(|it| letters().take(it.len()).eq(it.bytes().rev()));
+    let kind = kind.or(name.ends_with("_KEY").then_some("key"))?;
     let lower = name.to_ascii_lowercase();
     let is_other_word = kind == "pass" && !lower.ends_with("_pass");
     (!is_other_word && !HARMLESS.iter().any(|it| lower.contains(it))).then_some(())?;
 
     let rest = text[from..].trim_start_matches(['"', '\'', '\\', ' ']);
     let signed = rest.strip_prefix(['=', ':']).map(|it| it.trim_start_matches('='));
-    let rest = signed.or(rest.strip_prefix("is ")).or((kind == "bearer").then_some(rest))?;
+    let needs_no_sign = kind == "bearer" || name.starts_with("--");
+    let rest = signed.or(rest.strip_prefix("is ")).or(needs_no_sign.then_some(rest))?;
     let rest = rest.trim_start_matches(' ');
     let value = rest.trim_start_matches(['"', '\'', '\\']);
     let start = text.len() - value.len();
-    let value = value.split(|c: char| c.is_whitespace() || "\"'\\`,;&".contains(c)).next()?;
-    let value = value.trim_end_matches(['.', ')', '}']);
+    let value = up_to_its_end(&value[..value.floor_char_boundary(TELLING_BYTES)]);
 
     // Code passes secrets around by name, and that must stay as it is.
     let is_code = value.contains(['(', '[', '{', '<']) || value.starts_with(['$', '%', '*']);
     let is_variable =
         name.bytes().all(|it| !it.is_ascii_lowercase()) && text[from..].starts_with('=');
-    let is_literal =
-        is_variable || (rest.starts_with(['"', '\'', '\\']) && kind.starts_with("pass"));
+    let is_literal = (is_variable && kind != "key")
+        || (rest.starts_with(['"', '\'', '\\']) && kind.starts_with("pass"));
     let is_secret = value.len() >= 6 && !is_code && (is_literal || is_random(value));
-    is_secret.then_some(start..start + value.len())
+    is_secret.then(|| start..start + up_to_its_end(&text[start..]).len())
+}
+
+fn up_to_its_end(value: &str) -> &str {
+    let end = value.find(|c: char| c.is_whitespace() || "\"'\\`,;&".contains(c));
+    value[..end.unwrap_or(value.len())].trim_end_matches(['.', ')', '}'])
 }
 
 fn is_random(word: &str) -> bool {
@@ -161,9 +175,11 @@ fn in_urls(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
     const MARK: &str = "PRIVATE KEY-----";
-    text.match_indices(MARK).filter_map(|(at, _)| {
-        let opens = text[..at].rsplit("-----").next()?.starts_with("BEGIN");
+    let mut done = 0;
+    text.match_indices(MARK).filter_map(move |(at, _)| {
+        let opens = at >= done && text[..at].rsplit("-----").next()?.starts_with("BEGIN");
         let start = at + MARK.len();
-        opens.then(|| start..text[start..].find("-----END").map_or(text.len(), |end| start + end))
+        let end = || text[start..].find("-----END").map_or(text.len(), |end| start + end);
+        opens.then(|| start..end()).inspect(|key| done = key.end)
     })
 }

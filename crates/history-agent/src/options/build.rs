@@ -68,15 +68,12 @@ impl Options {
     }
 
     fn check_empty(&self) -> Result<(), OptionsError> {
-        let empty = [
-            ("tool_output", self.tool_output.iter().any(|start| start.trim().is_empty())),
-            ("max_result", self.max_result == Some(0)),
-            ("max_bytes", self.max_bytes == Some(0)),
-        ];
-        empty
-            .into_iter()
-            .find(|(_, is_empty)| *is_empty)
-            .map_or(Ok(()), |(option, _)| Err(OptionsError::Empty { option }))
+        if self.tool_output.iter().any(|start| start.trim().is_empty()) {
+            return Err(OptionsError::Empty { option: "tool_output" });
+        }
+        let limits = [("max_result", self.max_result), ("max_bytes", self.max_bytes)];
+        let zero = limits.into_iter().find(|(_, limit)| *limit == Some(0));
+        zero.map_or(Ok(()), |(option, _)| Err(OptionsError::Zero { option }))
     }
 
     fn budget(&self) -> Result<Budget, OptionsError> {

@@ -34,7 +34,13 @@ pub enum OptionsError {
         /// The field that was not.
         needs: &'static str,
     },
-    /// An option is empty or 0, and would then take in every message.
+    /// A limit is 0.
+    #[non_exhaustive]
+    Zero {
+        /// The field.
+        option: &'static str,
+    },
+    /// A text is empty, and would then match every message.
     #[non_exhaustive]
     Empty {
         /// The field.
@@ -72,7 +78,8 @@ impl OptionsError {
             }
             Self::NoneNotFirst => format!("in {}, none must come first", name("pin")),
             Self::Needs { option, needs } => format!("{} needs {}", name(option), name(needs)),
-            Self::Empty { option } => format!("{} cannot be empty or 0", name(option)),
+            Self::Empty { option } => format!("{} cannot be empty", name(option)),
+            Self::Zero { option } => format!("{} cannot be 0", name(option)),
             Self::ModelWithoutUrl => format!("{summarize} model needs {url}"),
             Self::UrlWithoutModel => format!("{url} is for {summarize} model"),
             Self::Timeout { seconds } => {

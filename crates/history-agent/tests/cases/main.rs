@@ -3,8 +3,10 @@
 
 mod cutting;
 mod loading;
+mod lookalikes;
 mod memory;
 mod options;
+mod runs;
 mod servers;
 
 use history_agent::{Budget, Compacted, Compactor, Document};

@@ -180,8 +180,8 @@ pub(crate) struct Layout {
     pub compacts: bool,
     /// Whether any number of messages may lie between a call and its result.
     pub calls_may_wait: bool,
-    /// Whether a user's message must precede the first call, and each step since the latest one
-    /// must be signed.
+    /// Whether a user's message must precede the first call. The rules about a call then depend on
+    /// where its turn starts, however far back that is.
     pub checks_turns: bool,
 }
 

@@ -48,7 +48,7 @@ impl Survey {
         self.roles.push(role.unwrap_or(Role::Other));
     }
 
-    /// Looks only at the messages at `indexes`, so it vouches for none being readable.
+    /// Looks only at the messages at `indexes`. The others are unread, so each is checked when used.
     pub fn of_some(document: &Document, indexes: impl Iterator<Item = usize>) -> Self {
         let mut survey = Self::default();
         for (index, json) in indexes.filter_map(|index| Some((index, document.get(index)?))) {

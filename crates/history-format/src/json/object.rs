@@ -27,6 +27,13 @@ impl<'a> Json<'a> {
         let split = || Deserializer::from_str(self.0).deserialize_map(Fields).ok();
         Object { json: self, fields: self.is_object().then(split).flatten().unwrap_or_default() }
     }
+
+    /// The object in a response: the last of a list of chunks, or that which a stream's event holds
+    /// under one of `keys`, or else the value itself.
+    pub fn payload(self, keys: &[&str]) -> Object<'a> {
+        let outer = self.items().pop().unwrap_or(self).object();
+        Some(outer.any(keys)).filter(|inner| inner.is_object()).map_or(outer, Json::object)
+    }
 }
 
 impl<'a> Object<'a> {

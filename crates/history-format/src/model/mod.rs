@@ -23,11 +23,13 @@ pub(crate) struct Model {
 
 impl Model {
     /// With no `name`, it is an unknown model of the family that `format` was made for. A `server`
-    /// replaces the rules that the name implies.
+    /// replaces the rules that the name implies, unless it is the model's own: the name tells more
+    /// exactly which of that server's rules hold.
     pub fn new(format: Format, name: Option<&str>, server: Option<Server>) -> Self {
         let name = Name::parse(name.unwrap_or_default(), format.layout().family);
         let mut facts = table::look_up(&name, format);
-        if let Some(server) = server {
+        let is_own = |server: &Server| !name.text.is_empty() && server.is_home_of(name.family);
+        if let Some(server) = server.filter(|server| !is_own(server)) {
             facts.rules = server.rules(format);
         }
         Self { name, facts }

@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use super::Family;
 use crate::{Error, ErrorKind, Format, json::excerpt};
 
 /// Whose rules a request must meet, besides those of its format.
@@ -94,6 +95,16 @@ const NAMES: &[(Server, &str)] = &[
 ];
 
 impl Server {
+    pub(super) fn is_home_of(self, family: Family) -> bool {
+        matches!(
+            (self, family),
+            (Self::OpenAi, Family::Gpt | Family::OSeries)
+                | (Self::Anthropic, Family::Claude)
+                | (Self::Google, Family::Gemini)
+                | (Self::Mistral, Family::Mistral)
+        )
+    }
+
     pub(super) fn rules(self, format: Format) -> ServerRules {
         let none = ServerRules::default();
         let is_responses = format == Format::Responses;

@@ -92,9 +92,8 @@ const ROWS: &[Row] = &[
     (QWEN.since(3, 5), |it, format| it.rules = Server::Qwen.rules(format)),
     (MISTRAL, |it, format| it.rules = Server::Mistral.rules(format)),
     // The models from before July 2025, whose tokenizers are older than version 13.
-    (MISTRAL.named(&["-7b", "mixtral", "nemo", "-240", "-241", "2501", "2503", "2505", "2506"]), |it, _| {
-        it.rules.call_id = Some(Pattern { shortest: 9, ..Pattern::of("", 9) });
-    }),
+    (MISTRAL.named(&["-7b", "mixtral", "nemo", "-240", "-241", "2501", "2503", "2505", "2506"]), nine_character_ids),
+    (MISTRAL.named(&["small3.1", "small3.2", "small-3.1", "small-3.2"]), nine_character_ids),
 ];
 
 pub(super) fn look_up(name: &Name, format: Format) -> Facts {
@@ -208,6 +207,10 @@ fn gemini(it: &mut Facts, format: Format) {
         ..Rates::default()
     };
     (it.image, it.page, it.reads_pages) = (ImagePrice::Steps, 560, false);
+}
+
+fn nine_character_ids(it: &mut Facts, _: Format) {
+    it.rules.call_id = Some(Pattern { shortest: 9, ..Pattern::of("", 9) });
 }
 
 const fn patches(percent: u64, most: u64, has_low: bool) -> ImagePrice {

@@ -148,7 +148,7 @@ pub(super) fn pair_up<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>
 
 fn flag_orphan(review: &mut Review<'_>, (at, index): Spot, block: &Block<'_>) {
     let (id, said) = match &block.kind {
-        Kind::Result { id, name, content } => (id.or(*name), quotable(content)),
+        Kind::Result { id, name, content } => (id.or(*name), quotable(block, content)),
         Kind::ServerResult(id) => (*id, String::new()),
         _ => return,
     };
@@ -165,14 +165,41 @@ fn flag_orphan(review: &mut Review<'_>, (at, index): Spot, block: &Block<'_>) {
         .fix(remedy, [Change::Block(at, index, quoted)]);
 }
 
-/// The texts in a result, and the JSON of any block that we do not know.
-fn quotable(content: &[Block<'_>]) -> String {
+/// The fields of a result, in any format, that hold its content or say nothing without its call.
+const RESULT_FIELDS: [&str; 19] = [
+    "role",
+    "type",
+    "id",
+    "name",
+    "content",
+    "text",
+    "output",
+    "status",
+    "is_error",
+    "call_id",
+    "tool_call_id",
+    "tool_use_id",
+    "toolset_name",
+    "cache_control",
+    "functionResponse",
+    "function_response",
+    "thoughtSignature",
+    "token_count",
+    "tokens",
+];
+
+/// The texts in a result, and the JSON of any block or field that we do not know.
+fn quotable(result: &Block<'_>, content: &[Block<'_>]) -> String {
+    let object = result.json.object();
+    let unknown =
+        object.fields().filter(|(key, it)| !RESULT_FIELDS.contains(&&**key) && !it.is_empty());
+    let unknown = unknown.map(|(key, it)| format!("{key}: {}", it.flat_text()).into());
     let said = content.iter().filter_map(|block| match block.kind {
         Kind::Text(text) => Some(text.flat_text()),
         Kind::Media(_) => None,
         _ => Some(block.json.flat_text()),
     });
-    Vec::from_iter(said).join("\n")
+    Vec::from_iter(said.chain(unknown)).join("\n")
 }
 
 /// Flags results that are missing or out of place, and returns the calls that still await theirs.

@@ -28,7 +28,7 @@ pub(super) fn review(review: &mut Review<'_>) {
         let (at, text) = match (review.rules.alternates, role) {
             (true, Role::User) => (Some(before), "no user's message precedes this reply"),
             (true, _) => (Some(before), "no reply from the model precedes this user's message"),
-            // Any other system message that is out of place is sent as the user's.
+            // Only a setting gets bridges. Other system messages are moved by a repair of their own.
             (false, Role::User) => (
                 Some(before).filter(is_setting),
                 "a change of tools must follow the user's message",

@@ -21,6 +21,10 @@ fn other_formats_are_refused_with_their_name_and_the_place() {
         ("Claude Code", r#"{"type":"user","sessionId":"s","message":{"role":"user"}}"#),
         ("Codex", r#"{"type":"response_item","payload":{"type":"message"}}"#),
         ("ShareGPT", r#"{"from":"human","value":"Hi"}"#),
+        ("\"contents\"", r#"{"role":"tool","contents":[{"type":"function_result","result":"4"}]}"#),
+        ("\"blocks\"", r#"{"role":"user","blocks":[{"block_type":"text","text":"Hi"}]}"#),
+        ("toolresult", r#"{"role":"user","content":[{"type":"toolresult","id":"a"}]}"#),
+        ("tool_request", r#"{"role":"assistant","content":[{"type":"tool_request"}]}"#),
         ("whole response", r#"{"choices":[{"message":{}}]}"#),
         ("wraps", r#"{"type":"note","message":{"role":"user","content":"Hi"}}"#),
     ] {
@@ -59,7 +63,9 @@ fn an_unknown_type_is_kept_only_in_a_history_of_a_known_format() {
 
 #[test]
 fn a_repair_keeps_what_it_does_not_understand() {
-    for content in [r#"[{"type":"table","rows":[4471]}]"#, r#"[{"booking":4471}]"#] {
+    for content in
+        [r#"[{"type":"table","rows":[4471]}]"#, r#"[{"booking":4471}]"#, r#""","result":4471"#]
+    {
         let codec = codec(Format::Chat, "");
         let orphan = format!(r#"{{"role":"tool","tool_call_id":"a","content":{content}}}"#);
         let repaired = repair(&codec, &Request::default(), decode(&codec, &orphan));

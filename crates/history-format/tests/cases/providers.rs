@@ -97,6 +97,9 @@ fn overflows_are_recognized_with_their_numbers() {
         "The decoder prompt (length 9000) is longer than the maximum model length of 8192.",
         "This model's maximum context length is 8192 tokens. However, you requested 100 output tokens and your prompt contains at least 9000 input tokens.",
         "This endpoint's maximum context length is 8192 tokens. However, you requested about 9000 tokens.",
+        "'max_tokens' is too large: 500. This model's maximum context length is 8192 tokens and your request has 9000 input tokens (500 > 8192 - 9000).",
+        "Trying to keep the first 9000 tokens when context the overflows. However, the model is loaded with context length of only 8192 tokens",
+        "Requested tokens (9000) exceed context window of 8192",
         "prompt token count of 9000 exceeds the limit of 8192",
         "Your request exceeded model token limit: 8192 (requested: 9000)",
         "`inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9000 `inputs` tokens and 9 `max_new_tokens`",
@@ -113,6 +116,10 @@ fn overflows_are_recognized_with_their_numbers() {
         r#"{"error":"prompt too long; exceeded max context length by 808 tokens"}"#,
         r#"{"type":"error","error":{"type":"request_too_large","message":"Request exceeds the maximum size"}}"#,
         r#"[{"error":{"message":"Request payload size exceeds the limit: 20971520 bytes."}}]"#,
+        "<html><head><title>413 Request Entity Too Large</title></head></html>",
+        "Request 413: Payload Too Large",
+        r#"{"error":{"message":"invalid params, context window exceeds limit"}}"#,
+        r#"{"error":{"code":"1261","message":"Prompt exceeds max length"}}"#,
         r#"{"detail":"the input length exceeds the context length"}"#,
     ] {
         assert_eq!(numbers(body), Some((None, None)), "{body}");

@@ -90,6 +90,17 @@ fn the_model_answers_before_the_user_speaks_again_where_the_template_demands_it(
 }
 
 #[test]
+fn naming_a_models_own_server_changes_none_of_its_rules() {
+    let history = [[go()].as_slice(), &step("call_1", "run", "{}")].concat();
+    for (model, server) in [("mistral-nemo", Server::Mistral), ("gemini-2.5-flash", Server::Google)]
+    {
+        let (codec, document, messages) = read(&body(model, history.clone()));
+        let flaws = |codec: &Codec| check(codec, document.request(), &messages);
+        assert_eq!(flaws(&codec), flaws(&codec.with_server(server)), "{model}");
+    }
+}
+
+#[test]
 fn a_late_system_message_is_sent_as_the_users_to_qwen_alone() {
     let late = [
         said("system", "Be brief."),

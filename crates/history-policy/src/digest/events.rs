@@ -2,10 +2,8 @@
 
 use history_core::{Part, Role};
 
-use crate::{Quote, calls::Calls, marking, shapes};
-
-/// What a code block counts as a call of, where an agent acts in plain text.
-const ACTION: &str = "action";
+use crate::calls::{ACTION, Calls};
+use crate::{Quote, marking, shapes};
 
 #[derive(Clone, Copy)]
 pub(super) enum Event<'a> {

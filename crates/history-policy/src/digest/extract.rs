@@ -49,7 +49,9 @@ fn step(call: Option<(&str, &str)>, result: &str, writes: &[Write]) -> Note {
     if !writes.is_empty() {
         let mut paths = Vec::from_iter(writes.iter().map(|write| &*write.path));
         paths.dedup();
-        arguments = format!("{WRITING}{}", text::clip(&text::one_line(&paths.join(" ")), 600));
+        let verb =
+            if writes.iter().all(Write::deletes) { "deleting or emptying " } else { WRITING };
+        arguments = format!("{verb}{}", text::clip(&text::one_line(&paths.join(" ")), 600));
         writes.iter().for_each(|write| Excerpt::add_all(&write.new, true, &mut excerpts));
     } else if shapes::plan(given).is_some() {
         (arguments, records) = ("a plan".into(), Vec::new());

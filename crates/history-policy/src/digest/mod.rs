@@ -93,7 +93,8 @@ impl Notes {
             .for_each(|it| self.outdate(&it));
     }
 
-    /// The best notes that `visible` does not make idle, as many as take at most `room` by `measure`.
+    /// The best notes, as many as take at most `room` by `measure`. What the `visible` messages
+    /// show anyway is left out.
     pub fn render(
         &self,
         visible: &[Quote<'_>],

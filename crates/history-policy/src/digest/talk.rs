@@ -82,8 +82,13 @@ pub(super) fn replies(notes: &[Note], is_roomy: bool) -> Vec<(Pick, usize)> {
             // The user may answer with no more than "the second one".
             let is_choice = note.asks() && (piece.after == 0 || piece.opens_item);
             listed += if is_choice { piece.size } else { 0 };
-            let depth =
-                if is_choice { listed } else { (piece.before + piece.size).max(REPLY_START) };
+            let in_order = (piece.before + piece.size).max(REPLY_START);
+            // Where there is room for many replies, each needs its start to be understood.
+            let depth = match (is_choice, is_roomy) {
+                (true, true) => in_order.min(REPLY_START + listed),
+                (true, false) => listed,
+                (false, _) => in_order,
+            };
             pieces.push(((wait + depth as f32) * delay, piece.pick, piece.size));
         }
     }

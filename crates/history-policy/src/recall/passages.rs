@@ -13,7 +13,7 @@ const LONGEST_TEXT: usize = 64 << 10;
 
 #[derive(Clone, Debug)]
 pub(super) struct Passage {
-    /// Its message's.
+    /// The position of its message in the history.
     pub position: u64,
     /// Its number in that message, and whether it is the last there.
     pub index: usize,

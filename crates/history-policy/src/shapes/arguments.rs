@@ -17,6 +17,7 @@ pub(crate) fn files(text: &str) -> impl Iterator<Item = &str> {
 /// The steps of a plan, if `arguments` has one: a list of objects, each with a text and a state.
 pub(crate) fn plan(arguments: &str) -> Option<Vec<String>> {
     const STATES: [&str; 4] = ["status", "state", "done", "completed"];
+    const PROGRESS: [&str; 6] = ["pending", "todo", "progress", "started", "complete", "done"];
     STATES.iter().find(|key| arguments.contains(**key))?;
     let step = |item: &Value| {
         let state = STATES.iter().find_map(|key| item.get(key).map(|state| (key, state)))?;
@@ -31,7 +32,14 @@ pub(crate) fn plan(arguments: &str) -> Option<Vec<String>> {
     };
     let fields: Value = serde_json::from_str(arguments).ok()?;
     let mut lists = fields.as_object()?.values().filter_map(Value::as_array);
+    // Tickets and orders have a status too, but it is seldom one of these.
+    let is_progress = |state: &Value| match state.as_str() {
+        Some(state) => PROGRESS.iter().any(|it| state.to_ascii_lowercase().contains(it)),
+        None => state.is_boolean(),
+    };
+    let is_step = |item: &Value| STATES.iter().filter_map(|key| item.get(key)).any(is_progress);
     lists.find_map(|list| {
+        list.iter().any(is_step).then_some(())?;
         list.iter().map(step).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())
     })
 }

@@ -4,8 +4,12 @@
 /// say so in these words whatever their user speaks.
 pub(crate) fn is_failure(line: &str) -> bool {
     const STARTS: [&str; 7] = ["error", "Traceback", "panic", "not ok", "E  ", "fatal", "Error"];
-    const SIGNS: [&str; 11] = [
+    const SIGNS: [&str; 15] = [
         "FAIL",
+        "ERR!",
+        "level=error",
+        "Segmentation fault",
+        "Permission denied",
         "ERROR",
         "FATAL",
         "Error:",
@@ -17,11 +21,13 @@ pub(crate) fn is_failure(line: &str) -> bool {
         "✘",
         "✕",
     ];
-    let line = line[..line.floor_char_boundary(400)].trim_start();
+    const IN_JSON: [&str; 4] = [r#"":"error""#, r#"": "error""#, r#"":"failed""#, r#"": "failed""#];
+    let line = line[..line.floor_char_boundary(400)].trim();
     let is_code = line.starts_with("except ") || line.ends_with(['{', ';', ',']);
-    !is_code
-        && (STARTS.iter().any(|it| line.starts_with(it))
-            || SIGNS.iter().any(|it| line.contains(it)))
+    let says_so = STARTS.iter().any(|it| line.starts_with(it))
+        || SIGNS.iter().any(|it| line.contains(it))
+        || (line.ends_with("Exception") && !line.contains(' '));
+    (says_so && !is_code) || IN_JSON.iter().any(|it| line.contains(it))
 }
 
 /// Whether a result opens by saying that its call was not carried out.
@@ -29,9 +35,14 @@ pub(crate) fn is_refusal(result: &str) -> bool {
     let first = result.trim_start().lines().next().unwrap_or_default();
     let first = first[..first.floor_char_boundary(80)].to_ascii_lowercase();
     let mut words = first.split(|c: char| !c.is_ascii_alphanumeric() && !"./-".contains(c));
-    words.any(|word| {
-        matches!(word.trim_end_matches('.'), "error" | "failed" | "denied" | "rejected" | "aborted")
-    })
+    // A write may succeed in making an error handler.
+    first.starts_with("error")
+        || ["error:", "error>", "\"error\"", "not found", "could not", "no such "]
+            .iter()
+            .any(|sign| first.contains(sign))
+        || words.any(|word| {
+            matches!(word.trim_end_matches('.'), "failed" | "denied" | "rejected" | "aborted")
+        })
 }
 
 /// The word by which a log's line says how one thing went: one in capitals, `ok` or a tick.

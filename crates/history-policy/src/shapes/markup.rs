@@ -26,24 +26,40 @@ pub(crate) fn split_action(reply: &str) -> Option<(&str, &str)> {
         return Some((&reply[..start], open[start..].split_once('\n')?.1.trim_end()));
     }
     let name = reply.strip_suffix('>')?.rsplit_once("</")?.1;
-    let start = [">", " "].iter().filter_map(|end| reply.rfind(&format!("<{name}{end}"))).max()?;
+    let opens = |(at, tag): &(usize, &str)| reply[at + tag.len()..].starts_with(['>', ' ']);
+    let (start, _) = reply.rmatch_indices(&format!("<{name}")).find(opens)?;
     Some(reply.split_at(start))
 }
 
-/// Whether `text` opens as a program writes: with an element, a heading in brackets, or a label.
+/// Whether `text` opens as a program writes: with an element or a label that calls it output.
 pub(crate) fn opens_like_output(text: &str) -> bool {
+    const LABELS: [&str; 7] =
+        ["observation", "returncode", "exit", "stdout", "stderr", "execution", "call id"];
+    // A person who pastes output may well put one of these above it, but not in a tag or brackets.
+    const IN_MARKUP: [&str; 3] = ["output", "result", "response"];
+    let has = |text: &str, words: &[&str]| {
+        let text = text.to_ascii_lowercase();
+        words.iter().any(|word| text.contains(word))
+    };
+    if let Some((name, ..)) = element(text) {
+        return has(name, &LABELS) || has(name, &IN_MARKUP);
+    }
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
     let first = first.trim_end();
     let words = first.split_whitespace().count();
     let is_label = match first.chars().last() {
-        Some(':') => words == 1 || (first.starts_with('[') && first.contains("] ")),
+        Some(':') if first.starts_with('[') => first.contains("] ") && has(first, &IN_MARKUP),
+        Some(':') => words <= 2 && has(first, &LABELS),
         // As in `Exit code 0`.
-        Some('0'..='9') => (2..=4).contains(&words) && !rest.is_empty(),
+        Some('0'..='9') => words <= 4 && !rest.is_empty() && has(first, &LABELS),
         _ => false,
     };
-    // A person who pastes output goes on to ask about it.
-    let asks = text.trim_end().ends_with(['?', '？']);
-    (is_label && !asks) || element(text).is_some_and(|(name, ..)| !is_users_own(name))
+    is_label && !ends_with_question(text)
+}
+
+/// A person who pastes output tends to go on to ask about it.
+pub(crate) fn ends_with_question(text: &str) -> bool {
+    text.trim_end().ends_with(['?', '？', '؟'])
 }
 
 /// Splits a user's message into their own words and the elements, by name and content, that a

@@ -15,6 +15,11 @@ pub(crate) struct Write {
 }
 
 impl Write {
+    /// Whether it leaves nothing of the file.
+    pub fn deletes(&self) -> bool {
+        self.is_whole && self.new.is_empty()
+    }
+
     /// The changes in `arguments`: a path beside new text, a patch, or a shell's redirection.
     pub fn all_in(arguments: &str) -> Vec<Self> {
         let Ok(Value::Object(fields)) = serde_json::from_str(arguments) else {
@@ -52,8 +57,9 @@ fn in_fields(path: &str, fields: &Map<String, Value>) -> Option<Write> {
             || ["replace", "replacement", "diff", "patch", "code_edit", "insert_text"]
                 .contains(&key)
     });
-    let whole =
-        field(fields, |key| ["content", "contents", "file_text", "text", "code"].contains(&key));
+    // One line of `text` beside a path is as likely to be searched for as written.
+    let lines = field(fields, |key| ["text", "code"].contains(&key)).filter(|it| it.contains('\n'));
+    let whole = field(fields, |key| ["content", "contents", "file_text"].contains(&key)).or(lines);
     let (old, new) = (old.unwrap_or_default().into(), part.or(whole)?.into());
     Some(Write { path: path.into(), old, new, is_whole: part.is_none() })
 }
@@ -98,37 +104,46 @@ fn in_patch(text: &str) -> Vec<Write> {
     writes
 }
 
-/// A here-document that goes to a file, and the files that `sed -i` changes.
+/// What a here-document, `echo` or `printf` puts in a file, and the files that `sed -i` changes.
 fn in_shell(script: &str) -> Vec<Write> {
-    let unquoted = |word: &str| word.trim_matches(['\'', '"', ';']).to_owned();
     let (mut writes, mut lines) = (Vec::new(), script.lines());
     while let Some(line) = lines.next() {
         if let Some((_, end)) = line.split_once("<<") {
-            let end =
-                unquoted(end.trim_start_matches('-').split_whitespace().next().unwrap_or_default());
-            let new =
-                Vec::from_iter(lines.by_ref().take_while(|line| line.trim() != end)).join("\n");
-            let target = line
-                .split_once('>')
-                .map(|(_, it)| (it.trim_start_matches('>'), !it.starts_with('>')));
-            let target = target.and_then(|(it, is_whole)| {
-                Some((unquoted(it.split_whitespace().next()?), is_whole))
-            });
-            let target = target.filter(|(path, _)| super::files(path).count() > 0);
-            writes.extend(target.map(|(path, is_whole)| Write {
-                path,
-                new,
-                is_whole,
-                ..Write::default()
-            }));
+            let end = first_word(end.trim_start_matches('-'));
+            let new = Vec::from_iter(lines.by_ref().take_while(|it| it.trim() != end)).join("\n");
+            let target =
+                redirection(line).filter(|_| line.contains("cat ") || line.contains("tee "));
+            writes.extend(target.map(|write| Write { new, ..write }));
         } else {
-            let edits =
-                line.split("&&").filter(|command| command.trim_start().starts_with("sed -i"));
-            let paths = edits.filter_map(|command| command.split_whitespace().last());
-            let paths = paths
-                .filter(|path| !path.ends_with(['\'', '\\']) && super::files(path).count() > 0);
-            writes.extend(paths.map(|path| Write { path: unquoted(path), ..Write::default() }));
+            writes.extend(line.split("&&").map(str::trim).filter_map(in_command));
         }
     }
     writes
+}
+
+fn in_command(command: &str) -> Option<Write> {
+    if command.starts_with("sed -i") {
+        let path = command.split_whitespace().last()?;
+        let is_file = !path.ends_with(['\'', '\\']) && super::files(path).count() > 0;
+        return is_file.then(|| Write { path: first_word(path).into(), ..Write::default() });
+    }
+    let printed = command.strip_prefix("echo ").or(command.strip_prefix("printf "))?;
+    // What is within quotation marks is printed, whatever it looks like.
+    let unquoted = &printed[printed.rfind(['"', '\'']).map_or(0, |at| at + 1)..];
+    let is_closed = |mark| printed.matches(mark).count() % 2 == 0;
+    let write = redirection(unquoted).filter(|_| is_closed('"') && is_closed('\''))?;
+    Some(Write { new: printed.rsplit_once('>')?.0.trim_end_matches(['>', ' ']).into(), ..write })
+}
+
+/// The file that `command` sends its output to.
+fn redirection(command: &str) -> Option<Write> {
+    let (_, target) = command.split_once("tee ").or(command.split_once('>'))?;
+    let appended = target.strip_prefix('>').or(target.strip_prefix("-a "));
+    let path = first_word(appended.unwrap_or(target));
+    let is_file = !path.is_empty() && !path.starts_with('&') && !path.starts_with("/dev/");
+    is_file.then(|| Write { path: path.into(), is_whole: appended.is_none(), ..Write::default() })
+}
+
+fn first_word(text: &str) -> &str {
+    text.split_whitespace().next().unwrap_or_default().trim_matches(['\'', '"', ';'])
 }

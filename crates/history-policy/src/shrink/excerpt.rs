@@ -22,10 +22,11 @@ const ROOM_FOR_ADVICE: usize = 1_000;
 
 /// About `bytes` of `text`. Failures get up to half of them, and the two ends the rest.
 pub(crate) fn shortened(text: &str, bytes: usize, id: Option<&str>) -> String {
-    let lines = Vec::from_iter(text.split_inclusive('\n').scan(0, |end, line| {
-        *end += line.len();
-        Some(*end - line.len()..*end)
-    }));
+    let lines =
+        Vec::from_iter(text.split_inclusive('\n').flat_map(records).scan(0, |end, line| {
+            *end += line.len();
+            Some(*end - line.len()..*end)
+        }));
     let usual = usual_verdict(text).map(|(word, _)| word);
     let stands_out = |at: &usize| {
         let line = &text[lines[*at].clone()];
@@ -77,6 +78,11 @@ pub(crate) fn shortened(text: &str, bytes: usize, id: Option<&str>) -> String {
         done = done.max(end);
     }
     short
+}
+
+/// JSON may be all on one line, and its objects then stand in for lines.
+fn records(line: &str) -> impl Iterator<Item = &str> {
+    line.split_inclusive(if line.len() > LONGEST_FAILURE { "}," } else { "\n" })
 }
 
 fn marker(cut: &str, way: Option<String>) -> String {

@@ -32,7 +32,8 @@ impl RecognizeOutput {
     }
 
     /// Output is a message that follows a reply which ends in a code block or an element, and that
-    /// opens as a program would write it: with a tag, a label, or the same line as an earlier one.
+    /// opens as a program would write it: with a tag or a label that calls it output, or with the
+    /// same line as two earlier ones.
     pub fn by_shape() -> Self {
         Self { starts: None }
     }
@@ -72,7 +73,10 @@ fn has_shape_of_output<M: MessageLike>(text: &str, earlier: &[&M]) -> bool {
         first_text(earlier[at]).is_some_and(|other| opening(other).eq(opening(text)))
             && acts(&earlier[at + 1..])
     };
-    shapes::opens_like_output(text) || (text.contains('\n') && (0..earlier.len()).any(opens_alike))
+    // To take a person's words for output is the worse mistake, so one repeat is not enough.
+    let is_routine = || (0..earlier.len()).filter(|at| opens_alike(*at)).nth(1).is_some();
+    shapes::opens_like_output(text)
+        || (text.contains('\n') && !shapes::ends_with_question(text) && is_routine())
 }
 
 /// Whether the reply that `earlier` starts with does something, in any of its messages.

@@ -1,12 +1,12 @@
 //! Has the prompt hold a tool's output only once.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use async_trait::async_trait;
-use history_core::{Edit, MessageLike, Part};
+use history_core::{Edit, MessageLike};
 
-use crate::clear::STUB;
-use crate::{Draft, Entry, Reducer};
+use crate::calls::{describe, with_calls};
+use crate::{Draft, Entry, Reducer, clear::STUB, results::texts, shapes, text};
 
 const REPEATED: &str = "repeated";
 
@@ -20,7 +20,7 @@ const QUOTED: usize = 60;
 /// first lines may differ, as a tool's own heading with a time does, and they stay.
 ///
 /// A pointer never dangles. At a compaction the newest copy gets its text back, and older results
-/// whose lines it has are cleared instead.
+/// of the same tool on the same files are cleared instead if it has their lines.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PointToRepeats;
 
@@ -39,7 +39,12 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for PointToRepeats {
                 room = room.and_then(|room| room.checked_sub(message.tokens().max(1)));
                 room.is_some()
             });
-            earlier.flat_map(results).find_map(|earlier| pointer(text, earlier))
+            let ((back, index), (heading, repeated)) =
+                earlier.enumerate().find_map(|(back, message)| {
+                    let found = |(index, it)| Some(((back, index), split_repeat(text, it)?));
+                    texts(message).enumerate().find_map(found)
+                })?;
+            Some(pointer(heading, repeated, entry.earlier_call(back, index)))
         });
     }
 
@@ -51,7 +56,8 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for PointToRepeats {
     }
 }
 
-fn pointer(text: &str, earlier: &str) -> Option<String> {
+/// The lines of `text` that are its own and those that `earlier` ends with too, if they are many.
+fn split_repeat<'a>(text: &'a str, earlier: &str) -> Option<(&'a str, &'a str)> {
     let same = text.bytes().rev().zip(earlier.bytes().rev()).take_while(|(a, b)| a == b).count();
     let differing = text.len() - same;
     let start = match differing {
@@ -59,26 +65,32 @@ fn pointer(text: &str, earlier: &str) -> Option<String> {
         _ => differing + text.as_bytes()[differing..].iter().position(|it| *it == b'\n')? + 1,
     };
     let (heading, repeated) = text.split_at(start);
-    (repeated.len() >= SHORTEST.max(heading.len() * 2)).then(|| {
-        let opening = crate::text::one_line(&crate::text::clip(repeated, QUOTED));
-        let lines = repeated.lines().count();
-        format!("{heading}[unchanged: the same {lines} lines as in an earlier result above, starting “{opening}”]")
-    })
+    (repeated.len() >= SHORTEST.max(heading.len() * 2)).then_some((heading, repeated))
 }
 
-/// Stubs for the results that later ones repeat all but a few lines of, as a file does that is
-/// read again. Only those are looked at that are new enough to stay.
+fn pointer(heading: &str, repeated: &str, call: Option<(&str, &str)>) -> String {
+    let opening = text::one_line(&text::clip(repeated, QUOTED));
+    let (lines, call) = (repeated.lines().count(), describe(call));
+    format!(
+        "{heading}[repeats the last {lines} lines of a result above, that of {call}, from “{opening}” on]"
+    )
+}
+
+/// Stubs for the results that later ones on the same subject repeat all but a few lines of, as a
+/// file does that is read again. Only those are looked at that are new enough to stay.
 fn superseded<M: MessageLike>(draft: &Draft<'_, M>) -> Vec<(usize, Edit)> {
-    let (mut later, mut stubs, mut tokens) = (HashSet::new(), Vec::new(), 0_u64);
+    let (mut seen, mut stubs, mut tokens) = (HashMap::<_, HashSet<_>>::new(), Vec::new(), 0_u64);
     for (at, message) in draft.messages().enumerate().rev() {
         let before = stubs.len();
-        for (index, text) in Vec::from_iter(results(message)).into_iter().enumerate().rev() {
-            let lines = || text.lines().map(|line| crate::shapes::unnumbered(line).1);
+        let results = with_calls(&draft.view.slots[..at], message).into_iter().enumerate().rev();
+        for (index, (text, call)) in results.filter(|(_, (_, call))| call.is_some()) {
+            let later = seen.entry(call.map(subject)).or_default();
+            let lines = || text.lines().map(|line| shapes::unnumbered(line).1);
             let new: usize = lines().filter(|line| !later.contains(line)).map(str::len).sum();
             if text.len() >= SHORTEST && new <= text.len() / 20 {
                 let source = draft.citation(message).map(|id| format!("; message {id}"));
                 let text =
-                    format!("{STUB}a later result has this again{}]", source.unwrap_or_default());
+                    format!("{STUB}a later result replaces this{}]", source.unwrap_or_default());
                 stubs.push((at, Edit::ReplaceResult { index, text }));
             } else {
                 later.extend(lines());
@@ -92,8 +104,10 @@ fn superseded<M: MessageLike>(draft: &Draft<'_, M>) -> Vec<(usize, Edit)> {
     stubs
 }
 
-fn results(message: &impl MessageLike) -> impl Iterator<Item = &str> {
-    message
-        .parts()
-        .filter_map(|it| if let Part::Result { text, .. } = it { Some(text) } else { None })
+/// A call's tool with the paths that it names, or else with all its arguments. Two files may differ
+/// in one line, and that line may be what the model is after.
+fn subject<'a>((tool, arguments): (&'a str, &'a str)) -> (&'a str, Vec<&'a str>) {
+    let words = arguments.split(|c: char| c.is_whitespace() || "\"',".contains(c));
+    let paths = Vec::from_iter(words.filter(|word| shapes::files(word).next().is_some()));
+    (tool, if paths.is_empty() { vec![arguments] } else { paths })
 }

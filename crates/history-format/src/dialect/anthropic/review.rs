@@ -27,7 +27,8 @@ const RESPONSE_FIELDS: [&str; 9] = [
 pub(super) fn message(review: &mut Review<'_>, at: usize) {
     let item = &review.items[at];
     let object = &item.object;
-    if object.fields().any(|(key, _)| RESPONSE_FIELDS[1..].contains(&&*key)) {
+    // A `type` alone is no sign of a response.
+    if object.fields().any(|(key, _)| key != "type" && RESPONSE_FIELDS.contains(&&*key)) {
         let json = object.without(&[&RESPONSE_FIELDS[..], &["id"]].concat());
         review
             .flag(at, Flaw::ResponseFields, "the message has the fields of a whole response")

@@ -1,6 +1,6 @@
 //! Recognizes a provider's refusal of a prompt that is too long.
 
-use crate::json::{Json, Object};
+use crate::json::Json;
 
 /// A provider's refusal of a prompt that does not fit the model's context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,14 +25,14 @@ const SIGNS: &[&str] = &[
     // Anthropic and Bedrock.
     "prompt is too long",
     "exceed context limit",
-    "request_too_large",
     "input is too long",
     "too many input tokens",
     // Gemini and Vertex.
     "exceeds the maximum number of tokens allowed",
     "but model only supports up to",
-    "request payload size exceeds the limit",
-    // llama.cpp, LM Studio and Ollama.
+    // llama.cpp and its Python server, LM Studio and Ollama.
+    "exceed context window of",
+    "model is loaded with context length of only",
     "exceed_context_size_error",
     "exceeds the available context size",
     "greater than the context length",
@@ -52,8 +52,15 @@ const SIGNS: &[&str] = &[
     "context window exceeds limit",
     "range of input length should be",
     "prompt exceeds max length",
-    // A gateway's own 413.
+];
+
+/// The same for a body of too many bytes. Any number there, such as the status, is not of tokens.
+const SIGNS_OF_BYTES: &[&str] = &[
+    "request_too_large",
+    "request payload size exceeds the limit",
     "request entity too large",
+    "payload too large",
+    "content too large",
 ];
 
 /// The words just ahead of the prompt's size. The first that a number follows holds.
@@ -64,11 +71,12 @@ const BEFORE_PROMPT: &[&str] = &[
     "token count of",
     "token count:",
     "token count",
+    "request has",
     "tokens (",
     "contains at least",
     "prompt contains",
     "request contains",
-    "request has",
+    "keep the first",
     "you passed",
     "tokens: ",
     "input length",
@@ -89,7 +97,9 @@ const BEFORE_LIMIT: &[&str] = &[
     "prompt length is",
     "model with",
     "supports up to",
+    "context length of only",
     "context length of",
+    "context window of",
     "context length (",
     "model length of",
     "allowed input length of",
@@ -102,7 +112,7 @@ const BEFORE_LIMIT: &[&str] = &[
     "should be [1,",
     "allowed",
     "context size",
-    ">",
+    " > ",
 ];
 
 impl Overflow {
@@ -124,7 +134,7 @@ impl Overflow {
     pub fn parse(body: &str) -> Option<Self> {
         let Ok(json) = Json::parse(body) else { return Self::of_text(body) };
         // Only an error's own fields are read, since a reply may well talk about such errors.
-        let response = unwrap(json, &["response"]);
+        let response = json.payload(&["response"]);
         let error = response.any(&["error", "detail"]).or(response.json).object();
         // OpenRouter passes on the body that the provider sent it.
         let passed_on =
@@ -142,16 +152,12 @@ impl Overflow {
     fn of_text(text: &str) -> Option<Self> {
         let text = text.to_ascii_lowercase();
         let number = |leads: &[&str]| leads.iter().find_map(|lead| number_after(&text, lead));
-        let is_overflow = SIGNS.iter().any(|sign| text.contains(sign));
-        is_overflow
-            .then(|| Self { prompt_tokens: number(BEFORE_PROMPT), limit: number(BEFORE_LIMIT) })
+        let has = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
+        match has(SIGNS) {
+            true => Some(Self::new(number(BEFORE_PROMPT), number(BEFORE_LIMIT))),
+            false => has(SIGNS_OF_BYTES).then(|| Self::new(None, None)),
+        }
     }
-}
-
-/// The object inside a stream's event or a list of chunks, or else `json` itself.
-pub(crate) fn unwrap<'a>(json: Json<'a>, keys: &[&str]) -> Object<'a> {
-    let outer = json.items().pop().unwrap_or(json).object();
-    Some(outer.any(keys)).filter(|inner| inner.is_object()).map_or(outer, Json::object)
 }
 
 /// The first number that follows `lead`, unless it counts something other than tokens.

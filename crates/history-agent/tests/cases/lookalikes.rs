@@ -1,0 +1,135 @@
+//! `auto` goes by shapes. These are the things that it must not take for one another.
+
+use history_agent::Options;
+use serde_json::json;
+
+use super::runs::*;
+use super::*;
+
+#[test]
+fn the_option_and_the_constructor_give_one_compactor() {
+    let options: Options = serde_json::from_value(json!({"auto": true})).unwrap();
+    assert_eq!(format!("{:?}", options.compactor().unwrap()), format!("{:?}", Compactor::auto()));
+}
+
+#[tokio::test]
+async fn a_persons_words_after_a_code_block_are_not_output() {
+    for said in [
+        "Use Python 3\nand leave the tax tables alone.",
+        "Requirements:\nleave the tax tables alone.",
+        "<div>Total</div> should be blue, and the tax tables stay.",
+        "请修改:\n不要动税表。",
+        "Output:\n0\nThat is wrong, it should be 1.",
+    ] {
+        let text = much_later(vec![reply("Try:\n```py\nprint(1)\n```"), user(said)]).await;
+        assert_has(&text, &[&format!("- User said: {}", said.lines().next().unwrap())]);
+    }
+}
+
+#[tokio::test]
+async fn the_output_of_agents_that_act_in_text_is_not_a_persons_words() {
+    for opening in [
+        "<returncode>0</returncode>",
+        "Observation:",
+        "[read_file for 'a.py'] Result:",
+        "Exit code 0",
+        "Ausgabe des Befehls",
+    ] {
+        let turn = |at| [reply("```sh\nmake\n```"), user(&format!("{opening}\n{}", code(at, 70)))];
+        let text = text((0..60).flat_map(turn).collect()).await;
+        // An opening that we do not know is taken for output once it has come twice.
+        let unknown = if opening.starts_with("Ausgabe") { 2 } else { 0 };
+        assert!(text.matches(&format!("User said: {opening}")).count() <= unknown, "{text}");
+        assert_has(&text, &["<earlier_messages>", "Called action("]);
+    }
+}
+
+#[tokio::test]
+async fn a_file_is_not_superseded_by_another_that_is_much_like_it() {
+    let config = |stage: &str| {
+        let file = format!("{}host = {stage}-db-7\n", code(5, 60));
+        step("read", json!({"path": format!("{stage}/app.conf")}), &file)
+    };
+    for length in 38..50 {
+        let work = |range: std::ops::Range<usize>| range.flat_map(read).collect();
+        let messages = [work(0..length), config("prod"), config("test"), work(90..93)].concat();
+        assert!(!text(messages).await.contains("a later result replaces this"));
+    }
+}
+
+#[tokio::test]
+async fn a_pinned_result_is_not_superseded_by_another_tools() {
+    let skill = code(400, 40);
+    let read_too = step("read", json!({"path": "SKILL.md"}), &skill);
+    let start = [(0..38).flat_map(read).collect(), step("skill", json!({}), &skill), read_too];
+    let messages = [start.concat(), (100..180).flat_map(read).collect()].concat();
+    assert_has(&text_with(json!({"pin": ["tool:skill"]}), messages).await, &[&skill]);
+}
+
+#[tokio::test]
+async fn a_pointer_names_the_call_that_it_means() {
+    let file = |name: &str| step("read", json!({"path": name}), &code(3, 40));
+    let text = text([file("a.py"), file("b.py")].concat()).await;
+    assert_has(&text, &[r#"last 40 lines of a result above, that of read({"path":"a.py"})"#]);
+}
+
+#[tokio::test]
+async fn tidying_loses_only_what_a_terminal_would_not_show() {
+    let (rows, json) = ("id,amount\r1,100\r2,250\r3,975\r", "{\n    \"a\": [\n        1\n    ]\n}");
+    for (arguments, result, tidy) in [
+        (json!({}), rows, rows),
+        (json!({}), "item 1\ritem 2\r", "item 1\ritem 2\r"),
+        (json!({}), "Loading 10%\rLoading 55%\rLoading 100%\nDone", "Loading 100%\nDone"),
+        (json!({}), "\x1b[31mred\x1b[0m \x1b]0;title\nmore", "red \nmore"),
+        (json!({"id": 7}), json, r#"{"a":[1]}"#),
+        (json!({"path": ".eslintrc"}), json, json),
+    ] {
+        assert_eq!(text(step("run", arguments, result)).await, format!("{TASK}\n{tidy}"));
+    }
+}
+
+#[tokio::test]
+async fn the_cap_keeps_failures_however_they_are_worded() {
+    for (usual, failure) in [
+        ("copied a file\n", "npm ERR! missing script\n"),
+        ("copied a file\n", "Segmentation fault (core dumped)\n"),
+        ("copied a file\n", "java.lang.NullPointerException\n"),
+        ("level=info msg=up\n", "level=error msg=down\n"),
+        (r#"{"status":"fine"},"#, r#"{"status":"failed"},"#),
+    ] {
+        let log = format!("{0}{failure}{0}", usual.repeat(3_000));
+        assert_has(&text(step("run", json!({}), &log)).await, &[failure, "characters cut"]);
+    }
+}
+
+#[tokio::test]
+async fn only_what_was_written_counts_as_changed() {
+    let edit = |path: &str| json!({"path": path, "old": "a", "new": "b"});
+    let shell = |command: &str| step("sh", json!({"command": command}), "");
+    let steps = [
+        step("edit", edit("no_1.py"), "String to replace not found in file."),
+        step("search", json!({"path": "no_2.py", "text": "total"}), "3 matches"),
+        shell("echo 'a > no_3.py'"),
+        step("edit", edit("yes_1.py"), "Wrote error handler."),
+        shell("echo hi > yes_2.txt"),
+        shell("cat > yes_3 <<EOF\nFROM debian\nEOF"),
+        shell("tee -a yes_4.md <<EOF\nA note.\nEOF"),
+    ];
+    let text = much_later(steps.concat()).await;
+    assert_has(&text, &["- Files changed:\n  yes_1.py, yes_2.txt, yes_3, yes_4.md\n"]);
+}
+
+#[tokio::test]
+async fn a_list_of_tickets_is_not_the_plan() {
+    let plan = json!({"todos": [{"status": "pending", "content": "Add the index"}]});
+    let tickets = json!({"tickets": [{"status": "closed", "title": "Printer broken"}]});
+    let text = much_later([step("todo", plan, "ok"), step("close", tickets, "ok")].concat()).await;
+    assert_has(&text, &["- Latest plan:\n  [pending] Add the index"]);
+}
+
+#[tokio::test]
+async fn secrets_in_a_command_are_masked() {
+    let command = "PAY_KEY=madeup4471 deploy --password madeup5582 --to shop-7";
+    let text = much_later(step("sh", json!({"command": command}), "ok")).await;
+    assert!(text.contains("shop-7") && !text.contains("madeup"), "{text}");
+}
