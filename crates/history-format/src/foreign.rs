@@ -83,7 +83,7 @@ fn of_calls(message: &Object<'_>) -> Option<Found> {
 fn of_missing_content(format: Format, message: &Object<'_>, blocks: &[Block<'_>]) -> Option<Found> {
     let is_empty = |block: &Block<'_>| matches!(&block.kind, Kind::Result { content, .. } if content.is_empty());
     let has_own = || message.fields().any(|(key, _)| key == format.layout().content_key);
-    if !blocks.iter().all(is_empty) || message.has("type") || has_own() {
+    if format == Format::Plain || !blocks.iter().all(is_empty) || message.has("type") || has_own() {
         return None;
     }
     let (key, _) = message.fields().find(|(_, it)| it.is_array() && it.first().is_object())?;

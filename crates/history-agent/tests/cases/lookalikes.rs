@@ -21,7 +21,13 @@ async fn a_persons_words_after_a_code_block_are_not_output() {
         "请修改:\n不要动税表。",
         "Output:\n0\nThat is wrong, it should be 1.",
     ] {
-        let text = much_later(vec![reply("Try:\n```py\nprint(1)\n```"), user(said)]).await;
+        let text = much_later(vec![
+            reply("Try:\n```py\nprint(1)\n```"),
+            user(said),
+            reply("Done."),
+            user("Go on."),
+        ])
+        .await;
         assert_has(&text, &[&format!("- User said: {}", said.lines().next().unwrap())]);
     }
 }

@@ -39,6 +39,14 @@ fn a_result_is_replaced_in_place() {
 }
 
 #[test]
+fn an_error_result_is_not_left_empty() {
+    let json =
+        r#"{"role":"user","content":[{"type":"tool_result","is_error":true,"content":"No."}]}"#;
+    let blank = Edit::ReplaceResult { index: 0, text: " ".into() };
+    assert_eq!(edited(Format::Anthropic, json, &blank).unwrap(), json);
+}
+
+#[test]
 fn a_given_count_shrinks_in_proportion() {
     // We count 8 of framing and 4 words before, and 8 and 1 after: 101 × 9 ÷ 12, rounded up.
     let json = r#"{"role":"tool","tokens":"101","content":"a b c d"}"#;

@@ -190,6 +190,10 @@ proptest! {
         let edited = Vec::from_iter(history.iter().map(|it| codec.apply(it, &edit).unwrap()));
         prop_assert_eq!(faults(&codec, &edited), []);
         for (old, new) in history.iter().zip(&edited) {
+            // An error result keeps its text rather than be left without one.
+            if text.trim().is_empty() && old.json == new.json {
+                continue;
+            }
             let mut parts = old.parts.clone();
             if let Some(Part::Result { text: old, .. }) = parts.iter_mut().find(|it| matches!(it, Part::Result { .. })) {
                 old.clone_from(&text);

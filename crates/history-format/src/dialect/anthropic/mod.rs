@@ -117,7 +117,9 @@ impl Dialect for Anthropic {
     }
 
     fn replace_result(&self, result: &Object<'_>, text: &str) -> Option<String> {
-        Some(result.with("content", &quote(text)))
+        // An error that says nothing would be refused.
+        let is_refused = text.trim().is_empty() && review::has_failed(result);
+        (!is_refused).then(|| result.with("content", &quote(text)))
     }
 
     fn remove_reasoning(&self, item: &Item<'_>) -> Option<String> {

@@ -8,7 +8,7 @@ use super::{Anthropic, is_blank, reply::after_fallback};
 use crate::Flaw;
 use crate::dialect::{Dialect, Speaker};
 use crate::item::{Block, Item, Kind, Thought, USER_BRIDGE};
-use crate::json::{Json, array};
+use crate::json::{Json, Object, array};
 use crate::validity::{Change, Review};
 
 /// The fields of a response that a message may not have.
@@ -67,11 +67,14 @@ pub(super) fn message(review: &mut Review<'_>, at: usize) {
     }
 }
 
+pub(super) fn has_failed(result: &Object<'_>) -> bool {
+    result.get("is_error").is_true() || result.get("status").text() == "failed"
+}
+
 fn result(review: &mut Review<'_>, at: usize, block: &Block<'_>, content: &[Block<'_>]) {
     let result = block.json.object();
     review.expect_text(at, result.get("content"));
-    let has_failed = result.get("is_error").is_true() || result.get("status").text() == "failed";
-    if has_failed && content.iter().all(is_blank) {
+    if has_failed(&result) && content.iter().all(is_blank) {
         let json = result.with("content", r#""[The tool failed, and gave no message.]""#);
         let change = review.replace(at, block.json, json);
         review
