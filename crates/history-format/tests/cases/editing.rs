@@ -108,3 +108,10 @@ fn blank_text_does_not_outlast_the_thinking_before_it() {
     let message = codec.decode(&format!(r#"{{"role":"assistant","content":{blocks}}}"#)).unwrap();
     assert_eq!(codec.apply(&message, &Edit::RemoveReasoning), None);
 }
+
+#[test]
+fn a_redacted_reference_is_still_a_reference() {
+    for json in [r#"{"id":"fc_1"}"#, r#"{"type":"item_reference","id":"fc_1"}"#] {
+        assert_eq!(Format::Responses.redact(json).unwrap(), json);
+    }
+}

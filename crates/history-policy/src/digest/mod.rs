@@ -36,8 +36,6 @@ use note::{Fact, Item, Note, Pick, Record, Source};
 use {order::Choice, select::select, work::Work};
 
 const MOST_TOOLS: usize = 24;
-/// The bytes that are remembered for each token of the allowance: about eight times what is shown.
-const MEMORY: u64 = 32;
 /// With fewer tokens than this, excerpts and remarks would be scraps, and would crowd out the exact
 /// values that the next call needs.
 const ROOMY: u64 = 6_000;
@@ -55,8 +53,7 @@ impl Notes {
     /// Adds notes on `left`. What is remembered stays within a multiple of the `allowance`, so
     /// that a compaction costs the same however long the conversation.
     pub fn fold(&mut self, left: &[Quote<'_>], allowance: u64) {
-        let most =
-            usize::try_from(allowance.saturating_mul(MEMORY)).unwrap_or(usize::MAX).max(32_000);
+        let most = memory(allowance);
         let mut size = self.size();
         for (id, event) in events(left) {
             let writes = self.note_work(event);
@@ -180,6 +177,16 @@ impl Notes {
     fn size(&self) -> usize {
         self.notes.iter().map(Note::size).sum()
     }
+}
+
+/// The bytes of notes that are remembered, for a summary of `allowance` tokens of about four bytes.
+///
+/// A small summary chooses among eight times what it shows. A large one makes do with less, down to
+/// twice: every compaction ranks all the notes again, and more would hardly change what it picks.
+fn memory(allowance: u64) -> usize {
+    let (small, large) = (allowance.saturating_mul(32), allowance.saturating_mul(8));
+    let bytes = small.min(large.saturating_add(128_000)).max(32_000);
+    usize::try_from(bytes).unwrap_or(usize::MAX)
 }
 
 /// What a call has written. One that was refused has written nothing.

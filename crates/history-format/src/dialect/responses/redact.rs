@@ -2,6 +2,7 @@
 
 use history_core::Role;
 
+use super::items;
 use crate::Flaw;
 use crate::item::Item;
 use crate::json::Merged;
@@ -27,6 +28,8 @@ fn rest(item: &Item<'_>) -> (&'static [&'static str], &'static str) {
     const CALL: &[&str] = &["call_id", "name", "namespace", "async", "execution"];
     const MCP: &[&str] = &["name", "server_label", "approval_request_id"];
     match &*item.object.kind() {
+        // A reference needs no type, and with content it would no longer be one.
+        _ if items::reference(&item.object).is_some() => (&[], "{}"),
         "" | "message" if !item.object.get("content").is_array() => {
             (&["phase"], r#"{"content":"[redacted]"}"#)
         }
