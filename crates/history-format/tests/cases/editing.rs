@@ -115,3 +115,11 @@ fn a_redacted_reference_is_still_a_reference() {
         assert_eq!(Format::Responses.redact(json).unwrap(), json);
     }
 }
+
+#[test]
+fn an_unknown_item_is_redacted_once_and_for_all() {
+    let json = r#"{"type":"note","role":"user","content":[{"type":"input_text","text":"@"}]}"#;
+    let redacted = Format::Responses.redact(json).unwrap();
+    assert_eq!(redacted, json.replace('@', "[redacted]"));
+    assert_eq!(Format::Responses.redact(&redacted).unwrap(), redacted);
+}

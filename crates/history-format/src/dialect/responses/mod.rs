@@ -152,6 +152,11 @@ impl Dialect for Responses {
         redact::item(item)
     }
 
+    /// An item of a type that we do not know was claimed for its parts, so it gets one back.
+    fn mark_redacted(&self, message: &mut Merged) {
+        message.set("content", &format!("[{}]", self.text_part("[redacted]")));
+    }
+
     fn stub(&self, call: &Block<'_>, text: &str) -> Option<String> {
         let (call, text) = (call.json.object(), quote(text));
         let (kind, id) = (call.kind(), call.get("call_id").0);
