@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{excerpts::Excerpt, values::is_status_key};
-use crate::{secrets, text};
+use crate::{secrets, shapes::QUESTION_MARKS, text};
 
 /// A result of one line up to this long is as much a part of the call as its arguments.
 const SHORT_RESULT: usize = 60;
@@ -103,7 +103,7 @@ impl Note {
     pub fn asks(&self) -> bool {
         let last = self.records.last().and_then(|record| record.facts.last());
         matches!(self.source, Source::Reply | Source::Remark | Source::Speaker(_))
-            && last.is_some_and(|fact| fact.text.ends_with(['?', '？', '؟']))
+            && last.is_some_and(|fact| fact.text.ends_with(QUESTION_MARKS))
     }
 
     /// The texts in it that the user or the model wrote, rather than a tool.

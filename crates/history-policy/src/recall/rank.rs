@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{Archive, passages::Passage};
-use crate::text;
+use crate::{shapes::QUESTION_MARKS, text};
 
 /// Of a longer request, only this many bytes at each end are searched for.
 const END: usize = 400;
@@ -81,7 +81,7 @@ impl Query {
             shown.iter().filter_map(|position| scores.remove(position)).fold(0.0, f32::max);
 
         // One rare word must do for a short question, but not for a long request.
-        let asks = request.contains(['?', '？', '؟']);
+        let asks = request.contains(QUESTION_MARKS);
         let rare = text::log2((newest + 1) as f32);
         let share = if asks { OF_A_QUESTION } else { OF_A_STATEMENT };
         let threshold =

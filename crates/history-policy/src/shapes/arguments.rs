@@ -31,17 +31,14 @@ pub(crate) fn plan(arguments: &str) -> Option<Vec<String>> {
         Some(format!("[{state}] {text}"))
     };
     let fields: Value = serde_json::from_str(arguments).ok()?;
-    let mut lists = fields.as_object()?.values().filter_map(Value::as_array);
+    let lists = fields.as_object()?.values().filter_map(Value::as_array);
     // Tickets and orders have a status too, but it is seldom one of these.
     let is_progress = |state: &Value| match state.as_str() {
         Some(state) => PROGRESS.iter().any(|it| state.to_ascii_lowercase().contains(it)),
         None => state.is_boolean(),
     };
     let is_step = |item: &Value| STATES.iter().filter_map(|key| item.get(key)).any(is_progress);
-    lists.find_map(|list| {
-        list.iter().any(is_step).then_some(())?;
-        list.iter().map(step).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())
-    })
+    lists.filter(|list| list.iter().any(is_step)).find_map(|list| list.iter().map(step).collect())
 }
 
 /// The strings among the values of `json`. What is no JSON object or list is one string.

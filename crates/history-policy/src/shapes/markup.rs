@@ -1,5 +1,8 @@
 //! What the tags and fences in a message say about who wrote which part.
 
+/// As the Latin, the East Asian and the Arabic scripts write them.
+pub(crate) const QUESTION_MARKS: [char; 3] = ['?', '？', '؟'];
+
 /// The last words of the tags in which harnesses wrap what the user really said.
 const USERS_OWN: [&str; 10] = [
     "task",
@@ -59,7 +62,7 @@ pub(crate) fn opens_like_output(text: &str) -> bool {
 
 /// A person who pastes output tends to go on to ask about it.
 pub(crate) fn ends_with_question(text: &str) -> bool {
-    text.trim_end().ends_with(['?', '？', '؟'])
+    text.trim_end().ends_with(QUESTION_MARKS)
 }
 
 /// Splits a user's message into their own words and the elements, by name and content, that a

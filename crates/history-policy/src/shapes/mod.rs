@@ -7,5 +7,7 @@ mod writes;
 
 pub(crate) use arguments::{files, plan, strings, with_strings_replaced};
 pub(crate) use lines::{is_coined, is_failure, is_refusal, names, unnumbered, verdict};
-pub(crate) use markup::{ends_with_question, opens_like_output, split_action, split_notices};
+pub(crate) use markup::{
+    QUESTION_MARKS, ends_with_question, opens_like_output, split_action, split_notices,
+};
 pub(crate) use writes::Write;

@@ -83,8 +83,9 @@ fn superseded<M: MessageLike>(draft: &Draft<'_, M>) -> Vec<(usize, Edit)> {
     for (at, message) in draft.messages().enumerate().rev() {
         let before = stubs.len();
         let results = with_calls(&draft.view.slots[..at], message).into_iter().enumerate().rev();
-        for (index, (text, call)) in results.filter(|(_, (_, call))| call.is_some()) {
-            let later = seen.entry(call.map(subject)).or_default();
+        for (index, (text, call)) in results {
+            let Some(call) = call else { continue };
+            let later = seen.entry(subject(call)).or_default();
             let lines = || text.lines().map(|line| shapes::unnumbered(line).1);
             let new: usize = lines().filter(|line| !later.contains(line)).map(str::len).sum();
             if text.len() >= SHORTEST && new <= text.len() / 20 {
