@@ -191,7 +191,7 @@ proptest! {
         prop_assert_eq!(faults(&codec, &edited), []);
         for (old, new) in history.iter().zip(&edited) {
             // An error result keeps its text rather than be left without one.
-            if text.trim().is_empty() && old.json == new.json {
+            if text.trim().is_empty() && old.json.contains("is_error") && old.json == new.json {
                 continue;
             }
             let mut parts = old.parts.clone();
