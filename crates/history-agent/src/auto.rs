@@ -1,7 +1,7 @@
 //! The best policy that needs no model, and the budget that goes with it.
 
 use history_core::{Budget, Message};
-use history_format::Limits;
+use history_format::{Limits, Route};
 use history_policy::{
     CapResults, ClearStale, Digest, PointToRepeats, Policy, RecallPassages, RecognizeOutput,
     Summarize, TidyResults,
@@ -16,7 +16,23 @@ pub(crate) struct Derived {
     pub target: bool,
     /// The provider's limits on bytes and images.
     pub limits: bool,
+    pub context: ContextSize,
 }
+
+/// What a server's own answers tell of the size of its model's context.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum ContextSize {
+    /// Nobody hears its answers, so an unknown model gets the default budget.
+    #[default]
+    Unheard,
+    /// It has refused nothing so far, so an unknown model gets all there is.
+    Untried,
+    /// It has named this many tokens.
+    Reported(u64),
+}
+
+/// More tokens than any request can hold.
+const NO_LIMIT: u64 = 1 << 40;
 
 impl Compactor {
     /// The best compactor that needs no model. It is deterministic, but what it does may improve
@@ -44,8 +60,17 @@ impl Compactor {
         let policy = policy
             .with_reducer(Summarize::new(Digest).as_working_set())
             .with_recall(RecallPassages::new());
-        let derived = Derived { max: true, target: true, limits: true };
+        let derived = Derived { max: true, target: true, limits: true, ..Derived::default() };
         Self { policy, derived, ..Self::default() }
+    }
+
+    /// For requests to `route` whose overflows the caller will see. `context` is the size that the
+    /// server has named in one. Until it has, a model with no known limit is not compacted.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn for_route(mut self, route: &Route, context: Option<u64>) -> Self {
+        self.derived.context = context.map_or(ContextSize::Untried, ContextSize::Reported);
+        Self { format: Some(route.format), model: self.model.or(route.model.clone()), ..self }
     }
 }
 
@@ -68,13 +93,25 @@ impl Derived {
         limits: impl Fn() -> Limits,
     ) -> (Budget, Option<String>) {
         let limit = if self.max { limits().input_tokens } else { Some(given.max()) };
+        let limit = match self.context {
+            ContextSize::Unheard => limit,
+            ContextSize::Untried => limit.or(Some(NO_LIMIT)),
+            // A tenth is left for miscounting. Some servers let a request allow a longer reply
+            // than there is room for, so the reply is not given more than half.
+            ContextSize::Reported(size) => {
+                let reply = limits().reply_tokens.unwrap_or(0).min(size / 2);
+                Some(limit.unwrap_or(NO_LIMIT).min((size - reply) / 10 * 9))
+            }
+        };
         let max = limit.unwrap_or(given.max()).max(1);
         // A deeper cut would lower the bill a little, at the cost of much of the working set.
         let target = || {
             let fixed = fixed().saturating_add(given.reserved()).min(max);
             fixed + (max - fixed) / 8 * 5
         };
-        let target = if self.target { target() } else { given.target() };
+        let is_overtaken =
+            matches!(self.context, ContextSize::Reported(_)) && given.target() >= max;
+        let target = if self.target || is_overtaken { target() } else { given.target() };
         let budget =
             Budget::new(max, target.clamp(1, max)).map_or(given, |it| it.reserve(given.reserved()));
         let warning = match limit {

@@ -12,12 +12,14 @@ pub struct Compacted {
     pub(crate) prompt: Prompt,
     /// The hash of the history, if a session made this. It tells that session's prompts from others.
     pub(crate) history: Option<u128>,
+    has_same_request: bool,
 }
 
 impl Compacted {
     pub(crate) fn new(mut document: Document, prompt: Prompt) -> Self {
+        let has_same_request = prompt.request == *document.request();
         put_in_request(&mut document, &prompt.request);
-        Self { document, prompt, history: None }
+        Self { document, prompt, history: None, has_same_request }
     }
 
     /// The prompt in the shape that the history came in: an array, lines or a request body, with a
@@ -29,6 +31,12 @@ impl Compacted {
     /// The prompt's messages.
     pub fn messages(&self) -> &[Message] {
         &self.prompt.messages
+    }
+
+    /// Whether the prompt is just what was given, so that those bytes can be sent as they are.
+    pub fn is_unchanged(&self) -> bool {
+        let messages = self.messages().iter().map(|message| &*message.json);
+        self.has_same_request && self.document.messages().eq(messages)
     }
 
     /// How it was made.

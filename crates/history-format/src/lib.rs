@@ -17,6 +17,7 @@ mod overflow;
 mod redact;
 mod reply;
 mod request;
+mod route;
 mod text;
 mod thinking;
 mod unmarked;
@@ -36,6 +37,7 @@ pub use model::{Prices, Server};
 pub use overflow::Overflow;
 pub use reply::{Accumulator, Reply, ReplyError, Stop};
 pub use request::Request;
+pub use route::Route;
 pub use text::MAX_BYTES;
 #[doc(hidden)]
 pub use text::decode as decode_text;
@@ -44,6 +46,7 @@ pub use usage::Usage;
 pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};
 #[doc(hidden)]
 pub use {
+    route::BaseUrlVariable,
     unmarked::without_cache_markers,
     validity::{Seam, Seams, repair_after_cut},
 };

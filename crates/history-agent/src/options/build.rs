@@ -30,6 +30,7 @@ impl Options {
                 max: self.auto && self.max.is_none(),
                 target: self.auto && self.target.is_none(),
                 limits: self.auto,
+                ..Derived::default()
             },
             max_bytes: self.max_bytes,
             format: self.format,

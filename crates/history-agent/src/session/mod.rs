@@ -79,6 +79,20 @@ impl Session {
     /// If the request cannot be read, or what must stay is [too large](Error::Oversize) or
     /// [was refused](Error::Irreducible). The session can be used again after any of these.
     pub async fn advance(&mut self, request: impl Into<Vec<u8>>) -> Result<Compacted, Error> {
+        self.turn(request.into(), Trigger::OverMax).await
+    }
+
+    /// As [`advance`](Self::advance), but goes down to the target even from within `max`. Called on
+    /// a clone between two turns, it prepares a slow summary before it is needed.
+    ///
+    /// # Errors
+    ///
+    /// As [`advance`](Self::advance).
+    pub async fn compact(&mut self, request: impl Into<Vec<u8>>) -> Result<Compacted, Error> {
+        self.turn(request.into(), Trigger::OverTarget).await
+    }
+
+    async fn turn(&mut self, request: Vec<u8>, trigger: Trigger) -> Result<Compacted, Error> {
         let recognize = |index, text: &str| self.warm.as_ref()?.reading.recognize(index, text);
         let mut document = Document::parse_again(request, recognize)?;
         let Followed { mut pipeline, reading, known, new } =
@@ -87,7 +101,7 @@ impl Session {
         pipeline.replay(known).await;
         let mut account = Account { repairs: reading.repairs().to_vec(), ..Account::default() };
         let advanced =
-            pipeline.advance(new, (Pace::TurnByTurn, Trigger::OverMax), None, |now, compaction| {
+            pipeline.advance(new, (Pace::TurnByTurn, trigger), None, |now, compaction| {
                 self.checkpoint.note_compaction(now, &reading);
                 account.compactions.push(compaction);
             });
@@ -99,6 +113,13 @@ impl Session {
         let mut compacted = Compacted::new(document, prompt?);
         compacted.history = Some(self.checkpoint.covers.hash);
         Ok(compacted)
+    }
+
+    /// As a clone, but quick to make: its first turn reads the whole history again.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn snapshot(&self) -> Self {
+        Self { checkpoint: self.checkpoint.clone(), ..self.compactor.session() }
     }
 
     /// All that [`Compactor::resume`] needs besides the history, as JSON. Every later release

@@ -1,0 +1,118 @@
+//! Where providers take their requests, and how their clients are pointed elsewhere.
+
+use crate::{Format, Request};
+
+/// An endpoint that is sent a history and answers with the model's reply.
+///
+/// ```
+/// use history_format::{Format, Route};
+///
+/// let route = Route::of("/v1beta/models/gemini-2.5-pro:streamGenerateContent").unwrap();
+/// assert_eq!((route.format, route.model.as_deref()), (Format::Gemini, Some("gemini-2.5-pro")));
+/// assert_eq!(Route::of("/v1/messages/count_tokens"), None);
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Route {
+    /// The format of its requests and replies.
+    pub format: Format,
+    /// The model or the deployment, if the path names one.
+    pub model: Option<String>,
+}
+
+impl Route {
+    /// The endpoint that a `POST` to `path` reaches. Only the end of the path matters, since
+    /// gateways and clouds put their own segments ahead of it.
+    pub fn of(path: &str) -> Option<Self> {
+        let path = path.replace("%3A", ":").replace("%3a", ":").replace("%40", "@");
+        let segments = Vec::from_iter(path.split('/').filter(|segment| !segment.is_empty()));
+        let (format, model) = match segments[..] {
+            [.., "deployments", name, "chat", "completions"] => (Format::Chat, Some(name)),
+            [.., "chat", "completions"] => (Format::Chat, None),
+            [.., "deployments", name, "responses"] => (Format::Responses, Some(name)),
+            [.., "responses"] => (Format::Responses, None),
+            // OpenAI's Assistants add one message to a thread there.
+            [.., "threads", _, "messages"] => return None,
+            [.., "messages"] => (Format::Anthropic, None),
+            [.., last] => match last.rsplit_once(':')? {
+                (name, "generateContent" | "streamGenerateContent") => (Format::Gemini, Some(name)),
+                (name, "rawPredict" | "streamRawPredict") if name.starts_with("claude") => {
+                    (Format::Anthropic, Some(name))
+                }
+                _ => return None,
+            },
+            [] => return None,
+        };
+        Some(Self { format, model: model.map(Into::into) })
+    }
+
+    /// Whether the messages of `request` are the whole conversation. They are not if it continues
+    /// one that the provider keeps, or has no list of messages where this endpoint expects it.
+    pub fn has_whole_history(&self, request: &Request) -> bool {
+        let body = request.object();
+        body.has(self.format.layout().list_key) && !self.format.dialect().continues(&body)
+    }
+}
+
+/// An environment variable from which clients take their provider's address.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct BaseUrlVariable {
+    pub name: &'static str,
+    /// The host that they use without it.
+    pub host: &'static str,
+    /// The start of the path that they expect in it, and do not add themselves.
+    pub path: &'static str,
+}
+
+impl BaseUrlVariable {
+    /// Those of the providers' own SDKs, each followed by LiteLLM's.
+    pub const ALL: &[Self] = &[
+        Self { name: "OPENAI_BASE_URL", host: "api.openai.com", path: "/v1" },
+        Self { name: "OPENAI_API_BASE", host: "api.openai.com", path: "/v1" },
+        Self { name: "ANTHROPIC_BASE_URL", host: "api.anthropic.com", path: "" },
+        Self { name: "ANTHROPIC_API_BASE", host: "api.anthropic.com", path: "" },
+        Self { name: "GOOGLE_GEMINI_BASE_URL", host: GEMINI, path: "" },
+        Self { name: "GEMINI_API_BASE", host: GEMINI, path: "/v1beta" },
+    ];
+}
+
+const GEMINI: &str = "generativelanguage.googleapis.com";
+
+#[cfg(test)]
+mod tests {
+    use super::{Format::*, Route};
+
+    #[test]
+    fn endpoints_are_known_by_the_end_of_their_path() {
+        let vertex = "/v1/projects/p/locations/l/publishers";
+        for (path, format, model) in [
+            ("/v1/chat/completions", Chat, None),
+            ("//chat/completions/", Chat, None),
+            ("/openai/deployments/prod/chat/completions", Chat, Some("prod")),
+            ("/v1beta/openai/chat/completions", Chat, None),
+            ("/backend-api/codex/responses", Responses, None),
+            ("/anthropic/v1/messages", Anthropic, None),
+            ("/v1beta/models/gemini-3-pro%3AgenerateContent", Gemini, Some("gemini-3-pro")),
+            (
+                &format!("{vertex}/anthropic/models/claude-x@1:rawPredict"),
+                Anthropic,
+                Some("claude-x@1"),
+            ),
+        ] {
+            assert_eq!(Route::of(path), Some(Route { format, model: model.map(Into::into) }));
+        }
+        for path in [
+            "/",
+            "/v1/completions",
+            "/v1/responses/compact",
+            "/v1/responses/input_tokens",
+            "/v1/messages/batches",
+            "/v1/threads/t1/messages",
+            "/v1beta/models/gemini-3-pro:countTokens",
+            &format!("{vertex}/anthropic/models/count-tokens:rawPredict"),
+        ] {
+            assert_eq!(Route::of(path), None, "{path}");
+        }
+    }
+}
