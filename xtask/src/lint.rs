@@ -9,14 +9,15 @@ use crate::interop::install::venv;
 use crate::shell::{cargo, metadata, root, run};
 
 /// Each crate, and those of ours that it may depend on.
-const LAYERS: [(&str, &[&str]); 6] = [
+const LAYERS: [(&str, &[&str]); 7] = [
     ("core", &[]),
     ("format", &["core"]),
     // Only its `model` feature, to tell an overflow from other errors.
     ("policy", &["core", "format"]),
     ("source", &["core", "format"]),
     ("agent", &["core", "format", "policy", "source"]),
-    ("cli", &["core", "format", "policy", "source", "agent"]),
+    ("proxy", &["agent"]),
+    ("cli", &["core", "format", "policy", "source", "agent", "proxy"]),
 ];
 
 /// The packages that have a workspace of their own, with clippy's options for each. Features unify

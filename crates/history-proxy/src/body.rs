@@ -1,0 +1,121 @@
+//! A body that is passed on as it comes, and can be read ahead or listened to.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
+use std::task::{Context, Poll, ready};
+use std::{fmt, pin::Pin};
+
+use bytes::Bytes;
+use http_body::{Body as HttpBody, Frame, SizeHint};
+use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
+
+use crate::{BoxError, Tap, lock};
+
+/// The body of the requests that the layer sends on, and of the responses that it returns.
+// The mutex only makes it `Sync`, which HTTP clients ask for and servers' bodies are not.
+pub struct Body(Mutex<Inner>);
+
+struct Inner {
+    /// What has been read from `rest`, and not yet handed on.
+    ahead: VecDeque<Result<Frame<Bytes>, BoxError>>,
+    /// `None` once it has ended.
+    rest: Option<UnsyncBoxBody<Bytes, BoxError>>,
+    tap: Option<Tap>,
+    has_paused: bool,
+}
+
+impl Body {
+    pub(crate) fn new(
+        body: impl HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    ) -> Self {
+        let rest = Some(body.map_err(Into::into).boxed_unsync());
+        Self(Mutex::new(Inner { ahead: VecDeque::new(), rest, tap: None, has_paused: false }))
+    }
+
+    pub(crate) fn full(bytes: impl Into<Bytes>) -> Self {
+        Self::new(Full::new(bytes.into()))
+    }
+
+    pub(crate) fn with_tap(mut self, tap: Tap) -> Self {
+        self.inner().tap = Some(tap);
+        self
+    }
+
+    /// Reads all of it, unless it has more than `limit` bytes or fails. Whatever happens, and also
+    /// if the future is dropped, all that was read is still handed on.
+    pub(crate) async fn read_ahead(&mut self, limit: usize) -> Option<Vec<u8>> {
+        let (inner, mut bytes) = (self.inner(), Vec::new());
+        while let Some(frame) = inner.rest.as_mut()?.frame().await {
+            bytes.extend(frame.iter().filter_map(Frame::data_ref).flatten());
+            let has_failed = frame.is_err();
+            inner.ahead.push_back(frame);
+            if has_failed || bytes.len() > limit {
+                return None;
+            }
+        }
+        inner.rest = None;
+        Some(bytes)
+    }
+
+    fn inner(&mut self) -> &mut Inner {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Inner {
+    fn has_ended(&self) -> bool {
+        self.ahead.is_empty() && self.rest.as_ref().is_none_or(HttpBody::is_end_stream)
+    }
+}
+
+impl HttpBody for Body {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let inner = self.get_mut().inner();
+        let frame = match (inner.ahead.pop_front(), &mut inner.rest) {
+            (None, Some(rest)) => ready!(Pin::new(rest).poll_frame(cx)),
+            (ahead, _) => ahead,
+        };
+        match &frame {
+            Some(Ok(frame)) => {
+                if let Some((tap, bytes)) = inner.tap.as_mut().zip(frame.data_ref()) {
+                    tap.push(bytes);
+                }
+            }
+            // A server that meets an error drops what it has not yet written. A pause lets it write.
+            Some(Err(_)) if !inner.has_paused => {
+                inner.has_paused = true;
+                inner.ahead = frame.into_iter().collect();
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            _ => inner.rest = None,
+        }
+        // The usage is noted before the client has the last bytes, and so before its next request.
+        if inner.has_ended() {
+            inner.tap = None;
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        lock(&self.0).has_ended()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        let inner = lock(&self.0);
+        let rest = inner.rest.as_ref().filter(|_| inner.ahead.is_empty());
+        rest.map(HttpBody::size_hint).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Body {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Body").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,111 @@
+//! The conversations that are at hand, within a bound on their size.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use super::{Scope, Seat, Spellings, Trail};
+
+/// What a conversation takes however short it is, and for each byte and message of its request.
+/// It holds each message as JSON and as text, an index of their words, and its summaries.
+const BYTES_AT_LEAST: usize = 32_000;
+const BYTES_A_BYTE: usize = 6;
+const BYTES_A_MESSAGE: usize = 600;
+
+/// The most context sizes that are remembered.
+const MOST_CONTEXTS: usize = 10_000;
+
+#[derive(Default)]
+pub(crate) struct Memory {
+    /// The one that has been idle longest comes first.
+    entries: VecDeque<Entry>,
+    bytes: usize,
+    conversations: u64,
+    contexts: HashMap<Scope, u64>,
+}
+
+struct Entry {
+    scope: Scope,
+    trail: Arc<Trail>,
+    seat: Arc<Seat>,
+    conversation: u64,
+    bytes: usize,
+}
+
+/// Where a request's turn is to be made.
+pub(crate) struct Claim {
+    /// It is empty if the conversation or the branch is new.
+    pub seat: Arc<Seat>,
+    /// For a new branch, that of the one which it parts from.
+    pub parent: Option<Arc<Seat>>,
+    /// How many of the request's messages have been seen before.
+    pub known: usize,
+    /// The number under which the status page shows it.
+    pub conversation: u64,
+}
+
+impl Memory {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The trail that spares most of the work of reading a history with these `spellings`.
+    pub fn nearest(&self, scope: Scope, spellings: &Spellings) -> Option<Arc<Trail>> {
+        let trails = self.entries.iter().filter(|it| it.scope == scope).map(|it| &it.trail);
+        trails.max_by_key(|trail| trail.same_bytes(spellings)).cloned()
+    }
+
+    /// A request that extends a conversation takes it over. Any other gets an entry of its own, so
+    /// that sub-agents and parallel requests do not undo one another's compactions.
+    pub fn claim(&mut self, scope: Scope, trail: Arc<Trail>, body: usize, bound: usize) -> Claim {
+        let candidates = self.entries.iter().enumerate().filter(|(_, it)| it.scope == scope);
+        let ranked = candidates.map(|(index, entry)| {
+            let known = entry.trail.overlap(&trail);
+            (known, known == entry.trail.len(), index)
+        });
+        let best = ranked.max().filter(|(known, ..)| *known > 0);
+        let (known, extends, index) = best.unwrap_or_default();
+
+        let claim = match extends.then(|| self.remove(index)).flatten() {
+            Some(Entry { seat, conversation, .. }) => {
+                Claim { seat, parent: None, known, conversation }
+            }
+            None => {
+                // Before the first reply there is no compaction that a branch could inherit.
+                let parent = self.entries.get(index).filter(|_| trail.has_reply_within(known));
+                // To a person, an edit near the end leaves it the same conversation.
+                let same = parent.filter(|parent| known * 2 > parent.trail.len());
+                let conversation = same.map_or(self.conversations + 1, |it| it.conversation);
+                let parent = parent.map(|parent| Arc::clone(&parent.seat));
+                Claim { seat: Arc::default(), parent, known, conversation }
+            }
+        };
+        self.conversations = self.conversations.max(claim.conversation);
+
+        let bytes = BYTES_AT_LEAST + BYTES_A_BYTE * body + BYTES_A_MESSAGE * trail.len();
+        // One that is too large by itself must not drive all others out.
+        if bytes <= bound {
+            while self.bytes + bytes > bound && self.remove(0).is_some() {}
+            let (seat, conversation) = (Arc::clone(&claim.seat), claim.conversation);
+            self.entries.push_back(Entry { scope, trail, seat, conversation, bytes });
+            self.bytes += bytes;
+        }
+        claim
+    }
+
+    fn remove(&mut self, index: usize) -> Option<Entry> {
+        self.entries.remove(index).inspect(|entry| self.bytes -= entry.bytes)
+    }
+
+    /// The size that the upstream has named for the context of the model in `scope`.
+    pub fn context(&self, scope: Scope) -> Option<u64> {
+        self.contexts.get(&scope).copied()
+    }
+
+    pub fn set_context(&mut self, scope: Scope, tokens: u64) {
+        // Each is learned again at the cost of one refused request.
+        if self.contexts.len() >= MOST_CONTEXTS {
+            self.contexts.clear();
+        }
+        self.contexts.insert(scope, tokens);
+    }
+}

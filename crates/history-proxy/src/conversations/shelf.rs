@@ -1,0 +1,134 @@
+//! Keeps sessions in a store, where other replicas find them by the history alone.
+//!
+//! A session is filed under the hash of its history's first 1, 2, 4, 8… messages, whichever is the
+//! most that it has. So a reader has few places to look in, and a conversation leaves few rows.
+//! `docs/checkpoints.md` describes them.
+
+use std::{sync::Arc, time::Duration};
+
+use history_agent::store::{Batch, Entry, Store, StoreError};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
+
+use super::{Scope, Trail};
+
+/// A change of shape or meaning needs a new version, and a way from the old.
+const VERSION: u64 = 1;
+
+/// A request goes on without a store that takes longer than this.
+const PATIENCE_TO_LOAD: Duration = Duration::from_secs(2);
+const PATIENCE_TO_SAVE: Duration = Duration::from_secs(10);
+
+/// A store has no conversation without a message.
+const LABEL: &str = r#"{"role":"system","content":"This holds a checkpoint of the proxy."}"#;
+
+#[derive(Clone)]
+pub(crate) struct Shelf {
+    store: Arc<dyn Store>,
+    /// Each save that is under way holds it for reading.
+    saves: Arc<RwLock<()>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record<'a> {
+    version: u64,
+    /// How many messages the request had, and their hash.
+    messages: usize,
+    hash: &'a str,
+    #[serde(borrow)]
+    session: &'a RawValue,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ShelfError {
+    #[error("the store failed: {0}")]
+    Store(#[from] StoreError),
+    #[error("the store did not answer in time")]
+    Late(#[from] tokio::time::error::Elapsed),
+    #[error("a checkpoint in the store is damaged, or needs a newer release")]
+    Unreadable,
+}
+
+impl Shelf {
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { store, saves: Arc::default() }
+    }
+
+    /// The checkpoint of a session that has followed `trail` further than the `known` messages.
+    /// If none are known, that of another branch will do, for the compactions that the two share.
+    pub async fn load(
+        &self,
+        scope: Scope,
+        trail: &Trail,
+        known: usize,
+    ) -> Result<Option<String>, ShelfError> {
+        let find = async {
+            for anchor in anchors(trail).take_while(|anchor| anchor * 2 > known) {
+                let state = self.store.state(&name(scope, trail, anchor)).await?;
+                if let Some(json) = state.and_then(|state| state.checkpoint) {
+                    let record: Record<'_> =
+                        serde_json::from_str(&json).map_err(|_| ShelfError::Unreadable)?;
+                    (record.version == VERSION).then_some(()).ok_or(ShelfError::Unreadable)?;
+                    let is_further =
+                        record.messages > known && record.hash == hash(trail, record.messages);
+                    return Ok((is_further || known == 0).then(|| record.session.get().into()));
+                }
+            }
+            Ok(None)
+        };
+        tokio::time::timeout(PATIENCE_TO_LOAD, find).await?
+    }
+
+    /// Files the `checkpoint` of the session that follows `trail`. It is asked for only once the row
+    /// has been read, so that of two saves in a race the one that wins is not the older.
+    pub async fn save(
+        &self,
+        scope: Scope,
+        trail: &Trail,
+        checkpoint: impl Fn() -> Option<String>,
+    ) -> Result<(), ShelfError> {
+        let name = name(scope, trail, anchors(trail).next().unwrap_or_default());
+        let (messages, hash) = (trail.len(), &hash(trail, trail.len()));
+        let write = async {
+            loop {
+                let Some(seen) = self.store.state(&name).await? else {
+                    self.store
+                        .append(&name, Batch::new([Entry::new(LABEL).with_id("proxy")]))
+                        .await?;
+                    continue;
+                };
+                let session = checkpoint().and_then(|json| RawValue::from_string(json).ok());
+                let Some(session) = session.as_deref() else { return Ok(()) };
+                let record = Record { version: VERSION, messages, hash, session };
+                let json = serde_json::to_string(&record).map_err(|_| ShelfError::Unreadable)?;
+                if self.store.save(&name, &seen, &json).await? {
+                    return Ok(());
+                }
+            }
+        };
+        tokio::time::timeout(PATIENCE_TO_SAVE, write).await?
+    }
+
+    /// What a save holds for as long as [`flush`](Self::flush) is to wait for it.
+    pub fn begin_save(&self) -> Option<OwnedRwLockReadGuard<()>> {
+        Arc::clone(&self.saves).try_read_owned().ok()
+    }
+
+    pub async fn flush(&self) {
+        drop(self.saves.write().await);
+    }
+}
+
+/// The powers of two up to the history's length, largest first.
+fn anchors(trail: &Trail) -> impl Iterator<Item = usize> {
+    trail.len().checked_ilog2().into_iter().flat_map(|most| (0..=most).rev()).map(|log| 1 << log)
+}
+
+fn name(scope: Scope, trail: &Trail, anchor: usize) -> String {
+    format!("proxy-{}", scope.with(hash(trail, anchor)).to_hex())
+}
+
+fn hash(trail: &Trail, messages: usize) -> String {
+    trail.prefix(messages).map(|hash| format!("{hash:032x}")).unwrap_or_default()
+}

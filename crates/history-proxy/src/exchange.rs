@@ -1,0 +1,203 @@
+//! One request and its response, decided without any I/O: what to send, and whether to try again.
+
+use std::{fmt, sync::Arc};
+
+use bytes::Bytes;
+use history_agent::format::{Overflow, Route};
+use http::{HeaderMap, Method, StatusCode, request::Parts};
+use tokio::task::spawn_blocking;
+
+use crate::conversations::Scope;
+use crate::turn::{Incoming, Turn};
+use crate::{Proxy, Tap, encoding::Encoding, failure::Failure, lock};
+
+/// How often a request is sent again after an overflow.
+const MOST_RETRIES: u32 = 4;
+
+/// One request on its way through a [`Proxy`], for a caller that does the sending itself.
+///
+/// 1. Send the request, with [`body`](Self::body) if there is one.
+/// 2. If it [`inspects`](Self::inspects) the response's status, read the body and ask what is
+///    [`next`](Self::next), which may be to send again.
+/// 3. Hand the response to the client, and its bytes to the [`tap`](Self::tap).
+///
+/// Nothing here fails: a request that cannot be read or compacted goes on as it came.
+pub struct Exchange {
+    proxy: Proxy,
+    state: Result<Fitted, Failure>,
+    retries: u32,
+}
+
+struct Fitted {
+    incoming: Arc<Incoming>,
+    turn: Turn,
+    body: Option<Bytes>,
+}
+
+/// What to do with a response that refuses a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Next {
+    /// Hand it to the client.
+    Deliver,
+    /// Send the request again, with the [`body`](Exchange::body) that there is now.
+    Resend,
+    /// Hand the client the response before this one, which tells the cause better.
+    DeliverPrevious,
+}
+
+impl Proxy {
+    /// Whether a request with this `head` is one to a model, whose body is to be read.
+    pub fn reads(&self, head: &Parts) -> bool {
+        route(head).is_some()
+    }
+
+    /// Takes a request as the client would have sent it. The headers and the query tell whose it
+    /// is, and how `body` is compressed.
+    pub async fn exchange(&self, head: &Parts, body: Bytes) -> Exchange {
+        let (proxy, encoding) = (self.clone(), Encoding::of(&head.headers));
+        let (route, credentials) = (route(head), Scope::of(head));
+        let state = off_thread(move || {
+            let route = route.ok_or(Failure::NoHistory)?;
+            let body = match encoding {
+                Encoding::Identity => body,
+                packed => packed.decode(&body, proxy.settings.max_body)?.into(),
+            };
+            let incoming = Arc::new(Incoming { route, credentials, body });
+            Ok(Fitted::new(Turn::make(&proxy, &incoming)?, incoming))
+        });
+        let state = state.await;
+        if let Err(failure) = &state {
+            self.note_passed(failure);
+        }
+        Exchange { proxy: self.clone(), state, retries: 0 }
+    }
+
+    fn note_passed(&self, failure: &Failure) {
+        lock(&self.ledger).totals.passed += 1;
+        if !matches!(failure, Failure::NoHistory) {
+            self.warn(format_args!("a request went on as it came: {failure}"));
+        }
+    }
+}
+
+impl Exchange {
+    /// The name of the response header that the layer puts the [`outcome`](Self::outcome) in.
+    pub const HEADER: &str = "x-history";
+
+    /// The JSON to send in place of the client's body. It is not compressed, so the request's
+    /// `Content-Encoding` and `Content-Length` no longer hold. `None` means that the request goes
+    /// on as it came.
+    pub fn body(&self) -> Option<&Bytes> {
+        self.state.as_ref().ok()?.body.as_ref()
+    }
+
+    /// Whether a response with this `status` may be worth another try, so that [`next`](Self::next)
+    /// needs its body. Local servers and gateways report an overflow as their own failure.
+    pub fn inspects(&self, status: StatusCode) -> bool {
+        matches!(self.state, Ok(_) | Err(Failure::Refused))
+            && !self.proxy.settings.observes
+            && matches!(status.as_u16(), 400 | 413 | 422 | 500)
+    }
+
+    /// Decides about a response that it [`inspects`](Self::inspects). It asks to resend at most
+    /// five times. If the future is dropped, send nothing more.
+    pub async fn next(&mut self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Next {
+        if !self.inspects(status) {
+            return Next::Deliver;
+        }
+        let Ok(refused) = &self.state else { return Next::DeliverPrevious };
+        let text = Encoding::of(headers).decode(body, 1 << 20).unwrap_or_default();
+        let too_large =
+            (status == StatusCode::PAYLOAD_TOO_LARGE).then(|| Overflow::new(None, None));
+        match Overflow::parse(&String::from_utf8_lossy(&text)).or(too_large) {
+            Some(overflow) if self.retries < MOST_RETRIES => self.shorten(overflow).await,
+            // The fault may lie in what we changed, so the client's own request gets its chance.
+            None if refused.body.is_some() && self.retries == 0 && status.is_client_error() => {
+                self.proxy.note_passed(&Failure::Refused);
+                self.state = Err(Failure::Refused);
+                Next::Resend
+            }
+            _ => Next::Deliver,
+        }
+    }
+
+    async fn shorten(&mut self, overflow: Overflow) -> Next {
+        let Ok(refused) = std::mem::replace(&mut self.state, Err(Failure::TooLarge)) else {
+            return Next::Deliver;
+        };
+        // A step takes off at least a quarter. With no limit to aim at, each try takes one more.
+        let steps = if overflow.limit.is_some() { 1 } else { self.retries + 1 };
+        self.state = off_thread(move || refused.shorten(overflow, steps)).await;
+        if let Err(failure) = &self.state {
+            self.proxy.warn(format_args!("the upstream found a request too long, and {failure}"));
+            return Next::Deliver;
+        }
+        self.retries += 1;
+        lock(&self.proxy.ledger).totals.retries += 1;
+        Next::Resend
+    }
+
+    /// What was done, such as `compacted; received=51200; sent=19800`. It starts with `unchanged`,
+    /// `shortened`, `compacted`, `observed` or `passed`.
+    pub fn outcome(&self) -> String {
+        let Fitted { turn, body, .. } = match &self.state {
+            Ok(fitted) => fitted,
+            Err(failure) => return format!("passed; reason={}", failure.word()),
+        };
+        let done = match body {
+            _ if self.proxy.settings.observes => "observed",
+            None => "unchanged",
+            Some(_) if turn.has_compacted => "compacted",
+            Some(_) => "shortened",
+        };
+        let retries = (self.retries > 0).then(|| format!("; retries={}", self.retries));
+        let (received, sent) = (turn.sizes.whole, turn.sizes.sent);
+        format!("{done}; received={received}; sent={sent}{}", retries.unwrap_or_default())
+    }
+
+    /// Ends the exchange with the response that the client gets.
+    pub fn tap(self, status: StatusCode, headers: &HeaderMap) -> Tap {
+        let accepted = self.state.ok().filter(|_| status.is_success());
+        Tap::new(accepted.map(|fitted| fitted.turn), Encoding::of(headers))
+    }
+}
+
+impl Fitted {
+    fn new(turn: Turn, incoming: Arc<Incoming>) -> Self {
+        let changes = !turn.proxy.settings.observes && !turn.prompt.is_unchanged();
+        Self { body: changes.then(|| turn.prompt.to_json().into()), turn, incoming }
+    }
+
+    fn shorten(self, overflow: Overflow, steps: u32) -> Result<Self, Failure> {
+        let mut turn = self.turn.shorten(&self.incoming, overflow)?;
+        // The conversation starts anew when a limit is first named, and may come to the same prompt.
+        if turn.sizes.sent >= self.turn.sizes.sent {
+            turn = turn.shorten(&self.incoming, overflow)?;
+        }
+        for _ in 1..steps {
+            match turn.shorten(&self.incoming, Overflow::new(None, None)) {
+                Ok(shorter) => turn = shorter,
+                Err(_) => break,
+            }
+        }
+        Ok(Self::new(turn, self.incoming))
+    }
+}
+
+fn route(head: &Parts) -> Option<Route> {
+    Route::of(head.uri.path()).filter(|_| head.method == Method::POST)
+}
+
+/// Runs `work` where it holds up no other request, and where a panic fails no request.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
+    spawn_blocking(work).await.unwrap_or(Err(Failure::Bug))
+}
+
+impl fmt::Debug for Exchange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Exchange").field(&self.outcome()).finish()
+    }
+}

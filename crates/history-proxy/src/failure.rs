@@ -1,0 +1,57 @@
+//! Why a request goes on as it came, in words that quote nothing of it.
+
+use history_agent::{Error, format};
+
+use crate::encoding::Undecodable;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    /// It is not for a model, or the provider keeps its history. That is no cause for a warning.
+    #[error("it holds no whole history")]
+    NoHistory,
+    #[error(transparent)]
+    Undecodable(#[from] Undecodable),
+    /// The error's own text may quote a message.
+    #[error("it cannot be read ({:?}{}); `history-cli check` tells more", .0.kind(), place(.0))]
+    Unreadable(#[from] format::Error),
+    #[error("it cannot be brought within the budget")]
+    TooLarge,
+    #[error("the upstream refused the changed request")]
+    Refused,
+    #[error("the proxy failed on it, which is a bug")]
+    Bug,
+}
+
+impl Failure {
+    /// The word for it in the response's header.
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::NoHistory => "no-history",
+            Self::Undecodable(_) | Self::Unreadable(_) => "unreadable",
+            Self::TooLarge => "too-large",
+            Self::Refused => "refused",
+            Self::Bug => "bug",
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Format(error) => Self::Unreadable(error),
+            Error::Oversize(_) | Error::Irreducible { .. } => Self::TooLarge,
+            _ => Self::Bug,
+        }
+    }
+}
+
+fn place(error: &format::Error) -> String {
+    let place = error.place().to_string();
+    if place.is_empty() { place } else { format!(" at {place}") }
+}
+
+/// A report's `warning` without what a summarizing server said, which may repeat what it was sent.
+/// That follows the second colon.
+pub(crate) fn unquoted(warning: &str) -> &str {
+    warning.match_indices(": ").nth(1).map_or(warning, |(at, _)| &warning[..at])
+}

@@ -1,0 +1,138 @@
+//! The proxy as a tower layer: an [`Exchange`] around whatever service sends the requests.
+
+use std::task::{Context, Poll};
+use std::{future::poll_fn, time::Duration};
+
+use bytes::Bytes;
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::{HeaderValue, Request, Response, StatusCode, request::Parts};
+use http_body::Body as HttpBody;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use tokio::time::timeout;
+use tower_layer::Layer;
+use tower_service::Service;
+
+use crate::{Body, BoxError, BoxFuture, Exchange, Next, Proxy, refusal::refusal};
+
+/// An error that is longer or slower than this is handed on unread.
+const MOST_ERROR_BYTES: usize = 1 << 20;
+const PATIENCE_FOR_ERROR: Duration = Duration::from_secs(2);
+
+/// How long the rest of a refused body is taken in, so that its sender gets to read the refusal.
+const PATIENCE_FOR_REST: Duration = Duration::from_secs(5);
+
+/// The service that a [`Proxy`] makes of another. It fails only if that one does.
+#[derive(Clone, Debug)]
+pub struct ProxyService<S> {
+    proxy: Proxy,
+    inner: S,
+}
+
+impl<S> Layer<S> for Proxy {
+    type Service = ProxyService<S>;
+
+    fn layer(&self, inner: S) -> ProxyService<S> {
+        ProxyService { proxy: self.clone(), inner }
+    }
+}
+
+impl<S, Sent, Received> Service<Request<Sent>> for ProxyService<S>
+where
+    S: Service<Request<Body>, Response = Response<Received>> + Clone + Send + 'static,
+    S::Future: Send,
+    Sent: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    Received: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = Response<Body>;
+    type Error = S::Error;
+    type Future = BoxFuture<Result<Response<Body>, S::Error>>;
+
+    /// The inner service is waited for once there is something to send.
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<Sent>) -> Self::Future {
+        let Self { proxy, mut inner } = self.clone();
+        let (head, body) = request.map(Body::new).into_parts();
+        Box::pin(async move {
+            if !proxy.reads(&head) {
+                return send(&mut inner, Request::from_parts(head, body)).await;
+            }
+            let original = match read(body, proxy.settings.max_body).await {
+                Ok(original) => original,
+                Err(refusal) => return Ok(refusal),
+            };
+            let mut exchange = proxy.exchange(&head, original.clone()).await;
+            let mut previous = None;
+            loop {
+                let mut response = send(&mut inner, outgoing(&head, &original, &exchange)).await?;
+                match next(&mut exchange, &mut response).await {
+                    Next::Resend => previous = Some(response),
+                    Next::Deliver => return Ok(deliver(exchange, response)),
+                    Next::DeliverPrevious => {
+                        return Ok(deliver(exchange, previous.unwrap_or(response)));
+                    }
+                }
+            }
+        })
+    }
+}
+
+async fn send<S, Received>(
+    inner: &mut S,
+    request: Request<Body>,
+) -> Result<Response<Body>, S::Error>
+where
+    S: Service<Request<Body>, Response = Response<Received>>,
+    Received: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    poll_fn(|cx| inner.poll_ready(cx)).await?;
+    Ok(inner.call(request).await?.map(Body::new))
+}
+
+/// All of a request's body, or else the response that says why not.
+async fn read(mut body: Body, limit: usize) -> Result<Bytes, Response<Body>> {
+    if body.size_hint().lower() <= limit as u64 {
+        match Limited::new(&mut body, limit).collect().await {
+            Ok(whole) => return Ok(whole.to_bytes()),
+            Err(error) if error.is::<LengthLimitError>() => {}
+            Err(_) => return Err(refusal(StatusCode::BAD_REQUEST, "the request's body broke off")),
+        }
+    }
+    let discard = async move { while body.frame().await.is_some_and(|frame| frame.is_ok()) {} };
+    tokio::spawn(timeout(PATIENCE_FOR_REST, discard));
+    let cause = format!("the request's body passes the limit of {limit} bytes");
+    Err(refusal(StatusCode::PAYLOAD_TOO_LARGE, &cause))
+}
+
+fn outgoing(head: &Parts, original: &Bytes, exchange: &Exchange) -> Request<Body> {
+    let mut head = head.clone();
+    if let Some(body) = exchange.body() {
+        head.headers.remove(CONTENT_ENCODING);
+        head.headers.remove(TRANSFER_ENCODING);
+        for checksum in ["content-digest", "content-md5", "repr-digest"] {
+            head.headers.remove(checksum);
+        }
+        head.headers.insert(CONTENT_LENGTH, body.len().into());
+    }
+    Request::from_parts(head, Body::full(exchange.body().unwrap_or(original).clone()))
+}
+
+async fn next(exchange: &mut Exchange, response: &mut Response<Body>) -> Next {
+    if !exchange.inspects(response.status()) {
+        return Next::Deliver;
+    }
+    match timeout(PATIENCE_FOR_ERROR, response.body_mut().read_ahead(MOST_ERROR_BYTES)).await {
+        Ok(Some(body)) => exchange.next(response.status(), response.headers(), &body).await,
+        _ => Next::Deliver,
+    }
+}
+
+fn deliver(exchange: Exchange, mut response: Response<Body>) -> Response<Body> {
+    if let Ok(outcome) = HeaderValue::try_from(exchange.outcome()) {
+        response.headers_mut().append(Exchange::HEADER, outcome);
+    }
+    let tap = exchange.tap(response.status(), response.headers());
+    response.map(|body| body.with_tap(tap))
+}

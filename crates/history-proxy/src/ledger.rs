@@ -1,0 +1,157 @@
+//! The figures of each conversation and of all. They hold nothing that anyone said.
+
+use std::{collections::VecDeque, fmt};
+
+use history_agent::Report;
+
+use crate::saving::Saving;
+
+/// The most conversations that are listed, and the most turns that are plotted for each.
+const MOST_CONVERSATIONS: usize = 100;
+const MOST_POINTS: usize = 256;
+
+/// What a [`Proxy`](crate::Proxy) has done. If it only observes, this is what it would have done.
+/// It displays as one line for a person.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The requests that it made a prompt for, and that the provider accepted.
+    pub requests: u64,
+    /// Those of them whose prompt was compacted anew.
+    pub compactions: u64,
+    /// The requests to a model that went on as they came, since no prompt could be made or sent.
+    pub passed: u64,
+    /// How often a request was sent again after an overflow.
+    pub retries: u64,
+    /// The tokens that clients sent, by our count.
+    pub tokens_received: u64,
+    /// The tokens that went on to the provider, by our count.
+    pub tokens_sent: u64,
+    /// The prompts' tokens by the provider's count, where it gave one.
+    pub tokens_reported: u64,
+    /// The part of those that it read from its cache.
+    pub tokens_cached: u64,
+    /// An estimate of what the clients' own requests would have cost, in uncached input tokens.
+    pub cost_received: f64,
+    /// The same for the prompts that were sent, with the cache misses that compacting caused.
+    pub cost_sent: f64,
+    /// The difference in US dollars, for the models whose price is known. It can be negative.
+    pub dollars_saved: Option<f64>,
+    /// An estimate of the bytes that the conversations take now.
+    pub memory_bytes: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    pub totals: Totals,
+    /// Of the prompts of all conversations, in the order of their replies.
+    pub curve: Curve,
+    /// The one that has been idle longest comes first.
+    pub conversations: VecDeque<Row>,
+}
+
+#[derive(Clone)]
+#[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only the status page reads it"))]
+pub(crate) struct Row {
+    pub number: u64,
+    /// The format and the model.
+    pub label: String,
+    pub totals: Totals,
+    pub curve: Curve,
+}
+
+/// The sizes of prompts over time. A point stands for ever more turns as they add up.
+#[derive(Clone, Default)]
+pub(crate) struct Curve {
+    pub points: Vec<Point>,
+    halvings: u32,
+    turns: u64,
+}
+
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only the status page reads it"))]
+pub(crate) struct Point {
+    pub whole: u64,
+    pub sent: u64,
+    pub has_compacted: bool,
+}
+
+impl Ledger {
+    pub fn add(&mut self, number: u64, report: &Report, saving: &Saving) {
+        let known = self.conversations.iter().rposition(|row| row.number == number);
+        let mut row = known.and_then(|at| self.conversations.remove(at)).unwrap_or_else(|| {
+            let model = report.model.as_deref().unwrap_or("no model");
+            let label = format!("{model:.80}, {}", report.format);
+            Row { number, label, totals: Totals::default(), curve: Curve::default() }
+        });
+        for (totals, curve) in
+            [(&mut self.totals, &mut self.curve), (&mut row.totals, &mut row.curve)]
+        {
+            totals.add(saving);
+            curve.add(saving);
+        }
+        if self.conversations.len() >= MOST_CONVERSATIONS {
+            self.conversations.pop_front();
+        }
+        self.conversations.push_back(row);
+    }
+}
+
+impl Totals {
+    /// The estimated share of the input bill that was saved. It can be negative.
+    pub fn share_saved(&self) -> f64 {
+        if self.cost_received > 0.0 { 1.0 - self.cost_sent / self.cost_received } else { 0.0 }
+    }
+
+    fn add(&mut self, saving: &Saving) {
+        let Saving { sizes, has_compacted, usage, whole_cost, sent_cost, price } = *saving;
+        let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
+        self.requests += 1;
+        self.compactions += u64::from(has_compacted);
+        add(&mut self.tokens_received, sizes.whole);
+        add(&mut self.tokens_sent, sizes.sent);
+        add(&mut self.tokens_reported, usage.map_or(0, |usage| usage.prompt_tokens));
+        add(&mut self.tokens_cached, usage.map_or(0, |usage| usage.cached_tokens));
+        self.cost_received += whole_cost;
+        self.cost_sent += sent_cost;
+        if let Some(price) = price {
+            *self.dollars_saved.get_or_insert(0.0) += (whole_cost - sent_cost) * price;
+        }
+    }
+}
+
+impl fmt::Display for Totals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { requests, compactions, tokens_received, tokens_sent, .. } = self;
+        let change = if self.share_saved() < 0.0 { "more" } else { "less" };
+        write!(f, "requests: {requests}, compactions: {compactions}, ")?;
+        write!(f, "tokens: {tokens_sent} in place of {tokens_received}; net of cache misses, ")?;
+        write!(f, "the input bill is an estimated {:.0}% ", 100.0 * self.share_saved().abs())?;
+        self.dollars_saved.iter().try_for_each(|it| write!(f, "(${:.2}) ", it.abs()))?;
+        f.write_str(change)
+    }
+}
+
+impl Curve {
+    fn add(&mut self, saving: &Saving) {
+        let (whole, sent) = (saving.sizes.whole, saving.sizes.sent);
+        let point = Point { whole, sent, has_compacted: saving.has_compacted };
+        let starts_point = self.turns.trailing_zeros() >= self.halvings;
+        if starts_point && self.points.len() == MOST_POINTS {
+            let pairs = self.points.as_chunks().0.iter();
+            self.points = pairs.map(|[first, second]| second.after(*first)).collect();
+            self.halvings += 1;
+        }
+        match self.points.last_mut().filter(|_| !starts_point) {
+            Some(last) => *last = point.after(*last),
+            None => self.points.push(point),
+        }
+        self.turns += 1;
+    }
+}
+
+impl Point {
+    fn after(self, earlier: Self) -> Self {
+        Self { has_compacted: self.has_compacted || earlier.has_compacted, ..self }
+    }
+}

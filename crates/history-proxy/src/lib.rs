@@ -1,0 +1,34 @@
+#![doc = include_str!("../README.md")]
+
+mod body;
+mod conversations;
+mod encoding;
+mod exchange;
+mod failure;
+mod layer;
+mod ledger;
+mod proxy;
+mod refusal;
+mod saving;
+#[cfg(feature = "server")]
+mod server;
+mod tap;
+mod turn;
+
+pub use body::Body;
+pub use exchange::{Exchange, Next};
+pub use layer::ProxyService;
+pub use ledger::Totals;
+pub use proxy::Proxy;
+#[cfg(feature = "server")]
+pub use server::{Server, Upstream, UpstreamError};
+pub use tap::Tap;
+pub use {history_agent as agent, http};
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// No lock here guards a change that a panic could leave half made, so one does not spoil it.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,151 @@
+//! The proxy's settings, and the state that all its requests share.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use history_agent::options::SummarizerKind;
+use history_agent::{Compactor, Options, OptionsError, store::Store};
+
+use crate::conversations::{Memory, Shelf};
+use crate::ledger::{Ledger, Totals};
+use crate::lock;
+
+/// Keeps the conversations that pass through it within a budget.
+///
+/// It is a tower [`Layer`](tower_layer::Layer), and [`exchange`](Self::exchange) offers the same
+/// to a client that is no tower service. Either needs a Tokio runtime with its timer on. Clones
+/// share their conversations and totals.
+#[derive(Clone)]
+pub struct Proxy {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) memory: Arc<Mutex<Memory>>,
+    pub(crate) ledger: Arc<Mutex<Ledger>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub compactor: Compactor,
+    pub slow_compactor: Option<Compactor>,
+    pub shelf: Option<Shelf>,
+    pub max_body: usize,
+    pub memory: usize,
+    pub observes: bool,
+    pub trusts_usage: bool,
+    pub warn: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+impl Proxy {
+    /// Compacts with `compactor`, and waits for it. Give one that asks a model to
+    /// [`with_slow_compactor`](Self::with_slow_compactor) instead.
+    pub fn new(compactor: Compactor) -> Self {
+        let settings = Settings {
+            compactor,
+            slow_compactor: None,
+            shelf: None,
+            max_body: 64_000_000,
+            memory: 512_000_000,
+            observes: false,
+            trusts_usage: false,
+            warn: Arc::new(|warning| tracing::warn!("{warning}")),
+        };
+        Self { settings: Arc::new(settings), memory: Arc::default(), ledger: Arc::default() }
+    }
+
+    /// Compacts as `options` say. If they name a summarizing model, it works in the background,
+    /// and the digest stands in when it is late.
+    ///
+    /// # Errors
+    ///
+    /// If the options do not go together.
+    pub fn from_options(options: &Options) -> Result<Self, OptionsError> {
+        let compactor = options.compactor()?;
+        if options.summarize != Some(SummarizerKind::Model) {
+            return Ok(Self::new(compactor));
+        }
+        let mut digest = options.clone();
+        digest.summarize = Some(SummarizerKind::Digest);
+        (digest.summary_url, digest.summary_model, digest.summary_prompt) = (None, None, None);
+        (digest.summary_context, digest.summary_timeout) = (None, None);
+        Ok(Self::new(digest.compactor()?).with_slow_compactor(compactor))
+    }
+
+    /// Prepares each compaction with `compactor` in the background, before it is due. If that is
+    /// not ready in time, the proxy's own makes it. The two should differ only in their summarizer.
+    #[must_use]
+    pub fn with_slow_compactor(self, compactor: Compactor) -> Self {
+        self.with(|settings| settings.slow_compactor = Some(compactor))
+    }
+
+    /// Keeps checkpoints in `store` too, so that other replicas and later runs go on from them.
+    /// It implies [`trust_usage`](Self::trust_usage).
+    #[must_use]
+    pub fn with_store(self, store: impl Store + 'static) -> Self {
+        self.with(|settings| settings.shelf = Some(Shelf::new(Arc::new(store)))).trust_usage()
+    }
+
+    /// Always corrects its count by the usage that the provider reports. By default it does so only
+    /// where the provider counts a fifth of the budget more, so that a proxy which has not seen the
+    /// earlier replies comes to the same prompt.
+    #[must_use]
+    pub fn trust_usage(self) -> Self {
+        self.with(|settings| settings.trusts_usage = true)
+    }
+
+    /// Changes no request, and only tells what would have been saved. It asks no summarizing model,
+    /// and leaves the store alone.
+    #[must_use]
+    pub fn observe_only(self) -> Self {
+        self.with(|settings| settings.observes = true)
+    }
+
+    /// Sets the most bytes that a request to a model may have. The default is 64 million.
+    #[must_use]
+    pub fn with_max_body(self, bytes: usize) -> Self {
+        self.with(|settings| settings.max_body = bytes)
+    }
+
+    /// Sets about how many bytes the conversations may take between their requests. The default is
+    /// 512 million. Beyond it, those that have been idle longest are forgotten.
+    #[must_use]
+    pub fn with_memory(self, bytes: usize) -> Self {
+        self.with(|settings| settings.memory = bytes)
+    }
+
+    /// Gives its warnings to `warn`, rather than to `tracing`. They hold no key and no message's text.
+    #[must_use]
+    pub fn with_warnings(self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.with(|settings| settings.warn = Arc::new(warn))
+    }
+
+    /// What it has done so far.
+    pub fn totals(&self) -> Totals {
+        let memory_bytes = lock(&self.memory).bytes() as u64;
+        Totals { memory_bytes, ..lock(&self.ledger).totals }
+    }
+
+    /// Waits until the checkpoints that are being written are in the store.
+    pub async fn flush(&self) {
+        if let Some(shelf) = self.shelf() {
+            shelf.flush().await;
+        }
+    }
+
+    pub(crate) fn shelf(&self) -> Option<&Shelf> {
+        self.settings.shelf.as_ref().filter(|_| !self.settings.observes)
+    }
+
+    pub(crate) fn warn(&self, warning: impl fmt::Display) {
+        (self.settings.warn)(&warning.to_string());
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(Arc::make_mut(&mut self.settings));
+        self
+    }
+}
+
+impl fmt::Debug for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Proxy").field("compactor", &self.settings.compactor).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,16 @@
+//! The responses that the proxy gives by itself.
+
+use http::{HeaderValue, Response, StatusCode, header::CONTENT_TYPE};
+use serde_json::json;
+
+use crate::Body;
+
+/// An error in a shape from which every provider's SDK shows the message.
+pub(crate) fn refusal(status: StatusCode, cause: &str) -> Response<Body> {
+    let error = json!({"type": "proxy_error", "message": format!("history proxy: {cause}")});
+    let mut response =
+        Response::new(Body::full(json!({"type": "error", "error": error}).to_string()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}

@@ -1,0 +1,66 @@
+//! Reads the usage out of a reply while it passes.
+
+use std::{fmt, mem};
+
+use history_agent::format::{Accumulator, ReplyError};
+
+use crate::{encoding::Encoding, turn::Turn};
+
+/// The most bytes of a compressed reply that are kept, and that it may unpack to.
+const MOST_BYTES: usize = 32 << 20;
+
+/// Listens to a reply on its way to the client. [`push`](Self::push) the bytes of the body as they
+/// pass, and drop it when that ends, however it does.
+pub struct Tap(Option<Listening>);
+
+struct Listening {
+    turn: Turn,
+    accumulator: Accumulator,
+    encoding: Encoding,
+    /// A compressed reply is unpacked at its end.
+    packed: Vec<u8>,
+}
+
+impl Tap {
+    pub(crate) fn new(turn: Option<Turn>, encoding: Encoding) -> Self {
+        Self(turn.map(|turn| {
+            let accumulator = Accumulator::new(turn.prompt.report().format);
+            Listening { turn, accumulator, encoding, packed: Vec::new() }
+        }))
+    }
+
+    /// Takes the next bytes, in the encoding that the response's headers name.
+    pub fn push(&mut self, bytes: &[u8]) {
+        match &mut self.0 {
+            Some(it) if it.encoding == Encoding::Identity => drop(it.accumulator.push(bytes)),
+            Some(it) if it.packed.len() < MOST_BYTES => it.packed.extend(bytes),
+            _ => {}
+        }
+    }
+}
+
+impl Drop for Tap {
+    fn drop(&mut self) {
+        let Some(Listening { turn, mut accumulator, encoding, packed }) = mem::take(&mut self.0)
+        else {
+            return;
+        };
+        accumulator.push(&encoding.decode(&packed, MOST_BYTES).unwrap_or_default());
+        match accumulator.finish() {
+            Ok(reply) => turn.note_reply(reply.usage),
+            // The client has seen this one, but its next try will get a shorter prompt.
+            Err(ReplyError::Overflow(overflow)) if !turn.proxy.settings.observes => {
+                turn.note_overflow(overflow).ok();
+            }
+            Err(ReplyError::Overflow(_)) => {}
+            // A prompt is paid for even if its reply breaks off.
+            Err(_) => turn.note_reply(None),
+        }
+    }
+}
+
+impl fmt::Debug for Tap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tap").finish_non_exhaustive()
+    }
+}

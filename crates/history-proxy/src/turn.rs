@@ -1,0 +1,202 @@
+//! Makes the prompt for one request, and takes in what the provider answered to it.
+
+use std::{sync::Arc, time::Instant};
+
+use bytes::Bytes;
+use history_agent::format::{Overflow, Prices, Route, Usage};
+use history_agent::{Compacted, Document, core::Role};
+use tokio::runtime::Handle;
+
+use crate::conversations::{
+    Claim, Compactors, Follower, Scope, Seat, ShelfError, Spellings, Trail,
+};
+use crate::saving::{self, Sizes};
+use crate::{Proxy, failure::Failure, lock};
+
+/// A request as the client sent it, with its body unpacked.
+pub(crate) struct Incoming {
+    pub route: Route,
+    pub credentials: Scope,
+    pub body: Bytes,
+}
+
+pub(crate) struct Turn {
+    pub proxy: Proxy,
+    pub prompt: Compacted,
+    pub sizes: Sizes,
+    pub has_compacted: bool,
+    /// That of the credentials and the model, for which a context size is learned.
+    model_scope: Scope,
+    /// Within it, that of the context size. A smaller one starts each conversation anew, so that
+    /// its prompts do not depend on when the size was learned.
+    scope: Scope,
+    conversation: u64,
+    trail: Arc<Trail>,
+    seat: Arc<Seat>,
+    prices: Prices,
+    started: Instant,
+}
+
+impl Turn {
+    /// Blocks for as long as it takes to read and compact the history.
+    pub fn make(proxy: &Proxy, incoming: &Incoming) -> Result<Self, Failure> {
+        let Incoming { route, credentials, body } = incoming;
+        // Recognizing no message spares the survey, which is only needed to detect a format.
+        let document = Document::parse_again(&**body, |_, _| None)?;
+        if document.is_empty() || !route.has_whole_history(document.request()) {
+            return Err(Failure::NoHistory);
+        }
+        let model_scope = credentials.with(document.request().model().unwrap_or_default());
+        let context = lock(&proxy.memory).context(model_scope);
+        let scope = model_scope.with(context.unwrap_or(0).to_le_bytes());
+        let settings = &*proxy.settings;
+        let slow = settings.slow_compactor.clone().filter(|_| !settings.observes);
+        let compactors = Compactors {
+            quick: settings.compactor.clone().for_route(route, context),
+            slow: slow.map(|slow| slow.for_route(route, context)),
+        };
+
+        let (codec, spellings) = (compactors.quick.codec(&document)?, Spellings::of(&document));
+        let nearest = lock(&proxy.memory).nearest(scope, &spellings).unwrap_or_default();
+        let trail = Arc::new(Trail::new(&document, &codec, &spellings, &nearest)?);
+        let prices = codec.prices(document.request());
+        drop(document);
+
+        let claim =
+            lock(&proxy.memory).claim(scope, Arc::clone(&trail), body.len(), settings.memory);
+        let advanced = claim.seat.work(|own| {
+            let mut follower = follow(proxy, &compactors, &claim, own, (scope, &trail));
+            let advanced = follower.advance(&compactors, body);
+            (follower, advanced)
+        })?;
+        advanced.warnings.iter().for_each(|warning| proxy.warn(warning));
+
+        let turn = Self {
+            proxy: proxy.clone(),
+            sizes: sizes(&advanced.prompt, &trail),
+            prompt: advanced.prompt,
+            has_compacted: advanced.has_compacted,
+            model_scope,
+            scope,
+            conversation: claim.conversation,
+            trail,
+            seat: claim.seat,
+            prices,
+            started: Instant::now(),
+        };
+        if turn.has_compacted {
+            turn.share();
+        }
+        Ok(turn)
+    }
+
+    /// A shorter turn for the same request, after this one met with `overflow`. It blocks.
+    pub fn shorten(&self, incoming: &Incoming, overflow: Overflow) -> Result<Self, Failure> {
+        let waited = self.seat.wait();
+        self.note_overflow(overflow)?;
+        drop(waited);
+        let shorter = Self::make(&self.proxy, incoming)?;
+        Ok(Self { has_compacted: true, ..shorter })
+    }
+
+    /// Notes that the prompt was too long. It fails if cutting cannot help.
+    pub fn note_overflow(&self, overflow: Overflow) -> Result<(), Failure> {
+        self.seat.peek(|it| it.session.record_overflow(&self.prompt, overflow)).transpose()?;
+        if let Some(tokens) = overflow.limit.filter(|tokens| *tokens > 0) {
+            lock(&self.proxy.memory).set_context(self.model_scope, tokens);
+        }
+        Ok(())
+    }
+
+    /// Notes that the provider accepted the prompt, and reported `usage` for it.
+    pub fn note_reply(&self, usage: Option<Usage>) {
+        let (settings, report) = (&*self.proxy.settings, self.prompt.report());
+        let reported = usage.map_or(0, |usage| usage.prompt_tokens);
+        let is_far_off = reported.saturating_sub(self.sizes.sent) > report.max / 5;
+        let corrects = !settings.observes && (settings.trusts_usage || is_far_off);
+
+        let previous = self.seat.peek(|follower| follower.previous).flatten();
+        let (saving, previous) = saving::estimate(&saving::Facts {
+            sizes: self.sizes,
+            has_compacted: self.has_compacted,
+            was_sent: !settings.observes,
+            at: self.started,
+            previous,
+            usage,
+            prices: self.prices,
+        });
+        self.seat.peek(|follower| {
+            follower.previous = Some(previous);
+            if let Some(usage) = usage.filter(|_| corrects) {
+                follower.session.record_usage(&self.prompt, usage);
+            }
+        });
+        lock(&self.proxy.ledger).add(self.conversation, report, &saving);
+        // Usage matters only near a compaction, so short conversations are never stored.
+        if usage.is_some() && reported.max(self.sizes.sent) > report.target / 2 {
+            self.share();
+        }
+    }
+
+    /// Has the session written to the store in the background.
+    fn share(&self) {
+        let Some(shelf) = self.proxy.shelf().cloned() else { return };
+        let (Some(saving), Ok(runtime)) = (shelf.begin_save(), Handle::try_current()) else {
+            return;
+        };
+        let (proxy, scope) = (self.proxy.clone(), self.scope);
+        let (trail, seat) = (Arc::clone(&self.trail), Arc::clone(&self.seat));
+        runtime.spawn_blocking(move || {
+            let snapshot = || {
+                let _turn = seat.wait();
+                seat.peek(|follower| follower.session.snapshot())
+            };
+            let save = shelf.save(scope, &trail, || Some(snapshot()?.checkpoint()));
+            Handle::current().block_on(save).unwrap_or_else(|error| proxy.warn(error));
+            drop(saving);
+        });
+    }
+}
+
+/// The follower that has come furthest along `trail`: the claim's `own`, its parent's or the store's.
+fn follow(
+    proxy: &Proxy,
+    compactors: &Compactors,
+    claim: &Claim,
+    own: Option<Follower>,
+    (scope, trail): (Scope, &Trail),
+) -> Follower {
+    let inherited = || {
+        let parent = claim.parent.as_ref()?;
+        let _turn = parent.wait();
+        parent.peek(|parent| parent.branch())
+    };
+    let at_hand = own.or_else(inherited);
+    let known = if at_hand.is_some() { claim.known } else { 0 };
+    let mut follower = at_hand.unwrap_or_else(|| Follower::new(compactors.quick.session()));
+    if let Some(shelf) = proxy.shelf() {
+        match Handle::current().block_on(shelf.load(scope, trail, known)) {
+            Ok(None) => {}
+            Ok(Some(checkpoint)) => match compactors.quick.resume(&checkpoint) {
+                Ok(session) => follower.session = session,
+                Err(_) => proxy.warn(ShelfError::Unreadable),
+            },
+            Err(error) => proxy.warn(error),
+        }
+    }
+    follower
+}
+
+fn sizes(prompt: &Compacted, trail: &Trail) -> Sizes {
+    let (messages, beside) = (prompt.messages(), prompt.report().reserved);
+    let total = |count: usize| {
+        messages[..count].iter().map(|message| message.tokens).fold(beside, u64::saturating_add)
+    };
+    let whole = trail.tokens().saturating_add(beside);
+    Sizes {
+        whole,
+        earlier: trail.earlier_tokens().map_or(0, |tokens| tokens.saturating_add(beside)),
+        sent: if prompt.is_unchanged() { whole } else { total(messages.len()) },
+        fixed: total(messages.iter().take_while(|message| message.role == Role::System).count()),
+    }
+}
