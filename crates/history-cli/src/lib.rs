@@ -13,6 +13,7 @@ mod maybe;
 mod numbers;
 mod options;
 mod output;
+mod proxy;
 mod read;
 mod replay;
 mod source;
@@ -41,13 +42,17 @@ enum Command {
     Count(look::Args),
     /// Play conversations turn by turn: bill, cache hits, what was forgotten
     Replay(replay::Args),
+    /// Compact any client's requests on their way to the provider; with no policy options, --auto
+    Proxy(proxy::serve::Args),
+    /// Run a program behind such a proxy, and tell what was saved
+    Run(proxy::run::Args),
     #[command(flatten)]
     Store(store::Command),
     /// Write a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
 
-const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed, or `check` found faults; 2 wrong usage; 3 written, but over --max.";
+const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed, or `check` found faults; 2 wrong usage; 3 written, but over --max. `run` gives its program's.";
 
 /// Runs the command with the process's arguments. `name` is what it calls itself.
 #[tokio::main(flavor = "current_thread")]
@@ -61,7 +66,7 @@ pub async fn start(name: &'static str) -> ExitCode {
         terminal::say(format_args!("error: {error:#}"));
         if error.is::<Usage>() { Status::Usage } else { Status::Failed }
     });
-    ExitCode::from(status as u8)
+    status.into()
 }
 
 async fn run(command: Command, name: &'static str) -> Result<Status> {
@@ -71,6 +76,8 @@ async fn run(command: Command, name: &'static str) -> Result<Status> {
         Command::Check(args) => check::run(args).await,
         Command::Count(args) => count::run(args).await,
         Command::Replay(args) => replay::run(args).await,
+        Command::Proxy(args) => proxy::serve::run(args).await,
+        Command::Run(args) => proxy::run::run(args).await,
         Command::Store(command) => store::run(command).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

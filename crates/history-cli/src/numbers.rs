@@ -16,6 +16,12 @@ pub fn tokens(text: &str) -> Result<u64, String> {
     parsed.ok_or_else(|| "expected a whole number of tokens, such as 20000, 20_000 or 20k".into())
 }
 
+/// As [`tokens`], so `64m` is 64 million.
+pub fn bytes(text: &str) -> Result<usize, String> {
+    let bytes = tokens(text).ok().filter(|bytes| *bytes > 0).and_then(|it| it.try_into().ok());
+    bytes.ok_or_else(|| "expected a number of bytes above 0, such as 500k or 64m".into())
+}
+
 pub fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().filter(|seconds| (0.001..=1e7).contains(seconds));
     seconds

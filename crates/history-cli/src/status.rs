@@ -1,13 +1,27 @@
 //! How a run ends.
 
-use std::fmt;
+use std::{fmt, process::ExitCode};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {
-    Done = 0,
-    Failed = 1,
-    Usage = 2,
-    OverMax = 3,
+    Done,
+    Failed,
+    Usage,
+    OverMax,
+    /// That of the program which `run` ran.
+    Program(i32),
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(match status {
+            Status::Done => 0,
+            Status::Failed => 1,
+            Status::Usage => 2,
+            Status::OverMax => 3,
+            Status::Program(code) => code.try_into().unwrap_or(1),
+        })
+    }
 }
 
 /// A mistake in the arguments that only shows once they are read together.

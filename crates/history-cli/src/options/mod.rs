@@ -4,8 +4,11 @@
 //! together.
 
 mod choice;
+mod model;
 mod policy;
 mod request;
 mod summary;
 
-pub use {policy::PolicyOptions, request::RequestOptions};
+pub use {
+    model::ModelOptions, policy::PolicyOptions, request::RequestOptions, summary::SUMMARY_KEY,
+};

@@ -70,7 +70,12 @@ pub struct PolicyOptions {
 
 impl PolicyOptions {
     /// `options` has what the command's other flags say.
-    pub fn compactor(&self, mut options: Options) -> Result<Compactor> {
+    pub fn compactor(&self, options: Options) -> Result<Compactor> {
+        build(&self.options(options)?)
+    }
+
+    /// `options` with these flags filled in and checked.
+    pub fn options(&self, mut options: Options) -> Result<Options> {
         self.fill_rules(&mut options);
         options.auto = self.auto;
         options.target = self.target;
@@ -83,8 +88,8 @@ impl PolicyOptions {
         options.keep_tools = self.keep_tools.clone();
         let prompt_was_read = self.summary.fill(&mut options);
         // Wrong usage is told before a file that cannot be read.
-        let compactor = build(&options)?;
-        prompt_was_read.map(|()| compactor)
+        build(&options)?;
+        prompt_was_read.map(|()| options)
     }
 
     /// The same rules as a window that slides at `max`, to compare with.

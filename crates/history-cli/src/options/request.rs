@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use history_agent::Options;
-use history_format::{Document, Format, Request, Server};
+use history_format::{Document, Format, Request};
 
+use super::ModelOptions;
 use crate::read::read_request;
 
 #[derive(clap::Args)]
@@ -14,13 +15,8 @@ pub struct RequestOptions {
     /// plain, chat, responses, anthropic or gemini [default: detected]
     #[arg(long)]
     format: Option<Format>,
-    /// The model to count and check for, whichever the input names; the input's field stays
-    #[arg(long, value_name = "NAME")]
-    model: Option<String>,
-    /// Whose rules to meet: openai, anthropic, google, mistral, gemma, qwen, vllm or generic
-    /// [default: by the model's name]
-    #[arg(long, value_name = "NAME")]
-    server: Option<Server>,
+    #[command(flatten)]
+    model: ModelOptions,
     /// A request body to put the messages in; its tools and system prompt count
     #[arg(long, value_name = "FILE")]
     pub request: Option<PathBuf>,
@@ -29,10 +25,8 @@ pub struct RequestOptions {
 impl RequestOptions {
     /// The default options, with the format, the model and the server.
     pub fn options(&self) -> Options {
-        let mut options = Options::default();
+        let mut options = self.model.options();
         options.format = self.format;
-        options.model = self.model.clone();
-        options.server = self.server;
         options
     }
 

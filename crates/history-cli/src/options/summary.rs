@@ -10,7 +10,7 @@ use super::choice::choice;
 use crate::{numbers::tokens, read::read_text};
 
 /// Only this variable is read, so that a key meant for one provider is never sent to another.
-const SUMMARY_KEY: &str = "HISTORY_SUMMARY_KEY";
+pub const SUMMARY_KEY: &str = "HISTORY_SUMMARY_KEY";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Summary")]

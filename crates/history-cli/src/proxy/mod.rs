@@ -1,0 +1,69 @@
+//! `proxy` and `run`: any agent's requests, compacted on their way to the provider.
+
+pub mod run;
+pub mod serve;
+mod signals;
+mod variables;
+
+use anyhow::Result;
+use history_proxy::{Proxy, Totals, Upstream};
+
+use crate::options::{ModelOptions, PolicyOptions};
+use crate::{database::connect, numbers::bytes, source::Source, status::usage, terminal};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Proxy")]
+struct ProxyOptions {
+    /// The provider's base URL, to which each request's path is appended
+    #[arg(long, value_name = "URL")]
+    upstream: String,
+    /// Change no request, and only tell what would have been saved
+    #[arg(long)]
+    observe: bool,
+    /// A SQLite file or a Postgres URL, through which replicas share summaries and usage
+    #[arg(long, value_name = "STORE", conflicts_with = "observe")]
+    store: Option<Source>,
+    /// Refuse a request to a model that has more bytes than this [default: 64m]
+    #[arg(long, value_name = "N", value_parser = bytes)]
+    max_body: Option<usize>,
+    /// Keep about this many bytes of conversations at hand [default: 512m]
+    #[arg(long, value_name = "N", value_parser = bytes)]
+    memory: Option<usize>,
+    #[command(flatten)]
+    model: ModelOptions,
+    #[command(flatten)]
+    policy: PolicyOptions,
+}
+
+impl ProxyOptions {
+    async fn proxy(&self) -> Result<Proxy> {
+        let mut options = self.policy.options(self.model.options())?;
+        // The key comes from the environment, so it is no option that was given.
+        let mut bare = self.model.options();
+        bare.summary_key = options.summary_key.clone();
+        options.auto |= options == bare;
+        self.policy.hint_if_sliding();
+
+        let mut proxy = Proxy::from_options(&options)?;
+        proxy = self.max_body.into_iter().fold(proxy, Proxy::with_max_body);
+        proxy = self.memory.into_iter().fold(proxy, Proxy::with_memory);
+        Ok(match &self.store {
+            Some(store) => proxy.with_store(connect(store, true).await?),
+            None if self.observe => proxy.observe_only(),
+            None => proxy,
+        })
+    }
+
+    fn tell_saving(&self, totals: Totals) {
+        let start =
+            if self.observe { "only observed; with compacting it would have been " } else { "" };
+        terminal::say(format_args!("history: {start}{totals}"));
+    }
+}
+
+fn upstream(url: &str) -> Result<Upstream> {
+    Upstream::new(url).map_err(|error| match error {
+        history_proxy::UpstreamError::Url => usage(error),
+        other => other.into(),
+    })
+}

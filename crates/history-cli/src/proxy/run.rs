@@ -1,0 +1,89 @@
+//! `run`: a proxy for as long as one program runs.
+
+use std::sync::{Arc, Mutex};
+use std::{collections::BTreeSet, ffi::OsString, future::pending, io::ErrorKind, net::Ipv4Addr};
+
+use anyhow::Result;
+use history_proxy::Server;
+use tokio::{net::TcpListener, process::Command};
+
+use super::signals::{Signals, exit_code};
+use super::{ProxyOptions, upstream, variables};
+use crate::{options::SUMMARY_KEY, status::Status, terminal::say};
+
+/// The most different warnings that are kept for the end.
+const MOST_WARNINGS: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Set only this base-URL variable, usual or not; may be repeated [default: the usual ones]
+    #[arg(long, value_name = "NAME", value_parser = variables::name)]
+    variable: Vec<String>,
+    /// The program and its arguments
+    #[arg(last = true, required = true, value_name = "PROGRAM")]
+    program: Vec<OsString>,
+    #[command(flatten)]
+    options: ProxyOptions,
+}
+
+pub async fn run(Args { variable, program, options }: Args) -> Result<Status> {
+    // Clients differ in whether they add the version themselves, so each variable has to say.
+    let base = options.upstream.trim_end_matches('/');
+    let root = ["/v1", "/v1beta"].iter().find_map(|version| base.strip_suffix(version));
+    let root = root.unwrap_or(base);
+    let upstream = upstream(root)?;
+
+    // The terminal is the program's, so warnings wait until it has ended.
+    let warnings = Arc::new(Mutex::new(BTreeSet::<String>::new()));
+    let noted = Arc::clone(&warnings);
+    let proxy = options.proxy().await?.with_warnings(move |warning| {
+        if let Some(mut noted) = noted.lock().ok().filter(|it| it.len() < MOST_WARNINGS) {
+            noted.insert(warning.into());
+        }
+    });
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    say(format_args!("history: status page at {url}/_history"));
+
+    let mut command = Command::new(&program[0]);
+    command.args(&program[1..]).env_remove(SUMMARY_KEY);
+    command.envs(variables::no_proxy());
+    if variable.is_empty() {
+        command.envs(variables::usual(&upstream, &url));
+    }
+    for name in variable {
+        // One that is not usual stands for the upstream's URL as it was given.
+        let own = || format!("{url}{}", &base[root.len()..]);
+        command.env(&name, variables::value(&name, &upstream, &url).unwrap_or_else(own));
+    }
+    let mut signals = Signals::catch()?;
+    let mut child = match command.spawn() {
+        Ok(child) => child,
+        Err(error) => {
+            say(format_args!("error: cannot start {}: {error}", program[0].display()));
+            return Ok(Status::Program(if error.kind() == ErrorKind::NotFound {
+                127
+            } else {
+                126
+            }));
+        }
+    };
+
+    tokio::spawn(Server::new(proxy.clone(), upstream).serve(listener, pending()));
+    let ended = loop {
+        tokio::select! {
+            ended = child.wait() => break ended?,
+            signal = signals.next() => signal.pass_on(&child),
+        }
+    };
+    proxy.flush().await;
+
+    for warning in warnings.lock().iter().flat_map(|warnings| warnings.iter()) {
+        say(format_args!("history: warning: {warning}"));
+    }
+    match proxy.totals() {
+        totals if totals.requests + totals.passed > 0 => options.tell_saving(totals),
+        _ => say("history: no request to a model was answered through the proxy"),
+    }
+    Ok(Status::Program(exit_code(ended)))
+}

@@ -1,0 +1,65 @@
+//! The environment variables that point a client at the proxy.
+
+use std::env;
+
+use history_format::BaseUrlVariable;
+use history_proxy::Upstream;
+
+/// The usual variables, with their values for a proxy at `url`.
+pub fn usual(upstream: &Upstream, url: &str) -> Vec<(&'static str, String)> {
+    // A program that also uses another provider must not send that one's key to this one.
+    let is_known = BaseUrlVariable::ALL.iter().any(|it| it.host == upstream.host());
+    let usual = BaseUrlVariable::ALL.iter().filter(|it| !is_known || it.host == upstream.host());
+    usual.filter_map(|it| Some((it.name, value(it.name, upstream, url)?))).collect()
+}
+
+/// That of the variable `name`, if it is a usual one.
+pub fn value(name: &str, upstream: &Upstream, url: &str) -> Option<String> {
+    let is_version = |segment: &str| {
+        segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let variable = BaseUrlVariable::ALL.iter().find(|it| it.name == name)?;
+    let has_version = upstream.path().split('/').any(is_version);
+    Some(format!("{url}{}", if has_version { "" } else { variable.path }))
+}
+
+/// Keeps a client from taking its requests for us to the system's HTTP proxy.
+pub fn no_proxy() -> [(&'static str, String); 2] {
+    let names = ["no_proxy", "NO_PROXY"];
+    let listed = |name| env::var(name).ok().filter(|hosts| !hosts.is_empty());
+    names.map(|name| match listed(name).or_else(|| names.into_iter().find_map(listed)) {
+        Some(hosts) if hosts == "*" => (name, hosts),
+        Some(hosts) => (name, format!("{hosts},127.0.0.1")),
+        None => (name, "127.0.0.1".into()),
+    })
+}
+
+pub fn name(text: &str) -> Result<String, String> {
+    match text.is_empty() || text.contains('=') {
+        true => Err("expected a variable's name alone, such as OPENAI_BASE_URL".into()),
+        false => Ok(text.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use history_proxy::Upstream;
+
+    fn variables(upstream: &str) -> Vec<String> {
+        let variables = super::usual(&Upstream::new(upstream).unwrap(), "P");
+        variables.iter().map(|(name, value)| format!("{name}={value}")).collect()
+    }
+
+    #[test]
+    fn a_providers_own_host_gets_only_its_own_clients() {
+        let own = ["ANTHROPIC_BASE_URL=P", "ANTHROPIC_API_BASE=P"];
+        assert_eq!(variables("https://api.anthropic.com"), own);
+        assert_eq!(variables("https://gateway.example/api").len(), 6);
+    }
+
+    #[test]
+    fn a_version_is_never_in_the_path_twice() {
+        assert_eq!(variables("https://gateway.example")[0], "OPENAI_BASE_URL=P/v1");
+        assert_eq!(variables("https://gateway.example/v4")[0], "OPENAI_BASE_URL=P");
+    }
+}
