@@ -8,6 +8,7 @@ pub mod install;
 mod llama;
 #[cfg(unix)]
 mod postgres;
+mod proxy;
 mod python;
 mod sdks;
 mod server;
@@ -28,6 +29,8 @@ const PARTS: &[(&str, Part)] = &[
     ("sdks", sdks::compare),
     ("llama", llama::llama),
     ("alternation", alternation::check),
+    ("proxy", proxy::clients),
+    ("proxy-llama", proxy::real_model),
     ("ogx", sources::ogx),
     ("synapse", sources::synapse),
     ("datasette", sources::datasette),

@@ -40,7 +40,7 @@ class Conversation:
     overflows: int = 0
     rewrites: int = 0
     faults: list[str] = field(default_factory=list)
-    last: str = ""
+    last: str = field(default="", repr=False)
 
 
 def objects(value: Any) -> list[Json]:

@@ -1,0 +1,130 @@
+"""Runs real clients behind `history-cli run`, against the scripted provider.
+
+The arguments are the paths of the command, of Node.js, of its packages and of a browser, and then
+any parts to run alone. This script's own environment has been cleared, and the clients inherit it.
+"""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from upstream import DONE, TASK, Upstream
+
+HERE = Path(__file__).parent
+CLI, NODE, MODULES, BROWSER = sys.argv[1:5]
+APIS = ["chat", "responses", "anthropic", "gemini"]
+STEPS = 30
+
+# Each of these would reach out to its maker by default.
+CODEX_FEATURES = ["apps", "plugins", "remote_plugin", "daemon_auto_start", "daemon_updates"]
+CODEX_SETTINGS = [
+    "analytics.enabled=false",
+    "feedback.enabled=false",
+    "check_for_update_on_startup=false",
+    'otel.metrics_exporter="none"',
+    'web_search="disabled"',
+    *(f"features.{name}=false" for name in CODEX_FEATURES),
+    'model_provider="ours"',
+    'model_providers.ours.name="ours"',
+    'model_providers.ours.env_key="KEY"',
+    # So that it has to fall back to HTTP.
+    "model_providers.ours.supports_websockets=true",
+]
+
+
+def run(
+    keys: list[str], limit: int, script: str, *options: str, env: dict[str, str] | None = None
+) -> str:
+    """Runs a shell `script` that holds one conversation for each key, and checks each of them."""
+    upstream = Upstream(limit, STEPS)
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "node_modules").symlink_to(MODULES)
+        for module in HERE.glob("*.mjs"):
+            shutil.copy(module, home)
+        done = subprocess.run(
+            [CLI, "run", "--upstream", upstream.url, *options, "--", "sh", "-ec", script],
+            env=os.environ | {"HOME": home, "TASK": TASK} | (env or {}),
+            cwd=home,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=600,
+        )
+    upstream.shutdown()
+
+    faults = [f"it ended with {done.returncode}"] if done.returncode else []
+    faults += ["the proxy warned"] if "history: warning" in done.stdout else []
+    for key in keys:
+        seen = upstream.conversations.get(key)
+        print(f"{key}: {seen}")
+        if seen is None or seen.faults or seen.steps != STEPS + 1:
+            faults.append(f"{key} did not get through its steps")
+        # Between compactions each prompt must extend the last, or no cache would hit.
+        elif not 0 < seen.rewrites <= STEPS // 2:
+            faults.append(f"the prompt of {key} was rewritten {seen.rewrites} times")
+        elif bool(seen.overflows) == bool(options):
+            faults.append(f"{key} should overflow just if the proxy is not told of the limit")
+    if faults:
+        raise SystemExit("\n".join([done.stdout[-6000:], *faults]))
+    print(done.stdout.splitlines()[-1])
+    return done.stdout
+
+
+def both_ways(apis: list[str], start: str = "") -> list[str]:
+    return [f"{start}{api}{way}" for api in apis for way in ["", "-stream"]]
+
+
+def expect_done(output: str, times: int) -> None:
+    if output.count(DONE) < times:
+        raise SystemExit(f"{output[-6000:]}\nnot every client got the last reply")
+
+
+def sdks() -> None:
+    """The model is unknown, so the proxy learns of the limit from an overflow."""
+    keys = both_ways([*APIS, "azure"])
+    clients = shlex.join([sys.executable, str(HERE / "sdks.py"), TASK, *keys])
+    browser = shlex.join([NODE, "status.mjs", BROWSER, str(len(keys)), str(Path.cwd() / "page.png")])
+    expect_done(run(keys, 8_000, f"{clients}; {browser}"), len(keys))
+
+
+def vercel() -> None:
+    keys = both_ways(APIS, "vercel-")
+    expect_done(run(keys, 8_000, shlex.join([NODE, "vercel.mjs", TASK, *keys])), len(keys))
+
+
+def mini() -> None:
+    program = Path(sys.executable).with_name("mini")
+    command = [str(program), "--yolo", "--exit-immediately", "--cost-limit=0", "--task", TASK]
+    env = {
+        "OPENAI_API_KEY": "mini-chat",
+        "ANTHROPIC_API_KEY": "mini-anthropic",
+        "MSWEA_CONFIGURED": "true",
+        "MSWEA_COST_TRACKING": "ignore_errors",
+        # Otherwise LiteLLM downloads these.
+        "LITELLM_LOCAL_MODEL_COST_MAP": "true",
+        "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "true",
+    }
+    models = ["openai/gpt-5", "anthropic/claude-sonnet-4-5"]
+    script = "; ".join(shlex.join([*command, "--model", model]) for model in models)
+    run(["mini-chat", "mini-anthropic"], 12_000, script, "--auto", "--max", "10k", env=env)
+
+
+def codex() -> None:
+    program = next(Path(MODULES).glob("@openai/codex-*/vendor/*/bin/codex"))
+    settings = [word for setting in CODEX_SETTINGS for word in ["--config", setting]]
+    command = [str(program), "exec", "--skip-git-repo-check", "--model", "scripted", *settings]
+    # The scripted model runs nothing but `seq`, and a container has no sandbox to offer.
+    command += ["--sandbox", "danger-full-access", TASK]
+    script = f'{shlex.join(command)} --config "model_providers.ours.base_url=$OPENAI_BASE_URL"'
+    expect_done(run(["codex"], 24_000, script, env={"KEY": "codex"}), 1)
+
+
+if __name__ == "__main__":
+    for part in [sdks, vercel, mini, codex]:
+        if part.__name__ in sys.argv[5:] or not sys.argv[5:]:
+            part()

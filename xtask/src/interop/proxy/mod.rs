@@ -1,0 +1,71 @@
+//! Puts the providers' SDKs, two coding agents and a real model on either side of the proxy.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, process::Command};
+
+use anyhow::{Context, Result};
+
+use super::install::{cached, conda, venv};
+use super::{llama, server::isolated};
+use crate::shell::{cargo, root, run};
+
+const FROM_PYPI: [&str; 5] = [
+    "anthropic==2.25.0",
+    "google-genai==3.12.0",
+    "litellm==1.115.1",
+    "mini-swe-agent==2.4.6",
+    "openai==3.76.1",
+];
+
+const FROM_NPM: [&str; 7] = [
+    "@ai-sdk/anthropic@4.0.119",
+    "@ai-sdk/google@4.0.137",
+    "@ai-sdk/openai@4.0.133",
+    "@openai/codex@0.177.3",
+    "ai@7.1.5",
+    "playwright-core@1.64.1",
+    "zod@4.6.7",
+];
+
+pub fn clients(scratch: &Path) -> Result<()> {
+    let node = conda("node", &["nodejs=22"], &[])?;
+    let packages = cached("npm", FROM_NPM, |folder| {
+        fs::create_dir_all(folder)?;
+        let mut npm = Command::new(node.join("node"));
+        npm.arg(node.join("npm")).args(["install", "--ignore-scripts", "--no-audit", "--no-fund"]);
+        run(npm.arg("--prefix").arg(folder).args(FROM_NPM))
+    })?;
+    let mut drive = isolated(&python()?, scratch);
+    drive.arg("-B").arg(script("drive.py")).arg(command()?).arg(node.join("node"));
+    run(drive.arg(packages.join("node_modules")).arg(browser()?))
+}
+
+/// The proxy is told nothing of the model, and the client nothing of the proxy.
+pub fn real_model(scratch: &Path) -> Result<()> {
+    let (mut proxy, python) = (isolated(&command()?, scratch), python()?);
+    llama::serve(scratch, None, |port| {
+        proxy.args(["run", "--upstream", &format!("http://127.0.0.1:{port}"), "--"]);
+        run(proxy.arg(python).arg(script("long_chat.py")))
+    })
+}
+
+fn python() -> Result<PathBuf> {
+    Ok(venv("clients", &FROM_PYPI)?.join("python"))
+}
+
+fn script(name: &str) -> PathBuf {
+    root().join("xtask/src/interop/proxy").join(name)
+}
+
+/// With the selection of `cargo xtask test`, so that what that built is used as it is.
+fn command() -> Result<PathBuf> {
+    run(&mut cargo("test --workspace --all-features --locked --test cli --no-run --target-dir target"))?;
+    Ok(root().join("target/debug/history-cli"))
+}
+
+fn browser() -> Result<PathBuf> {
+    let folders = Vec::from_iter(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+    let names = ["chromium", "chromium-browser", "google-chrome"];
+    let mut paths = names.iter().flat_map(|name| folders.iter().map(move |it| it.join(name)));
+    paths.find(|path| path.is_file()).context("`chromium` is not on the PATH; install it")
+}
