@@ -32,7 +32,7 @@ pub use format::Format;
 pub use history_core as core;
 pub use json::MAX_DEPTH;
 pub use limits::Limits;
-pub use model::Server;
+pub use model::{Prices, Server};
 pub use overflow::Overflow;
 pub use reply::{Accumulator, Reply, ReplyError, Stop};
 pub use request::Request;

@@ -4,11 +4,13 @@
 mod catalog;
 mod facts;
 mod name;
+mod prices;
 mod server;
 mod table;
 
 pub(crate) use facts::{Facts, ImagePrice, Rates, Tokenizer, ToolStyle};
 pub(crate) use name::Family;
+pub use prices::Prices;
 pub use server::Server;
 pub(crate) use server::{Pattern, ServerRules};
 
