@@ -7,7 +7,11 @@ mod error;
 mod guard;
 #[cfg(feature = "http")]
 pub mod http;
+#[cfg(any(feature = "logs", feature = "sqlite"))]
+mod langchain;
 mod loader;
+#[cfg(feature = "logs")]
+pub mod logs;
 mod memory;
 mod reader;
 mod retry;
@@ -16,7 +20,7 @@ mod source;
 pub mod sqlite;
 #[cfg(feature = "store")]
 pub mod store;
-#[cfg(any(feature = "http", feature = "sqlite"))]
+#[cfg(any(feature = "http", feature = "logs", feature = "sqlite"))]
 mod text;
 mod walk;
 

@@ -12,6 +12,7 @@ pub(crate) fn object<const N: usize>(fields: [(&str, Option<&str>); N]) -> Strin
 }
 
 /// One short line, with nothing that a terminal would act on.
+#[cfg(any(feature = "http", feature = "sqlite"))]
 pub(crate) fn excerpt(text: &str) -> String {
     const LONGEST: usize = 300;
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());

@@ -3,7 +3,8 @@
 use rusqlite::Connection;
 
 use super::error::{database, names};
-use super::{Columns, SqliteError, langchain};
+use super::{Columns, SqliteError};
+use crate::langchain;
 
 /// Turns the JSON in a row into messages, or says what is wrong with it.
 pub(super) type Convert = fn(&str) -> Result<Vec<String>, String>;

@@ -21,12 +21,10 @@
 //! # Ok(()) }
 //! ```
 
-mod blocks;
 mod branch;
 mod columns;
 mod error;
 mod key;
-mod langchain;
 mod layout;
 mod table;
 

@@ -1,10 +1,12 @@
 //! Turns LangChain's stored messages into OpenAI Chat messages.
 
+mod blocks;
+
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::blocks::Converted;
 use crate::text::{object, quote};
+use blocks::Converted;
 
 #[derive(Deserialize)]
 struct Stored<'a> {
@@ -48,7 +50,7 @@ struct Call<'a> {
 }
 
 /// Results that are blocks of a message become messages of their own, ahead of the rest of it.
-pub(super) fn to_chat(json: &str) -> Result<Vec<String>, String> {
+pub(crate) fn to_chat(json: &str) -> Result<Vec<String>, String> {
     let stored = serde_json::from_str(json);
     let Stored { r#type, data } = stored.map_err(|e| format!("it is no LangChain message: {e}"))?;
     let extra = &data.additional_kwargs;
@@ -96,7 +98,8 @@ impl Call<'_> {
     }
 }
 
-fn call([id, name, arguments]: &[String; 3]) -> String {
+/// An entry of Chat's `tool_calls`.
+pub(crate) fn call([id, name, arguments]: &[String; 3]) -> String {
     let function = object([("name", Some(&quote(name))), ("arguments", Some(&quote(arguments)))]);
     object([
         ("id", Some(&quote(id))),

@@ -1,0 +1,144 @@
+//! ChatGPT's export. Each conversation is a tree, which forks where a message was edited or
+//! regenerated.
+
+use std::collections::HashMap;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::chat::Writer;
+use super::json::Object;
+use super::recording::{BRANCHES, Noun, Recording, UNKNOWN};
+
+const HIDDEN: Noun = ["hidden message", "hidden messages"];
+const THOUGHTS: Noun = ["summary of reasoning", "summaries of reasoning"];
+const MEDIA: Noun = ["image or file that is only named", "images or files that are only named"];
+
+pub(super) fn read(records: &[Object<'_>]) -> Option<Vec<Recording>> {
+    let is_tree = |record: &Object<'_>| {
+        record.get("mapping").object().fields().any(|(_, node)| node.get("message").is_object())
+    };
+    let fits = records.iter().all(|record| record.has("mapping") || record.has("title"));
+    (fits && records.iter().any(is_tree)).then(|| records.iter().map(convert).collect())
+}
+
+fn convert(conversation: &Object<'_>) -> Recording {
+    let mut thread = Thread { writer: Writer::new(conversation), called: None, result: None };
+    let (messages, others) = live_branch(conversation);
+    thread.writer.skip(BRANCHES, others);
+    messages.iter().for_each(|message| thread.add(message));
+    thread.end_result();
+    thread.writer.end("assistant");
+    let model = messages.iter().rev().find_map(|it| it.get("metadata").get("model_slug").name());
+    thread.writer.finish(model, &[])
+}
+
+/// The messages from the root to the current node, and how many others there are.
+fn live_branch<'a>(conversation: &Object<'a>) -> (Vec<Object<'a>>, usize) {
+    let mapping = conversation.get("mapping").object();
+    let mut nodes: HashMap<_, _> = mapping.fields().map(|(id, it)| (id, it.object())).collect();
+    let newest = || {
+        let dated = nodes.iter().map(|(id, node)| {
+            let is_leaf = node.get("children").items().is_empty();
+            (is_leaf, time(&node.get("message").object()), *id)
+        });
+        dated.max().map(|(.., id)| id.to_owned())
+    };
+    let current = conversation.get("current_node").name().filter(|id| nodes.contains_key(&**id));
+    let (mut next, mut branch) = (current.or_else(newest), Vec::new());
+    // Each node is taken out as it is visited, so a cycle ends.
+    while let Some(node) = next.and_then(|id| nodes.remove(&*id)) {
+        branch.extend(node.has("message").then(|| node.get("message").object()));
+        next = node.get("parent").name();
+    }
+    branch.reverse();
+    (branch, nodes.values().filter(|node| node.has("message")).count())
+}
+
+fn time(message: &Object<'_>) -> Option<SystemTime> {
+    let seconds = message.text("create_time").parse().ok()?;
+    UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
+}
+
+/// Joins what the export keeps apart: a reply's text and its call, and the pieces of a result.
+struct Thread {
+    writer: Writer,
+    /// The id of the latest call, while a result may still follow it.
+    called: Option<String>,
+    result: Option<Vec<String>>,
+}
+
+impl Thread {
+    fn add(&mut self, message: &Object<'_>) {
+        let (author, content) = (message.get("author").object(), message.get("content").object());
+        let tool = message.get("recipient").name().filter(|recipient| recipient != "all");
+        let is_hidden =
+            message.get("metadata").object().is_true("is_visually_hidden_from_conversation");
+        let role = match (&*content.text("content_type"), author.text("role")) {
+            ("thoughts" | "reasoning_recap", _) => return self.writer.skip(THOUGHTS, 1),
+            // The user's custom instructions, which are hidden but sent.
+            ("user_editable_context", _) => "system".into(),
+            (_, role) if is_hidden && role != "tool" && tool.is_none() => {
+                return self.writer.skip(HIDDEN, 1);
+            }
+            (_, role) => role,
+        };
+        let text = self.text(&content);
+        match (&*role, tool) {
+            ("tool", _) => {
+                // Some tools speak unasked, such as the one that reads an upload.
+                if self.called.is_none() {
+                    self.call(&author.text("name"), "");
+                }
+                self.writer.end("assistant");
+                self.result.get_or_insert_default().push(text);
+            }
+            ("assistant", Some(tool)) => {
+                self.end_result();
+                self.call(&tool, &text);
+            }
+            ("assistant", None) if text.is_empty() => {}
+            ("assistant", None) => {
+                self.end_result();
+                self.writer.text(text);
+            }
+            ("user" | "system", _) => {
+                self.end_result();
+                self.writer.end("assistant");
+                self.writer.time = time(message);
+                self.writer.say(&role, text);
+            }
+            _ => self.writer.skip(UNKNOWN, 1),
+        }
+        self.writer.time = time(message).or(self.writer.time);
+    }
+
+    fn call(&mut self, tool: &str, arguments: &str) {
+        // Names such as `web.run` have a character that the API refuses.
+        let name = tool.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        let name = if name.is_empty() { "tool" } else { &name };
+        self.called = Some(self.writer.call(None, name, arguments));
+    }
+
+    /// Every call is answered, though the export leaves some results out.
+    fn end_result(&mut self) {
+        if let Some(id) = self.called.take() {
+            self.writer.end("assistant");
+            self.writer.result(Some(id), self.result.take().unwrap_or_default().join("\n"));
+        }
+    }
+
+    fn text(&mut self, content: &Object<'_>) -> String {
+        let keys = ["user_profile", "user_instructions", "text", "result"];
+        let mut texts = Vec::from_iter(keys.iter().filter_map(|key| content.get(key).name()));
+        for part in content.get("parts").items() {
+            // A spoken message has its transcript in a part.
+            let text = if part.is_object() { part.get("text") } else { part };
+            if text.is_string() {
+                texts.extend(text.name());
+            } else {
+                self.writer.skip(MEDIA, 1);
+                texts.push("[attachment]".into());
+            }
+        }
+        texts.join("\n")
+    }
+}

@@ -1,0 +1,81 @@
+//! The lines of a transcript as a tree, and its live branch.
+
+use std::collections::HashMap;
+
+use crate::logs::json::Object;
+
+/// A line that has a `uuid`.
+pub(super) struct Node<'a> {
+    pub line: &'a Object<'a>,
+    /// It has no fields unless the line is the user's or the model's.
+    pub message: Object<'a>,
+    pub is_reply: bool,
+    /// Whether it is of the conversation that the file is about, and not a subagent's or a team's.
+    pub is_main: bool,
+    /// Whether it is on the live branch.
+    pub is_live: bool,
+}
+
+impl Node<'_> {
+    pub fn is_message(&self) -> bool {
+        self.message.has("content")
+    }
+}
+
+pub(super) struct Tree<'a> {
+    /// In the file's order. A line that was written twice is here once.
+    pub nodes: Vec<Node<'a>>,
+    /// The nodes from the root to the latest message.
+    pub branch: Vec<usize>,
+}
+
+impl<'a> Tree<'a> {
+    pub fn new(lines: &'a [Object<'a>]) -> Self {
+        let is_aside = |line: &Object<'_>| line.is_true("isSidechain") || line.has("teamName");
+        // A subagent has a file of its own, in which every line is marked.
+        let is_subagent = lines.iter().filter(|line| line.has("message")).all(is_aside);
+        let (mut nodes, mut by_id) = (Vec::new(), HashMap::new());
+        for line in lines {
+            let Some(id) = line.get("uuid").name() else { continue };
+            if *by_id.entry(id).or_insert(nodes.len()) == nodes.len() {
+                let kind = line.text("type");
+                let speaks = matches!(&*kind, "user" | "assistant");
+                nodes.push(Node {
+                    line,
+                    message: line.first(if speaks { &["message"] } else { &[] }).object(),
+                    is_reply: kind == "assistant",
+                    is_main: is_subagent || !is_aside(line),
+                    is_live: false,
+                });
+            }
+        }
+        let branch = walk(&mut nodes, &by_id);
+        Self { nodes, branch }
+    }
+}
+
+fn walk(nodes: &mut [Node<'_>], by_id: &HashMap<String, usize>) -> Vec<usize> {
+    // For each position, the latest message of the main conversation that lies before it.
+    let mut latest = vec![None];
+    for (at, node) in nodes.iter().enumerate() {
+        latest.push((node.is_main && node.is_message()).then_some(at).or(latest[at]));
+    }
+    let (mut next, mut branch) = (latest[nodes.len()], Vec::new());
+    while let Some(at) = next.filter(|at| !nodes[*at].is_live) {
+        nodes[at].is_live = true;
+        branch.push(at);
+        let line = nodes[at].line;
+        let find = |key| by_id.get(&line.text(key)).copied();
+        next = if line.has("parentUuid") {
+            // The parent may have been on a damaged line.
+            find("parentUuid").or(latest[at])
+        } else if line.text("subtype") == "compact_boundary" {
+            // A compaction starts a new tree, and names the last line of the old one.
+            latest[find("logicalParentUuid").map_or(at, |parent| at.min(parent + 1))]
+        } else {
+            None
+        };
+    }
+    branch.reverse();
+    branch
+}

@@ -1,0 +1,44 @@
+//! LangChain's messages, as `messages_to_dict`, `dumps` and `model_dump` write them.
+
+use super::chat::Writer;
+use super::json::{Json, Object};
+use super::lists::{self, List};
+use super::recording::{Recording, UNKNOWN};
+use crate::langchain::to_chat;
+use crate::text::{object, quote};
+
+pub(super) fn read(records: &[Object<'_>]) -> Option<Vec<Recording>> {
+    let sign = |message: &Object<'_>| {
+        unwrap(message)
+            .is_some_and(|(kind, _)| matches!(&*kind, "human" | "ai" | "system" | "tool"))
+    };
+    let lists = lists::find(records, "messages", sign, |message| unwrap(message).is_some())?;
+    Some(lists.iter().map(convert).collect())
+}
+
+/// A message's type and its fields, from any of the three shapes.
+fn unwrap<'a>(message: &Object<'a>) -> Option<(String, Json<'a>)> {
+    let (name, fields) = match message.has("lc") {
+        true => (message.get("id").items().pop()?.text(), message.get("kwargs")),
+        false if message.get("data").is_object() => (message.text("type"), message.get("data")),
+        false => (message.text("type"), message.has("content").then_some(message.json)?),
+    };
+    let kind = name.trim_end_matches("Chunk").trim_end_matches("Message").to_lowercase();
+    // Of LangChain's messages only `ChatMessage` has a role, and every provider's does.
+    (!kind.is_empty() && (kind == "chat" || !message.has("role"))).then_some((kind, fields))
+}
+
+fn convert(List { body, messages }: &List<'_>) -> Recording {
+    let (mut writer, mut model) = (Writer::new(body), None);
+    for (kind, fields) in messages.iter().filter_map(unwrap) {
+        let metadata = fields.get("response_metadata").object();
+        model = metadata.first(&["model_name", "model"]).name().or(model);
+        match to_chat(&object([("type", Some(&quote(&kind))), ("data", Some(&fields.text()))])) {
+            Ok(converted) => converted.into_iter().for_each(|json| writer.push(json)),
+            // It is how an agent trims its history, and the whole history is what is wanted.
+            Err(_) if kind == "remove" => writer.skip(["RemoveMessage", "RemoveMessages"], 1),
+            Err(_) => writer.skip(UNKNOWN, 1),
+        }
+    }
+    writer.finish(model, &[])
+}

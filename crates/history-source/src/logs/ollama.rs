@@ -1,0 +1,47 @@
+//! Ollama's `/api/chat`. It differs from Chat in its calls, which need no id, and its images.
+
+use super::chat::Writer;
+use super::json::Object;
+use super::lists::{self, List};
+use super::recording::Recording;
+
+pub(super) fn read(records: &[Object<'_>]) -> Option<Vec<Recording>> {
+    let sign = |message: &Object<'_>| {
+        let calls = message.get("tool_calls").objects();
+        calls.iter().any(|it| !it.has("id") && it.get("function").get("arguments").is_object())
+    };
+    let fits = |message: &Object<'_>| {
+        matches!(&*role(message), "system" | "user" | "assistant" | "tool")
+            && (message.get("content").is_string() || !message.has("content"))
+    };
+    Some(lists::find(records, "messages", sign, fits)?.iter().map(convert).collect())
+}
+
+fn convert(List { body, messages }: &List<'_>) -> Recording {
+    let mut writer = Writer::new(body);
+    for message in messages {
+        let (role, content) = (role(message), message.text("content"));
+        if role == "tool" {
+            let answered = writer.answer(&message.first(&["tool_name", "name"]).text());
+            writer.result(message.get("tool_call_id").name().or(answered), content);
+            let images = message.get("images").items().len();
+            writer.skip(["image in a result", "images in results"], images);
+            continue;
+        }
+        writer.reasoning(&message.text("thinking"));
+        writer.text(content);
+        for image in message.get("images").items() {
+            writer.image(None, &image.text());
+        }
+        for call in message.get("tool_calls").objects() {
+            let function = call.get("function").object();
+            writer.call(call.get("id").name(), &function.text("name"), &function.text("arguments"));
+        }
+        writer.end(&role);
+    }
+    writer.finish(body.get("model").name(), &body.get("tools").objects())
+}
+
+fn role(message: &Object<'_>) -> String {
+    message.text("role").trim().to_lowercase()
+}

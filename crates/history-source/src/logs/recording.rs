@@ -1,0 +1,117 @@
+//! One conversation of a log, and what was left out of it.
+
+use std::{collections::BTreeMap, fmt, time::SystemTime};
+
+use history_format::{Document, Format, Request, Usage};
+
+use crate::text::{object, quote};
+
+/// One conversation of a [`Log`](super::Log): its live branch, from the first message on.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Recording {
+    /// What the log calls it.
+    pub id: Option<String>,
+    /// The title that it was shown under.
+    pub title: Option<String>,
+    /// The provider's format that is nearest to the log's own.
+    pub format: Format,
+    /// What the log has of the request: the latest model, the instructions and the tools.
+    pub request: Request,
+    /// The messages, oldest first. They are not repaired.
+    pub entries: Vec<Entry>,
+    /// What the provider reported for each request, oldest first, if the log has that.
+    pub usage: Vec<Usage>,
+    /// What the log holds besides.
+    pub skipped: Skipped,
+}
+
+/// One message of a [`Recording`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Entry {
+    /// The message.
+    pub json: String,
+    /// When it was written, if the log says.
+    pub time: Option<SystemTime>,
+}
+
+/// A count of each sort of thing that was left out. It displays as a list for people, whose
+/// wording may change.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Skipped(BTreeMap<Noun, usize>);
+
+/// The singular and the plural.
+pub(super) type Noun = [&'static str; 2];
+
+pub(super) const BRANCHES: Noun = ["message on another branch", "messages on other branches"];
+pub(super) const SUMMARIES: Noun = ["summary by the agent", "summaries by the agent"];
+pub(super) const BOOKKEEPING: Noun = ["line of bookkeeping", "lines of bookkeeping"];
+pub(super) const UNKNOWN: Noun = ["message of an unknown kind", "messages of unknown kinds"];
+
+impl Recording {
+    /// The messages in their request, ready to count, compact or play.
+    pub fn to_document(&self) -> Document {
+        let messages = self.entries.iter().map(|entry| entry.json.clone());
+        let mut document = Document::from_messages(messages.collect());
+        if self.request != Request::default() {
+            document.set_request(self.request.clone());
+        }
+        document.set_format(self.format);
+        document
+    }
+
+    pub(super) fn new(format: Format) -> Self {
+        Self {
+            id: None,
+            title: None,
+            format,
+            request: Request::default(),
+            entries: Vec::new(),
+            usage: Vec::new(),
+            skipped: Skipped::default(),
+        }
+    }
+
+    /// The request has the model and one more field, whose value is JSON.
+    pub(super) fn set_request(&mut self, model: Option<&str>, field: (&str, Option<&str>)) {
+        match Request::parse(object([("model", model.map(quote).as_deref()), field])) {
+            Ok(request) => self.request = request,
+            Err(_) => {
+                self.skipped.count(["request nested too deeply", "requests nested too deeply"])
+            }
+        }
+    }
+}
+
+impl Skipped {
+    /// Whether nothing was left out.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Adds the counts of `other`.
+    pub fn add(&mut self, other: &Self) {
+        other.0.iter().for_each(|(noun, count)| self.count_many(*noun, *count));
+    }
+
+    pub(super) fn count(&mut self, noun: Noun) {
+        self.count_many(noun, 1);
+    }
+
+    pub(super) fn count_many(&mut self, noun: Noun, count: usize) {
+        if count > 0 {
+            *self.0.entry(noun).or_default() += count;
+        }
+    }
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let each = self.0.iter().map(|([one, many], count)| match count {
+            1 => format!("1 {one}"),
+            _ => format!("{count} {many}"),
+        });
+        f.pad(&Vec::from_iter(each).join(", "))
+    }
+}

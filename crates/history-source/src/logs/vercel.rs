@@ -1,0 +1,148 @@
+//! The Vercel AI SDK's model messages, which have `content`, and its UI messages, which have `parts`.
+
+use super::chat::Writer;
+use super::json::{Json, Object};
+use super::lists::{self, List};
+use super::recording::{Noun, Recording};
+
+const UNSENT: Noun = ["part that Chat has no place for", "parts that Chat has no place for"];
+const MEDIA: Noun =
+    ["image or file that Chat cannot hold", "images or files that Chat cannot hold"];
+
+pub(super) fn read(records: &[Object<'_>]) -> Option<Vec<Recording>> {
+    let sign = |message: &Object<'_>| {
+        message.has("toolInvocations")
+            || message.get("parts").objects().iter().any(|part| part.has("type"))
+            || message.get("content").objects().iter().any(|part| part.has("toolCallId"))
+    };
+    let fits = |message: &Object<'_>| {
+        let is_other = |part: &Object<'_>| {
+            !part.has("type") || ["tool_use", "tool_result"].contains(&&*part.text("type"))
+        };
+        let role = message.text("role");
+        (matches!(&*role, "system" | "user" | "assistant")
+            || role == "tool" && message.get("content").is_array())
+            && message.first(&["tool_calls", "toolCalls", "tool_call_id"]).raw().is_none()
+            && !message.first(&["parts", "content"]).objects().iter().any(is_other)
+    };
+    Some(lists::find(records, "messages", sign, fits)?.iter().map(convert).collect())
+}
+
+fn convert(List { body, messages }: &List<'_>) -> Recording {
+    let mut step = Step { writer: Writer::new(body), results: Vec::new() };
+    let system = body.first(&["system", "instructions"]);
+    if system.is_string() {
+        step.writer.say("system", system.text());
+    }
+    for message in messages {
+        let (role, content) = (message.text("role"), message.first(&["parts", "content"]));
+        step.writer.time = message.get("createdAt").time();
+        if content.is_string() {
+            step.writer.text(content.text());
+            // Version 4 kept a UI message's calls beside its text.
+            for call in message.get("toolInvocations").objects() {
+                step.tool(&call, &call.text("toolName"));
+            }
+        }
+        content.objects().iter().for_each(|part| step.add(part, &role));
+        step.end(&role);
+    }
+    let model = body.get("model");
+    step.writer.finish(model.name().filter(|_| model.is_string()), &[])
+}
+
+/// One message of the model's, and the results that follow it. A UI message holds several.
+struct Step {
+    writer: Writer,
+    /// Each call's id, and its result.
+    results: Vec<(Option<String>, String)>,
+}
+
+impl Step {
+    fn add(&mut self, part: &Object<'_>, role: &str) {
+        match &*part.text("type") {
+            "text" => self.writer.text(part.text("text")),
+            "reasoning" => self.writer.reasoning(&part.first(&["text", "reasoning"]).text()),
+            "image" | "file" => self.media(part, role),
+            "step-start" => self.end(role),
+            "tool-call" if part.has("toolName") => drop(self.call(part, &part.text("toolName"))),
+            "tool-result" if part.has("toolName") => {
+                let text = match part.has("output") {
+                    true => self.output(part.get("output")),
+                    false => part.text("result"),
+                };
+                self.results.push((part.get("toolCallId").name(), text));
+            }
+            "dynamic-tool" => self.tool(part, &part.text("toolName")),
+            "tool-invocation" if part.has("toolInvocation") => {
+                let call = part.get("toolInvocation").object();
+                self.tool(&call, &call.text("toolName"));
+            }
+            kind => match kind.strip_prefix("tool-").filter(|_| part.has("state")) {
+                Some(name) => self.tool(part, name),
+                None => self.writer.skip(UNSENT, 1),
+            },
+        }
+    }
+
+    fn call(&mut self, part: &Object<'_>, name: &str) -> String {
+        let input = part.first(&["input", "rawInput", "args"]).text();
+        self.writer.call(part.get("toolCallId").name(), name, &input)
+    }
+
+    /// A UI message has a call and its result in one part.
+    fn tool(&mut self, part: &Object<'_>, name: &str) {
+        let result = match &*part.text("state") {
+            "input-streaming" | "partial-call" => {
+                return self.writer.skip(["unfinished call", "unfinished calls"], 1);
+            }
+            "output-available" | "result" => Some(part.first(&["output", "result"]).text()),
+            "output-error" => Some(part.text("errorText")),
+            "output-denied" => Some(denial(&part.get("approval").object())),
+            _ => None,
+        };
+        let id = self.call(part, name);
+        self.results.extend(result.map(|text| (Some(id), text)));
+    }
+
+    fn output(&mut self, json: Json<'_>) -> String {
+        let output = json.object();
+        match &*output.text("type") {
+            "text" | "json" | "error-text" | "error-json" => output.text("value"),
+            "execution-denied" => denial(&output),
+            "content" => {
+                let parts = output.get("value").objects();
+                let texts = Vec::from_iter(parts.iter().filter_map(|it| it.get("text").name()));
+                self.writer.skip(MEDIA, parts.iter().filter(|it| !it.has("text")).count());
+                texts.join("\n")
+            }
+            _ => json.text(),
+        }
+    }
+
+    fn media(&mut self, part: &Object<'_>, role: &str) {
+        let data = part.first(&["image", "data", "url"]);
+        let media_type = part.first(&["mediaType", "mimeType"]).name();
+        // Only the user may send one, and bytes that were not encoded are saved as an object.
+        if role != "user" || !data.is_string() {
+            return self.writer.skip(MEDIA, 1);
+        }
+        match media_type {
+            Some(other) if !other.starts_with("image/") => {
+                let name = part.get("filename").name();
+                self.writer.file(&other, name.as_deref().unwrap_or("file"), &data.text());
+            }
+            image => self.writer.image(image, &data.text()),
+        }
+    }
+
+    fn end(&mut self, role: &str) {
+        // Text beside the results of a tool message answers no call.
+        self.writer.end(if role == "tool" { "user" } else { role });
+        self.results.drain(..).for_each(|(id, text)| self.writer.result(id, text));
+    }
+}
+
+fn denial(answer: &Object<'_>) -> String {
+    answer.get("reason").name().unwrap_or_else(|| "The call was denied.".into())
+}

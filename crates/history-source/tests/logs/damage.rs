@@ -1,0 +1,52 @@
+//! Logs as they lie on disk: unfinished, damaged, compressed or saved by another program.
+
+use history_source::logs::{Log, LogError};
+use ruzstd::encoding::{CompressionLevel, compress_to_vec};
+
+use crate::{file, first};
+
+#[test]
+fn a_log_that_stops_anywhere_reads_up_to_its_last_whole_line() {
+    for text in ["claude-code.jsonl", "codex.jsonl"].map(file) {
+        let is_delicate = |end: usize| {
+            !text.is_char_boundary(end) || text.as_bytes()[end - 2..=end].contains(&b'\n')
+        };
+        let ends = text.find('\n').unwrap() + 1..text.len();
+        for end in ends.filter(|end| end % 97 == 0 || is_delicate(*end)) {
+            let start = &text.as_bytes()[..end];
+            let is_whole = start.ends_with(b"\n") || text.as_bytes()[end] == b'\n';
+            let line_start = start.iter().rposition(|byte| *byte == b'\n').unwrap();
+            let whole = if is_whole { start } else { &start[..line_start] };
+            let log = Log::parse(start).unwrap();
+            assert_eq!((log.is_unfinished, log.damaged_lines.len()), (!is_whole, 0), "{end}");
+            assert_eq!(log.recordings[0].entries, first(whole).entries);
+        }
+    }
+}
+
+#[test]
+fn a_damaged_line_is_named_and_passed_over() {
+    let text = file("codex.jsonl");
+    let log = Log::parse(text.replacen('\n', "\n\n{\"timestamp\0\0\n", 1)).unwrap();
+    assert_eq!((&log.damaged_lines[..], log.is_unfinished), (&[3][..], false));
+    assert_eq!(log.recordings[0].entries, first(text).entries);
+}
+
+#[test]
+fn an_array_that_is_cut_off_is_refused() {
+    let text = file("sharegpt.json");
+    assert!(matches!(Log::parse(&text[..text.len() - 3]), Err(LogError::Syntax(_))));
+}
+
+#[test]
+fn compression_and_encodings_change_nothing() {
+    let text = file("codex.jsonl");
+    let frame = |bytes: &[u8]| compress_to_vec(bytes, CompressionLevel::Fastest);
+    let (start, end) = text.as_bytes().split_at(500);
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let utf16 = Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes));
+    for bytes in [[frame(start), frame(end)].concat(), utf16, windows.into_bytes()] {
+        assert_eq!(first(bytes).entries, first(&*text).entries);
+    }
+    assert!(matches!(Log::parse(&frame(end)[..40]), Err(LogError::Compressed(_))));
+}
