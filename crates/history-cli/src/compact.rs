@@ -4,7 +4,7 @@ use std::thread;
 
 use anyhow::{Context, Result};
 use history_core::Editor;
-use history_format::{Codec, Document, Format};
+use history_format::{Codec, Format};
 
 use crate::input::{Input, SourceOptions};
 use crate::options::{PolicyOptions, RequestOptions};
@@ -53,7 +53,7 @@ pub async fn run(
         Input::Bytes(bytes) => {
             load_vocabulary_meanwhile(&bytes);
             let document =
-                request.apply(Document::parse(bytes).with_context(|| source.to_string())?)?;
+                request.apply(from.document(&source, bytes, request.options().format)?)?;
             let total = document.len();
             (compactor.compact(document).await, Some(total))
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use history_format::Format;
 
-use crate::input::SourceOptions;
+use crate::input::{SourceOptions, validate};
 use crate::output::{Outputs, deliver};
 use crate::source::{SOURCE_HELP, Source};
 use crate::status::Status;
@@ -28,11 +28,10 @@ pub struct Args {
 pub async fn run(Args { source, output, format, from }: Args) -> Result<Status> {
     let output =
         Outputs::beside(source.path().into_iter().chain(from.paths())).open(output.as_deref())?;
-    let (document, pages) = from.load(&source).await?;
+    let (document, pages) = from.load(&source, format).await?;
     // What a service holds is handed over whatever it is, since there is no other way to see it.
     if pages.is_none() || format.is_some() {
-        let format = format.map_or_else(|| document.detect(), Ok);
-        format.and_then(|format| document.validate(format)).with_context(|| source.to_string())?;
+        validate(&document, format).with_context(|| source.to_string())?;
     }
     let messages = Vec::from_iter(document.messages()).join(",\n");
     deliver(

@@ -27,10 +27,10 @@ impl Args {
         &self,
         adjust: fn(Codec) -> Codec,
     ) -> Result<(Codec, Document, Vec<Message>)> {
-        let document = self.request.apply(self.from.load(&self.source).await?.0)?;
+        let options = self.request.options();
+        let document = self.request.apply(self.from.load(&self.source, options.format).await?.0)?;
         let place = || self.source.to_string();
-        let codec =
-            adjust(self.request.options().compactor()?.codec(&document).with_context(place)?);
+        let codec = adjust(options.compactor()?.codec(&document).with_context(place)?);
         document.check_format(codec.format()).with_context(place)?;
         let messages = document.decode(&codec).with_context(place)?;
         Ok((codec, document, messages))

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub const SOURCE_HELP: &str =
-    "A JSON or JSON Lines file, - for standard input, a SQLite file, a Postgres URL or an HTTP URL";
+pub const SOURCE_HELP: &str = "A JSON or JSON Lines file, an agent's log or export, - for standard input, a SQLite file, a Postgres URL or an HTTP URL";
 
 /// A SOURCE argument. It displays without what a URL may hold of secrets.
 #[derive(Clone)]

@@ -20,16 +20,23 @@ pub fn say(line: impl Display) {
 
 /// Shows how far a load has come, once it has taken a while and if a person is watching.
 pub fn progress() -> impl Fn(Progress) + Send + Sync {
-    let (start, watched) = (Instant::now(), stderr().is_terminal());
+    let start = Instant::now();
     move |Progress { pages, messages, wait, .. }| {
         let waited = start.elapsed().saturating_add(wait.unwrap_or_default());
-        if watched && waited > Duration::from_millis(500) {
+        if waited > Duration::from_millis(500) {
             let (pages, messages) = (plural(pages, "page"), plural(messages, "message"));
             let wait = wait.map(|wait| format!("; trying again in {:.1} s", wait.as_secs_f64()));
             let wait = wait.unwrap_or_default();
-            SHOWS_PROGRESS.store(true, Relaxed);
-            let _ = write!(stderr(), "{ERASE_LINE}reading: {pages}, {messages}{wait}\r");
+            show_progress(format_args!("reading: {pages}, {messages}{wait}"));
         }
+    }
+}
+
+/// A line that stays until the next, if a person is watching. It must be too short to wrap.
+pub fn show_progress(line: impl Display) {
+    if stderr().is_terminal() {
+        SHOWS_PROGRESS.store(true, Relaxed);
+        let _ = write!(stderr(), "{ERASE_LINE}{}\r", printable(line));
     }
 }
 

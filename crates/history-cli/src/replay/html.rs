@@ -4,28 +4,61 @@ use std::collections::HashMap;
 
 use history_core::Outcome;
 
+use super::figures::{COLUMNS, Figures};
 use super::run::{Played, Run};
-use super::tally::{COLUMNS, Comparison, Prices};
+use super::{notes::notes, plot::plot, tally::Comparison};
 use crate::count::excerpt;
 use crate::terminal::{number, plural};
 
-pub fn page(sections: &str, all: Option<&Comparison>, prices: &Prices) -> String {
-    let all = all.map(|all| format!("<h2>All conversations</h2>\n{}", table(all, prices)));
-    let (start, end) = include_str!("page.html").split_once("<!-- body -->").unwrap_or_default();
-    [start, &all.unwrap_or_default(), sections, end].concat()
+/// `sections` has one for each conversation of `all`.
+pub fn page(sections: &[Section], all: &Figures<'_>) -> String {
+    let body = match sections {
+        [Section { name, body, .. }] => format!("<section>\n<h2>{name}</h2>\n{body}</section>\n"),
+        _ => {
+            let folded = |Section { name, brief, body }: &Section| {
+                format!(
+                    "<details class=conversation><summary>{name} <small>{brief}</small></summary>\n{body}</details>\n"
+                )
+            };
+            let each = String::from_iter(sections.iter().map(folded));
+            format!(
+                "<h2>All conversations</h2>\n{}<h2>Each conversation</h2>\n{each}",
+                overview(all)
+            )
+        }
+    };
+    include_str!("page.html").replacen("<!-- body -->", &body, 1)
 }
 
-pub fn section(name: &str, run: &Run, prices: &Prices) -> String {
-    let (name, table) = (escape(name), table(&run.comparison, prices));
-    format!(
-        "<section>\n<h2>{name}</h2>\n{table}{}{}{}</section>\n",
-        chart(run),
-        compactions(run),
-        messages(run)
-    )
+/// One conversation's part of the page, as HTML.
+pub struct Section {
+    name: String,
+    brief: String,
+    body: String,
 }
 
-fn table(comparison: &Comparison, prices: &Prices) -> String {
+pub fn section(name: &str, run: &Run, figures: &Figures<'_>) -> Section {
+    let Comparison { ours, whole, .. } = &run.comparison;
+    let cost = match figures.in_dollars {
+        true => format!(
+            "; {}, or {} for the whole history",
+            figures.amount(ours.dollars),
+            figures.amount(whole.dollars)
+        ),
+        false => String::new(),
+    };
+    Section {
+        name: escape(name),
+        brief: format!(
+            "{}, {}{cost}",
+            plural(ours.turns, "turn"),
+            plural(ours.compactions, "compaction")
+        ),
+        body: [overview(figures), chart(run, figures), compactions(run), messages(run)].concat(),
+    }
+}
+
+fn overview(figures: &Figures<'_>) -> String {
     let head = COLUMNS.map(|name| format!("<th scope=col>{name}</th>")).concat();
     let row = |[name, cells @ ..]: [String; 7]| {
         format!(
@@ -33,8 +66,12 @@ fn table(comparison: &Comparison, prices: &Prices) -> String {
             cells.map(|cell| format!("<td>{cell}</td>")).concat()
         )
     };
-    let rows = comparison.rows(prices).map(row).concat();
-    format!("<div class=wide><table class=figures><tr>{head}</tr>\n{rows}</table></div>\n")
+    let rows = String::from_iter(figures.rows().into_iter().map(row));
+    format!(
+        "<div class=wide><table class=figures><tr>{head}</tr>\n{rows}</table></div>\n<p class=notes>{}</p>\n{}",
+        escape(&notes(figures).join("\n")).replace('\n', "<br>"),
+        plot(figures)
+    )
 }
 
 /// The plot's edges, in the picture's units.
@@ -43,11 +80,14 @@ const RIGHT: f64 = 860.0;
 const TOP: f64 = 10.0;
 const BOTTOM: f64 = 230.0;
 
-fn chart(Run { turns, report, .. }: &Run) -> String {
+fn chart(Run { turns, report, .. }: &Run, figures: &Figures<'_>) -> String {
     if turns.is_empty() {
         return "<p>The model never replies in this conversation.</p>\n".into();
     }
-    let highest = turns.iter().map(|turn| turn.tally.sent).fold(report.max, u64::max) as f64 * 1.08;
+    let largest = turns.iter().map(|turn| turn.tally.sent).fold(1, u64::max);
+    // A max far above every prompt, as the model's limit may be, would flatten the bars.
+    let shows_max = report.max / 4 <= largest;
+    let highest = largest.max(if shows_max { report.max } else { 0 }) as f64 * 1.08;
     let y = |tokens: u64| BOTTOM - (BOTTOM - TOP) * tokens as f64 / highest;
     let step = (RIGHT - LEFT) / turns.len() as f64;
     let bar = |(at, Played { tally, .. }): (usize, &Played)| {
@@ -59,7 +99,7 @@ fn chart(Run { turns, report, .. }: &Run) -> String {
             )
         };
         let (middle, turn) = (x + width / 2.0, at + 1);
-        let (sent, cached) = (y(tally.sent), y(tally.cached));
+        let (sent, cached) = (y(tally.sent), y(figures.hits(tally)));
         let mut parts = block("cached", cached, BOTTOM) + &block("uncached", sent, cached);
         if tally.compactions > 0 {
             parts += &format!(r#"<circle cx="{middle:.2}" cy="{}" r="3"/>"#, BOTTOM + 8.0);
@@ -73,7 +113,7 @@ fn chart(Run { turns, report, .. }: &Run) -> String {
         format!(
             "<g><title>turn {turn}: {} tokens, {} cached</title>{parts}</g>\n",
             number(tally.sent),
-            number(tally.cached)
+            number(figures.hits(tally))
         )
     };
     let threshold = |name: &str, tokens: u64, nudge: f64| {
@@ -85,13 +125,15 @@ fn chart(Run { turns, report, .. }: &Run) -> String {
             number(tokens),
         )
     };
+    let thresholds = match shows_max {
+        true => threshold("max", report.max, 0.0) + &threshold("target", report.target, 11.0),
+        false => threshold("largest", largest, 4.0),
+    };
     format!(
         "<h3>Prompt size at each turn</h3>\n\
          <p class=key><i class=cached></i> cached <i class=uncached></i> uncached <b>●</b> compaction</p>\n\
-         <svg viewBox=\"0 0 960 265\" role=img aria-label=\"Prompt size at each turn\">\n{}{}{}</svg>\n",
+         <svg viewBox=\"0 0 960 265\" role=img aria-label=\"Prompt size at each turn\">\n{}{thresholds}</svg>\n",
         String::from_iter(turns.iter().enumerate().map(bar)),
-        threshold("max", report.max, 0.0),
-        threshold("target", report.target, 11.0),
     )
 }
 

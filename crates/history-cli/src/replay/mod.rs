@@ -1,30 +1,41 @@
 //! `history-cli replay`
 
+mod account;
+mod billing;
+mod figures;
+mod folder;
 mod hash;
 mod html;
+mod notes;
+mod plot;
 mod run;
+mod subjects;
 mod tally;
 mod values;
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::{Context, Result};
-use history_format::Document;
-use serde_json::json;
 
-use crate::input::{Input, SourceOptions, load_pages};
+use crate::input::SourceOptions;
 use crate::options::{PolicyOptions, RequestOptions};
 use crate::output::{Outputs, deliver};
 use crate::source::{SOURCE_HELP, Source};
-use crate::terminal::{plural, say};
-use crate::{destination::tell_of_mishaps, status::Status};
-use run::Run;
-use tally::{Comparison, Prices};
+use crate::terminal::{number, show_progress};
+use crate::{numbers::tokens, status::Status};
+use account::Account;
+use figures::{Figures, OwnPrices};
+use run::{Policies, Run};
+use subjects::Subjects;
+use tally::Comparison;
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(help = format!("{SOURCE_HELP}; a file may hold one conversation a line"), required = true, value_name = "SOURCE")]
+    #[arg(help = format!("{SOURCE_HELP}; also a folder, or a file with one conversation a line"), required = true, value_name = "SOURCE")]
     sources: Vec<Source>,
+    /// Also try --auto with each of these as its --max, as in 16k,32k,64k; --html plots them
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = budget, requires = "auto", conflicts_with = "target")]
+    budgets: Vec<u64>,
     /// Write the figures as JSON
     #[arg(long)]
     json: bool,
@@ -41,7 +52,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     #[command(flatten)]
-    prices: Prices,
+    prices: OwnPrices,
     #[command(flatten)]
     policy: PolicyOptions,
     #[command(flatten)]
@@ -51,11 +62,16 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Status> {
-    let Args { sources, policy, request, from, prices, .. } = &args;
-    let ours = policy.compactor(request.options())?;
-    let sliding = |max| policy.sliding_window(request, max);
+    let Args { policy, request, from, prices, .. } = &args;
+    let policies = Policies {
+        ours: policy.compactor(request.options())?,
+        sliding: &|max| policy.sliding_window(request, max),
+        budgets: Vec::from_iter(BTreeSet::from_iter(args.budgets.iter().copied())),
+    };
     let body = request.read()?;
-    let inputs = sources.iter().filter_map(Source::path).chain(request.request.as_deref());
+    let mut account = Account::new(&args.sources, from.conversation.as_deref());
+    let sources = folder::expand(&args.sources, &mut account)?;
+    let inputs = sources.iter().filter_map(|it| it.source.path()).chain(request.request.as_deref());
     let mut outputs = Outputs::beside(inputs.chain(from.paths()).chain(policy.paths()));
     let (output, mut prompts) =
         (outputs.open(args.output.as_deref())?, outputs.open(args.prompts.as_deref())?);
@@ -63,57 +79,57 @@ pub async fn run(args: Args) -> Result<Status> {
         (outputs.open(args.html.as_deref())?, outputs.open(args.report.as_deref())?);
     policy.hint_if_sliding();
 
-    let (mut all, mut sections, mut conversations) = (Comparison::default(), String::new(), 0);
-    for source in sources {
-        let documents = match from.open(source).await? {
-            Input::Bytes(bytes) => Document::parse_many(bytes).map_err(Into::into),
-            Input::Pages(loader) => load_pages(&loader).await.map(|(document, _)| vec![document]),
-        };
-        let documents = documents.with_context(|| source.to_string())?;
-        let several = documents.len() > 1;
-        for (at, mut document) in documents.into_iter().enumerate() {
-            let name = if several {
-                format!("{source}, conversation {}", at + 1)
-            } else {
-                source.to_string()
-            };
-            if let Some(body) = &body {
-                document.set_request(body.clone());
+    let (mut all, mut sections) = (Comparison::default(), Vec::new());
+    for (done, listed) in sources.iter().enumerate() {
+        let place = format!("replaying source {} of {}", number(done + 1), number(sources.len()));
+        show_progress(&place);
+        let subjects = match Subjects::read(&listed.source, from, request.options().format).await {
+            Ok(subjects) => subjects,
+            Err(error) => {
+                account.skip(error, listed.is_named)?;
+                continue;
             }
-            let run = Run::play(&ours, sliding, document, prompts.as_mut(), page.is_some()).await;
-            let run = run.with_context(|| name.clone())?;
-            tell_of_mishaps(&run.report, &format!("{name}: "));
+        };
+        let count = subjects.len();
+        account.note_source(&subjects);
+        for (at, mut subject) in subjects.iter().enumerate() {
+            show_progress(format_args!(
+                "{place}, conversation {} of {}",
+                number(at + 1),
+                number(count)
+            ));
+            if let Some(body) = &body {
+                subject.document.set_request(body.clone());
+            }
+            let (name, recording) = (subject.name, subject.recording);
+            let run =
+                Run::play(&policies, subject.document, recording, prompts.as_mut(), page.is_some());
+            let run = run.await.with_context(|| name.clone())?;
+            account.note_run(&name, &run.report, recording, count);
             if let Some(reports) = &mut reports {
                 reports.write(&(serde_json::to_string(&run.report)? + "\n"))?;
             }
             if page.is_some() {
-                sections += &html::section(&name, &run, prices);
+                sections.push(html::section(&name, &run, &Figures::new(&run.comparison, prices)));
             }
             all.add(&run.comparison);
-            conversations += 1;
         }
     }
+    account.expect_some(&all)?;
 
     [prompts, reports].into_iter().flatten().try_for_each(|file| file.finish())?;
+    let figures = Figures::new(&all, prices);
     if page.is_some() {
-        deliver(page, &html::page(&sections, (conversations > 1).then_some(&all), prices))?;
+        deliver(page, &html::page(&sections, &figures))?;
     }
-    let figures = match args.json {
-        true => format!(
-            "{:#}\n",
-            json!({"conversations": conversations, "turns": all.ours.turns, "strategies": all.to_json(prices)})
-        ),
-        false => all.to_text(prices),
+    let text = match args.json {
+        true => format!("{:#}\n", figures.to_json(account.unread())),
+        false => format!("{}\n{}\n", figures.to_table(), notes::notes(&figures).join("\n")),
     };
-    deliver(output, &figures)?;
-    let over = match all.ours.over_max {
-        0 => String::new(),
-        turns => format!("; {} over the max", plural(turns, "prompt")),
-    };
-    say(format_args!(
-        "replayed {} of {}{over}",
-        plural(all.ours.turns, "turn"),
-        plural(conversations, "conversation")
-    ));
-    Ok(if over.is_empty() { Status::Done } else { Status::OverMax })
+    deliver(output, &text)?;
+    Ok(account.close(&all))
+}
+
+fn budget(text: &str) -> Result<u64, String> {
+    Some(tokens(text)?).filter(|max| *max > 0).ok_or_else(|| "a budget cannot be 0".into())
 }

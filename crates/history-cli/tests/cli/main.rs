@@ -1,10 +1,12 @@
 //! The command as a user meets it.
 #![allow(clippy::unwrap_used)]
 
+mod bills;
 #[path = "../common/mod.rs"]
 mod common;
 mod compact;
 mod files;
+mod logs;
 mod names;
 mod replay;
 mod replies;

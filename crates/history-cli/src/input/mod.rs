@@ -1,20 +1,24 @@
 //! Opens a source of any kind, as the flags for sources say.
 
+mod contents;
+pub mod logs;
+
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result};
-use history_format::Document;
+use history_format::{Document, Format};
 use history_source::http::{Api, HttpSource};
 use history_source::sqlite::{self, Columns, SqliteError, SqliteOptions, SqliteSource};
 use history_source::{Loader, PageSource, Retry, store::StoreSource};
 
 use crate::read::{read_file, read_stdin, read_text};
 use crate::{database, maybe::Maybe, numbers::seconds, source::Source, status::usage, terminal};
+pub use contents::{Contents, Expect, validate};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Source")]
 pub struct SourceOptions {
-    /// Which conversation, in a database or for a URL's {conversation}
+    /// Which conversation: in a database, for a URL's {conversation}, or in an export by its id, title or number
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     pub conversation: Option<String>,
     /// How to page an HTTP source: pages, cursor, openai or a description [default: pages]
@@ -52,17 +56,12 @@ impl SourceOptions {
         let is_database =
             source.path().is_some_and(|path| path.is_file() && sqlite::is_database(path));
         let is_http = matches!(source, Source::Http(_));
-        let is_url = is_http || matches!(source, Source::Postgres(_));
         let strays = [
             (
                 !is_http && (self.api.is_some() || self.newest_first),
                 "--api and --newest-first are for HTTP sources",
             ),
             (!is_database && self.columns.is_some(), "--columns is for SQLite files"),
-            (
-                !is_url && !is_database && self.conversation.is_some(),
-                "--conversation is for databases and URLs",
-            ),
         ];
         // A missing file is the better thing to be told of.
         let exists = source.path().is_none_or(Path::exists);
@@ -84,12 +83,49 @@ impl SourceOptions {
     }
 
     /// The whole of one conversation, and how many pages it took.
-    pub async fn load(&self, source: &Source) -> Result<(Document, Option<u64>)> {
-        let loaded = match self.open(source).await? {
-            Input::Bytes(bytes) => Document::parse(bytes).map(|it| (it, None)).map_err(Into::into),
-            Input::Pages(loader) => load_pages(&loader).await,
-        };
-        loaded.with_context(|| source.to_string())
+    pub async fn load(
+        &self,
+        source: &Source,
+        format: Option<Format>,
+    ) -> Result<(Document, Option<u64>)> {
+        match self.open(source).await? {
+            Input::Bytes(bytes) => Ok((self.document(source, bytes, format)?, None)),
+            Input::Pages(loader) => load_pages(&loader).await.with_context(|| source.to_string()),
+        }
+    }
+
+    /// The one conversation in `bytes`, or that which `--conversation` picks.
+    pub fn document(
+        &self,
+        source: &Source,
+        bytes: Vec<u8>,
+        format: Option<Format>,
+    ) -> Result<Document> {
+        let wanted = self.conversation.as_deref();
+        let expect = if wanted.is_some() { Expect::Many } else { Expect::One };
+        match self.contents(source, bytes, format, expect)? {
+            Contents::Documents(mut documents) => Ok(documents.pop().unwrap_or_default()),
+            Contents::Log(log) => {
+                logs::one_document(&log, wanted).with_context(|| source.to_string())
+            }
+        }
+    }
+
+    pub fn contents(
+        &self,
+        source: &Source,
+        bytes: Vec<u8>,
+        format: Option<Format>,
+        expect: Expect,
+    ) -> Result<Contents> {
+        let contents =
+            Contents::parse(bytes, format, expect).with_context(|| source.to_string())?;
+        if self.conversation.is_some() && matches!(contents, Contents::Documents(_)) {
+            return Err(usage(format!(
+                "--conversation is for databases, URLs and logs, and {source} is none"
+            )));
+        }
+        Ok(contents)
     }
 
     async fn sqlite(&self, path: &Path) -> Result<Input> {

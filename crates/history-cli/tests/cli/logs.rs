@@ -1,0 +1,99 @@
+//! Agents' logs and exports as a SOURCE.
+
+use serde_json::{Value, json};
+
+use crate::common::Folder;
+
+const CODEX: &str = include_str!("../../../history-source/tests/logs/files/codex.jsonl");
+const EXPORT: &str = include_str!("../../../history-source/tests/logs/files/chatgpt.json");
+const VERCEL: &str = include_str!("../../../history-source/tests/logs/files/vercel-model.json");
+
+fn length(messages: &Value) -> usize {
+    messages.as_array().unwrap().len()
+}
+
+#[test]
+fn every_command_reads_a_log_and_says_what_it_skipped() {
+    let folder = Folder::new().with("log.jsonl", CODEX);
+    for command in ["fetch -", "count", "check", "compact", "replay -", "add a.db"] {
+        let ran = folder.pipe(command, CODEX);
+        assert!(ran.status == 0 && ran.err.contains("skipped 3 items rolled back"), "{ran:?}");
+    }
+    let (fetched, request) =
+        (folder.run("fetch log.jsonl").json(), folder.run("compact log.jsonl").json());
+    assert_eq!(length(&fetched), 7);
+    assert_eq!(request, json!({"model": "gpt-5", "instructions": "Be careful.", "input": fetched}));
+    assert_eq!(folder.run("fetch a.db").json(), fetched);
+}
+
+#[test]
+fn a_log_that_is_being_written_is_read_whatever_its_size() {
+    let padding = json!({"type": "event_msg", "payload": {"text": "x".repeat(100_000)}});
+    for lines in [0, 12] {
+        let log = format!("{CODEX}{}{{\"timest", format!("{padding}\n").repeat(lines));
+        let ran = Folder::new().pipe("fetch -", log);
+        assert!(length(&ran.json()) == 7 && ran.err.contains("last line is cut off"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_large_file_may_show_its_kind_late() {
+    let long = json!({"role": "user", "content": "x".repeat(1 << 20)});
+    let ran = Folder::new().pipe("fetch -", VERCEL.replacen('[', &format!("[{long},"), 1));
+    assert_eq!(ran.json()[2]["tool_calls"][0]["id"], "c1");
+}
+
+#[test]
+fn a_conversation_is_picked_by_id_title_or_number() {
+    let folder = Folder::new().with("export.json", EXPORT);
+    folder
+        .run("fetch export.json")
+        .fails(1, &["2 conversations", "--conversation", "2 \"Upload\""]);
+    folder.run("fetch export.json --conversation 3").fails(1, &["no conversation \"3\""]);
+    folder.run("replay export.json --conversation 3").fails(1, &["no conversation \"3\""]);
+    folder.pipe("fetch - --conversation 1", &EXPORT[..900]).fails(1, &["cut off"]);
+    for wanted in ["g2", "Upload", "2"] {
+        let fetched = folder.run(&format!("fetch export.json --conversation {wanted}")).json();
+        assert_eq!(fetched[0]["content"], "Read this.");
+    }
+    assert_eq!(folder.run("replay export.json --json").json()["conversations"], 2);
+    assert_eq!(folder.run("replay . --conversation g1 --json").json()["conversations"], 1);
+    assert_eq!(folder.pipe("add a.db --conversation g2", EXPORT).status, 0);
+    assert_eq!(folder.run("list a.db").out, "g2\t4\n");
+}
+
+#[test]
+fn what_reads_as_a_providers_json_is_not_converted() {
+    let call = json!({"id": "c", "function": {"name": "f", "arguments": {}}});
+    let ollama = json!([{"role": "assistant", "thinking": "Hm.", "tool_calls": [call]}]);
+    let parts =
+        json!([{"role": "user", "content": "Hi", "parts": [{"type": "text", "text": "Hi"}]}]);
+    for (args, messages) in [("fetch -", ollama), ("fetch - --format plain", parts)] {
+        assert_eq!(Folder::new().pipe(args, &messages).json(), messages);
+    }
+}
+
+#[test]
+fn replay_goes_through_a_folder_and_past_what_it_cannot_read() {
+    let folder = Folder::new();
+    std::fs::create_dir_all(folder.path("logs/2026")).unwrap();
+    folder.run("replay logs").fails(1, &["found no conversation"]);
+    let folder = folder
+        .with("logs/2026/a.jsonl", CODEX)
+        .with("logs/bad.json", "{oops")
+        .with("logs/export.json", EXPORT)
+        .with("logs/notes.txt", "Not looked at.")
+        .with("logs/user.json", r#"{"plan":"free"}"#);
+    let ran = folder.run("replay logs --json");
+    assert_eq!(
+        (&ran.json()["conversations"], &ran.json()["sources_unread"]),
+        (&json!(3), &json!(2))
+    );
+    assert!(ran.err.contains("bad.json: line 1") && ran.err.contains("user.json"), "{ran:?}");
+    folder.run("replay logs -o logs/export.json").fails(2, &["already an input"]);
+
+    // A file that was asked for by name is a failure, though the others are still played.
+    let ran = folder.run("replay logs/bad.json logs/export.json");
+    assert!(ran.status == 1 && ran.out.contains("this policy"), "{ran:?}");
+    folder.run("replay logs/bad.json").fails(1, &["bad.json: line 1"]);
+}
