@@ -3,5 +3,5 @@
 mod mutate;
 mod server;
 
-pub use mutate::reshape;
+pub use mutate::mutate;
 pub use server::{SECRET, first_page, source};

@@ -5,8 +5,20 @@ use serde_json::{Deserializer, Value};
 
 const ODD: [&str; 9] = ["null", "true", "7", "-1", "\"\"", "\" \"", "[]", "{}", "[[]]"];
 
+/// A mutator for libFuzzer, which changes the shape two times in three and else the bytes.
+pub fn mutate(data: &mut [u8], size: usize, most: usize, seed: u32) -> usize {
+    let reshape = || reshape(&data[..size], &mut Rng::with_seed(seed.into()));
+    match (!seed.is_multiple_of(3)).then(reshape).flatten().filter(|json| json.len() <= most) {
+        Some(json) => {
+            data[..json.len()].copy_from_slice(&json);
+            json.len()
+        }
+        None => libfuzzer_sys::fuzzer_mutate(data, size, most),
+    }
+}
+
 /// `json` with one of its values removed, replaced, moved or copied elsewhere, if it is JSON.
-pub fn reshape(json: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
+fn reshape(json: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
     let values: Result<Vec<Value>, _> = Deserializer::from_slice(json).into_iter().collect();
     let mut root = Value::from(values.ok()?);
     let mut paths = Vec::new();

@@ -33,15 +33,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
-    let reshape =
-        || history_fuzz::reshape(&data[..size], &mut fastrand::Rng::with_seed(seed.into()));
-    match (!seed.is_multiple_of(3)).then(reshape).flatten().filter(|json| json.len() <= most) {
-        Some(json) => {
-            data[..json.len()].copy_from_slice(&json);
-            json.len()
-        }
-        None => libfuzzer_sys::fuzzer_mutate(data, size, most),
-    }
+    history_fuzz::mutate(data, size, most, seed)
 });
 
 fn repair_and_edit(codec: &Codec, document: &Document, messages: Vec<Message>) {
