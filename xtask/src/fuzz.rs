@@ -7,15 +7,16 @@ use anyhow::{Context, Result};
 use crate::shell::{cargo, read, root, run};
 
 /// Each target, and the folder of inputs that it starts from.
-const TARGETS: [(&str, &str); 5] = [
+const TARGETS: [(&str, &str); 6] = [
     ("formats", "xtask/fuzz/seeds/formats"),
     ("streams", "crates/history-format/tests/streams"),
     ("descriptions", "crates/history-source/apis"),
     ("headers", "xtask/fuzz/seeds/headers"),
     ("images", "xtask/fuzz/seeds/images"),
+    ("logs", "crates/history-source/tests/logs/files"),
 ];
 
-pub fn names() -> [&'static str; 5] {
+pub fn names() -> [&'static str; 6] {
     TARGETS.map(|(name, _)| name)
 }
 
