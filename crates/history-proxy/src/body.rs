@@ -41,20 +41,19 @@ impl Body {
         self
     }
 
-    /// Reads all of it, unless it has more than `limit` bytes or fails. Whatever happens, and also
-    /// if the future is dropped, all that was read is still handed on.
-    pub(crate) async fn read_ahead(&mut self, limit: usize) -> Option<Vec<u8>> {
-        let (inner, mut bytes) = (self.inner(), Vec::new());
-        while let Some(frame) = inner.rest.as_mut()?.frame().await {
-            bytes.extend(frame.iter().filter_map(Frame::data_ref).flatten());
-            let has_failed = frame.is_err();
-            inner.ahead.push_back(frame);
-            if has_failed || bytes.len() > limit {
-                return None;
+    /// Reads until it ends, fails or has given more than `enough` bytes. All that was read is still
+    /// handed on, also if the future is dropped.
+    pub(crate) async fn read_ahead(&mut self, enough: usize) -> Vec<u8> {
+        let (Inner { ahead, rest, .. }, mut bytes) = (self.inner(), Vec::new());
+        while let Some(body) = rest.as_mut().filter(|_| bytes.len() <= enough) {
+            let frame = body.frame().await;
+            match &frame {
+                Some(Ok(frame)) => bytes.extend_from_slice(frame.data_ref().map_or(&[], |it| it)),
+                Some(Err(_)) | None => *rest = None,
             }
+            ahead.extend(frame);
         }
-        inner.rest = None;
-        Some(bytes)
+        bytes
     }
 
     fn inner(&mut self) -> &mut Inner {

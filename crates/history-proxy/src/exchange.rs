@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
-use history_agent::format::{Overflow, Route};
+use history_agent::format::{Format, Overflow, Reply, ReplyError, Route};
 use http::{HeaderMap, Method, StatusCode, request::Parts};
 use tokio::task::spawn_blocking;
 
@@ -95,22 +95,24 @@ impl Exchange {
     /// Whether a response with this `status` may be worth another try, so that [`next`](Self::next)
     /// needs its body. Local servers and gateways report an overflow as their own failure.
     pub fn inspects(&self, status: StatusCode) -> bool {
-        matches!(self.state, Ok(_) | Err(Failure::Refused))
-            && !self.proxy.settings.observes
-            && matches!(status.as_u16(), 400 | 413 | 422 | 500)
+        let is_fallback = matches!(self.state, Err(Failure::Refused));
+        (self.may_resend() || is_fallback) && matches!(status.as_u16(), 400 | 413 | 422 | 500)
     }
 
-    /// Decides about a response that it [`inspects`](Self::inspects). It asks to resend at most
-    /// five times. If the future is dropped, send nothing more.
+    pub(crate) fn may_resend(&self) -> bool {
+        self.state.is_ok() && !self.proxy.settings.observes
+    }
+
+    /// Decides about a response that it [`inspects`](Self::inspects), or about the start of a
+    /// successful one, which may report an overflow too. It asks to resend at most four times. If
+    /// the future is dropped, send nothing more.
     pub async fn next(&mut self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Next {
-        if !self.inspects(status) {
+        if !(self.inspects(status) || status.is_success() && self.may_resend()) {
             return Next::Deliver;
         }
         let Ok(refused) = &self.state else { return Next::DeliverPrevious };
-        let text = Encoding::of(headers).decode(body, 1 << 20).unwrap_or_default();
-        let too_large =
-            (status == StatusCode::PAYLOAD_TOO_LARGE).then(|| Overflow::new(None, None));
-        match Overflow::parse(&String::from_utf8_lossy(&text)).or(too_large) {
+        let body = Encoding::of(headers).decode(body, 1 << 20).unwrap_or_default();
+        match overflow(refused.incoming.route.format, status, &body) {
             Some(overflow) if self.retries < MOST_RETRIES => self.shorten(overflow).await,
             // The fault may lie in what we changed, so the client's own request gets its chance.
             None if refused.body.is_some() && self.retries == 0 && status.is_client_error() => {
@@ -182,6 +184,19 @@ impl Fitted {
             }
         }
         Ok(Self::new(turn, self.incoming))
+    }
+}
+
+fn overflow(format: Format, status: StatusCode, body: &[u8]) -> Option<Overflow> {
+    if !status.is_success() {
+        let too_large = status == StatusCode::PAYLOAD_TOO_LARGE;
+        let said = Overflow::parse(&String::from_utf8_lossy(body));
+        return said.or(too_large.then(|| Overflow::new(None, None)));
+    }
+    // A reply may well talk about overflows, so it has to be read as a reply.
+    match Reply::parse(format, body) {
+        Err(ReplyError::Overflow(overflow)) => Some(overflow),
+        _ => None,
     }
 }
 

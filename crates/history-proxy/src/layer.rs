@@ -14,9 +14,13 @@ use tower_service::Service;
 
 use crate::{Body, BoxError, BoxFuture, Exchange, Next, Proxy, refusal::refusal};
 
-/// An error that is longer or slower than this is handed on unread.
+/// An error that is longer or slower than this is not read to its end.
 const MOST_ERROR_BYTES: usize = 1 << 20;
 const PATIENCE_FOR_ERROR: Duration = Duration::from_secs(2);
+
+/// Some gateways report an overflow with the status 200. So the headers wait this long for the
+/// first bytes of the body, which are not delayed by that.
+const PATIENCE_FOR_START: Duration = Duration::from_millis(200);
 
 /// How long the rest of a refused body is taken in, so that its sender gets to read the refusal.
 const PATIENCE_FOR_REST: Duration = Duration::from_secs(5);
@@ -120,12 +124,15 @@ fn outgoing(head: &Parts, original: &Bytes, exchange: &Exchange) -> Request<Body
 }
 
 async fn next(exchange: &mut Exchange, response: &mut Response<Body>) -> Next {
-    if !exchange.inspects(response.status()) {
-        return Next::Deliver;
-    }
-    match timeout(PATIENCE_FOR_ERROR, response.body_mut().read_ahead(MOST_ERROR_BYTES)).await {
-        Ok(Some(body)) => exchange.next(response.status(), response.headers(), &body).await,
-        _ => Next::Deliver,
+    let status = response.status();
+    let (enough, patience) = match exchange.inspects(status) {
+        true => (MOST_ERROR_BYTES, PATIENCE_FOR_ERROR),
+        false if status.is_success() && exchange.may_resend() => (0, PATIENCE_FOR_START),
+        false => return Next::Deliver,
+    };
+    match timeout(patience, response.body_mut().read_ahead(enough)).await {
+        Ok(body) => exchange.next(status, response.headers(), &body).await,
+        Err(_) => Next::Deliver,
     }
 }
 

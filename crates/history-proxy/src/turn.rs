@@ -25,11 +25,10 @@ pub(crate) struct Turn {
     pub prompt: Compacted,
     pub sizes: Sizes,
     pub has_compacted: bool,
-    /// That of the credentials and the model, for which a context size is learned.
-    model_scope: Scope,
-    /// Within it, that of the context size. A smaller one starts each conversation anew, so that
-    /// its prompts do not depend on when the size was learned.
+    /// That of the credentials and the model.
     scope: Scope,
+    /// The size that the upstream had named for that model's context.
+    context: Option<u64>,
     conversation: u64,
     trail: Arc<Trail>,
     seat: Arc<Seat>,
@@ -46,12 +45,12 @@ impl Turn {
         if document.is_empty() || !route.has_whole_history(document.request()) {
             return Err(Failure::NoHistory);
         }
-        let model_scope = credentials.with(document.request().model().unwrap_or_default());
-        let context = lock(&proxy.memory).context(model_scope);
-        let scope = model_scope.with(context.unwrap_or(0).to_le_bytes());
+        let scope = credentials.with(document.request().model().unwrap_or_default());
+        let context = lock(&proxy.memory).context(scope);
         let settings = &*proxy.settings;
         let slow = settings.slow_compactor.clone().filter(|_| !settings.observes);
         let compactors = Compactors {
+            context,
             quick: settings.compactor.clone().for_route(route, context),
             slow: slow.map(|slow| slow.for_route(route, context)),
         };
@@ -76,8 +75,8 @@ impl Turn {
             sizes: sizes(&advanced.prompt, &trail),
             prompt: advanced.prompt,
             has_compacted: advanced.has_compacted,
-            model_scope,
             scope,
+            context,
             conversation: claim.conversation,
             trail,
             seat: claim.seat,
@@ -103,7 +102,7 @@ impl Turn {
     pub fn note_overflow(&self, overflow: Overflow) -> Result<(), Failure> {
         self.seat.peek(|it| it.session.record_overflow(&self.prompt, overflow)).transpose()?;
         if let Some(tokens) = overflow.limit.filter(|tokens| *tokens > 0) {
-            lock(&self.proxy.memory).set_context(self.model_scope, tokens);
+            lock(&self.proxy.memory).set_context(self.scope, tokens);
         }
         Ok(())
     }
@@ -144,7 +143,7 @@ impl Turn {
         let (Some(saving), Ok(runtime)) = (shelf.begin_save(), Handle::try_current()) else {
             return;
         };
-        let (proxy, scope) = (self.proxy.clone(), self.scope);
+        let (proxy, scope) = (self.proxy.clone(), shelved(self.scope, self.context));
         let (trail, seat) = (Arc::clone(&self.trail), Arc::clone(&self.seat));
         runtime.spawn_blocking(move || {
             let snapshot = || {
@@ -172,10 +171,17 @@ fn follow(
         parent.peek(|parent| parent.branch())
     };
     let at_hand = own.or_else(inherited);
+    // Under a newly named context size a conversation starts anew, so that its prompts do not
+    // depend on when the size was learned.
+    let at_hand = at_hand.filter(|follower| follower.context == compactors.context);
     let known = if at_hand.is_some() { claim.known } else { 0 };
-    let mut follower = at_hand.unwrap_or_else(|| Follower::new(compactors.quick.session()));
+    let mut follower = at_hand.unwrap_or_else(|| Follower::new(compactors));
     if let Some(shelf) = proxy.shelf() {
-        match Handle::current().block_on(shelf.load(scope, trail, known)) {
+        match Handle::current().block_on(shelf.load(
+            shelved(scope, compactors.context),
+            trail,
+            known,
+        )) {
             Ok(None) => {}
             Ok(Some(checkpoint)) => match compactors.quick.resume(&checkpoint) {
                 Ok(session) => follower.session = session,
@@ -185,6 +191,11 @@ fn follow(
         }
     }
     follower
+}
+
+/// Only replicas that have been told the same context size share their sessions.
+fn shelved(scope: Scope, context: Option<u64>) -> Scope {
+    scope.with(context.unwrap_or(0).to_le_bytes())
 }
 
 fn sizes(prompt: &Compacted, trail: &Trail) -> Sizes {

@@ -16,12 +16,16 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// The proxy's compactors, set up for one route.
 pub(crate) struct Compactors {
+    /// The size of the model's context, if the upstream has named it.
+    pub context: Option<u64>,
     pub quick: Compactor,
     pub slow: Option<Compactor>,
 }
 
 pub(crate) struct Follower {
     pub session: Session,
+    /// That of the compactors which the session was started with.
+    pub context: Option<u64>,
     /// The latest prompt that the provider accepted.
     pub previous: Option<Previous>,
     preparation: Option<Preparation>,
@@ -42,12 +46,12 @@ pub(crate) struct Advanced {
 }
 
 impl Follower {
-    pub fn new(session: Session) -> Self {
-        Self { session, previous: None, preparation: None }
+    pub fn new(Compactors { quick, context, .. }: &Compactors) -> Self {
+        Self { session: quick.session(), context: *context, previous: None, preparation: None }
     }
 
     pub fn branch(&self) -> Self {
-        Self { previous: self.previous, ..Self::new(self.session.snapshot()) }
+        Self { session: self.session.snapshot(), preparation: None, ..*self }
     }
 
     pub fn advance(&mut self, compactors: &Compactors, body: &Bytes) -> Result<Advanced, Error> {

@@ -59,7 +59,9 @@ fn script(name: &str) -> PathBuf {
 
 /// With the selection of `cargo xtask test`, so that what that built is used as it is.
 fn command() -> Result<PathBuf> {
-    run(&mut cargo("test --workspace --all-features --locked --test cli --no-run --target-dir target"))?;
+    run(&mut cargo(
+        "test --workspace --all-features --locked --test cli --no-run --target-dir target",
+    ))?;
     Ok(root().join("target/debug/history-cli"))
 }
 

@@ -125,7 +125,7 @@ class Handler(BaseHTTPRequestHandler):
         list_key, write = next(api for end, api in APIS.items() if path.endswith(end))
 
         messages = body[list_key]
-        rest = {name: value for name, value in body.items() if name != list_key}
+        rest = [body.get(name) for name in ["tools", "system", "instructions", "systemInstruction"]]
         for it in objects(messages):
             it.pop("cache_control", None)
         prompt = json.dumps([rest, messages], separators=(",", ":"))[:-2]

@@ -1,0 +1,11 @@
+//! The proxy between a real client and a real server, both on loopback.
+
+mod common;
+mod conversations;
+mod example;
+mod overflows;
+mod passing;
+mod replicas;
+mod safety;
+mod savings;
+mod summaries;
