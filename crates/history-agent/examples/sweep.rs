@@ -1,4 +1,4 @@
-//! Compacts conversations at every budget, and checks each request.
+//! Compacts conversations at every budget, also with `auto`, and checks each request.
 //!
 //! Usage: `sweep FILE…`, where a file has one conversation a line, in any format.
 #![allow(clippy::print_stdout)]
@@ -39,7 +39,8 @@ async fn sweep(document: &Document) -> Result<usize> {
             .with_reducer(ClearToolResults::new())
             .with_reducer(Summarize::new(Digest));
         compact(document, reducers, limit - 1, limit / 2).await?;
-        requests += 2;
+        checked(document, Compactor::auto().with_max(limit - 1)).await?;
+        requests += 3;
         let shortened = cut.report().messages.iter().any(|it| it.reason.contains("shortened"));
         if shortened || cut.report().over_by > 0 {
             break;
@@ -55,12 +56,15 @@ async fn compact(
     max: u64,
     target: u64,
 ) -> Result<Compacted> {
-    let compactor = Compactor::new(Budget::new(max, target)?).with_policy(policy);
+    checked(of, Compactor::new(Budget::new(max, target)?).with_policy(policy)).await
+}
+
+async fn checked(of: &Document, compactor: Compactor) -> Result<Compacted> {
     let compacted = compactor.compact(of.clone()).await?;
     let mut sent = Document::parse(compacted.to_json())?;
     sent.set_format(of.detect()?);
     match faults(&sent)?.first() {
-        Some(fault) => Err(format!("at {max} tokens, {fault}").into()),
+        Some(fault) => Err(format!("at {} tokens, {fault}", compacted.report().max).into()),
         None => Ok(compacted),
     }
 }

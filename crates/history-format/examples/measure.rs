@@ -104,6 +104,8 @@ fn rows(path: &Path, counts: &mut Counts) -> Result<()> {
         let mut add =
             |group: String| counts.entry(group).or_default().push((ours, row.input_tokens));
         match &*row.provider {
+            "bedrock" if row.model.contains("claude") => add("bedrock, Claude".into()),
+            "bedrock" => add("bedrock, other models".into()),
             _ if row.has_reasoning => add("with reasoning, all providers".into()),
             "openai" | "anthropic" | "google" => add(row.provider.clone()),
             _ => add("other providers".into()),

@@ -33,7 +33,7 @@ pub enum ErrorKind {
     UnknownFormat,
     /// No server has this name.
     UnknownServer,
-    /// It is in a format that is not supported, such as Bedrock's Converse.
+    /// It is in a format that is not supported, such as the Vercel AI SDK's.
     Foreign,
 }
 

@@ -50,11 +50,14 @@ pub(crate) fn explain(message: &Object<'_>) -> Option<Error> {
 type Found = (&'static str, String);
 
 fn refusal((name, sign): Found) -> Error {
-    let cause = format!(
-        "this looks like {name} ({sign}), which is not supported; convert it to the chat, \
-         responses, anthropic or gemini format"
-    );
-    Error::new(ErrorKind::Foreign, cause)
+    let advice = match name {
+        CONVERSE => "but is being read as another; a history must be in one format",
+        _ => {
+            "which is not supported; convert it to the chat, responses, anthropic, gemini or \
+             converse format"
+        }
+    };
+    Error::new(ErrorKind::Foreign, format!("this looks like {name} ({sign}), {advice}"))
 }
 
 fn by_field(object: &Object<'_>, signs: &[(&str, &'static str)]) -> Option<Found> {
@@ -122,9 +125,9 @@ fn of_item(item: &Object<'_>) -> Option<Found> {
 /// not one that is a call or a result.
 fn of_block(format: Format, block: &Object<'_>) -> Option<Found> {
     let is_untyped = block.json.is_object() && !block.has("type");
-    of_tool_block(block).or_else(|| match format {
-        Format::Gemini | Format::Plain => None,
-        Format::Chat | Format::Responses | Format::Anthropic => is_untyped.then(|| {
+    of_tool_block(block).or_else(|| match format.layout().typed_blocks? {
+        false => (!is_untyped).then(|| by_type(UNKNOWN, block)),
+        true => is_untyped.then(|| {
             let is_known = !block.any(&["text", "image", "document", "cachePoint"]).is_null();
             (if is_known { CONVERSE } else { UNKNOWN }, "a block has no \"type\"".into())
         }),

@@ -29,12 +29,14 @@ pub enum Format {
     Anthropic,
     /// Gemini `generateContent`.
     Gemini,
+    /// Amazon Bedrock's Converse.
+    Converse,
 }
 
 impl Format {
     /// Every format.
     pub const ALL: &[Self] =
-        &[Self::Plain, Self::Chat, Self::Responses, Self::Anthropic, Self::Gemini];
+        &[Self::Plain, Self::Chat, Self::Responses, Self::Anthropic, Self::Gemini, Self::Converse];
 
     /// Whether a history should start with a user's message.
     pub fn starts_on_user(self) -> bool {
@@ -86,6 +88,7 @@ impl Format {
             Self::Responses => &dialect::Responses,
             Self::Anthropic => &dialect::Anthropic,
             Self::Gemini => &dialect::Gemini,
+            Self::Converse => &dialect::Converse,
         }
     }
 

@@ -128,6 +128,11 @@ impl<'a> Block<'a> {
         matches!(self.kind, Kind::Result { .. })
     }
 
+    /// Whether it is a text of nothing but white space.
+    pub fn is_blank(&self) -> bool {
+        matches!(self.kind, Kind::Text(text) if text.text().trim().is_empty())
+    }
+
     pub fn part(&self) -> Part {
         match &self.kind {
             Kind::Text(text) => Part::Text(text.flat_text().into()),

@@ -36,9 +36,7 @@ impl Codec {
     /// ```
     pub fn limits(&self, request: &Request) -> Limits {
         let (model, body) = (self.model_for(request), request.object());
-        let config = body.any(&["generationConfig", "generation_config"]).object();
-        let reply = body.any(&["max_completion_tokens", "max_output_tokens", "max_tokens"]);
-        let reply_tokens = reply.or(config.any(&["maxOutputTokens", "max_output_tokens"])).count();
+        let reply_tokens = self.format().dialect().reply_limit(&body).count();
         Limits {
             input_tokens: model
                 .input_limit()

@@ -27,6 +27,7 @@ const SIGNS: &[&str] = &[
     "exceed context limit",
     "input is too long",
     "too many input tokens",
+    "number of input tokens exceeds maximum length",
     // Gemini and Vertex.
     "exceeds the maximum number of tokens allowed",
     "but model only supports up to",
@@ -57,6 +58,7 @@ const SIGNS: &[&str] = &[
 /// The same for a body of too many bytes. Any number there, such as the status, is not of tokens.
 const SIGNS_OF_BYTES: &[&str] = &[
     "request_too_large",
+    "too many total text bytes",
     "request payload size exceeds the limit",
     "request entity too large",
     "payload too large",
@@ -135,7 +137,7 @@ impl Overflow {
         let Ok(json) = Json::parse(body) else { return Self::of_text(body) };
         // Only an error's own fields are read, since a reply may well talk about such errors.
         let response = json.payload(&["response"]);
-        let error = response.any(&["error", "detail"]).or(response.json).object();
+        let error = response.any(&["error", "Error", "detail"]).or(response.json).object();
         // OpenRouter passes on the body that the provider sent it.
         let passed_on =
             error.get("metadata").get("raw").some().and_then(|it| Self::parse(&it.text()));

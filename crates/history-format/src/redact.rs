@@ -3,7 +3,10 @@
 
 use std::borrow::Cow;
 
-use crate::json::{Json, Merged, Object, quote};
+use history_core::Role;
+
+use crate::item::{Block, Item, Kind};
+use crate::json::{Json, Merged, Object, array, quote};
 use crate::{Error, Format};
 
 /// The JSON string that stands where text stood.
@@ -11,6 +14,9 @@ pub(crate) const REDACTED: &str = "\"[redacted]\"";
 
 /// The text block of Chat and Anthropic that says so.
 pub(crate) const REDACTED_BLOCK: &str = r#"{"type":"text","text":"[redacted]"}"#;
+
+/// The same in Gemini and Converse.
+pub(crate) const UNTYPED_REDACTED_BLOCK: &str = r#"{"text":"[redacted]"}"#;
 
 impl Format {
     /// The message with all its content erased: text, arguments, results, reasoning, signatures,
@@ -45,6 +51,21 @@ impl Format {
         }
         Ok(message.to_string())
     }
+}
+
+/// The list of `item`'s blocks as `redact` leaves them, where one `text` stands for each run of
+/// them that nothing stays of.
+pub(crate) fn redact_blocks(
+    item: &Item<'_>,
+    text: &str,
+    redact: fn(&Block<'_>) -> String,
+) -> String {
+    // Thinking cannot stay without its signature, and it was not said, so no text stands for it.
+    let is_thinking =
+        |it: &Block<'_>| item.role == Role::Assistant && matches!(it.kind, Kind::Reasoning(_));
+    let mut blocks = Vec::from_iter(item.blocks.iter().filter(|it| !is_thinking(it)).map(redact));
+    blocks.dedup_by(|next, last| next == last && next == text);
+    if blocks.is_empty() { array([text]) } else { array(blocks) }
 }
 
 /// Those of `keys` that `object` has. Each names an id or a flag, so a list or object is not kept.

@@ -52,6 +52,8 @@ impl Request {
     /// If it has fields that only another provider's request would, and none that only this one's.
     pub fn check_format(&self, format: Format) -> Result<(), Error> {
         let body = self.object();
+        let unshared = body.without(format.dialect().shared_fields(&body));
+        let body = Json(&unshared).object();
         let claims = |format: &Format| format.dialect().claims_request(&body);
         match Format::ALL.iter().copied().find(claims) {
             Some(other) if format != Format::Plain && !claims(&format) => Err(Error::new(
@@ -102,7 +104,7 @@ impl Request {
     pub(crate) fn from_body(body: &Object<'_>) -> Result<Self, Error> {
         let json = list_key(body)?.map_or_else(|| body.json.0.into(), |key| body.with(key, "[]"));
         Json(&json).within_depth()?;
-        let model = body.get("model");
+        let model = body.any(&Vec::from_iter(Format::ALL.iter().map(|it| it.layout().model_key)));
         Ok(Self { json, model: model.is_string().then(|| model.text().into()), ..Self::default() })
     }
 

@@ -17,10 +17,12 @@ pub enum ThinkingBinding {
 
 /// Tells whether thinking is bound to its prefix for `model`, or else for the request's.
 ///
-/// Only Anthropic binds it: from version 5.1 on, except in Mythos 5.1.
+/// Only Claude binds it, in Anthropic's format and in Converse: from
+/// version 5.1 on, except in Mythos 5.1.
 pub fn thinking_binding(format: Format, request: &Request, model: Option<&str>) -> ThinkingBinding {
-    let binding = request.object().get("thinking").get("block_binding");
-    if format != Format::Anthropic || binding.get("prefix_mismatch_behavior").text() == "drop_block"
+    let binding = format.dialect().thinking(&request.object()).get("block_binding");
+    if !format.layout().reaches_claude
+        || binding.get("prefix_mismatch_behavior").text() == "drop_block"
     {
         return ThinkingBinding::Free;
     }

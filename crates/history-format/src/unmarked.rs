@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::json::{Json, array};
+use crate::Format;
+use crate::json::{Json, Object, array};
 
 const MARKERS: [&str; 2] = ["cache_control", "prompt_cache_breakpoint"];
 
@@ -15,7 +16,15 @@ const LISTS: [&str; 3] = ["content", "output", "tool_calls"];
 /// Saved sessions hold hashes of this form, so it must never change.
 #[doc(hidden)]
 pub fn without_cache_markers(json: &str) -> Cow<'_, str> {
-    let object = Json(json).object();
+    let message = Json(json).object();
+    match Format::ALL.iter().find_map(|it| it.dialect().without_marker_blocks(&message)) {
+        Some(json) => without_marker_fields(&Json(&json).object()).into_owned().into(),
+        None => without_marker_fields(&message),
+    }
+}
+
+fn without_marker_fields<'a>(object: &Object<'a>) -> Cow<'a, str> {
+    let json = object.json.0;
     let is_marked = object.fields().any(|(key, _)| MARKERS.contains(&&*key));
     let mut unmarked = if is_marked { object.without(&MARKERS).into() } else { Cow::from(json) };
     for key in LISTS.into_iter().filter(|key| object.get(key).is_array()) {
@@ -26,7 +35,8 @@ pub fn without_cache_markers(json: &str) -> Cow<'_, str> {
 
 /// A string cannot hold a marker, so clients turn it into a list of one block while it has one.
 fn list(blocks: Json<'_>) -> String {
-    let blocks = Vec::from_iter(blocks.items().into_iter().map(|it| without_cache_markers(it.0)));
+    let blocks =
+        Vec::from_iter(blocks.items().into_iter().map(|it| without_marker_fields(&it.object())));
     if let [only] = &blocks[..] {
         let block = Json(only).object();
         let is_text = matches!(&*block.kind(), "text" | "input_text");

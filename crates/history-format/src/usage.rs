@@ -62,7 +62,8 @@ impl Usage {
     /// usage object alone. Only a whole response always shows whether it is
     /// [`summed`](Self::summed). For a whole stream, use [`Reply::parse`](crate::Reply::parse).
     pub fn parse(response: &str) -> Option<Self> {
-        Self::of_body(&Json::parse(response).ok()?.payload(&["response", "message"]))
+        let body = Json::parse(response).ok()?.payload(&["response", "message"]);
+        Self::of_body(&body).or_else(|| Self::of_body(&body.get("metadata").object()))
     }
 
     pub(crate) fn of_body(body: &Object<'_>) -> Option<Self> {
@@ -82,23 +83,24 @@ impl Usage {
     }
 
     fn of_figures(usage: &Object<'_>) -> Option<Self> {
+        let own = || Format::ALL.iter().find_map(|it| it.dialect().replies().usage(usage));
+        Self::of_mixed_figures(usage).or_else(own)
+    }
+
+    /// Gateways mix the fields of OpenAI's two formats and Anthropic's, so those are read together.
+    fn of_mixed_figures(usage: &Object<'_>) -> Option<Self> {
         let count = |keys: &[&str]| usage.any(keys).count();
-        let prompt =
-            count(&["prompt_tokens", "input_tokens", "promptTokenCount", "prompt_token_count"])?;
+        let prompt = count(&["prompt_tokens", "input_tokens"])?;
         let details = usage.any(&["prompt_tokens_details", "input_tokens_details"]).object();
         let (read, written) =
             (count(&["cache_read_input_tokens"]), count(&["cache_creation_input_tokens"]));
         let cached = (details.get("cached_tokens").count().or(read))
-            .or(count(&["cachedContentTokenCount", "cached_content_token_count"]))
             .or(count(&["num_cached_tokens", "prompt_cache_hit_tokens"]));
         // Anthropic alone leaves the cache out. Gateways that add `prompt_tokens` have put it in.
         let apart = [read, written].into_iter().flatten().filter(|_| !usage.has("prompt_tokens"));
         let prompt_tokens = apart.fold(prompt, u64::saturating_add);
 
-        let said = count(&["completion_tokens", "output_tokens"])
-            .or(count(&["candidatesTokenCount", "candidates_token_count"]));
-        let thought = count(&["thoughtsTokenCount", "thoughts_token_count"]);
-        let output = said.unwrap_or(0).saturating_add(thought.unwrap_or(0));
+        let output = count(&["completion_tokens", "output_tokens"]).unwrap_or(0);
         // xAI leaves the reasoning out of `completion_tokens`, but not out of the total.
         let beyond_prompt = count(&["total_tokens"]).unwrap_or(0).saturating_sub(prompt_tokens);
         Some(Self {

@@ -14,8 +14,8 @@ use history_agent::{Budget, Compactor, Context, Conversation, Format, Policy, Re
 use serde_json::{Value, json};
 use tokio::{sync::Semaphore, task::yield_now};
 
-pub const PROVIDERS: [Format; 4] =
-    [Format::Chat, Format::Responses, Format::Anthropic, Format::Gemini];
+pub const PROVIDERS: [Format; 5] =
+    [Format::Chat, Format::Responses, Format::Anthropic, Format::Gemini, Format::Converse];
 
 pub fn user(text: &str) -> Value {
     json!({"role": "user", "content": text})
@@ -72,6 +72,12 @@ pub fn round(format: Format, n: usize) -> [Value; 4] {
             json!({"role": "model", "parts": [{"functionCall": {"name": "track", "args": input}}]}),
             json!({"role": "user", "parts": [{"functionResponse": {"name": "track", "response": {"output": found}}}]}),
             json!({"role": "model", "parts": [{"text": answer}]}),
+        ],
+        Format::Converse => [
+            json!({"role": "user", "content": [{"text": question}]}),
+            json!({"role": "assistant", "content": [{"toolUse": {"toolUseId": id, "name": "track", "input": input}}]}),
+            json!({"role": "user", "content": [{"toolResult": {"toolUseId": id, "content": [{"text": found}]}}]}),
+            json!({"role": "assistant", "content": [{"text": answer}]}),
         ],
         _ => [
             user(&question),

@@ -46,8 +46,10 @@ async fn no_push_leaves_a_conversation_that_cannot_be_read() {
     for ((first, second), taken) in pairs.flat_map(|pair| [(pair, 1), (pair, 4)]) {
         let (chat, _) = start(compactor(600, 300), round(first, 0)[..taken].to_vec()).await;
         let pushed = chat.push_all(round(second, 1), None).await;
-        // A question alone is the same in all formats but Gemini's.
-        let is_open = taken == 1 && first != Format::Gemini && second != Format::Gemini;
+        // A question alone is the same in all formats but Gemini's and Converse. A history in
+        // Converse may yet follow one, which is then repaired.
+        let tells = matches!(first, Format::Gemini | Format::Converse);
+        let is_open = taken == 1 && !tells && second != Format::Gemini;
         assert_eq!(pushed.is_ok(), first == second || is_open, "{first}, {second}, {taken}");
         assert_eq!(chat.push(user("Hi")).await.is_ok(), first != Format::Gemini);
         context(&chat).await;

@@ -36,9 +36,14 @@ async fn stubs_and_summaries_cite_ids_that_fetch_what_they_stand_for() {
 fn each_definition_is_a_tool_of_its_format() {
     for format in PROVIDERS {
         let tool = Recall::definition(format);
-        let request = Request::parse(format!(r#"{{"tools":[{tool}]}}"#)).unwrap();
+        let tools = format!(r#"{{"tools":[{tool}]}}"#);
+        let (body, messages) = match format {
+            Format::Converse => (format!(r#"{{"toolConfig":{tools}}}"#), &round(format, 0)[..1]),
+            _ => (tools, &[][..]),
+        };
+        let request = Request::parse(body).unwrap();
         assert!(Codec::without_vocabulary(format, None).overhead(&request).tools > 40);
-        let body = request.body(format, [""; 0]);
+        let body = request.body(format, messages.iter().map(ToString::to_string));
         assert_eq!(Document::parse(body).unwrap().detect(), Ok(format));
     }
 }

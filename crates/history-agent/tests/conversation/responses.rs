@@ -23,6 +23,7 @@ async fn each_providers_response_is_pushed_as_its_messages() {
             Format::Gemini => {
                 json!({"candidates": [{"content": reply}], "usageMetadata": {"promptTokenCount": 50}})
             }
+            Format::Converse => json!({"output": {"message": reply}, "usage": {"inputTokens": 50}}),
             _ => {
                 json!({"choices": [{"index": 0, "message": reply}], "usage": {"prompt_tokens": 50}})
             }

@@ -14,7 +14,7 @@ mod strict;
 
 use generate::{Piece, Turn, format, turns, write};
 use history_agent::core::{Fate, Message, Role};
-use history_agent::format::{Flaw, Repair, check, repair};
+use history_agent::format::{Flaw, Repair, Request, check, repair};
 use history_agent::policy::{
     CapResults, ClearStale, ClearToolResults, Digest, KeepPairs, PinFirstUser, PinId,
     PinLatestUser, PointToRepeats, RecallPassages, RecognizeOutput, Summarize, TidyResults,
@@ -22,6 +22,9 @@ use history_agent::policy::{
 use history_agent::source::{Loader, MemorySource, Record};
 use history_agent::{Budget, Compacted, Compactor, Document, Format, Policy, Thinking};
 use proptest::prelude::*;
+
+const BRIDGES: [&str; 2] =
+    [r#"[{"text":"Noted."}]"#, r#"[{"text":"[The conversation goes on.]"}]"#];
 
 #[derive(Clone, Debug)]
 struct Settings {
@@ -66,7 +69,7 @@ impl Settings {
 
     fn compactor(&self) -> Compactor {
         let model = match self.format {
-            Format::Anthropic => "claude-opus-5",
+            Format::Anthropic | Format::Converse => "claude-opus-5",
             Format::Gemini => "gemini-3-pro",
             // OpenAI refuses an item's id twice, and which copy stays depends on how much was read.
             Format::Responses => "deepseek-v4",
@@ -175,8 +178,13 @@ proptest! {
         let (sent, tokens) = settings.accept(&compacted.to_json());
         prop_assert!(tokens <= settings.max + report.over_by, "{tokens} {report:?}");
         prop_assert!(report.messages.iter().map(|it| it.position).eq(0..history.len()));
-        let mut stayed = report.messages.iter().filter(|it| matches!(it.fate, Fate::Kept | Fate::Edited));
+        let mut stayed = report.messages.iter().filter(|it| matches!(it.fate, Fate::Kept | Fate::Edited)).peekable();
         for message in sent.iter().filter(|it| !history_agent::policy::is_summary(*it)) {
+            // A bridge over a cut is in no report, unlike one that a repair has added.
+            let is_bridge = settings.format == Format::Converse && BRIDGES.iter().any(|it| message.json.contains(it));
+            if is_bridge && stayed.peek().is_none_or(|next| history[next.position] != message.json) {
+                continue;
+            }
             let outcome = stayed.next().expect("each message that is sent is reported");
             prop_assert_eq!(message.json == history[outcome.position], outcome.fate == Fate::Kept);
         }
@@ -193,9 +201,9 @@ proptest! {
     fn each_prompt_extends_the_last_until_a_compaction(settings in settings(), turns in history()) {
         let history = settings.repaired(&write(settings.format, &turns));
         let mut playback = settings.compactor().play(document(&history)).unwrap();
-        let mut previous = Vec::new();
+        let (codec, mut previous) = (settings.compactor().codec(&Document::default()).unwrap(), Vec::new());
         while let Some(mut turn) = block_on(playback.next_turn()).unwrap() {
-            let prompt = Vec::from_iter(turn.view().messages().map(|it| it.json.clone()));
+            let prompt = texts(&codec.with_bridges(&Request::default(), turn.view().messages().cloned().collect()));
             prop_assert!(turn.compaction().is_some() || prompt.starts_with(&previous));
 
             // Only a history that ends where a request can is one that was ever sent.

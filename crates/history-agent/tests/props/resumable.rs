@@ -39,6 +39,15 @@ fn act() -> impl Strategy<Value = Act> {
 fn mark(history: &mut [String], back: usize) {
     for (json, distance) in history.iter_mut().rev().zip(0..) {
         let mut message: Value = json.parse().unwrap();
+        let point = json!({"cachePoint": {"type": "default"}});
+        let is_converse = |blocks: &&mut Vec<Value>| blocks.iter().all(|it| it["type"].is_null());
+        let blocks = message.get_mut("content").and_then(Value::as_array_mut);
+        if let Some(blocks) = blocks.filter(is_converse) {
+            blocks.retain(|block| *block != point);
+            blocks.extend((distance == back).then_some(point));
+            *json = message.to_string();
+            continue;
+        }
         let block = message.get_mut("content").and_then(|content| content.get_mut(0));
         if let Some(block) = block.and_then(Value::as_object_mut) {
             block.remove("cache_control");

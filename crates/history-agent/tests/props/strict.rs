@@ -1,7 +1,6 @@
 //! The guarantees, for servers with rules of their own.
 
 use history_agent::Conversation;
-use history_agent::format::Request;
 use history_agent::store::MemoryStore;
 
 use super::*;

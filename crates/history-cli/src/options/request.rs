@@ -11,7 +11,7 @@ use crate::read::read_request;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Request")]
 pub struct RequestOptions {
-    /// plain, chat, responses, anthropic or gemini [default: detected]
+    /// plain, chat, responses, anthropic, gemini or converse [default: detected]
     #[arg(long)]
     format: Option<Format>,
     /// The model to count and check for, whichever the input names; the input's field stays

@@ -88,7 +88,7 @@ impl Meter {
     pub fn overhead(&self, body: &Object<'_>) -> Overhead {
         let preamble = self.format.dialect().preamble(body);
         let framed = |framing, tokens| if tokens == 0 { 0 } else { sum([framing, tokens]) };
-        let thinks = body.get("thinking").object().kind() == "enabled";
+        let thinks = self.format.dialect().thinking(body).object().kind() == "enabled";
         let framing = self.rates.request + if thinks { self.rates.thinking } else { 0 };
         let json_schema = preamble.json_schema.some().filter(|_| self.facts.bills_json_schema);
         Overhead {

@@ -10,7 +10,7 @@ impl Meter {
         if tools.is_empty() {
             return 0;
         }
-        let is_forced = matches!(&*body.get("tool_choice").object().kind(), "any" | "tool");
+        let is_forced = self.format.dialect().forces_call(body);
         let each = tools.iter().filter(|tool| !tool.is_deferred).map(|tool| self.framed_tool(tool));
         sum(each.chain([self.rates.tools, if is_forced { self.rates.forced } else { 0 }]))
     }
@@ -54,7 +54,7 @@ impl Meter {
         if kind == "namespace" {
             return sum([self.json(name), self.json(about)]);
         }
-        if parameters.is_null() && !matches!(&*kind, "" | "function" | "custom") {
+        if tool.is_built_in {
             let toolset = self.rates.toolsets.iter().find(|(start, _)| kind.starts_with(start));
             let hidden = toolset.map_or(self.rates.built_in, |(_, tokens)| *tokens);
             return sum([hidden, self.unknown(definition.json)]);

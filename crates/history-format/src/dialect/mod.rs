@@ -2,7 +2,10 @@
 
 mod anthropic;
 mod chat;
+mod converse;
 mod gemini;
+mod layout;
+mod markers;
 mod plain;
 mod replies;
 mod responses;
@@ -11,14 +14,17 @@ use std::borrow::Cow;
 
 use history_core::{Message, Opening, Role};
 
+pub(crate) use layout::{Layout, Results};
+pub(crate) use markers::{Life, Marker, Markers};
 pub(crate) use replies::{Assembler, Replies};
 pub(crate) use {
-    anthropic::Anthropic, chat::Chat, gemini::Gemini, plain::Plain, responses::Responses,
+    anthropic::Anthropic, chat::Chat, converse::Converse, gemini::Gemini, plain::Plain,
+    responses::Responses,
 };
 
 use crate::item::{Block, COUNT_KEYS, Item};
 use crate::json::{Json, Merged, Object, array, one_line, quote};
-use crate::model::{Family, Pattern, ServerRules};
+use crate::model::{Family, ServerRules};
 use crate::redact::marked_content;
 use crate::validity::Review;
 use crate::{Error, Format, foreign};
@@ -32,6 +38,21 @@ pub(crate) trait Dialect: Sync {
     /// Whether only this format would have a field of `body`.
     fn claims_request(&self, _body: &Object<'_>) -> bool {
         false
+    }
+
+    /// The fields of `body` that another format claims, though this one has them too.
+    fn shared_fields(&self, _body: &Object<'_>) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether `message`, which this format claims, is a plain one in a history that has their marks.
+    fn passes_for_plain(&self, _message: &Object<'_>) -> bool {
+        false
+    }
+
+    /// What holds in this format of a server's `rules`, for a model of `family` if one is named.
+    fn rules(&self, rules: ServerRules, _family: Option<Family>) -> ServerRules {
+        rules
     }
 
     /// Splits a message into blocks without decoding its text.
@@ -49,6 +70,36 @@ pub(crate) trait Dialect: Sync {
 
     /// What the model reads in `body`.
     fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a>;
+
+    /// Claude's settings for thinking in `body`.
+    fn thinking<'a>(&self, body: &Object<'a>) -> Json<'a> {
+        body.get("thinking")
+    }
+
+    /// Whether `body` makes the model call a tool.
+    fn forces_call(&self, body: &Object<'_>) -> bool {
+        matches!(&*body.get("tool_choice").object().kind(), "any" | "tool")
+    }
+
+    /// The most tokens that `body` lets the reply have.
+    fn reply_limit<'a>(&self, body: &Object<'a>) -> Json<'a> {
+        body.any(&["max_completion_tokens", "max_output_tokens", "max_tokens"])
+    }
+
+    /// How it marks what to cache, unless the provider caches by itself.
+    fn markers(&self) -> Option<&'static dyn Markers> {
+        None
+    }
+
+    /// `message` without any blocks that are nothing but cache markers, if it has some.
+    fn without_marker_blocks(&self, _message: &Object<'_>) -> Option<String> {
+        None
+    }
+
+    /// The content that gives `item` these blocks in place of its own.
+    fn content(&self, _item: &Item<'_>, blocks: &[&str]) -> String {
+        array(blocks)
+    }
 
     /// Whether `body` continues a conversation that the provider stores.
     fn continues(&self, _body: &Object<'_>) -> bool {
@@ -71,6 +122,10 @@ pub(crate) trait Dialect: Sync {
 
     fn user_message(&self, text: &str) -> String {
         format!(r#"{{"role":"user","content":{}}}"#, quote(text))
+    }
+
+    fn model_message(&self, text: &str) -> String {
+        format!(r#"{{"role":"assistant","content":{}}}"#, quote(text))
     }
 
     /// A block of a user's message that says `text`.
@@ -150,41 +205,6 @@ pub(crate) trait Dialect: Sync {
     }
 }
 
-pub(crate) struct Layout {
-    pub name: &'static str,
-    /// The field of a request that holds the messages.
-    pub list_key: &'static str,
-    /// The field of a message that holds its blocks.
-    pub content_key: &'static str,
-    /// How the provider spells each role. The first spelling is the usual one.
-    pub roles: &'static [(Role, &'static str)],
-    /// The models that the format was made for.
-    pub family: Family,
-    pub starts_on_user: bool,
-    /// Whether neighbouring messages from the model are one reply.
-    pub replies_span_messages: bool,
-    /// Whether the provider may refuse a history that ends with the model's message.
-    pub ends_on_user: bool,
-    /// What a call's id must look like, whichever server it is.
-    pub call_id: Option<Pattern>,
-    /// Whether the calls of one reply need different ids, where the server checks ids at all.
-    pub distinct_ids: bool,
-    /// Whether a message can be a [setting](Dialect::is_setting).
-    pub has_settings: bool,
-    /// Whether a setting needs the user's message before it and the model's after it.
-    pub bridges_settings: bool,
-    /// Whether the provider ignores all that precedes its compaction item.
-    pub compaction_supersedes: bool,
-    pub results: Results,
-    /// Whether the provider can compact a history itself, and leaves an item that says so.
-    pub compacts: bool,
-    /// Whether any number of messages may lie between a call and its result.
-    pub calls_may_wait: bool,
-    /// Whether a user's message must precede the first call. The rules about a call then depend on
-    /// where its turn starts, however far back that is.
-    pub checks_turns: bool,
-}
-
 /// Who the server takes a message to be from. That can differ from its [`Role`], as when a system
 /// message has to be sent as the user's.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -193,19 +213,6 @@ pub(crate) enum Speaker {
     User,
     Model,
     Tool,
-}
-
-/// Where the results of a reply's calls go.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Results {
-    /// Each is a message, anywhere later.
-    LaterMessages,
-    /// Each is a message, and nothing comes between.
-    NextMessages,
-    /// They are the first blocks of the user's messages that follow.
-    LeadingBlocks,
-    /// They are blocks of the very next message.
-    OneMessage,
 }
 
 #[derive(Default)]
@@ -224,6 +231,8 @@ pub(crate) struct Tool<'a> {
     pub parameters: Json<'a>,
     /// Whether the model is shown it only once a message loads it.
     pub is_deferred: bool,
+    /// Whether the provider defines it, in words that the request does not show.
+    pub is_built_in: bool,
 }
 
 impl<'a> Tool<'a> {
@@ -231,7 +240,10 @@ impl<'a> Tool<'a> {
         let definition = definition.object();
         let settings = [definition.json, definition.get("default_config")];
         let is_deferred = settings.iter().any(|it| it.get("defer_loading").is_true());
-        Self { parameters: definition.any(schema_keys), definition, is_deferred }
+        let parameters = definition.any(schema_keys);
+        let is_built_in =
+            parameters.is_null() && !matches!(&*definition.kind(), "" | "function" | "custom");
+        Self { definition, parameters, is_deferred, is_built_in }
     }
 }
 
@@ -271,7 +283,8 @@ impl Format {
 
     /// `item` holding these blocks, or `None` if there are none.
     pub(crate) fn with_blocks(self, item: &Item<'_>, blocks: &[&str]) -> Option<String> {
-        (!blocks.is_empty()).then(|| item.object.with(self.layout().content_key, &array(blocks)))
+        let content = || self.dialect().content(item, blocks);
+        (!blocks.is_empty()).then(|| item.object.with(self.layout().content_key, &content()))
     }
 
     /// `item` with the blocks that `keep` accepts, or `None` if that leaves none.
@@ -289,6 +302,11 @@ impl Format {
             false => message.without(&[COUNT_KEYS[0], COUNT_KEYS[1], "id"]),
         }
     }
+}
+
+/// Claude takes a system message only between the user's and its own, so the three stay together.
+fn ties_system_message(before: &Message, after: &Message) -> bool {
+    after.role == Role::System || (before.role, after.role) == (Role::System, Role::Assistant)
 }
 
 fn any_of(kinds: &[Cow<'_, str>], names: &[&str]) -> bool {

@@ -17,9 +17,12 @@ impl Dialect for Plain {
         &Layout {
             name: "plain",
             list_key: "messages",
+            model_key: "model",
             content_key: "content",
+            typed_blocks: None,
             roles: &[],
             family: Family::Gpt,
+            reaches_claude: false,
             starts_on_user: false,
             replies_span_messages: false,
             ends_on_user: false,

@@ -5,7 +5,7 @@ use history_core::Role;
 use crate::item::Item;
 use crate::json::{Json, Object};
 use crate::reply::{Answer, Shown};
-use crate::{Error, Format, ReplyError};
+use crate::{Error, Format, ReplyError, Usage};
 
 pub(crate) trait Replies: Sync {
     /// The format whose responses these are.
@@ -15,6 +15,16 @@ pub(crate) trait Replies: Sync {
 
     /// Whether `event` looks like the first of a stream in this format.
     fn opens_stream(&self, event: &Object<'_>) -> bool;
+
+    /// How a stream starts that is written with one event a line, if the format has such streams.
+    fn first_line(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Reads a usage object whose fields only this format has. It is asked of those of any format.
+    fn usage(&self, _figures: &Object<'_>) -> Option<Usage> {
+        None
+    }
 
     /// Reads a whole body. If the model stopped early, only what it finished is kept.
     fn read(&self, body: &Object<'_>) -> Result<Answer, ReplyError>;

@@ -18,6 +18,8 @@ pub(crate) struct Survey {
     plain: Option<usize>,
     /// The first that Anthropic would refuse, though Chat would not.
     unlike_anthropic: Option<usize>,
+    /// The first that a format claims, and that could not be a plain one.
+    unlike_plain: Option<usize>,
     /// From this message on, all read as the claimed format, or as Chat if there is none.
     readable_from: usize,
     roles: Vec<Role>,
@@ -34,6 +36,9 @@ impl Survey {
             self.unlike_anthropic = Some(index);
         }
         for format in providers().filter(|format| format.dialect().claims(&message, &kinds)) {
+            if self.unlike_plain.is_none() && !format.dialect().passes_for_plain(&message) {
+                self.unlike_plain = Some(index);
+            }
             if self.claim.is_none() && format != Format::Chat {
                 self.readable_from = index;
             }
@@ -60,9 +65,8 @@ impl Survey {
     /// The indexes of the messages that its outcome rests on, in order.
     pub fn witnesses(&self) -> Vec<usize> {
         let claims = [self.claim, self.rival].map(|claim| claim.map(|(_, index)| index));
-        BTreeSet::from_iter(claims.into_iter().chain([self.plain, self.unlike_anthropic]).flatten())
-            .into_iter()
-            .collect()
+        let others = [self.plain, self.unlike_anthropic, self.unlike_plain];
+        BTreeSet::from_iter(claims.into_iter().chain(others).flatten()).into_iter().collect()
     }
 
     /// The role of the message at `index`, if it was read as `format`.
@@ -92,16 +96,18 @@ pub(crate) fn claim(document: &Document, survey: &Survey) -> Result<Option<Forma
         );
         return Err(Error::new(ErrorKind::Ambiguous, cause).at(document.place(index)));
     }
-    Ok(survey.claim.map(|(format, _)| format))
+    let is_plain =
+        || survey.unlike_plain.is_none() && by_request(document, survey) == Ok(Format::Plain);
+    Ok(survey.claim.filter(|_| !is_plain()).map(|(format, _)| format))
 }
 
 /// A message that only one format would have settles it. Failing that the request does, and
 /// messages that every format would read are Chat's unless they have the marks of plain ones.
 pub(crate) fn format(document: &Document, survey: &Survey) -> Result<Format, Error> {
-    if let Some(format) = claim(document, survey)? {
-        return Ok(format);
-    }
+    claim(document, survey)?.map_or_else(|| by_request(document, survey), Ok)
+}
 
+fn by_request(document: &Document, survey: &Survey) -> Result<Format, Error> {
     let body = document.request().object();
     let mut claims = providers().filter(|format| format.dialect().claims_request(&body));
     match (claims.next(), claims.next()) {
@@ -150,7 +156,7 @@ fn is_claude(document: &Document) -> bool {
         "web_search_options",
     ];
     let body = document.request().object();
-    document.request().model().is_some_and(|model| model.starts_with("claude"))
+    body.get("model").text().starts_with("claude")
         && !document.starts_with_system()
         && body.any(&CHAT_FIELDS).is_null()
         && !body.get("tool_choice").is_string()

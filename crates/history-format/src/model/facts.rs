@@ -10,6 +10,7 @@ pub(crate) struct Facts {
     /// The shortest prefix that is cached. Marking a shorter one costs nothing, so when in doubt
     /// it is the least of any model.
     pub cache_minimum: u64,
+    pub cache_points: CachePoints,
 
     /// The context window, where the catalog lists none.
     pub window: Option<u64>,
@@ -28,6 +29,15 @@ pub(crate) struct Facts {
     pub reads_pages: bool,
     /// Whether a reply's schema is paid for when it is in Gemini's `responseJsonSchema`.
     pub bills_json_schema: bool,
+}
+
+/// Where Bedrock takes a `cachePoint` for a model. One anywhere else fails the request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum CachePoints {
+    Nowhere,
+    /// In the system prompt, and in messages that have no call or result.
+    AwayFromTools,
+    Anywhere,
 }
 
 /// How a model's tokenizer compares with the one of OpenAI's that stands in for it.

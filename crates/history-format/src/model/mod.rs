@@ -8,7 +8,7 @@ mod prices;
 mod server;
 mod table;
 
-pub(crate) use facts::{Facts, ImagePrice, Rates, Tokenizer, ToolStyle};
+pub(crate) use facts::{CachePoints, Facts, ImagePrice, Rates, Tokenizer, ToolStyle};
 pub(crate) use name::Family;
 pub use prices::Prices;
 pub use server::Server;
@@ -34,6 +34,8 @@ impl Model {
         if let Some(server) = server.filter(|server| !is_own(server)) {
             facts.rules = server.rules(format);
         }
+        let family = (!name.text.is_empty()).then_some(name.family);
+        facts.rules = format.dialect().rules(facts.rules, family);
         Self { name, facts }
     }
 

@@ -45,6 +45,8 @@ pub enum Server {
 pub(crate) struct ServerRules {
     /// Whether the user and the model must take turns.
     pub alternates: bool,
+    /// Whether Bedrock refuses a history that starts with the model's message.
+    pub refuses_opening_reply: bool,
     /// Whether a system message may only come first.
     pub refuses_late_system: bool,
     /// Whether the arguments of past calls must be a JSON object.
@@ -123,7 +125,7 @@ impl Server {
                 signs_thinking: true,
                 checks_senders: true,
                 tool_name: Some(Pattern::of("_-", 200)),
-                cache_markers: (format == Format::Anthropic).then_some(4),
+                cache_markers: Some(4),
                 request_bytes: Some(32_000_000),
                 images: Some(100),
                 ..none

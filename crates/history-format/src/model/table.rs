@@ -1,7 +1,7 @@
 //! The one table of models. Every row that matches a name applies, from the top down, so a new
 //! model needs a row only for what sets it apart from the rest of its family.
 
-use super::facts::{Facts, ImagePrice, Rates, Tokenizer, ToolStyle};
+use super::facts::{CachePoints, Facts, ImagePrice, Rates, Tokenizer, ToolStyle};
 use super::name::Family::{self, Claude, Gemini, Gemma, Gpt, Mistral, OSeries, Other, Qwen};
 use super::name::{Name, Version};
 use super::{Pattern, Server};
@@ -53,9 +53,9 @@ const ROWS: &[Row] = &[
         it.tokenizer.percent = 120;
         it.image = ImagePrice::SmallPatches { edge: 1568, most: 1568 };
     }),
-    (CLAUDE.before(4, 8), |it, format| it.rules.refuses_late_system = format == Format::Anthropic),
+    (CLAUDE.before(4, 8), |it, format| it.rules.refuses_late_system = format.layout().reaches_claude),
     (CLAUDE.before(5, 1).named(&["sonnet", "haiku"]), |it, format| {
-        it.rules.refuses_late_system = format == Format::Anthropic;
+        it.rules.refuses_late_system = format.layout().reaches_claude;
     }),
     (CLAUDE.since(4, 6), |it, _| it.rules.images = Some(600)),
     (CLAUDE.before(5, 1), |it, _| it.thinking = ThinkingBinding::Free),
@@ -65,6 +65,8 @@ const ROWS: &[Row] = &[
     (CLAUDE.since(4, 5).before(4, 7).named(&["opus", "haiku"]), |it, _| it.cache_minimum = 4096),
     (CLAUDE.only(4, 7), |it, _| it.cache_minimum = 2048),
     (CLAUDE.only(5, 0).named(&["sonnet"]), |it, _| it.cache_minimum = 1024),
+    (CLAUDE.before(3, 5), |it, _| it.cache_points = CachePoints::Nowhere),
+    (CLAUDE.only(3, 5).named(&["sonnet"]), |it, _| it.cache_points = CachePoints::Nowhere),
     (CLAUDE.only(3, 0), |it, _| tool_prompt(it, 530, 530)),
     (CLAUDE.since(3, 1).before(4, 0), |it, _| tool_prompt(it, 346, 355)),
     (CLAUDE.since(4, 0).before(4, 2), |it, _| tool_prompt(it, 313, 315)),
@@ -94,6 +96,10 @@ const ROWS: &[Row] = &[
     // The models from before July 2025, whose tokenizers are older than version 13.
     (MISTRAL.named(&["-7b", "mixtral", "nemo", "-240", "-241", "2501", "2503", "2505", "2506"]), nine_character_ids),
     (MISTRAL.named(&["small3.1", "small3.2", "small-3.1", "small-3.2"]), nine_character_ids),
+
+    (OTHERS.named(&["amazon.nova"]), |it, _| it.cache_points = CachePoints::AwayFromTools),
+    (OTHERS.named(&["amazon.", "meta.", "cohere.", "ai21.", "writer."]), |it, _| it.rules.refuses_opening_reply = true),
+    (MISTRAL.named(&["pixtral"]), |it, _| it.rules.refuses_opening_reply = true),
 ];
 
 pub(super) fn look_up(name: &Name, format: Format) -> Facts {
@@ -110,6 +116,7 @@ fn unknown(format: Format) -> Facts {
         rules: Server::Generic.rules(format),
         thinking: ThinkingBinding::Unknown,
         cache_minimum: 512,
+        cache_points: CachePoints::Nowhere,
         window: None,
         output_share: 0,
         input_cap: None,
@@ -167,6 +174,7 @@ fn gpt_5(it: &mut Facts, format: Format) {
 
 fn claude(it: &mut Facts, format: Format) {
     it.rules = Server::Anthropic.rules(format);
+    it.cache_points = CachePoints::Anywhere;
     it.tokenizer = Tokenizer { is_own: false, percent: 156, ..O200K };
     it.rates = Rates {
         request: 4,

@@ -17,8 +17,9 @@ const GZIP: &[u8] = &[0x1F, 0x8B];
 /// Puts a [`Reply`] together from the bytes of a response, and tells its text as it comes.
 ///
 /// [`push`](Self::push) the bytes in order, however they were divided, and then call
-/// [`finish`](Self::finish). They may be server-sent events, a JSON body, or a JSON array of chunks,
-/// so there is no need to look at the status or the content type. The time taken is linear.
+/// [`finish`](Self::finish). They may be server-sent events, a JSON body, a JSON array of chunks,
+/// or Bedrock's events in binary frames or one a line, so there is no need to look at the status or
+/// the content type. The time taken is linear.
 ///
 /// ```
 /// use history_format::{Accumulator, Format, Stop};
@@ -80,6 +81,7 @@ impl Accumulator {
             framing.push(bytes).into_iter().try_for_each(|frame| match frame {
                 Frame::Event(event) => reader.add_event(&event),
                 Frame::Body(body) => reader.add_body(&body),
+                Frame::Broken(error) => Err(error.into()),
             })
         };
         let text = reader.shown.take();
@@ -116,6 +118,8 @@ impl Accumulator {
             }
             // What lies between an array's elements, or after the body, has not been looked at yet.
             Framing::Json(json) => drop(Json::parse(utf8(&json.bytes)?)?),
+            Framing::Binary(frames) if frames.is_unfinished() => return Err(ReplyError::CutOff),
+            Framing::Binary(_) => {}
             Framing::Events(events) => {
                 if let Some(last) = events.finish() {
                     reader.add_last_event(&last)?;

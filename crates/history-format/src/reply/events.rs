@@ -11,7 +11,7 @@ use std::mem::take;
 pub(super) struct Event {
     pub name: Vec<u8>,
     pub data: Vec<u8>,
-    /// The line of the response on which the data starts, from 1.
+    /// The line of the response on which the data starts, from 1. A binary frame counts as one.
     pub line: usize,
 }
 
@@ -23,9 +23,16 @@ pub(super) struct Events {
     event: Event,
     /// Whether the event is bare JSON, all of whose lines are data.
     is_bare: bool,
+    /// Whether each line is an event, so that none waits for a blank line.
+    is_lines: bool,
 }
 
 impl Events {
+    /// For JSON Lines.
+    pub fn one_a_line() -> Self {
+        Self { is_lines: true, ..Self::default() }
+    }
+
     /// The events that `bytes` complete.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<Event> {
         let mut events = Vec::new();
@@ -56,6 +63,10 @@ impl Events {
         if line.is_empty() {
             self.is_bare = false;
             return Some(take(&mut self.event)).filter(|it| !it.data.trim_ascii().is_empty());
+        }
+        if self.is_lines {
+            self.add_data(line);
+            return Some(take(&mut self.event));
         }
         self.is_bare |= line.starts_with(b"{") && self.event.data.is_empty();
         if self.is_bare {

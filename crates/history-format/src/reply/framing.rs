@@ -1,6 +1,8 @@
 //! Tells a stream of events from a JSON body or other text, and finds the complete pieces in each.
 
+use super::binary::{self, Binary};
 use super::events::{Event, Events};
+use crate::{Error, Format};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
@@ -16,6 +18,7 @@ pub(super) enum Framing {
         blank: usize,
     },
     Events(Events),
+    Binary(Binary),
     Json(Brackets),
     /// Something else, such as a gateway's error page or a file in UTF-16.
     Text(Vec<u8>),
@@ -25,6 +28,8 @@ pub(super) enum Frame {
     Event(Event),
     /// A JSON object that is the whole response.
     Body(Vec<u8>),
+    /// Bytes past which the response cannot be followed.
+    Broken(Error),
 }
 
 impl Framing {
@@ -36,6 +41,7 @@ impl Framing {
     pub fn push(&mut self, new: &[u8]) -> Vec<Frame> {
         match self {
             Self::Events(events) => events.push(new).into_iter().map(Frame::Event).collect(),
+            Self::Binary(frames) => frames.push(new),
             Self::Json(brackets) => brackets.push(new),
             Self::Text(bytes) => {
                 bytes.extend(new);
@@ -46,10 +52,23 @@ impl Framing {
                 let text = bytes.strip_prefix(BOM).unwrap_or(bytes);
                 let start = text[*blank..].trim_ascii_start();
                 *blank = text.len() - start.len();
+                let first_lines = || {
+                    let all =
+                        Format::ALL.iter().filter_map(|it| it.dialect().replies().first_line());
+                    all.map(str::as_bytes)
+                };
                 let known = match start {
                     // It takes two bytes to rule out UTF-16.
                     _ if bytes.len() < 2 => return Vec::new(),
+                    _ if bytes[0] == 0 && bytes.len() < binary::PRELUDE => return Vec::new(),
+                    _ if bytes[0] == 0 && binary::is_prelude(bytes) => {
+                        Self::Binary(Binary::default())
+                    }
                     _ if is_wide(bytes) => Self::Text(Vec::new()),
+                    _ if first_lines().any(|it| start.starts_with(it)) => {
+                        Self::Events(Events::one_a_line())
+                    }
+                    _ if first_lines().any(|it| it.starts_with(start)) => return Vec::new(),
                     [b'{' | b'[', ..] => Self::Json(Brackets::default()),
                     _ if FIELDS.iter().any(|it| start.starts_with(it)) => {
                         Self::Events(Events::default())

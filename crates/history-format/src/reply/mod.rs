@@ -1,6 +1,7 @@
 //! The model's reply, taken out of a provider's response.
 
 mod accumulator;
+mod binary;
 mod error;
 mod events;
 mod framing;

@@ -52,12 +52,14 @@ pub enum Flaw {
     BrokenCharacter,
     /// An item has the id of an earlier one.
     RepeatedItem,
-    /// A cache marker is one too many, or is on a message that may have none.
+    /// A cache marker is one too many, or is in a place that may have none.
     BadCacheMarker,
     /// A message has the fields of a whole response.
     ResponseFields,
     /// Thinking or calls precede the point where another model took over the reply.
     BeforeFallback,
+    /// A note: the history has calls, and the provider takes those only in a request with tools.
+    CallsWithoutTools,
 }
 
 /// One thing that [`check`](crate::check) found.
@@ -113,12 +115,13 @@ impl Flaw {
             Self::BadCacheMarker => "bad-cache-marker",
             Self::ResponseFields => "response-fields",
             Self::BeforeFallback => "before-fallback",
+            Self::CallsWithoutTools => "calls-without-tools",
         }
     }
 
     /// Whether it is a fault, and not a note on a history that is sound so far.
     pub fn is_fault(self) -> bool {
-        !matches!(self, Self::AwaitingResults | Self::EndsOnAssistant)
+        !matches!(self, Self::AwaitingResults | Self::EndsOnAssistant | Self::CallsWithoutTools)
     }
 }
 

@@ -1,23 +1,26 @@
-//! Cache markers beyond the number that the provider allows.
+//! Cache markers that are out of place, or beyond the number that the provider allows.
 
-use super::{Flaw, Review};
-use crate::cache::{KEY, marked_blocks, request_markers, takes_markers};
+use super::{Change, Flaw, Review};
+use crate::dialect::Marker;
 
 /// The oldest go, since a later marker covers all that an earlier one does.
 pub(super) fn review(review: &mut Review<'_>) {
-    let Some(most) = review.rules.cache_markers else { return };
-    let mut free = most.saturating_sub(request_markers(&review.body));
+    let markers = review.format.dialect().markers();
+    let Some((markers, most)) = markers.zip(review.rules.cache_markers) else { return };
+    let mut free = most.saturating_sub(markers.count_in_request(&review.body));
     for (at, item) in review.items.iter().enumerate().rev() {
-        for block in marked_blocks(item).into_iter().rev() {
-            let text = match takes_markers(item) {
-                false => "a system message that is cleared can have no cache marker".into(),
-                true if free == 0 => format!("the request has more than {most} cache markers"),
-                true => {
+        for Marker { removal: (span, rest), fault, .. } in
+            markers.in_message(item).into_iter().rev()
+        {
+            let text = match fault {
+                Some(fault) => fault.into(),
+                None if free == 0 => format!("the request has more than {most} cache markers"),
+                None => {
                     free -= 1;
                     continue;
                 }
             };
-            let change = review.replace(at, block, block.object().without(&[KEY]));
+            let change = Change::Replace(at, span, rest);
             review.flag(at, Flaw::BadCacheMarker, text).fix("removed this one", [change]);
         }
     }

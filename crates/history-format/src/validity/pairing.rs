@@ -166,7 +166,7 @@ fn flag_orphan(review: &mut Review<'_>, (at, index): Spot, block: &Block<'_>) {
 }
 
 /// The fields of a result, in any format, that hold its content or say nothing without its call.
-const RESULT_FIELDS: [&str; 19] = [
+const RESULT_FIELDS: [&str; 20] = [
     "role",
     "type",
     "id",
@@ -183,6 +183,7 @@ const RESULT_FIELDS: [&str; 19] = [
     "cache_control",
     "functionResponse",
     "function_response",
+    "toolResult",
     "thoughtSignature",
     "token_count",
     "tokens",
@@ -258,6 +259,9 @@ fn in_place(review: &Review<'_>, next: usize, results: &[Spot], later: &HashSet<
     match review.format.layout().results {
         Results::LaterMessages => results.len(),
         Results::OneMessage => results.iter().take_while(|(at, _)| *at == next).count(),
+        Results::StartOfOneMessage => {
+            results.iter().zip(0..).take_while(|(spot, index)| **spot == (next, *index)).count()
+        }
         Results::NextMessages | Results::LeadingBlocks => {
             let items = review.items.iter().enumerate().skip(next);
             let spots =

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use history_core::{Message, Role};
 
 use super::{Flaw, Repaired, repair};
-use crate::cache::{KEY, marked_blocks, request_markers};
 use crate::json::Json;
 use crate::{Codec, Request};
 
@@ -85,7 +84,9 @@ impl Seams {
         let markers = self.markers.partition_point(|at| *at < seam.repaired)
             + messages.iter().map(|message| markers(codec, message)).sum::<usize>();
         let most = codec.model_for(request).facts.rules.cache_markers;
-        let free = most.map(|most| most.saturating_sub(request_markers(&request.object())));
+        let free = most.zip(codec.format().dialect().markers());
+        let free =
+            free.map(|(most, it)| most.saturating_sub(it.count_in_request(&request.object())));
         if !repairs.is_empty()
             || messages.iter().filter_map(|message| item_id(codec, message)).any(is_taken)
             || free.is_some_and(|free| markers > free)
@@ -126,6 +127,7 @@ fn item_id(codec: &Codec, message: &Message) -> Option<String> {
 }
 
 fn markers(codec: &Codec, message: &Message) -> usize {
-    let item = message.json.contains(KEY).then(|| codec.format().read(&message.json).ok());
-    item.flatten().map_or(0, |item| marked_blocks(&item).len())
+    let markers = codec.format().dialect().markers().filter(|it| message.json.contains(it.key()));
+    let count = || Some(markers?.in_message(&codec.format().read(&message.json).ok()?).len());
+    count().unwrap_or(0)
 }

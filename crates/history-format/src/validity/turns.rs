@@ -8,7 +8,6 @@ use history_core::{Message, Role};
 use super::{Change, Flaw, Review, read};
 use crate::dialect::Speaker;
 use crate::item::{Item, USER_BRIDGE};
-use crate::json::quote;
 use crate::model::ServerRules;
 use crate::{Codec, Format, Request};
 
@@ -68,7 +67,7 @@ fn needs(format: Format, rules: ServerRules, items: &[Item<'_>]) -> Vec<Need> {
 fn bridge(format: Format, role: Role) -> String {
     match role {
         Role::User => format.dialect().user_message(USER_BRIDGE),
-        _ => format!(r#"{{"role":"assistant","content":{}}}"#, quote(MODEL_BRIDGE)),
+        _ => format.dialect().model_message(MODEL_BRIDGE),
     }
 }
 

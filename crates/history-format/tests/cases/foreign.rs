@@ -9,8 +9,6 @@ const USER: &str = r#"{"role":"user","content":"Go."}"#;
 #[test]
 fn other_formats_are_refused_with_their_name_and_the_place() {
     for (name, message) in [
-        ("Converse", r#"{"role":"user","content":[{"text":"Hi"}]}"#),
-        ("Converse", r#"{"role":"user","content":[{"toolResult":{"toolUseId":"a"}}]}"#),
         ("Vercel", r#"{"role":"assistant","content":[{"type":"tool-call","toolCallId":"a"}]}"#),
         ("Vercel", r#"{"role":"tool","content":[{"type":"tool-result","toolCallId":"a"}]}"#),
         ("JavaScript", r#"{"role":"toolResult","toolCallId":"a","content":"4"}"#),

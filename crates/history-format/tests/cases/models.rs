@@ -34,14 +34,15 @@ fn the_input_limit_is_found_under_any_spelling_of_a_name() {
 
 #[test]
 fn the_reply_comes_off_the_input_limit() {
-    for body in [
-        r#"{"max_tokens":576}"#,
-        r#"{"max_completion_tokens":576,"max_tokens":null}"#,
-        r#"{"max_output_tokens":576}"#,
-        r#"{"generationConfig":{"maxOutputTokens":576}}"#,
-        r#"{"generation_config":{"max_output_tokens":576}}"#,
+    for (format, body) in [
+        (Format::Anthropic, r#"{"max_tokens":576}"#),
+        (Format::Chat, r#"{"max_completion_tokens":576,"max_tokens":null}"#),
+        (Format::Responses, r#"{"max_output_tokens":576}"#),
+        (Format::Gemini, r#"{"generationConfig":{"maxOutputTokens":576}}"#),
+        (Format::Gemini, r#"{"generation_config":{"max_output_tokens":576}}"#),
+        (Format::Converse, r#"{"inferenceConfig":{"maxTokens":576}}"#),
     ] {
-        let limits = limits(Format::Gemini, "gemini-2.5-pro", body);
+        let limits = limits(format, "gemini-2.5-pro", body);
         assert_eq!((limits.input_tokens, limits.reply_tokens), (Some(1_048_000), Some(576)));
     }
     assert_eq!(limits(Format::Chat, "gemini-2.5-pro", r#"{"max_tokens":-1}"#).reply_tokens, None);

@@ -60,6 +60,9 @@ pub fn write(format: Format, turns: &[Turn]) -> Vec<String> {
             let parts = Vec::from_iter(pieces.iter().map(gemini));
             vec![json!({"role": role.replace("assistant", "model"), "parts": parts})]
         }
+        Format::Converse => {
+            vec![json!({"role": role, "content": Vec::from_iter(pieces.iter().flat_map(converse))})]
+        }
         Format::Responses => pieces.iter().map(|piece| responses(role, piece)).collect(),
         Format::Chat => chat(role, pieces),
         _ => vec![json!({"role": role, "text": format!("{pieces:?}"), "tokens": pieces.len()})],
@@ -120,6 +123,37 @@ fn anthropic(piece: &Piece) -> Value {
         Piece::ServerResult(id) => {
             json!({"type": "web_search_tool_result", "tool_use_id": format!("s{id}")})
         }
+    }
+}
+
+/// Some pieces are followed by a cache point, so that these lie in all places and may be too many.
+fn converse(piece: &Piece) -> Vec<Value> {
+    let block = match piece {
+        Piece::Text(text) => json!({"text": text}),
+        Piece::Thinking => {
+            json!({"reasoningContent": {"reasoningText": {"text": "hm", "signature": "c2ln"}}})
+        }
+        Piece::Call(id) => {
+            json!({"toolUse": {"toolUseId": format!("c.{id}"), "name": "f", "input": {}}})
+        }
+        Piece::Result(id, text) => {
+            json!({"toolResult": {"toolUseId": format!("c.{id}"), "content": [{"text": text}]}})
+        }
+        Piece::ServerCall(3) => {
+            json!({"document": {"name": "d", "format": "txt", "source": {"bytes": "aGk="}}})
+        }
+        Piece::ServerCall(id) => {
+            json!({"toolUse": {"toolUseId": format!("s{id}"), "name": "g", "type": "server_tool_use"}})
+        }
+        Piece::ServerResult(id) => {
+            json!({"toolResult": {"toolUseId": format!("s{id}"), "content": []}})
+        }
+    };
+    let point = json!({"cachePoint": {"type": "default"}});
+    match piece {
+        Piece::ServerResult(3) => vec![point],
+        Piece::Result(2, _) => vec![block, point],
+        _ => vec![block],
     }
 }
 

@@ -27,7 +27,7 @@ const FOREIGN: [&str; 5] = [
 
 fn history(format: Format, turns: &[Turn]) -> (Codec, Vec<Message>) {
     let model = match format {
-        Format::Anthropic => "claude-opus-5",
+        Format::Anthropic | Format::Converse => "claude-opus-5",
         Format::Gemini => "gemini-3-pro",
         _ => "gpt-5",
     };
@@ -153,7 +153,10 @@ proptest! {
             prop_assert!(kept.contains(text) || kept.contains(&quoted), "{text:?} is lost");
         }
         let mut origins = Vec::from_iter(repaired.origins.iter().flatten().copied());
-        prop_assert!(origins.iter().filter(|at| messages[**at].role != Role::Tool).is_sorted());
+        // A message of results is one too if a blank text lay beside them.
+        let is_said = |(at, new): &(&usize, &Message)| ![messages[**at].role, new.role].contains(&Role::Tool);
+        let kept = repaired.origins.iter().zip(&repaired.messages).filter_map(|(at, new)| Some((at.as_ref()?, new)));
+        prop_assert!(kept.filter(is_said).map(|(at, _)| at).is_sorted());
         origins.sort_unstable();
         prop_assert!(origins.windows(2).all(|pair| pair[0] < pair[1]));
         if format == Format::Chat {
@@ -177,6 +180,7 @@ proptest! {
             limit += message.tokens;
             let plan = rules.plan(&history, Budget::new(limit, limit).unwrap());
             let kept = Vec::from_iter(plan.kept().iter().flat_map(|it| history[it.clone()].to_vec()));
+            let kept = if format == Format::Converse { codec.with_bridges(&Request::default(), kept) } else { kept };
             prop_assert_eq!(faults(&codec, &kept), [], "{:?} of {:#?}", plan.kept(), history);
             oracle::assert_paired(format, &kept);
         }
@@ -190,8 +194,9 @@ proptest! {
         let edited = Vec::from_iter(history.iter().map(|it| codec.apply(it, &edit).unwrap()));
         prop_assert_eq!(faults(&codec, &edited), []);
         for (old, new) in history.iter().zip(&edited) {
-            // An error result keeps its text rather than be left without one.
-            if text.trim().is_empty() && old.json.contains("is_error") && old.json == new.json {
+            // A result that would be refused without a text keeps the one that it has.
+            let needs_text = format == Format::Converse || old.json.contains("is_error");
+            if text.trim().is_empty() && needs_text && old.json == new.json {
                 continue;
             }
             let mut parts = old.parts.clone();
@@ -227,16 +232,20 @@ proptest! {
     }
 
     #[test]
-    fn cache_markers_change_no_count_and_never_pass_four(mut turns in turns(), rounds in 1..7) {
+    fn cache_markers_change_no_count_and_never_pass_four(mut turns in turns(), rounds in 1..7, is_converse: bool) {
         turns.insert(0, Turn("user", vec![Piece::Text("word ".repeat(600))]));
-        let (codec, messages) = history(Format::Anthropic, &turns);
-        let mut request = Request::parse(format!(r#"{{"system":"{}"}}"#, "rule ".repeat(600))).unwrap();
+        let (format, key, body) = match is_converse {
+            true => (Format::Converse, "cachePoint", r#"{"system":[{"text":"@"}]}"#),
+            false => (Format::Anthropic, "cache_control", r#"{"system":"@"}"#),
+        };
+        let (codec, messages) = history(format, &turns);
+        let mut request = Request::parse(body.replace('@', &"rule ".repeat(600))).unwrap();
         let overhead = codec.overhead(&request);
         let mut messages = repair(&codec, &request, messages).messages;
         for _ in 0..rounds {
             (request, messages) = place_cache_markers(&codec, &request, &messages);
-            let body = request.body(Format::Anthropic, messages.iter().map(|it| &it.json));
-            prop_assert!((2..=4).contains(&body.matches("cache_control").count()));
+            let body = request.body(format, messages.iter().map(|it| &it.json));
+            prop_assert!((2..=4).contains(&body.matches(key).count()));
             prop_assert_eq!(codec.overhead(&request), overhead);
             prop_assert!(messages.iter().all(|it| codec.decode(&it.json).unwrap().tokens == it.tokens));
             messages.push(codec.user_message("more"));

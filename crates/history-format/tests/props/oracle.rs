@@ -11,7 +11,11 @@ pub fn assert_paired(format: Format, messages: &[Message]) {
     for (at, message) in messages.iter().enumerate() {
         let message: Value = serde_json::from_str(&message.json).unwrap();
         let is_model = matches!(message["role"].as_str(), Some("assistant" | "model"));
-        if is_model && format != Format::Responses && (is_answering || format == Format::Chat) {
+        if format == Format::Converse {
+            assert_converse(&message, at.checked_sub(1).map(|at| &*messages[at].json));
+        }
+        let is_whole_reply = matches!(format, Format::Chat | Format::Converse);
+        if is_model && format != Format::Responses && (is_answering || is_whole_reply) {
             assert!(open.is_empty(), "a reply at {at} while {open:?} are open");
         }
         if !is_model {
@@ -20,7 +24,8 @@ pub fn assert_paired(format: Format, messages: &[Message]) {
         is_answering = !is_model;
         for (call, result) in blocks(format, &message) {
             if !call.is_null() {
-                assert!(format != Format::Anthropic || !seen.contains(&call), "{call} is reused");
+                let may_repeat = !matches!(format, Format::Anthropic | Format::Converse);
+                assert!(may_repeat || !seen.contains(&call), "{call} is reused");
                 assert!(format != Format::Gemini || has_user, "the history opens with a call");
                 seen.push(call.clone());
                 open.push(call);
@@ -32,12 +37,29 @@ pub fn assert_paired(format: Format, messages: &[Message]) {
         }
         has_user |= !is_model;
         let must_be_answered = match format {
-            Format::Gemini => !is_model && at + 1 < messages.len(),
+            Format::Gemini | Format::Converse => !is_model && at + 1 < messages.len(),
             Format::Responses => at + 1 == messages.len() && message["role"] == "user",
             _ => false,
         };
         assert!(!must_be_answered || open.is_empty(), "{open:?} are open after {at}");
     }
+}
+
+/// Bedrock also wants turns to alternate, no blank text, and no document without a text.
+fn assert_converse(message: &Value, before: Option<&str>) {
+    let before: Value = before.unwrap_or("null").parse().unwrap();
+    let follows = match message["role"].as_str().unwrap() {
+        "user" => before["role"].is_null() || before["role"] == "assistant",
+        "assistant" => before["role"] != "assistant",
+        _ => before["role"] == "user" || before["role"] == "system",
+    };
+    assert!(follows, "{message} follows {before}");
+    let blocks = message["content"].as_array().unwrap();
+    let has = |key| blocks.iter().any(|block| !block[key].is_null());
+    assert!(blocks.iter().any(|block| block["cachePoint"].is_null()), "{message} is empty");
+    assert!(!has("document") || has("text") && message["role"] == "user", "{message}");
+    let texts = blocks.iter().flat_map(|it| [&it["text"], &it["toolResult"]["content"][0]["text"]]);
+    assert!(texts.filter_map(Value::as_str).all(|text| !text.trim().is_empty()), "{message}");
 }
 
 /// For each block, the call that it makes and the call that it answers.
@@ -61,6 +83,13 @@ fn blocks(format: Format, message: &Value) -> Vec<(Value, Value)> {
             .collect(),
         Format::Gemini => each("parts")
             .map(|it| (it["functionCall"]["name"].clone(), it["functionResponse"]["name"].clone()))
+            .collect(),
+        Format::Converse => each("content")
+            .filter(|it| it["cachePoint"].is_null())
+            .map(|it| {
+                let call = only(it["toolUse"]["type"].is_null(), &it["toolUse"]["toolUseId"]);
+                (call, only(message["role"] == "user", &it["toolResult"]["toolUseId"]))
+            })
             .collect(),
         _ => Vec::new(),
     }

@@ -46,6 +46,11 @@ fn saying(format: Format, pieces: &[String]) -> String {
             r#"{"candidates":[{"content":{"parts":[{"text":@}]}}]}"#,
             &[r#"{"candidates":[{"finishReason":"STOP"}]}"#],
         ),
+        Format::Converse => (
+            &[],
+            r#"{"contentBlockDelta":{"contentBlockIndex":0,"delta":{"text":@}}}"#,
+            &[r#"{"messageStop":{}}"#, r#"{"metadata":{}}"#],
+        ),
         _ => (&[], r#"{"choices":[{"delta":{"content":@}}]}"#, &["[DONE]"]),
     };
     let deltas = Vec::from_iter(pieces.iter().map(|piece| delta.replace('@', piece)));
@@ -94,7 +99,7 @@ proptest! {
 
     #[test]
     fn text_is_shown_and_kept_whole_even_if_events_divide_its_characters(
-        format in select(vec![Format::Chat, Format::Anthropic, Format::Gemini]),
+        format in select(vec![Format::Chat, Format::Anthropic, Format::Gemini, Format::Converse]),
         text in text(), size in 1..5_usize, cuts: Vec<Index>,
     ) {
         let text = text + ".";

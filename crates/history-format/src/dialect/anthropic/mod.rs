@@ -1,5 +1,6 @@
 //! Anthropic Messages.
 
+mod markers;
 mod redact;
 mod reply;
 mod review;
@@ -9,7 +10,10 @@ use std::borrow::Cow;
 
 use history_core::{Message, Role};
 
-use super::{Dialect, Layout, Preamble, Replies, Results, Speaker, Tool, any_of};
+use super::{
+    Dialect, Layout, Markers, Preamble, Replies, Results, Speaker, Tool, any_of,
+    ties_system_message,
+};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
 use crate::json::{Json, Merged, Object, quote};
 use crate::model::{Family, Pattern, ServerRules};
@@ -26,13 +30,16 @@ impl Dialect for Anthropic {
         &Layout {
             name: "anthropic",
             list_key: "messages",
+            model_key: "model",
             content_key: "content",
+            typed_blocks: Some(true),
             roles: &[
                 (Role::User, "user"),
                 (Role::Assistant, "assistant"),
                 (Role::System, "system"),
             ],
             family: Family::Claude,
+            reaches_claude: true,
             starts_on_user: true,
             replies_span_messages: true,
             ends_on_user: true,
@@ -87,6 +94,10 @@ impl Dialect for Anthropic {
         }
     }
 
+    fn markers(&self) -> Option<&'static dyn Markers> {
+        Some(&Self)
+    }
+
     fn continues(&self, body: &Object<'_>) -> bool {
         body.get("thread").object().has("previous_message_id")
     }
@@ -126,7 +137,7 @@ impl Dialect for Anthropic {
         let thinks = |block: &Block<'_>| matches!(block.kind, Kind::Reasoning(_));
         // Blank text alone would be refused.
         let is_all = item.blocks.iter().any(thinks)
-            && item.blocks.iter().all(|it| thinks(it) || is_blank(it));
+            && item.blocks.iter().all(|it| thinks(it) || it.is_blank());
         Format::Anthropic.retain(item, |block| !thinks(block) && !is_all)
     }
 
@@ -143,7 +154,7 @@ impl Dialect for Anthropic {
 
     /// A system message that only sets the effort may stand anywhere.
     fn takes_turn(&self, _: ServerRules, item: &Item<'_>) -> bool {
-        !(review::sets_effort(item) && item.blocks.iter().all(is_blank))
+        !(review::sets_effort(item) && item.blocks.iter().all(Block::is_blank))
     }
 
     fn bridge(&self, _: ServerRules, before: Option<&Item<'_>>, after: &Item<'_>) -> Option<Role> {
@@ -164,17 +175,13 @@ impl Dialect for Anthropic {
     }
 
     fn ties(&self, before: &Message, after: &Message) -> bool {
-        after.role == Role::System || (before.role, after.role) == (Role::System, Role::Assistant)
+        ties_system_message(before, after)
     }
 }
 
 /// Whether `message` is a whole response, which has the same type as a message of Responses.
 pub(super) fn is_response(message: &Object<'_>) -> bool {
     message.kind() == "message" && !message.any(&["stop_reason", "usage"]).is_null()
-}
-
-fn is_blank(block: &Block<'_>) -> bool {
-    matches!(block.kind, Kind::Text(text) if text.text().trim().is_empty())
 }
 
 fn block<'a>(block: &Object<'a>) -> Kind<'a> {

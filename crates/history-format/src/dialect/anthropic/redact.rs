@@ -1,23 +1,16 @@
 //! What stays of an Anthropic message that is redacted.
 
-use history_core::Role;
-
 use crate::item::{Block, Item, Kind};
-use crate::json::{Merged, array, quote};
-use crate::redact::{REDACTED, REDACTED_BLOCK, keep, keep_and_fill};
+use crate::json::{Merged, quote};
+use crate::redact::{REDACTED, REDACTED_BLOCK, keep, keep_and_fill, redact_blocks};
 
 pub(super) fn message(item: &Item<'_>) -> Merged {
     let mut new = keep(&item.object, &["role"]);
-    // Thinking cannot stay without its signature, and it was not said, so no text stands for it.
-    let is_thinking =
-        |it: &Block<'_>| item.role == Role::Assistant && matches!(it.kind, Kind::Reasoning(_));
-    let mut blocks = Vec::from_iter(item.blocks.iter().filter(|it| !is_thinking(it)).map(block));
-    blocks.dedup_by(|next, last| next == last && next == REDACTED_BLOCK);
-    if blocks.is_empty() {
-        blocks.push(REDACTED_BLOCK.into());
-    }
     let is_list = item.object.any(&["content", "text"]).is_array();
-    new.set("content", &if is_list { array(blocks) } else { REDACTED.into() });
+    new.set(
+        "content",
+        &if is_list { redact_blocks(item, REDACTED_BLOCK, block) } else { REDACTED.into() },
+    );
     new
 }
 

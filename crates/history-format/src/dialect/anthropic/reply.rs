@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use history_core::Role;
 
-use super::{Anthropic, block, is_blank, stream::Stream};
+use super::{Anthropic, block, stream::Stream};
 use crate::dialect::replies::{Assembler, Replies};
 use crate::item::{self, Block, Item, Kind};
 use crate::json::{Json, Object, array};
@@ -110,7 +110,8 @@ fn finished(content: Json<'_>, may_end_broken: bool) -> Option<String> {
         kept.retain(|block| !is_unanswered(block));
     }
     // The API refuses a message that ends in thinking, and text that is blank.
-    while kept.pop_if(|last| is_blank(last) || matches!(last.kind, Kind::Reasoning(_))).is_some() {}
+    while kept.pop_if(|last| last.is_blank() || matches!(last.kind, Kind::Reasoning(_))).is_some() {
+    }
     match kept.len() {
         0 => None,
         count if count == all.len() => Some(content.0.into()),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use history_core::Role;
 
-use super::{Anthropic, is_blank, reply::after_fallback};
+use super::{Anthropic, reply::after_fallback};
 use crate::Flaw;
 use crate::dialect::{Dialect, Speaker};
 use crate::item::{Block, Item, Kind, Thought, USER_BRIDGE};
@@ -34,7 +34,7 @@ pub(super) fn message(review: &mut Review<'_>, at: usize) {
             .flag(at, Flaw::ResponseFields, "the message has the fields of a whole response")
             .fix("removed them", [Change::Rewrite(at, json)]);
     }
-    if item.blocks.iter().all(is_blank) {
+    if item.blocks.iter().all(Block::is_blank) {
         let content = object.get("content");
         let is_prefill = item.role == Role::Assistant && at + 1 == review.items.len();
         if !(is_prefill && !content.is_null() && content.is_empty() || sets_effort(item)) {
@@ -74,7 +74,7 @@ pub(super) fn has_failed(result: &Object<'_>) -> bool {
 fn result(review: &mut Review<'_>, at: usize, block: &Block<'_>, content: &[Block<'_>]) {
     let result = block.json.object();
     review.expect_text(at, result.get("content"));
-    if has_failed(&result) && content.iter().all(is_blank) {
+    if has_failed(&result) && content.iter().all(Block::is_blank) {
         let json = result.with("content", r#""[The tool failed, and gave no message.]""#);
         let change = review.replace(at, block.json, json);
         review

@@ -28,7 +28,9 @@ impl Dialect for Chat {
         &Layout {
             name: "chat",
             list_key: "messages",
+            model_key: "model",
             content_key: "content",
+            typed_blocks: Some(true),
             roles: &[
                 (Role::System, "system"),
                 (Role::System, "developer"),
@@ -38,6 +40,7 @@ impl Dialect for Chat {
                 (Role::Tool, "function"),
             ],
             family: Family::Gpt,
+            reaches_claude: false,
             starts_on_user: false,
             replies_span_messages: false,
             ends_on_user: false,

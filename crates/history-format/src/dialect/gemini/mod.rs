@@ -30,7 +30,9 @@ impl Dialect for Gemini {
         &Layout {
             name: "gemini",
             list_key: "contents",
+            model_key: "model",
             content_key: "parts",
+            typed_blocks: None,
             roles: &[
                 (Role::User, "user"),
                 (Role::Assistant, "model"),
@@ -39,6 +41,7 @@ impl Dialect for Gemini {
                 (Role::Tool, "tool"),
             ],
             family: Family::Gemini,
+            reaches_claude: false,
             starts_on_user: true,
             replies_span_messages: true,
             ends_on_user: true,
@@ -96,6 +99,10 @@ impl Dialect for Gemini {
             schema: config.any(&["responseSchema", "response_schema"]),
             json_schema: config.any(&["responseJsonSchema", "response_json_schema"]),
         }
+    }
+
+    fn reply_limit<'a>(&self, body: &Object<'a>) -> Json<'a> {
+        body.any(CONFIG).object().any(&["maxOutputTokens", "max_output_tokens"])
     }
 
     fn continues(&self, body: &Object<'_>) -> bool {

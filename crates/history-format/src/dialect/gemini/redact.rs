@@ -1,21 +1,13 @@
 //! What stays of a Gemini message that is redacted.
 
-use history_core::Role;
-
 use super::{CALL, PLACEHOLDER_SIGNATURE, RESPONSE, SIGNATURE, is_signed, spelled_as};
 use crate::item::{Block, Item, Kind};
-use crate::json::{Merged, array};
-use crate::redact::{keep, keep_and_fill};
-
-const TEXT: &str = r#"{"text":"[redacted]"}"#;
+use crate::json::Merged;
+use crate::redact::{UNTYPED_REDACTED_BLOCK, keep, keep_and_fill, redact_blocks};
 
 pub(super) fn message(item: &Item<'_>) -> Merged {
-    let is_thought =
-        |it: &Block<'_>| item.role == Role::Assistant && matches!(it.kind, Kind::Reasoning(_));
-    let mut parts = Vec::from_iter(item.blocks.iter().filter(|it| !is_thought(it)).map(part));
-    parts.dedup_by(|next, last| next == last && next == TEXT);
     let mut new = keep(&item.object, &["role"]);
-    new.set("parts", &if parts.is_empty() { array([TEXT]) } else { array(parts) });
+    new.set("parts", &redact_blocks(item, UNTYPED_REDACTED_BLOCK, part));
     new
 }
 
@@ -23,7 +15,7 @@ fn part(block: &Block<'_>) -> String {
     let (keys, filler) = match block.kind {
         Kind::Call(_) => (CALL, r#"{"args":{}}"#),
         Kind::Result { .. } => (RESPONSE, r#"{"response":{"output":"[redacted]"}}"#),
-        _ => return TEXT.into(),
+        _ => return UNTYPED_REDACTED_BLOCK.into(),
     };
     let (old, mut new) = (block.json.object(), Merged::default());
     let inner = keep_and_fill(&old.any(keys).object(), &["id", "name"], filler);

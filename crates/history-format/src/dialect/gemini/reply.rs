@@ -3,7 +3,7 @@
 use super::{Gemini, stream::Stream};
 use crate::dialect::replies::{Assembler, Replies};
 use crate::json::{Json, Object};
-use crate::{Format, ReplyError, Stop, reply::Answer};
+use crate::{Format, ReplyError, Stop, Usage, reply::Answer};
 
 pub(super) const FINISH_REASON: &[&str] = &["finishReason", "finish_reason"];
 
@@ -18,6 +18,16 @@ impl Replies for Gemini {
 
     fn opens_stream(&self, event: &Object<'_>) -> bool {
         event.has("candidates")
+    }
+
+    fn usage(&self, figures: &Object<'_>) -> Option<Usage> {
+        let count = |keys: &[&str]| figures.any(keys).count();
+        let prompt = count(&["promptTokenCount", "prompt_token_count"])?;
+        let cached = count(&["cachedContentTokenCount", "cached_content_token_count"]);
+        let said = count(&["candidatesTokenCount", "candidates_token_count"]);
+        let thought = count(&["thoughtsTokenCount", "thoughts_token_count"]);
+        let output = said.unwrap_or(0).saturating_add(thought.unwrap_or(0));
+        Some(Usage::new(prompt, cached.unwrap_or(0)).with_output_tokens(output))
     }
 
     fn read(&self, body: &Object<'_>) -> Result<Answer, ReplyError> {

@@ -22,7 +22,9 @@ impl Dialect for Responses {
         &Layout {
             name: "responses",
             list_key: "input",
+            model_key: "model",
             content_key: "content",
+            typed_blocks: Some(true),
             roles: &[
                 (Role::System, "system"),
                 (Role::System, "developer"),
@@ -30,6 +32,7 @@ impl Dialect for Responses {
                 (Role::Assistant, "assistant"),
             ],
             family: Family::Gpt,
+            reaches_claude: false,
             starts_on_user: false,
             replies_span_messages: true,
             ends_on_user: false,

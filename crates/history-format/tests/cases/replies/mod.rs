@@ -3,6 +3,7 @@
 mod anthropic;
 mod assembled;
 mod chat;
+mod converse;
 mod errors;
 mod gemini;
 mod redaction;

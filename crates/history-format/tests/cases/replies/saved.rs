@@ -52,7 +52,7 @@ fn a_file_that_cannot_be_read_names_the_cause() {
         (&wide[..wide.len() - 1], "cut off in a character"),
         (b"\xFF\xFE\0\0d\0\0\0", "UTF-32"),
         (b"\x1F\x8B\x08\0", "compressed with gzip"),
-        (b"\0\0\0\0", "holds no reply"),
+        (&[0; 12], "holds no reply"),
         (b"HTTP/1.1 200 OK\r\n\r\ndata: [DONE]", "HTTP/1.1 200 OK"),
         (body.replace("\n\n", "\n").as_bytes(), "a blank line must follow each event"),
     ] {

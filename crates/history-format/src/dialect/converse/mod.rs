@@ -1,0 +1,237 @@
+//! Amazon Bedrock's Converse. A block has no `type`: its one field tells what it is.
+
+mod blocks;
+mod markers;
+mod redact;
+mod reply;
+mod review;
+mod stream;
+
+use std::borrow::Cow;
+
+use history_core::{Message, Role};
+
+use super::{
+    Dialect, Layout, Markers, Preamble, Replies, Results, Speaker, Tool, ties_system_message,
+};
+use crate::item::{self, Block, Item, Kind};
+use crate::json::{Json, Merged, Object, array, quote};
+use crate::model::{Family, Pattern, ServerRules};
+use crate::validity::Review;
+use crate::{Error, Format};
+use blocks::{CALL, RESULT, text_block};
+
+pub(crate) struct Converse;
+
+impl Dialect for Converse {
+    fn layout(&self) -> &'static Layout {
+        &Layout {
+            name: "converse",
+            list_key: "messages",
+            // It is in the URL on the wire, but among the other arguments in the SDKs.
+            model_key: "modelId",
+            content_key: "content",
+            typed_blocks: Some(false),
+            roles: &[
+                (Role::User, "user"),
+                (Role::Assistant, "assistant"),
+                (Role::System, "system"),
+                (Role::Tool, "user"),
+            ],
+            family: Family::Claude,
+            reaches_claude: true,
+            starts_on_user: true,
+            replies_span_messages: false,
+            ends_on_user: true,
+            call_id: None,
+            distinct_ids: true,
+            has_settings: true,
+            bridges_settings: true,
+            compaction_supersedes: false,
+            results: Results::StartOfOneMessage,
+            compacts: false,
+            calls_may_wait: false,
+            checks_turns: false,
+        }
+    }
+
+    /// Every sound message shows the format, so the request never has to. A tool's message in Chat
+    /// and an item of Responses may hold any data, which can look like these blocks.
+    fn claims(&self, message: &Object<'_>, kinds: &[Cow<'_, str>]) -> bool {
+        !kinds.is_empty()
+            && kinds.iter().all(|kind| kind.is_empty())
+            && !message.has("type")
+            && item::role(message).is_ok_and(|role| role != Role::Tool)
+            && message.get("content").items().into_iter().any(blocks::is_known)
+    }
+
+    fn shared_fields(&self, body: &Object<'_>) -> &'static [&'static str] {
+        let system = body.get("system");
+        let is_ours = system.is_array() && !system.items().iter().any(|it| it.object().has("type"));
+        if is_ours { &["system"] } else { &[] }
+    }
+
+    fn passes_for_plain(&self, message: &Object<'_>) -> bool {
+        Format::Plain.read_object(message.clone()).is_ok()
+    }
+
+    /// Bedrock checks a request itself, and then hands it to the model's own server.
+    fn rules(&self, rules: ServerRules, family: Option<Family>) -> ServerRules {
+        let is_claude = family == Some(Family::Claude);
+        ServerRules {
+            alternates: true,
+            refuses_late_system: rules.refuses_late_system || family.is_some() && !is_claude,
+            call_id: Some(Pattern::of(if is_claude { "_-" } else { "_-.:" }, 64)),
+            tool_name: Some(Pattern::of("_-", 64)),
+            cache_markers: Some(4),
+            ..rules
+        }
+    }
+
+    fn read<'a>(&self, message: &Object<'a>) -> Result<(Role, Vec<Block<'a>>), Error> {
+        let role = item::role(message)?;
+        let blocks = blocks::read(message.any(&["content", "text"]), role)?;
+        Ok((if role == Role::Tool { Role::User } else { role }, blocks))
+    }
+
+    fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a> {
+        let tool = |entry: Json<'a>| {
+            let built_in = entry.get("systemTool").some();
+            let tool = Tool::new(entry.get("toolSpec").some().or(built_in)?, &[]);
+            let parameters = tool.definition.get("inputSchema").get("json");
+            Some(Tool { parameters, is_built_in: built_in.is_some(), ..tool })
+        };
+        let output = body.get("outputConfig").get("textFormat").get("structure");
+        Preamble {
+            system: blocks::read(body.get("system"), Role::System).unwrap_or_default(),
+            tools: tools(body).items().into_iter().filter_map(tool).collect(),
+            schema: output.get("jsonSchema").get("schema"),
+            ..Preamble::default()
+        }
+    }
+
+    fn thinking<'a>(&self, body: &Object<'a>) -> Json<'a> {
+        body.get("additionalModelRequestFields").get("thinking")
+    }
+
+    fn forces_call(&self, body: &Object<'_>) -> bool {
+        !body.get("toolConfig").get("toolChoice").object().any(&["any", "tool"]).is_null()
+    }
+
+    fn reply_limit<'a>(&self, body: &Object<'a>) -> Json<'a> {
+        body.get("inferenceConfig").get("maxTokens")
+    }
+
+    fn markers(&self) -> Option<&'static dyn Markers> {
+        Some(&Self)
+    }
+
+    fn without_marker_blocks(&self, message: &Object<'_>) -> Option<String> {
+        markers::removed(message)
+    }
+
+    /// A cache point that ended the message still does.
+    fn content(&self, item: &Item<'_>, blocks: &[&str]) -> String {
+        let point = item.object.get("content").items().pop().filter(|it| markers::is_point(*it));
+        array(blocks.iter().copied().chain(point.map(|it| it.0)))
+    }
+
+    fn replies(&self) -> &'static dyn Replies {
+        &Self
+    }
+
+    /// An empty description is refused.
+    fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {
+        let about = if description == "\"\"" {
+            "".into()
+        } else {
+            format!(r#""description":{description},"#)
+        };
+        format!(r#"{{"toolSpec":{{{about}"inputSchema":{{"json":{schema}}},"name":{name}}}}}"#)
+    }
+
+    fn redact(&self, item: &Item<'_>) -> Merged {
+        redact::message(item)
+    }
+
+    fn user_message(&self, text: &str) -> String {
+        message("user", &[&text_block(text)])
+    }
+
+    fn model_message(&self, text: &str) -> String {
+        message("assistant", &[&text_block(text)])
+    }
+
+    fn text_part(&self, text: &str) -> String {
+        text_block(text)
+    }
+
+    fn text_block(&self, text: &str) -> String {
+        text_block(text)
+    }
+
+    /// It has no `status`, since only some models take one.
+    fn stub(&self, call: &Block<'_>, text: &str) -> Option<String> {
+        let (id, text) = (call.json.get(CALL).get("toolUseId").0, text_block(text));
+        Some(format!(r#"{{"{RESULT}":{{"toolUseId":{id},"content":[{text}]}}}}"#))
+    }
+
+    fn replace_result(&self, block: &Object<'_>, text: &str) -> Option<String> {
+        let result = || block.get(RESULT).object().with("content", &array([text_block(text)]));
+        (!text.trim().is_empty()).then(|| block.with(RESULT, &result()))
+    }
+
+    /// A message of nothing else gets a text, or its two neighbours would be out of turn.
+    fn remove_reasoning(&self, item: &Item<'_>) -> Option<String> {
+        let rest = Format::Converse.retain(item, |it| !matches!(it.kind, Kind::Reasoning(_)));
+        rest.or_else(|| Format::Converse.with_blocks(item, &[&text_block("[No reply.]")]))
+    }
+
+    fn is_setting(&self, message: &Object<'_>) -> bool {
+        let changes_tools =
+            |block: &Json<'_>| !block.object().any(&["toolAddition", "toolRemoval"]).is_null();
+        message.get("role").text() == "system"
+            && message.get("content").items().iter().any(changes_tools)
+    }
+
+    fn takes_turn(&self, _: ServerRules, _: &Item<'_>) -> bool {
+        true
+    }
+
+    /// The user and the model alternate, and system messages lie between the user's and the model's.
+    fn bridge(
+        &self,
+        rules: ServerRules,
+        before: Option<&Item<'_>>,
+        after: &Item<'_>,
+    ) -> Option<Role> {
+        match (before.map(Item::speaker), after.speaker()) {
+            (Some(Speaker::User | Speaker::System), Speaker::User) => Some(Role::Assistant),
+            (Some(Speaker::Model), Speaker::Model) => Some(Role::User),
+            (None | Some(Speaker::Model), Speaker::System) => Some(Role::User),
+            (None, Speaker::Model) if rules.refuses_opening_reply => Some(Role::User),
+            _ => None,
+        }
+    }
+
+    fn review_message(&self, review: &mut Review<'_>, at: usize) {
+        review::message(review, at);
+    }
+
+    fn review_order(&self, review: &mut Review<'_>) {
+        review::system_messages(review);
+        review::tools(review);
+    }
+
+    fn ties(&self, before: &Message, after: &Message) -> bool {
+        ties_system_message(before, after)
+    }
+}
+
+fn message(role: &str, blocks: &[&str]) -> String {
+    format!(r#"{{"role":{},"content":{}}}"#, quote(role), array(blocks))
+}
+
+fn tools<'a>(body: &Object<'a>) -> Json<'a> {
+    body.get("toolConfig").get("tools")
+}
