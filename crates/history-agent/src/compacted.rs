@@ -1,7 +1,10 @@
 //! A history that has been compacted.
 
+use std::collections::HashMap;
+
 use history_core::Message;
 use history_format::{Document, Request};
+use twox_hash::XxHash3_128;
 
 use crate::{Report, pipeline::Prompt};
 
@@ -37,6 +40,28 @@ impl Compacted {
     pub fn is_unchanged(&self) -> bool {
         let messages = self.messages().iter().map(|message| &*message.json);
         self.has_same_request && self.document.messages().eq(messages)
+    }
+
+    /// For each of the prompt's messages, the index of a given message that has the same bytes.
+    /// A binding can so hand back its caller's own objects, and parse only those that are new.
+    #[doc(hidden)]
+    pub fn origins(&self) -> Vec<Option<usize>> {
+        let hash = |json: &str| XxHash3_128::oneshot(json.as_bytes());
+        let mut given = HashMap::<_, Vec<usize>>::with_capacity(self.document.len());
+        for (index, json) in self.document.messages().enumerate() {
+            given.entry(hash(json)).or_default().push(index);
+        }
+        // From the end, since of equal messages it is usually the newest that stay.
+        let origin = |message: &Message| given.get_mut(&hash(&message.json))?.pop();
+        let mut origins = Vec::from_iter(self.messages().iter().rev().map(origin));
+        origins.reverse();
+        origins
+    }
+
+    /// The body around the messages, with any cache marker that was placed in it.
+    #[doc(hidden)]
+    pub fn request(&self) -> &Request {
+        &self.prompt.request
     }
 
     /// How it was made.

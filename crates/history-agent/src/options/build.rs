@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use history_core::{Budget, Message, Rules};
 use history_policy::{
     CapResults, ClearToolResults, KeepPairs, PinFirstUser, PinId, PinLatestUser, PinSystem,
-    PinTool, Policy, RecallPassages, RecognizeOutput,
+    PinTool, Policy, RecallPassages, RecognizeOutput, Summarize, Summarizer,
 };
 
-use super::{Options, OptionsError, Pairs, Pin};
+use super::{Options, OptionsError, Pairs, Pin, SummarizerKind};
 use crate::Compactor;
 use crate::auto::{Derived, with_shrinking};
 use crate::pipeline::Pace;
@@ -21,9 +21,31 @@ impl Options {
     ///
     /// If a value is out of its range, or an option is given without one that it needs.
     pub fn compactor(&self) -> Result<Compactor, OptionsError> {
+        self.build(Self::summary)
+    }
+
+    /// As [`compactor`](Self::compactor), but `summarizer` writes the summary, as if the field
+    /// `summarize` had named it.
+    ///
+    /// # Errors
+    ///
+    /// The same, and if there is a `summary_url`.
+    pub fn compactor_with(
+        &self,
+        summarizer: impl Summarizer + 'static,
+    ) -> Result<Compactor, OptionsError> {
+        let options = Self { summarize: Some(SummarizerKind::Digest), ..self.clone() };
+        options.build(|it| Ok(it.summary()?.map(|_| it.adjusted(Summarize::new(summarizer)))))
+    }
+
+    fn build(
+        &self,
+        summary: impl FnOnce(&Self) -> Result<Option<Summarize>, OptionsError>,
+    ) -> Result<Compactor, OptionsError> {
         self.check_needs()?;
         self.check_empty()?;
         let policy = self.policy()?;
+        let policy = summary(self)?.into_iter().fold(policy, Policy::with_reducer);
         Ok(Compactor {
             policy,
             derived: Derived {
@@ -132,9 +154,6 @@ impl Options {
                 .chain(self.pinned_tools())
                 .fold(clear, ClearToolResults::except);
             policy = policy.with_reducer(clear);
-        }
-        if let Some(summary) = self.summary()? {
-            policy = policy.with_reducer(summary);
         }
         Ok(policy)
     }

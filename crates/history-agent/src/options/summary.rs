@@ -20,12 +20,17 @@ impl Options {
             (Some(SummarizerKind::Model), None) => return Err(OptionsError::ModelWithoutUrl),
             (Some(SummarizerKind::Model), Some(url)) => self.model_summary(url)?,
         };
+        Ok(Some(self.adjusted(summary)))
+    }
+
+    /// Applies the options that hold for any summarizer.
+    pub(super) fn adjusted(&self, summary: Summarize) -> Summarize {
         let summary = if self.auto { summary.as_working_set() } else { summary };
         let summary = if self.keep_secrets { summary.keep_secrets() } else { summary };
-        Ok(Some(match self.summary_tokens {
+        match self.summary_tokens {
             Some(tokens) => summary.with_allowance(tokens),
             None => summary,
-        }))
+        }
     }
 
     #[cfg(feature = "model")]

@@ -1,5 +1,6 @@
 //! Options as another program would give them: as JSON, with no command line to check them.
 
+use history_agent::policy::{Fold, Summarizer, SummarizerError, async_trait};
 use history_agent::{Options, OptionsError};
 use serde_json::{Value, json};
 
@@ -121,4 +122,33 @@ async fn the_options_decide_what_stays() {
         let ids = compacted.messages().iter().filter_map(|message| message.id.as_deref());
         assert_eq!(String::from_iter(ids), expected, "{json}");
     }
+}
+
+struct Fixed;
+
+#[async_trait]
+impl Summarizer for Fixed {
+    fn name(&self) -> String {
+        "fixed".into()
+    }
+
+    async fn summarize(&self, _: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
+        Ok(Some("They said hello.".into()))
+    }
+}
+
+#[tokio::test]
+async fn a_summarizer_of_ones_own_takes_the_summarys_options_and_new_messages_have_no_origin() {
+    let message = |n: usize| {
+        let role = ["user", "assistant"][n % 2];
+        json!({"role": role, "content": "Hi.", "tokens": 100})
+    };
+    let given = options(json!({"max": 500, "summary_tokens": 200}));
+    let history = Value::from_iter((0..9).map(message));
+    let compacted = compact(given.compactor_with(Fixed).unwrap(), &history).await;
+    assert!(compacted.report().summary.as_ref().unwrap().contains("They said hello."));
+    assert_eq!(compacted.origins(), [None, Some(6), Some(7), Some(8)]);
+
+    let both = options(json!({"summary_url": URL})).compactor_with(Fixed);
+    assert!(matches!(both, Err(OptionsError::UrlWithoutModel)));
 }
