@@ -1,0 +1,81 @@
+"""Keeps an agent's message history within a token budget, as a request that its provider accepts.
+
+    session = history_agent.Session(max=32_000, auto=True)
+    client.chat.completions.create(**session.fit(body))
+
+`Session` is for an application that keeps its own history, `Conversation` keeps it in a database,
+and `compact` remembers nothing. The modules `openai`, `anthropic`, `openai_agents`, `langchain`
+and `pydantic_ai` plug into those libraries.
+"""
+
+from . import _native
+from ._conversation import Conversation, Store, recall_tool
+from ._errors import (
+    AwaitingResultsError,
+    CheckpointError,
+    ContextOverflowError,
+    HistoryError,
+    HistoryWarning,
+    InputError,
+    IrreducibleError,
+    NoReplyError,
+    OptionsError,
+    OutdatedError,
+    OversizeError,
+    StoreError,
+    StoreUnavailableError,
+    UnknownMessageError,
+)
+from ._functions import acheck, acompact, acount, check, compact, count
+from ._options import Fold, Format, Options, ReadingOptions, Summarizer
+from ._prompt import Prompt, PromptList
+from ._results import Call, Counts, Finding, Found, Outcome, Replied, Report, Usage
+from ._session import Session
+
+__version__ = _native.VERSION
+
+RECALL_NAME = _native.RECALL_NAME
+"""The name of the tool that `recall_tool` defines and `Conversation.recall` answers."""
+
+__all__ = [
+    "RECALL_NAME",
+    "AwaitingResultsError",
+    "Call",
+    "CheckpointError",
+    "ContextOverflowError",
+    "Conversation",
+    "Counts",
+    "Finding",
+    "Fold",
+    "Format",
+    "Found",
+    "HistoryError",
+    "HistoryWarning",
+    "InputError",
+    "IrreducibleError",
+    "NoReplyError",
+    "Options",
+    "OptionsError",
+    "Outcome",
+    "OutdatedError",
+    "OversizeError",
+    "Prompt",
+    "PromptList",
+    "ReadingOptions",
+    "Replied",
+    "Report",
+    "Session",
+    "Store",
+    "StoreError",
+    "StoreUnavailableError",
+    "Summarizer",
+    "UnknownMessageError",
+    "Usage",
+    "acheck",
+    "acompact",
+    "acount",
+    "check",
+    "compact",
+    "count",
+    "recall_tool",
+]

@@ -1,0 +1,259 @@
+"""A conversation in SQLite or Postgres."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
+
+from . import _native
+from ._errors import InputError, translating
+from ._jobs import Work
+from ._json import LIST_KEYS, dump, listed, response_body, response_text, sent_fields
+from ._options import Compactor, Format, Options
+from ._prompt import Prompt, made_by, maker_of
+from ._results import Found, Replied
+
+
+class Store:
+    """A SQLite file, a `postgres://` URL or ":memory:". It connects on first use.
+
+    Conversations that are given the same `Store` share its connections. The file or the tables are
+    created if they are not there.
+    """
+
+    def __init__(self, address: str | os.PathLike[str]) -> None:
+        self._native = translating(lambda: _native.Store(address))
+
+    def conversations(self, after: str = "", limit: int = 100) -> dict[str, int]:
+        """The first conversations whose names come `after` this one, each with its length."""
+        return self._conversations(after, limit).wait()
+
+    async def aconversations(self, after: str = "", limit: int = 100) -> dict[str, int]:
+        """`conversations`, for asyncio."""
+        return await self._conversations(after, limit)
+
+    def _conversations(self, after: str, limit: int) -> Work[dict[str, int]]:
+        return Work(lambda: self._native.conversations(after, limit), dict)
+
+
+class Conversation:
+    """A durable conversation: push each message, and ask for the context before each reply.
+
+        chat = Conversation("agent.db", "c1", max=32_000, auto=True)
+        chat.push({"role": "user", "content": "Where is order A-17?"})
+        prompt = chat.context({"model": "gpt-5"})
+        replied = chat.push_reply(prompt, client.chat.completions.create(**prompt))
+
+    All its state is in the store, so threads, tasks and processes may share it. Any method can
+    raise `StoreError`. One that is interrupted or cancelled has written all or nothing.
+    """
+
+    def __init__(
+        self, store: Store | str | os.PathLike[str], name: str, **options: Unpack[Options]
+    ) -> None:
+        """Names a conversation, which begins with its first message. Nothing is read yet."""
+        self.store = store if isinstance(store, Store) else Store(store)
+        self.name = name
+        self._options, self._compactor = options, Compactor(options)
+        self._native = translating(
+            lambda: _native.Conversation(self.store._native, name, self._compactor.native)
+        )
+
+    def push(self, message: Any) -> str:
+        """Stores one message durably, and returns its id. One with an "id" can be pushed again."""
+        return self.push_all([message])[0]
+
+    async def apush(self, message: Any) -> str:
+        """`push`, for asyncio."""
+        return (await self.apush_all([message]))[0]
+
+    def push_all(self, messages: Sequence[Any], key: str | None = None) -> list[str]:
+        """Stores all of `messages` or none, and returns their ids. With a `key` it can be repeated.
+
+        Raises `InputError` if one is no message in the conversation's format.
+        """
+        return self._push_all(messages, key).wait()
+
+    async def apush_all(self, messages: Sequence[Any], key: str | None = None) -> list[str]:
+        """`push_all`, for asyncio."""
+        return await self._push_all(messages, key)
+
+    def context(self, request: Mapping[str, Any], *, compact: bool = False) -> Prompt:
+        """`request`, which has the model, tools and system prompt, with the messages put in.
+
+        It compacts if they pass the budget, or with `compact` if they pass its target.
+
+        Raises `AwaitingResultsError` while a call has no result, and `InputError`, `OversizeError`,
+        `IrreducibleError` or `CheckpointError`.
+        """
+        return self._context(request, compact).wait()
+
+    async def acontext(self, request: Mapping[str, Any], *, compact: bool = False) -> Prompt:
+        """`context`, for asyncio."""
+        return await self._context(request, compact)
+
+    def push_reply(self, prompt: Prompt, response: object) -> Replied:
+        """Stores the reply to `prompt` and records its usage. Doing so again changes nothing.
+
+        `response` is an SDK's object, a dict, a list of a stream's events, or the body as it came.
+
+        Raises `OutdatedError` or `ContextOverflowError`: ask for the context again. Raises
+        `NoReplyError` or `IrreducibleError` for a response that holds another error or is cut off.
+        """
+        return self._push_reply(prompt, response).wait()
+
+    async def apush_reply(self, prompt: Prompt, response: object) -> Replied:
+        """`push_reply`, for asyncio."""
+        return await self._push_reply(prompt, response)
+
+    def record_overflow(self, prompt: Prompt, error: object) -> bool:
+        """Tells whether `error` says that `prompt` was too long. If so, the next is shorter.
+
+        `error` is an SDK's exception, or the body of the response. Raises `IrreducibleError` if
+        cutting cannot help.
+        """
+        return self._record_overflow(prompt, error).wait()
+
+    async def arecord_overflow(self, prompt: Prompt, error: object) -> bool:
+        """`record_overflow`, for asyncio."""
+        return await self._record_overflow(prompt, error)
+
+    def messages(self, last: int | None = None) -> dict[str, dict[str, Any]]:
+        """The `last` messages, or all, as they were pushed: by id, and oldest first."""
+        return self._messages(last).wait()
+
+    async def amessages(self, last: int | None = None) -> dict[str, dict[str, Any]]:
+        """`messages`, for asyncio."""
+        return await self._messages(last)
+
+    def search(self, text: str, limit: int = 10) -> list[Found]:
+        """The messages that match the words of `text` best, also those that left the prompt."""
+        return self._search(text, limit).wait()
+
+    async def asearch(self, text: str, limit: int = 10) -> list[Found]:
+        """`search`, for asyncio."""
+        return await self._search(text, limit)
+
+    def get(self, id: str) -> Found | None:
+        """The message with this id, if there is one."""
+        return self._get(id).wait()
+
+    async def aget(self, id: str) -> Found | None:
+        """`get`, for asyncio."""
+        return await self._get(id)
+
+    def recall(self, arguments: str | Mapping[str, Any]) -> str:
+        """The answer to the model's call of `recall_tool`. Wrong arguments get one too."""
+        return self._recall(arguments).wait()
+
+    async def arecall(self, arguments: str | Mapping[str, Any]) -> str:
+        """`recall`, for asyncio."""
+        return await self._recall(arguments)
+
+    def undo(self, before: str) -> int:
+        """Removes the message with the id `before` and all after it, and returns how many."""
+        return Work[int](lambda: self._native.undo(before)).wait()
+
+    async def aundo(self, before: str) -> int:
+        """`undo`, for asyncio."""
+        return await Work[int](lambda: self._native.undo(before))
+
+    def redact(self, id: str) -> list[str]:
+        """Erases a message's content, and the recall tool's quotations of it. Returns their ids."""
+        return Work[list[str]](lambda: self._native.redact(id)).wait()
+
+    async def aredact(self, id: str) -> list[str]:
+        """`redact`, for asyncio."""
+        return await Work[list[str]](lambda: self._native.redact(id))
+
+    def fork(self, name: str, before: str | None = None) -> "Conversation":
+        """Starts the conversation `name` with the messages ahead of the id `before`, or all."""
+        return self._fork(name, before).wait()
+
+    async def afork(self, name: str, before: str | None = None) -> "Conversation":
+        """`fork`, for asyncio."""
+        return await self._fork(name, before)
+
+    def reset(self) -> None:
+        """Forgets the cut and the summary, so the next context is made from every message."""
+        Work(self._native.reset).wait()
+
+    async def areset(self) -> None:
+        """`reset`, for asyncio."""
+        await Work(self._native.reset)
+
+    def delete(self) -> bool:
+        """Erases the conversation, and tells whether it was there."""
+        return Work[bool](self._native.delete).wait()
+
+    async def adelete(self) -> bool:
+        """`delete`, for asyncio."""
+        return await Work[bool](self._native.delete)
+
+    def _push_all(self, messages: Sequence[Any], key: str | None) -> Work[list[str]]:
+        texts = []
+        for at, message in enumerate(listed(messages, "messages")):
+            try:
+                texts.append(dump(message, f"messages[{at}]").decode())
+            except InputError as error:
+                error.position = at
+                raise
+        return Work(lambda: self._native.push_all(texts, key))
+
+    def _context(self, request: Mapping[str, Any], compact: bool) -> Work[Prompt]:
+        if not isinstance(request, Mapping):
+            raise InputError(f"the request must be a dict, not {type(request).__name__}")
+        own, text = dict(request), dump(sent_fields(request), "request").decode()
+
+        def finish(context: _native.Context) -> Prompt:
+            prompt = Prompt((name, it) for name, it in own.items() if name not in LIST_KEYS)
+            sent = json.loads(text)
+            body = json.loads(context.body())
+            prompt.update((name, it) for name, it in body.items() if _is_ours(name, it, sent))
+            return made_by(prompt, context)
+
+        return Work(lambda: self._native.context(text, compact), finish, self._compactor.summarizer)
+
+    def _push_reply(self, prompt: Prompt, response: object) -> Work[Replied]:
+        context = maker_of(prompt, _native.Context, "context")
+        return Work(lambda: self._native.push_reply(context, response_body(response)), json.loads)
+
+    def _record_overflow(self, prompt: Prompt, error: object) -> Work[bool]:
+        context = maker_of(prompt, _native.Context, "context")
+        return Work(lambda: self._native.record_overflow(context, response_text(error)))
+
+    def _messages(self, last: int | None) -> Work[dict[str, dict[str, Any]]]:
+        return Work(
+            lambda: self._native.messages(last),
+            lambda rows: {id: json.loads(text) for id, text in rows},
+        )
+
+    def _search(self, text: str, limit: int) -> Work[list[Found]]:
+        return Work(lambda: self._native.search(text, limit), lambda all: list(map(_found, all)))
+
+    def _get(self, id: str) -> Work[Found | None]:
+        return Work(lambda: self._native.get(id), lambda row: _found(row) if row else None)
+
+    def _recall(self, arguments: str | Mapping[str, Any]) -> Work[str]:
+        return Work(lambda: self._native.recall(response_text(arguments)))
+
+    def _fork(self, name: str, before: str | None) -> "Work[Conversation]":
+        return Work(
+            lambda: self._native.fork(name, before),
+            lambda name: Conversation(self.store, name, **self._options),
+        )
+
+
+def recall_tool(format: Format = "chat") -> dict[str, Any]:
+    """The tool with which a model looks up what has left its prompt, for a request's `tools`."""
+    tool: dict[str, Any] = json.loads(translating(lambda: _native.recall_tool(format)))
+    return tool
+
+
+def _is_ours(name: str, value: object, sent: Mapping[str, Any]) -> bool:
+    """Whether a field holds the messages or has gained a cache marker. Others stay the caller's."""
+    return name in LIST_KEYS or value != sent.get(name)
+
+
+def _found(row: tuple[str, str, str, str]) -> Found:
+    return Found(id=row[0], role=row[1], text=row[2], message=json.loads(row[3]))

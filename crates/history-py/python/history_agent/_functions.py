@@ -1,0 +1,81 @@
+"""The calls that remember nothing."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack, overload
+
+from ._jobs import Work
+from ._options import Compactor, Options, ReadingOptions
+from ._prompt import Given, History, Prompt, PromptList
+from ._results import Counts, Finding
+
+
+@overload
+def compact(history: Mapping[str, Any], /, **options: Unpack[Options]) -> Prompt: ...
+@overload
+def compact(history: Sequence[Any], /, **options: Unpack[Options]) -> PromptList: ...
+def compact(history: History, /, **options: Unpack[Options]) -> Prompt | PromptList:
+    """Brings a request, or a list of messages, within the budget, and repairs it if it is broken.
+
+        body = compact(body, max=32_000, auto=True, stable=True)
+
+    `history` is not changed, and the messages that stay as they were are its own objects. To do
+    this on every turn, use a `Session`.
+
+    Raises `OptionsError`, `InputError` or `OversizeError`.
+    """
+    return _compact(history, options).wait()
+
+
+@overload
+async def acompact(history: Mapping[str, Any], /, **options: Unpack[Options]) -> Prompt: ...
+@overload
+async def acompact(history: Sequence[Any], /, **options: Unpack[Options]) -> PromptList: ...
+async def acompact(history: History, /, **options: Unpack[Options]) -> Prompt | PromptList:
+    """`compact`, for asyncio."""
+    return await _compact(history, options)
+
+
+def check(history: History, /, **options: Unpack[ReadingOptions]) -> list[Finding]:
+    """Lists what the provider would refuse in a request, or in a list of messages.
+
+    Two kinds are only notes: "awaiting-results" and "ends-on-assistant".
+
+    Raises `OptionsError` or `InputError`.
+    """
+    return _check(history, options).wait()
+
+
+async def acheck(history: History, /, **options: Unpack[ReadingOptions]) -> list[Finding]:
+    """`check`, for asyncio."""
+    return await _check(history, options)
+
+
+def count(history: History, /, **options: Unpack[ReadingOptions]) -> Counts:
+    """Counts the tokens of a request, or of a list of messages: `count(body)["total"]`.
+
+    Raises `OptionsError` or `InputError`.
+    """
+    return _count(history, options).wait()
+
+
+async def acount(history: History, /, **options: Unpack[ReadingOptions]) -> Counts:
+    """`count`, for asyncio."""
+    return await _count(history, options)
+
+
+def _compact(history: History, options: Options) -> Work[Prompt | PromptList]:
+    compactor, given = Compactor(options), Given(history)
+    return Work(
+        lambda: compactor.native.compact(given.json),
+        lambda fitted: given.prompt(fitted, compactor.marks_cache),
+        compactor.summarizer,
+    )
+
+
+def _check(history: History, options: ReadingOptions) -> Work[list[Finding]]:
+    return Work(lambda: Compactor(options).native.check(Given(history).json), json.loads)
+
+
+def _count(history: History, options: ReadingOptions) -> Work[Counts]:
+    return Work(lambda: Compactor(options).native.count(Given(history).json), json.loads)

@@ -1,0 +1,160 @@
+"""Waits for the native module's jobs, blocking or in asyncio, and answers their questions."""
+
+import _thread
+import os
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from . import _native
+from ._errors import OptionsError, translating
+from ._options import Fold, Summarizer
+
+# asyncio takes longer to import than all the rest, so it is imported where it is used.
+if TYPE_CHECKING:
+    import asyncio
+
+T = TypeVar("T")
+
+# Python runs its signal handlers between two waits, so this is how soon Ctrl-C takes effect.
+_WAIT_MILLISECONDS = 50
+
+
+def _unchanged(result: Any) -> Any:
+    return result
+
+
+class Work(Generic[T]):
+    """A native call that has yet to be made. Await it, or call `wait`."""
+
+    def __init__(
+        self,
+        start: Callable[[], _native.Job],
+        finish: Callable[[Any], T] = _unchanged,
+        summarizer: Summarizer | None = None,
+    ) -> None:
+        self._start, self._finish = start, finish
+        self._summarizer: Summarizer = summarizer or (lambda fold: None)
+
+    def wait(self) -> T:
+        job = translating(self._start)
+        try:
+            while True:
+                while not job.wait(_WAIT_MILLISECONDS):
+                    pass
+                news = translating(job.take)
+                if not isinstance(news, _native.Question):
+                    return self._finish(news)
+                _ask(self._summarizer, news)
+        finally:
+            job.cancel()
+
+    def __await__(self) -> Generator[Any, None, T]:
+        return self._await().__await__()
+
+    async def _await(self) -> T:
+        job = translating(self._start)
+        try:
+            while True:
+                await _watcher.until_news(job)
+                news = translating(job.take)
+                if not isinstance(news, _native.Question):
+                    return self._finish(news)
+                await _ask_async(self._summarizer, news)
+        finally:
+            job.cancel()
+
+
+def _ask(summarizer: Summarizer, question: _native.Question) -> None:
+    try:
+        prose = summarizer(_fold(question))
+    except Exception as error:
+        return question.fail(_describe(error))
+    if isinstance(prose, Awaitable):
+        if isinstance(prose, Coroutine):
+            prose.close()
+        raise OptionsError("summarize is an async function, which a blocking call cannot await")
+    _answer(question, prose)
+
+
+async def _ask_async(summarizer: Summarizer, question: _native.Question) -> None:
+    import asyncio
+
+    try:
+        # A plain function may block. An async one only makes its coroutine in that thread.
+        prose = await asyncio.to_thread(summarizer, _fold(question))
+        if isinstance(prose, Awaitable):
+            prose = await prose
+    except Exception as error:
+        return question.fail(_describe(error))
+    _answer(question, prose)
+
+
+def _fold(question: _native.Question) -> Fold:
+    return Fold(previous=question.previous, transcript=question.transcript, tokens=question.tokens)
+
+
+def _answer(question: _native.Question, prose: object) -> None:
+    if isinstance(prose, str):
+        question.answer(prose.encode(errors="replace").decode())
+    elif prose is None:
+        question.answer(None)
+    else:
+        question.fail(f"it returned {type(prose).__name__}, not str")
+
+
+def _describe(error: Exception) -> str:
+    """The exception's class and place. Its text may hold a key, and this goes into the report."""
+    import traceback
+
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    return f"it raised {type(error).__name__} at {os.path.basename(last.filename)}:{last.lineno}"
+
+
+class _Watcher:
+    """One thread that wakes the event loops whose jobs have news."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[int, asyncio.Future[None]] = {}
+        self._started = _thread.allocate_lock()
+
+    async def until_news(self, job: _native.Job) -> None:
+        import asyncio
+        import threading
+
+        if self._started.acquire(blocking=False):
+            threading.Thread(target=self._run, name="history-agent", daemon=True).start()
+        woken = self._waiting[job.number] = asyncio.get_running_loop().create_future()
+        try:
+            if not job.watch():
+                await woken
+        finally:
+            del self._waiting[job.number]
+
+    def _run(self) -> None:
+        while True:
+            self._wake(self._waiting.get(_native.next_ready()))
+
+    @staticmethod
+    def _wake(woken: "asyncio.Future[None] | None") -> None:
+        if woken is None:
+            return
+        try:
+            woken.get_loop().call_soon_threadsafe(lambda: woken.done() or woken.set_result(None))
+        except RuntimeError:
+            # The loop has been closed.
+            return
+
+
+_watcher = _Watcher()
+
+
+def _in_child() -> None:
+    global _watcher
+    _native.after_fork()
+    _watcher = _Watcher()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_native.before_fork, after_in_parent=_native.after_fork, after_in_child=_in_child
+    )

@@ -1,0 +1,123 @@
+"""The keywords that describe a compactor. Rust checks them and knows what they mean."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Literal, TypeAlias, TypedDict
+
+from . import _native
+from ._errors import OptionsError, translating
+
+
+class Fold:
+    """One step of a rolling summary: what a summarizer is asked to merge."""
+
+    def __init__(self, *, previous: str, transcript: str, tokens: int) -> None:
+        self.previous = previous
+        """The summary so far, which is empty at the first compaction."""
+        self.transcript = transcript
+        """The messages that have just left, as text, with keys and passwords masked."""
+        self.tokens = tokens
+        """How long the new summary may be. A longer one is cut."""
+
+
+Summarizer: TypeAlias = Callable[[Fold], str | None | Awaitable[str | None]]
+"""Returns the prose that replaces the previous summary, or `None` to leave it to the digest."""
+
+Format: TypeAlias = Literal["chat", "responses", "anthropic", "gemini", "plain"]
+"""A provider's shape of messages."""
+
+
+class ReadingOptions(TypedDict, total=False):
+    """How a request is read and counted."""
+
+    format: Format | None
+    """What to read the messages as. By default it is detected."""
+    model: str | None
+    """The model to count and check for. By default it is the one that the request names."""
+    server: str | None
+    """Whose rules the request must meet, such as "mistral". By default the model's name tells."""
+
+
+class Options(ReadingOptions, total=False):
+    """The options of a compaction, named after the flags of `history-cli`. `None` means unset."""
+
+    auto: bool
+    """Use the best policy that needs no model. The other options override its parts."""
+    max: int | None
+    """Compact above this many tokens. The default is 20,000, or under `auto` the model's limit."""
+    target: int | None
+    """Compact down to this many tokens."""
+    reserve: int | None
+    """Leave this many tokens of the budget for the reply."""
+    max_bytes: int | None
+    """Also compact above this many bytes in the request's body."""
+    pin: str | Sequence[str]
+    """What else stays: "first-user", "id:ID", "tool:NAME". A leading "none" unpins the rest."""
+    pairs: Literal["tools", "turns", "none"] | None
+    """What stays or leaves as one."""
+    oversize: Literal["shorten", "keep", "error"] | None
+    """What to do when the messages that must stay pass `max`."""
+    start_on_user: bool | None
+    """Whether the history starts on a user's message. By default the format decides."""
+    tool_output: str | Sequence[str]
+    """Take a user's message that starts with one of these as a tool's output."""
+    max_result: int | None
+    """Shorten a result that passes this many tokens as it enters."""
+    clear_tool_results: bool
+    """Turn old tool results into stubs before any message leaves."""
+    keep_results: int | None
+    """Never clear this many of the newest results."""
+    keep_tools: str | Sequence[str]
+    """Never clear the results of these tools."""
+    thinking: Literal["keep", "strip"] | None
+    """What a compaction does with signed thinking. By default the model decides."""
+    cache_markers: bool
+    """Place Anthropic's `cache_control` markers where they pay."""
+    summarize: Literal["digest", "model"] | Summarizer | None
+    """Keep one rolling summary: by the digest, by the model at `summary_url`, or by a function."""
+    keep_secrets: bool
+    """Leave keys and passwords unmasked in summaries and recalled passages."""
+    summary_tokens: int | None
+    """The summary's share of the target."""
+    summary_url: str | None
+    """The OpenAI-compatible base URL that `summarize="model"` asks."""
+    summary_model: str | None
+    """The model to ask there."""
+    summary_prompt: str | None
+    """The system prompt for that model."""
+    summary_context: int | None
+    """That model's context size, in tokens."""
+    summary_timeout: float | None
+    """How many seconds one request to it may take."""
+    summary_key: str | None
+    """The bearer token for that URL."""
+    stable: bool
+    """Give the prompt that compacting turn by turn would have reached, so that caches hit."""
+    whole: bool
+    """Read and report every message, even those that are certain to leave."""
+
+
+_LISTS = ("pin", "tool_output", "keep_tools")
+
+
+class Compactor:
+    """Options that have been checked."""
+
+    def __init__(self, options: Mapping[str, object]) -> None:
+        given = {name: value for name, value in options.items() if value is not None}
+        summarize = given.get("summarize")
+        self.summarizer: Summarizer | None = summarize if callable(summarize) else None
+        if self.summarizer is not None:
+            del given["summarize"]
+        self.marks_cache = bool(given.get("cache_markers"))
+        text = "{" + ",".join(_field(name, value) for name, value in given.items()) + "}"
+        self.native = translating(lambda: _native.Compactor(text, self.summarizer is not None))
+
+
+def _field(name: str, value: object) -> str:
+    if name in _LISTS and isinstance(value, str):
+        value = [value]
+    try:
+        return f"{json.dumps(name)}:{json.dumps(value, allow_nan=False)}"
+    except (TypeError, ValueError):
+        raise OptionsError(f"{name} cannot be this {type(value).__name__}") from None

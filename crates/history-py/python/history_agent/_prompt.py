@@ -1,0 +1,91 @@
+"""A history as the caller gives it, and the prompt that goes back in the same shape."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+from . import _native
+from ._errors import InputError, warn
+from ._json import LIST_KEYS, dump, listed, sent_fields
+from ._results import Report
+
+History: TypeAlias = Mapping[str, Any] | Sequence[Any]
+Made = TypeVar("Made", _native.Fitted, _native.Context)
+
+
+class _Reported:
+    _made: _native.Fitted | _native.Context
+
+    @cached_property
+    def report(self) -> Report:
+        """How it was made, and what became of each message."""
+        report: Report = json.loads(self._made.report())
+        return report
+
+
+class Prompt(_Reported, dict[str, Any]):
+    """A request to send. It is a dict that also has a `report`; a copy is a plain dict."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class PromptList(_Reported, list[Any]):
+    """The messages to send. It is a list that also has a `report`; a copy is a plain list."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
+P = TypeVar("P", Prompt, PromptList)
+
+
+def made_by(prompt: P, made: _native.Fitted | _native.Context) -> P:
+    prompt._made = made
+    warn(made.warnings())
+    return prompt
+
+
+def maker_of(prompt: object, kind: type[Made], method: str) -> Made:
+    """The native side of a prompt that `method` returned."""
+    made = getattr(prompt, "_made", None)
+    if not isinstance(made, kind):
+        raise InputError(f"give the very prompt that {method} returned, not a copy")
+    return made
+
+
+class Given:
+    """A request or a list of messages, as it was when the call began."""
+
+    def __init__(self, history: History) -> None:
+        self._request: dict[str, Any] | None = None
+        if not isinstance(history, Mapping):
+            self._messages = listed(history, "a history that is no request")
+            self.json = dump(self._messages, "messages")
+            return
+        self._request, sent = dict(history), sent_fields(history)
+        self._key = next((key for key in LIST_KEYS if key in sent), "")
+        if not self._key:
+            raise InputError(f"the request has none of the fields {', '.join(LIST_KEYS)}")
+        messages = sent[self._key]
+        if self._key == "input" and isinstance(messages, str):
+            self._messages = [{"role": "user", "content": messages}]
+        else:
+            self._messages = listed(messages, f"request[{self._key!r}]")
+        self.json = dump(sent, "request")
+
+    def prompt(self, fitted: _native.Fitted, marks_cache: bool) -> Prompt | PromptList:
+        """All that stays as it was is the caller's own object."""
+        pieces = json.loads(fitted.messages)
+        messages = [self._messages[it] if type(it) is int else it for it in pieces]
+        if self._request is None:
+            return made_by(PromptList(messages), fitted)
+        prompt = Prompt(self._request)
+        if marks_cache:
+            for name, value in json.loads(fitted.frame()).items():
+                if name != self._key and value != json.loads(dump(prompt.get(name), name)):
+                    prompt[name] = value
+        if not (isinstance(prompt[self._key], str) and pieces == [0]):
+            prompt[self._key] = messages
+        return made_by(prompt, fitted)

@@ -1,0 +1,94 @@
+"""The shapes of the dicts that come back. A later release may add keys."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+
+class Outcome(TypedDict):
+    """What became of one message. Its position counts from 0, in the repaired history."""
+
+    position: int
+    id: NotRequired[str]
+    role: str
+    tokens: int
+    fate: Literal["kept", "edited", "summarized", "dropped"]
+    reason: str
+
+
+class Finding(TypedDict):
+    """A rule of the provider's that the message at `position` breaks, or what was done about it."""
+
+    position: int
+    kind: str
+    text: str
+
+
+class Report(TypedDict):
+    """How a prompt was made, as `history-cli compact --report` writes it."""
+
+    format: str
+    model: str | None
+    estimate: bool
+    max: int
+    target: int
+    tokens: int
+    reserved: int
+    over_by: int
+    bytes_over: NotRequired[int]
+    images_over: NotRequired[int]
+    compactions: int
+    summary: str | None
+    warnings: list[str]
+    repairs: list[Finding]
+    pages: int | None
+    whole: bool
+    messages: list[Outcome]
+
+
+class Counts(TypedDict):
+    """The tokens of a request."""
+
+    total: int
+    estimate: bool
+    """Whether any count is an estimate, since the model's vocabulary is not public."""
+    request: int
+    """What is no message: the tools, a top-level system prompt, a schema and the framing."""
+    roles: dict[str, int]
+    messages: list[int]
+
+
+class Call(TypedDict):
+    """A tool call to run. Its arguments are text, usually JSON."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+class Usage(TypedDict):
+    """The provider's counts. Those of the cache are a part of `prompt_tokens`."""
+
+    prompt_tokens: int
+    cached_tokens: int
+    cache_write_tokens: int
+    output_tokens: int
+    summed: bool
+
+
+class Replied(TypedDict):
+    """A reply that has been stored."""
+
+    ids: list[str]
+    text: str
+    calls: list[Call]
+    stop: Literal["end", "calls", "length", "filtered", "paused", "other"]
+    stop_reason: str | None
+    usage: Usage | None
+
+
+class Found(TypedDict):
+    """A stored message, with its text."""
+
+    id: str
+    role: str
+    text: str
+    message: dict[str, Any]

@@ -1,0 +1,144 @@
+//! The options, and what can be done with them alone: compact, check and count.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use history_agent::core::Message;
+use history_agent::format::{Codec, ThinkingBinding, check, thinking_binding};
+use history_agent::{Compacted, Document, Format, Options, Report, Request};
+use pyo3::prelude::*;
+use serde_json::json;
+
+use crate::{failure::Failure, job::Job, process::PerProcess, summarizer::AskCaller};
+
+/// Options that have been checked.
+#[pyclass(frozen, module = "history_agent._native")]
+pub struct Compactor {
+    options: Options,
+    asks_caller: bool,
+    /// A summarizing model's HTTP connections must not be shared with a child.
+    built: PerProcess<history_agent::Compactor>,
+}
+
+impl Compactor {
+    pub fn built(&self, py: Python<'_>) -> Result<history_agent::Compactor, Failure> {
+        self.built.get(py, |_| match self.asks_caller {
+            true => Ok(self.options.compactor_with(AskCaller)?),
+            false => Ok(self.options.compactor()?),
+        })
+    }
+}
+
+#[pymethods]
+impl Compactor {
+    /// With `asks_caller`, its jobs put a `Question` for each summary.
+    #[new]
+    fn new(py: Python<'_>, options: &str, asks_caller: bool) -> Result<Self, Failure> {
+        // By way of a value, so that an error names no line of a text that the caller never saw.
+        let options: serde_json::Value = serde_json::from_str(options).map_err(Failure::options)?;
+        let options = serde_path_to_error::deserialize(options).map_err(Failure::options)?;
+        let compactor = Self { options, asks_caller, built: PerProcess::new() };
+        compactor.built(py).map(|_| compactor)
+    }
+
+    fn compact(&self, py: Python<'_>, request: &[u8]) -> Result<Job, Failure> {
+        let (compactor, request) = (self.built(py)?, request.to_vec());
+        Job::start(py, async move {
+            Ok(Fitted::new(compactor.compact(Document::parse(request)?).await?))
+        })
+    }
+
+    fn check(&self, py: Python<'_>, request: &[u8]) -> Result<Job, Failure> {
+        let (compactor, request) = (self.built(py)?, request.to_vec());
+        Job::start(py, async move {
+            // No rule is about tokens, so no vocabulary need be loaded.
+            let (codec, document, messages) = read(&compactor.with_counter(|_: &str| 0), request)?;
+            Ok(serde_json::to_string(&check(&codec, document.request(), &messages))?)
+        })
+    }
+
+    fn count(&self, py: Python<'_>, request: &[u8]) -> Result<Job, Failure> {
+        let (compactor, request) = (self.built(py)?, request.to_vec());
+        Job::start(py, async move { read(&compactor, request).map(counts) })
+    }
+}
+
+fn read(
+    compactor: &history_agent::Compactor,
+    request: Vec<u8>,
+) -> Result<(Codec, Document, Vec<Message>), Failure> {
+    let document = Document::parse(request)?;
+    let codec = compactor.codec(&document)?;
+    document.check_format(codec.format())?;
+    let messages = document.decode(&codec)?;
+    Ok((codec, document, messages))
+}
+
+/// The JSON of Python's `Counts`.
+fn counts((codec, document, messages): (Codec, Document, Vec<Message>)) -> String {
+    let beside =
+        codec.overhead_beside(codec.overhead(document.request()), document.messages().next());
+    let mut each = Vec::from_iter(messages.iter().map(|message| message.tokens));
+    each.iter_mut().take(document.superseded(codec.format())).for_each(|tokens| *tokens = 0);
+    let mut roles = BTreeMap::<_, u64>::new();
+    for (message, tokens) in messages.iter().zip(&each) {
+        let sum = roles.entry(message.role).or_default();
+        *sum = sum.saturating_add(*tokens);
+    }
+    let counts = json!({
+        "total": each.iter().copied().fold(beside.total(), u64::saturating_add),
+        "estimate": codec.estimates(beside.total(), &messages),
+        "request": beside.total(),
+        "roles": roles,
+        "messages": each,
+    });
+    counts.to_string()
+}
+
+/// A prompt that was made from the caller's messages.
+#[pyclass(frozen, module = "history_agent._native")]
+pub struct Fitted {
+    pub compacted: Arc<Compacted>,
+    /// A JSON list with the index of each message that stays as it was, and any other in full.
+    #[pyo3(get)]
+    messages: String,
+}
+
+impl Fitted {
+    pub fn new(compacted: Compacted) -> Self {
+        let piece = |(origin, message): (Option<usize>, &Message)| {
+            origin.map_or_else(|| message.json.clone(), |index| index.to_string())
+        };
+        let pieces = compacted.origins().into_iter().zip(compacted.messages()).map(piece);
+        let messages = format!("[{}]", Vec::from_iter(pieces).join(","));
+        Self { compacted: Arc::new(compacted), messages }
+    }
+}
+
+#[pymethods]
+impl Fitted {
+    /// The request without its messages, as JSON.
+    fn frame(&self) -> String {
+        self.compacted.request().body(self.compacted.report().format, [""; 0])
+    }
+
+    fn report(&self) -> Result<String, Failure> {
+        Ok(serde_json::to_string(self.compacted.report())?)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        warnings(self.compacted.report())
+    }
+}
+
+/// What a caller should hear of without reading the report.
+pub fn warnings(report: &Report) -> Vec<String> {
+    // Without figures, so that Python shows it once and not on every turn.
+    let over = "the messages that must stay do not fit the budget; the report says by how much";
+    report.warnings.iter().cloned().chain((!report.fits()).then(|| over.into())).collect()
+}
+
+/// Whether `model` refuses its own thinking once anything before that has changed.
+#[pyfunction]
+pub fn binds_thinking(model: &str) -> bool {
+    thinking_binding(Format::Anthropic, &Request::default(), Some(model)) == ThinkingBinding::Bound
+}

@@ -1,0 +1,155 @@
+//! A stored conversation. All its state is in the store, so each call opens it anew.
+
+use std::sync::Arc;
+
+use history_agent::format::{Overflow, Reply};
+use history_agent::{Found, Recall, Request};
+use pyo3::prelude::*;
+
+use crate::compactor::{Compactor, warnings};
+use crate::{failure::Failure, job::Job, store::Store};
+
+/// A conversation in a store.
+#[pyclass(frozen, module = "history_agent._native")]
+pub struct Conversation {
+    store: Py<Store>,
+    name: String,
+    compactor: Py<Compactor>,
+}
+
+impl Conversation {
+    fn start<T, F>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(history_agent::Conversation) -> F + Send + 'static,
+    ) -> Result<Job, Failure>
+    where
+        T: for<'py> IntoPyObject<'py> + Send + 'static,
+        F: Future<Output = Result<T, Failure>> + Send,
+    {
+        let (store, compactor) = (self.store.get().handle(py)?, self.compactor.get().built(py)?);
+        let opening = history_agent::Conversation::open(store, self.name.clone(), compactor);
+        Job::start(py, async move { work(opening.await?).await })
+    }
+}
+
+#[pymethods]
+impl Conversation {
+    #[new]
+    fn new(store: Py<Store>, name: String, compactor: Py<Compactor>) -> Result<Self, Failure> {
+        history_agent::store::check_conversation(&name)?;
+        Ok(Self { store, name, compactor })
+    }
+
+    fn push_all(
+        &self,
+        py: Python<'_>,
+        messages: Vec<String>,
+        key: Option<String>,
+    ) -> Result<Job, Failure> {
+        self.start(py, async move |chat| Ok(chat.push_all(messages, key.as_deref()).await?.ids))
+    }
+
+    fn context(&self, py: Python<'_>, request: String, compact_now: bool) -> Result<Job, Failure> {
+        self.start(py, async move |chat| {
+            let request = Request::parse(request)?;
+            Ok(Context(Arc::new(match compact_now {
+                true => chat.compact(&request).await?,
+                false => chat.context(&request).await?,
+            })))
+        })
+    }
+
+    fn push_reply(&self, py: Python<'_>, context: &Context, body: &[u8]) -> Result<Job, Failure> {
+        let (context, body) = (Arc::clone(&context.0), body.to_vec());
+        self.start(py, async move |chat| {
+            let replied = chat.push_reply(&context, Reply::parse(context.format(), body)).await?;
+            Ok(serde_json::to_string(&replied)?)
+        })
+    }
+
+    fn record_overflow(&self, py: Python<'_>, sent: &Context, body: &str) -> Result<Job, Failure> {
+        let (context, overflow) = (Arc::clone(&sent.0), Overflow::parse(body));
+        self.start(py, async move |chat| {
+            let Some(overflow) = overflow else { return Ok(false) };
+            chat.record_overflow(&context, overflow).await?;
+            Ok(true)
+        })
+    }
+
+    /// The id and the JSON of the `last` messages, or of all.
+    fn messages(&self, py: Python<'_>, last: Option<u64>) -> Result<Job, Failure> {
+        self.start(py, async move |chat| {
+            let length = chat.store().state(chat.name()).await?.map_or(0, |state| state.messages);
+            let first = length.saturating_sub(last.unwrap_or(length)) + 1;
+            let stored = chat.store().read(chat.name(), first..=length).await?;
+            Ok(Vec::from_iter(stored.into_iter().map(|it| (it.id, it.json))))
+        })
+    }
+
+    fn search(&self, py: Python<'_>, text: String, limit: usize) -> Result<Job, Failure> {
+        self.start(py, async move |chat| {
+            Ok(Vec::from_iter(chat.search(&text, limit).await?.into_iter().map(fields)))
+        })
+    }
+
+    fn get(&self, py: Python<'_>, id: String) -> Result<Job, Failure> {
+        self.start(py, async move |chat| Ok(chat.get(&id).await?.map(fields)))
+    }
+
+    fn recall(&self, py: Python<'_>, arguments: String) -> Result<Job, Failure> {
+        self.start(py, async move |chat| Ok(Recall::new(&chat).run(&arguments).await?))
+    }
+
+    fn undo(&self, py: Python<'_>, before: String) -> Result<Job, Failure> {
+        self.start(py, async move |chat| Ok(chat.undo(&before).await?))
+    }
+
+    fn redact(&self, py: Python<'_>, id: String) -> Result<Job, Failure> {
+        self.start(py, async move |chat| Ok(chat.redact(&id).await?))
+    }
+
+    fn fork(&self, py: Python<'_>, name: String, before: Option<String>) -> Result<Job, Failure> {
+        self.start(py, async move |chat| {
+            Ok(chat.fork(name, before.as_deref()).await?.name().to_owned())
+        })
+    }
+
+    fn reset(&self, py: Python<'_>) -> Result<Job, Failure> {
+        self.start(py, async move |chat| Ok(chat.reset().await?))
+    }
+
+    fn delete(&self, py: Python<'_>) -> Result<Job, Failure> {
+        self.start(py, async move |chat| Ok(chat.delete().await?))
+    }
+}
+
+fn fields(Found { id, role, text, json, .. }: Found) -> (String, String, String, String) {
+    (id, role.to_string(), text, json)
+}
+
+/// A prompt that was made from a stored conversation.
+#[pyclass(frozen, module = "history_agent._native")]
+pub struct Context(Arc<history_agent::Context>);
+
+#[pymethods]
+impl Context {
+    /// The request with its messages, as JSON.
+    fn body(&self) -> String {
+        self.0.to_json()
+    }
+
+    fn report(&self) -> Result<String, Failure> {
+        Ok(serde_json::to_string(self.0.report())?)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        warnings(self.0.report())
+    }
+}
+
+/// The definition of the recall tool in `format`, as JSON.
+#[pyfunction]
+pub fn recall_tool(format: &str) -> Result<String, Failure> {
+    Ok(Recall::definition(format.parse().map_err(Failure::options)?))
+}

@@ -1,0 +1,37 @@
+//! The native half of the Python package, imported as `history_agent._native`.
+//!
+//! JSON crosses the border as text, and every call that may take time returns a [`job::Job`].
+//! No thread of ours takes the GIL, and no Python code runs beneath a Rust frame. An interpreter
+//! that exits ends its other threads wherever they are, which Rust frames would not survive.
+#![allow(missing_debug_implementations, reason = "no Rust code can use these types")]
+
+mod compactor;
+mod conversation;
+mod failure;
+mod job;
+mod process;
+mod session;
+mod store;
+mod summarizer;
+
+/// The native half of `history_agent`. It is private, and may change in any release.
+#[pyo3::pymodule(gil_used = true)]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        compactor::{Compactor, Fitted, binds_thinking},
+        conversation::{Context, Conversation, recall_tool},
+        failure::Refused,
+        job::{Job, next_ready},
+        process::{after_fork, before_fork},
+        session::Session,
+        store::Store,
+        summarizer::Question,
+    };
+
+    #[pymodule_export]
+    const RECALL_NAME: &str = history_agent::Recall::NAME;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,84 @@
+//! A session that threads and tasks can share. Its calls take turns.
+
+use std::sync::Arc;
+
+use history_agent::format::{Overflow, Usage};
+use pyo3::prelude::*;
+use tokio::sync::Mutex;
+
+use crate::compactor::{Compactor, Fitted};
+use crate::{failure::Failure, job::Job, process::PerProcess};
+
+type Shared = Arc<Mutex<history_agent::Session>>;
+
+/// Follows one conversation.
+#[pyclass(frozen, module = "history_agent._native")]
+pub struct Session {
+    compactor: Py<Compactor>,
+    shared: PerProcess<Shared>,
+}
+
+impl Session {
+    /// A child goes on from where its parent stood. If that was in the middle of a call, it starts
+    /// anew, which gives the same prompts.
+    fn shared(&self, py: Python<'_>) -> Result<Shared, Failure> {
+        self.shared.get(py, |inherited| {
+            let checkpoint = inherited.and_then(|it| Some(it.try_lock().ok()?.checkpoint()));
+            resume(py, self.compactor.get(), checkpoint.as_deref())
+        })
+    }
+}
+
+fn resume(
+    py: Python<'_>,
+    compactor: &Compactor,
+    checkpoint: Option<&str>,
+) -> Result<Shared, Failure> {
+    let compactor = compactor.built(py)?;
+    let session = checkpoint.map_or_else(|| Ok(compactor.session()), |it| compactor.resume(it))?;
+    Ok(Arc::new(Mutex::new(session)))
+}
+
+#[pymethods]
+impl Session {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        compactor: Py<Compactor>,
+        checkpoint: Option<&str>,
+    ) -> Result<Self, Failure> {
+        let shared = PerProcess::new();
+        shared.get(py, |_| resume(py, compactor.get(), checkpoint))?;
+        Ok(Self { compactor, shared })
+    }
+
+    fn fit(&self, py: Python<'_>, request: &[u8]) -> Result<Job, Failure> {
+        let (session, request) = (self.shared(py)?, request.to_vec());
+        Job::start(py, async move { Ok(Fitted::new(session.lock().await.advance(request).await?)) })
+    }
+
+    fn record_usage(&self, py: Python<'_>, prompt: &Fitted, body: &str) -> Result<Job, Failure> {
+        let (session, prompt) = (self.shared(py)?, Arc::clone(&prompt.compacted));
+        let usage = Usage::parse(body);
+        Job::start(py, async move {
+            let Some(usage) = usage else { return Ok(false) };
+            session.lock().await.record_usage(&prompt, usage);
+            Ok(true)
+        })
+    }
+
+    fn record_overflow(&self, py: Python<'_>, prompt: &Fitted, body: &str) -> Result<Job, Failure> {
+        let (session, prompt) = (self.shared(py)?, Arc::clone(&prompt.compacted));
+        let overflow = Overflow::parse(body);
+        Job::start(py, async move {
+            let Some(overflow) = overflow else { return Ok(false) };
+            session.lock().await.record_overflow(&prompt, overflow)?;
+            Ok(true)
+        })
+    }
+
+    fn checkpoint(&self, py: Python<'_>) -> Result<Job, Failure> {
+        let session = self.shared(py)?;
+        Job::start(py, async move { Ok(session.lock().await.checkpoint()) })
+    }
+}

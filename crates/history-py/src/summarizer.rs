@@ -1,0 +1,74 @@
+//! A summarizer that hands its work to whoever waits for the job.
+//!
+//! The Python function so runs on its caller's thread or event loop, where Ctrl-C, cancellation
+//! and context variables work as usual.
+
+use std::sync::Mutex;
+
+use async_trait::async_trait;
+use history_agent::policy::{Fold, Summarizer, SummarizerError};
+use pyo3::prelude::*;
+use tokio::sync::oneshot;
+
+use crate::{job::MAILBOX, process::lock};
+
+type Answer = Result<Option<String>, String>;
+
+/// Stands for the caller's function.
+pub struct AskCaller;
+
+#[async_trait]
+impl Summarizer for AskCaller {
+    fn name(&self) -> String {
+        "python".into()
+    }
+
+    async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
+        let (sender, answer) = oneshot::channel();
+        let question = Question {
+            previous: fold.previous(),
+            transcript: fold.gone().iter().map(ToString::to_string).collect(),
+            tokens: fold.tokens(),
+            answer: Mutex::new(Some(sender)),
+        };
+        MAILBOX.try_with(|mailbox| mailbox.post(Ok(question)))?;
+        match answer.await {
+            Ok(answer) => Ok(answer?),
+            // The caller has given up and is cancelling the job. Going on would save a compaction
+            // without its summary.
+            Err(_) => std::future::pending().await,
+        }
+    }
+}
+
+/// A job's request for a summary.
+#[pyclass(frozen, module = "history_agent._native")]
+pub struct Question {
+    #[pyo3(get)]
+    previous: String,
+    #[pyo3(get)]
+    transcript: String,
+    #[pyo3(get)]
+    tokens: u64,
+    answer: Mutex<Option<oneshot::Sender<Answer>>>,
+}
+
+#[pymethods]
+impl Question {
+    /// Gives the summary's prose, or leaves it to the digest.
+    fn answer(&self, prose: Option<String>) {
+        self.send(Ok(prose));
+    }
+
+    /// Says why there is no answer.
+    fn fail(&self, why: String) {
+        self.send(Err(why));
+    }
+}
+
+impl Question {
+    fn send(&self, answer: Answer) {
+        // After a timeout nobody listens any more.
+        lock(&self.answer).take().and_then(|sender| sender.send(answer).ok());
+    }
+}

@@ -1,0 +1,136 @@
+"""`Conversation` on each store. Postgres is tested if HISTORY_POSTGRES has its URL."""
+
+import asyncio
+import json
+import os
+import uuid
+
+import pytest
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
+
+import history_agent as ha
+from histories import TOOL, run, step
+
+REQUEST = {"model": "gpt-5", "tools": [TOOL]}
+ASK = {"role": "user", "content": "Stock of A7?"}
+ANSWER = {"role": "assistant", "content": "Twelve."}
+
+
+@pytest.fixture(params=["sqlite", "memory", "postgres"])
+def store(request, tmp_path):
+    if request.param == "postgres":
+        return ha.Store(os.environ.get("HISTORY_POSTGRES") or pytest.skip("there is no Postgres"))
+    return ha.Store(tmp_path / "agent.db" if request.param == "sqlite" else ":memory:")
+
+
+@pytest.fixture
+def chat(store):
+    return ha.Conversation(store, uuid.uuid4().hex, max=2_000, auto=True)
+
+
+def completion(message):
+    choice = {"index": 0, "finish_reason": "stop", "message": message}
+    usage = {"prompt_tokens": 90, "completion_tokens": 3, "total_tokens": 93}
+    fields = {"id": "r", "created": 0, "model": "gpt-5", "object": "chat.completion"}
+    return ChatCompletion(**fields, choices=[choice], usage=usage)
+
+
+def test_a_turn_with_a_call(chat):
+    call, result = step(0)
+    chat.push(ASK)
+    prompt = chat.context({**REQUEST, "timeout": 5})
+    assert prompt == {**REQUEST, "timeout": 5, "messages": [ASK]}
+
+    replied = chat.push_reply(prompt, completion(call))
+    assert set(replied) == ha.Replied.__required_keys__
+    assert set(replied["usage"]) == ha.Usage.__required_keys__
+    assert (replied["stop"], replied["calls"][0]["name"]) == ("calls", "read")
+    with pytest.raises(ha.AwaitingResultsError) as raised:
+        chat.context(REQUEST)
+    assert raised.value.calls == replied["calls"]
+
+    chat.push(result)
+    assert chat.context(REQUEST)["messages"][-1] == result
+    assert chat.messages(last=1) == {"h3": result}
+    assert chat.store.conversations(chat.name[:-1], 1) == {chat.name: 3}
+
+
+def test_a_streams_events_are_a_reply_and_a_late_one_is_refused(chat):
+    def chunk(delta, finish_reason=None):
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        fields = {"id": "r", "created": 0, "model": "gpt-5", "object": "chat.completion.chunk"}
+        return ChatCompletionChunk(**fields, choices=[choice])
+
+    events = [chunk({"role": "assistant", "content": "Twe"}), chunk({"content": "lve."}, "stop")]
+    chat.push(ASK)
+    prompt = chat.context(REQUEST)
+    with pytest.raises(ha.NoReplyError, match="cut off"):
+        chat.push_reply(prompt, events[:1])
+    assert chat.push_reply(prompt, events)["text"] == "Twelve."
+
+    chat.push(ASK)
+    prompt = chat.context(REQUEST)
+    chat.push({"role": "user", "content": "Stop."})
+    with pytest.raises(ha.OutdatedError):
+        chat.push_reply(prompt, completion(ANSWER))
+
+
+def test_what_has_left_the_prompt_can_be_recalled(chat):
+    messages = run(30)["messages"]
+    ids = chat.push_all(messages, key="import")
+    assert chat.push_all(messages, key="import") == ids
+    prompt = chat.context({**REQUEST, "tools": [TOOL, ha.recall_tool()]})
+    assert ha.count(prompt)["total"] <= 2_000 and messages[3] not in prompt["messages"]
+
+    assert ha.recall_tool("anthropic")["name"] == ha.RECALL_NAME
+    assert "ZQ-481" in chat.recall({"query": "locker code"})
+    assert messages[3]["content"][:40] in chat.recall(json.dumps({"id": ids[3]}))
+    assert chat.search("locker", 1) == [chat.get(ids[1])]
+    assert chat.get(ids[1])["message"] == messages[1]
+
+
+def test_an_overflow_shortens_the_next_context(chat):
+    chat.push_all(run(8)["messages"])
+    error = {"error": {"message": "This model's maximum context length is 1500 tokens."}}
+    prompt = chat.context(REQUEST)
+    assert not chat.record_overflow(prompt, "Bad gateway")
+    with pytest.raises(ha.ContextOverflowError) as raised:
+        chat.push_reply(prompt, error)
+    assert raised.value.limit == 1_500
+    with pytest.warns(ha.HistoryWarning, match="overflowed"):
+        assert chat.context(REQUEST).report["tokens"] <= 1_350
+
+
+def test_forking_undoing_redacting_and_deleting_in_asyncio(chat):
+    async def main():
+        asked, answered = await chat.apush(ASK), await chat.apush(ANSWER)
+        fork = await chat.afork(chat.name + "-fork", before=answered)
+        assert await fork.amessages() == {asked: ASK}
+        assert await chat.aundo(answered) == 1
+        assert await chat.aredact(asked) == [asked]
+        assert await chat.asearch("A7") == []
+        await chat.areset()
+        assert (await chat.acontext(REQUEST))["messages"][0]["content"] == "[redacted]"
+        assert (await chat.adelete(), await chat.adelete()) == (True, False)
+        assert (await fork.aget(asked))["text"] == "Stock of A7?"
+
+    asyncio.run(main())
+
+
+def test_refusals_are_typed(chat):
+    with pytest.raises(ha.UnknownMessageError) as unknown:
+        chat.undo("h9")
+    assert unknown.value.id == "h9"
+    for bad in [{"content": "Hi"}, {"role": "user", "content": {1}}]:
+        with pytest.raises(ha.InputError) as raised:
+            chat.push_all([ASK, bad])
+        assert raised.value.position == 1
+    assert chat.messages() == {}
+
+
+def test_a_store_that_cannot_be_used_says_why_and_keeps_the_password(tmp_path):
+    (tmp_path / "notes.txt").write_text("These are notes, not a database. " * 10)
+    for address in [tmp_path / "notes.txt", "mysql://u:hunter2@db", "postgres://u:hunter2@/?a=b"]:
+        with pytest.raises(ha.StoreError) as raised:
+            ha.Store(address).conversations()
+        assert "hunter2" not in str(raised.value)
