@@ -13,8 +13,8 @@ use crate::{failure::Failure, job::Job, process::PerProcess, summarizer::AskCall
 /// Options that have been checked.
 #[pyclass(frozen, module = "history_agent._native")]
 pub struct Compactor {
-    options: Options,
-    asks_caller: bool,
+    pub options: Options,
+    pub asks_caller: bool,
     /// A summarizing model's HTTP connections must not be shared with a child.
     built: PerProcess<history_agent::Compactor>,
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use pyo3::{IntoPyObjectExt, prelude::*};
 use tokio::task::AbortHandle;
 
-use crate::failure::Failure;
 use crate::process::{Process, lock};
+use crate::{failure::Failure, summarizer::Question};
 
 /// A job's result, its failure, or a question that it needs answered to go on.
 type News = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyAny>> + Send>;
@@ -109,16 +109,25 @@ impl Mailbox {
         let mut content = lock(&self.content);
         content.news = Some(Box::new(|py| news?.into_py_any(py)));
         if std::mem::take(&mut content.is_watched) {
-            self.process.ready.0.send(self.number).ok();
+            self.process.ready.0.send(Ready::Job(self.number)).ok();
         }
         drop(content);
         self.filled.notify_one();
     }
 }
 
-/// Waits without the GIL until a watched job has news, and returns its number.
+/// Something for Python's watching thread to do.
+#[derive(IntoPyObject)]
+pub enum Ready {
+    /// The watched job of this number has news.
+    Job(u64),
+    /// The proxy of this number wants a summary.
+    Summary(u64, Question),
+}
+
+/// Waits without the GIL until there is something to do.
 #[pyfunction]
-pub fn next_ready(py: Python<'_>) -> Result<u64, Failure> {
+pub fn next_ready(py: Python<'_>) -> Result<Ready, Failure> {
     let (_, ready) = &Process::current(py)?.ready;
     py.detach(|| lock(ready).recv()).map_err(Failure::internal)
 }

@@ -10,6 +10,7 @@ mod conversation;
 mod failure;
 mod job;
 mod process;
+mod proxy;
 mod session;
 mod store;
 mod summarizer;
@@ -24,6 +25,7 @@ mod _native {
         failure::Refused,
         job::{Job, next_ready},
         process::{after_fork, before_fork},
+        proxy::{Exchange, Proxy, Tap, is_overflow},
         session::Session,
         store::Store,
         summarizer::Question,

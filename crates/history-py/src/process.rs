@@ -11,8 +11,8 @@ use pyo3::prelude::*;
 use tokio::runtime::{self, Runtime};
 use tokio::task::JoinHandle;
 
-use crate::failure::Failure;
 use crate::store::{Closed, Connection};
+use crate::{failure::Failure, job::Ready};
 
 /// The threads of this process, and what they share.
 pub struct Process {
@@ -20,10 +20,12 @@ pub struct Process {
     /// Held for reading whenever a job computes, so that a fork can wait until none does. The
     /// child would otherwise inherit locks that nobody will release, such as a vocabulary's.
     computing: RwLock<()>,
+    /// The same for the proxy, which computes on threads of its own.
+    pub exchanging: tokio::sync::RwLock<()>,
     /// The connections to SQLite files.
     pub files: Mutex<Vec<Weak<Connection>>>,
-    /// The numbers of the jobs that have news for an event loop.
-    pub ready: (mpsc::Sender<u64>, Mutex<mpsc::Receiver<u64>>),
+    /// What Python's watching thread has to act on.
+    pub ready: (mpsc::Sender<Ready>, Mutex<mpsc::Receiver<Ready>>),
 }
 
 static CURRENT: PerProcess<&'static Process> = PerProcess::new();
@@ -38,6 +40,7 @@ impl Process {
             Ok(&*Box::leak(Box::new(Self {
                 runtime: runtime.map_err(Failure::internal)?,
                 computing: RwLock::default(),
+                exchanging: Default::default(),
                 files: Mutex::default(),
                 ready: (sender, Mutex::new(receiver)),
             })))
@@ -107,6 +110,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Holds all jobs still until it is dropped.
 struct Pause {
     _files: Vec<Closed>,
+    _exchanging: tokio::sync::RwLockWriteGuard<'static, ()>,
     _computing: RwLockWriteGuard<'static, ()>,
 }
 
@@ -123,8 +127,9 @@ pub fn before_fork(py: Python<'_>) {
     let Some(process) = CURRENT.own(py) else { return };
     let files: Vec<Arc<_>> = lock(&process.files).iter().filter_map(Weak::upgrade).collect();
     let _files = files.iter().map(|file| process.runtime.block_on(file.close())).collect();
+    let _exchanging = process.exchanging.blocking_write();
     let _computing = process.computing.write().unwrap_or_else(PoisonError::into_inner);
-    PAUSE.set(Some(Pause { _files, _computing }));
+    PAUSE.set(Some(Pause { _files, _exchanging, _computing }));
 }
 
 /// Lets the parent's jobs go on. A child leaves them as they are.

@@ -1,7 +1,4 @@
-//! A summarizer that hands its work to whoever waits for the job.
-//!
-//! The Python function so runs on its caller's thread or event loop, where Ctrl-C, cancellation
-//! and context variables work as usual.
+//! Summarizers that put their question to a Python function, without calling it themselves.
 
 use std::sync::Mutex;
 
@@ -10,38 +7,67 @@ use history_agent::policy::{Fold, Summarizer, SummarizerError};
 use pyo3::prelude::*;
 use tokio::sync::oneshot;
 
-use crate::{job::MAILBOX, process::lock};
+use crate::job::{MAILBOX, Ready};
+use crate::process::{Process, lock};
 
 type Answer = Result<Option<String>, String>;
 
-/// Stands for the caller's function.
+/// What reports and checkpoints call either summarizer.
+const NAME: &str = "python";
+
+/// Asks whoever waits for the job. The function so runs on its caller's thread or event loop,
+/// where Ctrl-C, cancellation and context variables work as usual.
 pub struct AskCaller;
 
 #[async_trait]
 impl Summarizer for AskCaller {
     fn name(&self) -> String {
-        "python".into()
+        NAME.into()
     }
 
     async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
-        let (sender, answer) = oneshot::channel();
-        let question = Question {
-            previous: fold.previous(),
-            transcript: fold.gone().iter().map(ToString::to_string).collect(),
-            tokens: fold.tokens(),
-            answer: Mutex::new(Some(sender)),
-        };
-        MAILBOX.try_with(|mailbox| mailbox.post(Ok(question)))?;
-        match answer.await {
-            Ok(answer) => Ok(answer?),
-            // The caller has given up and is cancelling the job. Going on would save a compaction
-            // without its summary.
-            Err(_) => std::future::pending().await,
-        }
+        ask(fold, |question| Ok(MAILBOX.try_with(|mailbox| mailbox.post(Ok(question)))?)).await
     }
 }
 
-/// A job's request for a summary.
+/// Asks the watching thread, since a proxy prepares its summaries while no call waits.
+pub struct AskInBackground {
+    pub process: &'static Process,
+    pub proxy: u64,
+}
+
+#[async_trait]
+impl Summarizer for AskInBackground {
+    fn name(&self) -> String {
+        NAME.into()
+    }
+
+    async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
+        let (ready, _) = &self.process.ready;
+        ask(fold, |question| Ok(ready.send(Ready::Summary(self.proxy, question))?)).await
+    }
+}
+
+async fn ask(
+    fold: &Fold<'_>,
+    put: impl FnOnce(Question) -> Result<(), SummarizerError>,
+) -> Result<Option<String>, SummarizerError> {
+    let (sender, answer) = oneshot::channel();
+    put(Question {
+        previous: fold.previous(),
+        transcript: fold.gone().iter().map(ToString::to_string).collect(),
+        tokens: fold.tokens(),
+        answer: Mutex::new(Some(sender)),
+    })?;
+    match answer.await {
+        Ok(answer) => Ok(answer?),
+        // The caller has given up and is cancelling the job. Going on would save a compaction
+        // without its summary.
+        Err(_) => std::future::pending().await,
+    }
+}
+
+/// A request for a summary.
 #[pyclass(frozen, module = "history_agent._native")]
 pub struct Question {
     #[pyo3(get)]

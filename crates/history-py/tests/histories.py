@@ -56,3 +56,15 @@ def turns(request):
     for at, message in enumerate(messages):
         if at and message["role"] == "assistant" and messages[at - 1]["role"] != "assistant":
             yield {**request, "messages": messages[:at]}
+
+
+# What the hosts are asked and held to. The whole history comes to about four times `MAX`.
+MAX = 4_000
+BUDGET = {"max": MAX, "auto": True}
+SYSTEM = "You audit depots."
+QUESTIONS = ["Check every depot. My locker code is ZQ-481.", *(f"Go on, {n}." for n in range(7))]
+
+
+def read(path: str) -> str:
+    """Reads a file."""
+    return text(path, 200)

@@ -1,7 +1,9 @@
 """Waits for the native module's jobs, blocking or in asyncio, and answers their questions."""
 
 import _thread
+import itertools
 import os
+import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -110,19 +112,65 @@ def _describe(error: Exception) -> str:
     return f"it raised {type(error).__name__} at {os.path.basename(last.filename)}:{last.lineno}"
 
 
+class Background:
+    """A summarizer that is asked while no call waits for it."""
+
+    _all: "weakref.WeakValueDictionary[int, Background]" = weakref.WeakValueDictionary()
+    _numbers = itertools.count()
+
+    def __init__(self, summarizer: Summarizer) -> None:
+        self.number, self._summarizer = next(self._numbers), summarizer
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._all[self.number] = self
+
+    def expect_questions(self) -> None:
+        """An async function may use a client that is tied to its loop, so that is noted."""
+        import asyncio
+
+        _watcher.start()
+        self._loop = asyncio._get_running_loop()
+
+    @classmethod
+    def answer(cls, number: int, question: _native.Question) -> None:
+        if background := cls._all.get(number):
+            _ask(background._summarize, question)
+
+    def _summarize(self, fold: Fold) -> str | None:
+        import asyncio
+
+        prose, loop = self._summarizer(fold), self._loop
+        if not isinstance(prose, Awaitable):
+            return prose
+
+        async def awaited() -> str | None:
+            return await prose
+
+        if loop is None or loop.is_closed():
+            return asyncio.run(awaited())
+        return asyncio.run_coroutine_threadsafe(awaited(), loop).result()
+
+
+def _start_thread(work: Callable[..., None], *arguments: object) -> None:
+    import threading
+
+    threading.Thread(target=work, args=arguments, name="history-agent", daemon=True).start()
+
+
 class _Watcher:
-    """One thread that wakes the event loops whose jobs have news."""
+    """One thread that wakes the event loops whose jobs have news, and starts summaries."""
 
     def __init__(self) -> None:
         self._waiting: dict[int, asyncio.Future[None]] = {}
         self._started = _thread.allocate_lock()
 
+    def start(self) -> None:
+        if self._started.acquire(blocking=False):
+            _start_thread(self._run)
+
     async def until_news(self, job: _native.Job) -> None:
         import asyncio
-        import threading
 
-        if self._started.acquire(blocking=False):
-            threading.Thread(target=self._run, name="history-agent", daemon=True).start()
+        self.start()
         woken = self._waiting[job.number] = asyncio.get_running_loop().create_future()
         try:
             if not job.watch():
@@ -132,14 +180,23 @@ class _Watcher:
 
     def _run(self) -> None:
         while True:
-            self._wake(self._waiting.get(_native.next_ready()))
+            match _native.next_ready():
+                case int(number):
+                    self._wake(self._waiting.get(number))
+                case number, question:
+                    _start_thread(Background.answer, number, question)
 
     @staticmethod
     def _wake(woken: "asyncio.Future[None] | None") -> None:
         if woken is None:
             return
+
+        def wake() -> None:
+            if not woken.done():
+                woken.set_result(None)
+
         try:
-            woken.get_loop().call_soon_threadsafe(lambda: woken.done() or woken.set_result(None))
+            woken.get_loop().call_soon_threadsafe(wake)
         except RuntimeError:
             # The loop has been closed.
             return

@@ -1,0 +1,75 @@
+"""What the frameworks' adapters share: a request is described in a provider's format, and fitted.
+
+Each message of the description says which of the framework's it stands for. An edit leaves unknown
+fields alone, so that also tells where an edited message came from.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from . import _native
+from ._jobs import Work
+from ._json import dump, response_body, response_text
+from ._proxy import Exchange, Proxy
+
+ORIGIN = "history_origin"
+
+# The path that tells the proxy the format, and the field with the messages.
+_ROUTES = {"chat": ("/chat/completions", "messages"), "responses": ("/responses", "input")}
+
+
+class Sent(NamedTuple):
+    """A message of the prompt."""
+
+    origin: int | None
+    """The index of the described message that it comes from. A summary has none."""
+    message: dict[str, Any]
+
+
+class Fitter:
+    """Fits the requests of any number of conversations."""
+
+    def __init__(self, format: Literal["chat", "responses"], options: Mapping[str, object]) -> None:
+        self._path, self._key = _ROUTES[format]
+        self._model = options.get("model")
+        # The framework meets its server's rules. Some providers need a user's message first.
+        options = {"server": "generic", "start_on_user": True, **options}
+        self._proxy = Proxy(options)
+        # The description hides that the provider is Anthropic, where this would be the default.
+        self._stripping = Proxy({"thinking": "strip", **options})
+
+    def begin(
+        self, model: str | None, fields: Mapping[str, Any], messages: Sequence[Mapping[str, Any]]
+    ) -> Work[Exchange]:
+        marked = [{**message, ORIGIN: index} for index, message in enumerate(messages)]
+        body = dump({"model": model or "", **fields, self._key: marked}, "request")
+        strips = _native.binds_thinking(str(self._model or model or ""))
+        return (self._stripping if strips else self._proxy).exchange(self._path, [], body)
+
+    def prompt(self, exchange: Exchange) -> list[Sent] | None:
+        """The messages to send, or `None` for those that were described."""
+        body = exchange.native.body()
+        if body is None:
+            return None
+        return [Sent(message.pop(ORIGIN, None), message) for message in json.loads(body)[self._key]]
+
+
+def is_overflow(error: Exception, own_kind: type[Exception]) -> bool:
+    """A framework knows the words of only some servers, and we may not know all of its."""
+    return isinstance(error, own_kind) or _native.is_overflow(response_text(error))
+
+
+def shorten(exchange: Exchange, overflow: Exception) -> Work[Any]:
+    """Gives "resend" if there is a shorter prompt. With this status, any text is an overflow."""
+    return exchange.next(413, response_body(overflow))
+
+
+def record_usage(exchange: Exchange, prompt_tokens: int | None) -> None:
+    """Ends an exchange in the Chat format that the provider accepted."""
+    reply: dict[str, Any] = {"choices": [{"message": {"role": "assistant", "content": "."}}]}
+    if prompt_tokens:
+        reply["usage"] = {"prompt_tokens": prompt_tokens}
+    tap = exchange.native.tap(200, [])
+    tap.push(dump(reply, "reply"))
+    tap.close()

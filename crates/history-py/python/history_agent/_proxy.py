@@ -1,0 +1,51 @@
+"""The proxy's logic, which every adapter shares: find the conversation, fit, retry, read usage."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from . import _native
+from ._errors import translating, warn
+from ._jobs import Background, Work
+from ._options import Compactor
+
+Headers = list[tuple[bytes, bytes]]
+Next = Literal["resend", "previous", "deliver"]
+
+
+class Proxy:
+    """Keeps a session for each conversation that it is shown, and tells them by their histories."""
+
+    def __init__(self, options: Mapping[str, object]) -> None:
+        compactor = Compactor(options)
+        self._background = Background(compactor.summarizer) if compactor.summarizer else None
+        number = self._background.number if self._background else 0
+        self._native = _native.Proxy(compactor.native, number)
+
+    def reads(self, method: str, url: str) -> bool:
+        return method.upper() == "POST" and translating(lambda: self._native.reads(url))
+
+    def exchange(self, url: str, headers: Headers, body: bytes) -> "Work[Exchange]":
+        if self._background:
+            self._background.expect_questions()
+        return Work(
+            lambda: self._native.exchange(url, headers, body),
+            lambda native: Exchange(self._native, native),
+        )
+
+
+class Exchange:
+    """One request, through all its tries."""
+
+    def __init__(self, proxy: _native.Proxy, native: _native.Exchange) -> None:
+        self._proxy, self.native = proxy, native
+        warn(proxy.take_warnings())
+
+    def next(self, status: int, body: bytes) -> Work[Next]:
+        """What to do about a refusal. After "resend", `native.body()` has changed."""
+
+        def finish(result: tuple[Next, _native.Exchange]) -> Next:
+            step, self.native = result
+            warn(self._proxy.take_warnings())
+            return step
+
+        return Work(lambda: self.native.next(status, body), finish)

@@ -1,0 +1,154 @@
+"""Keeps the runs of the OpenAI Agents SDK within a budget, and their history in a database.
+
+config = RunConfig(call_model_input_filter=InputFilter(max=32_000, auto=True))
+await Runner.run(agent, "Audit the depots.", run_config=config)
+
+session = DurableSession("agent.db", "c1", max=32_000, auto=True)
+await Runner.run(agent, "Where is order A-17?", session=session)
+"""
+
+import os
+import uuid
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from agents import Agent, FunctionTool, Handoff, SessionSettings, TResponseInputItem
+from agents.models import get_default_model
+from agents.models.fake_id import FAKE_RESPONSES_ID
+from agents.run import CallModelData, ModelInputData
+
+from ._conversation import Conversation, Store, recall_tool
+from ._errors import AwaitingResultsError
+from ._frameworks import Fitter, Sent
+from ._functions import acompact
+from ._options import Options
+
+__all__ = ["DurableSession", "InputFilter"]
+
+
+class InputFilter:
+    """A `call_model_input_filter`, which fits every model call of any number of runs.
+
+    The SDK shows a filter no reply and no refusal, and not the model of the `RunConfig`, so give
+    `max`, and `model` if the agent does not name it. It is not for a history that OpenAI keeps
+    (`previous_response_id`, `conversation_id`).
+    """
+
+    def __init__(self, **options: Unpack[Options]) -> None:
+        self._fitter = Fitter("responses", options)
+
+    async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
+        """The items that fit. Those that stay as they were are the run's own."""
+        given = data.model_data
+        items: list[Any] = given.input
+        # Such results answer calls that the provider holds.
+        if items and str(items[0].get("type")).endswith("_output"):
+            return given
+        fields = {"instructions": given.instructions or "", "tools": _tools(data.agent)}
+        prompt = self._fitter.prompt(await self._fitter.begin(_model(data.agent), fields, items))
+        if prompt is None:
+            return given
+
+        def restore(sent: Sent) -> Any:
+            own = None if sent.origin is None else items[sent.origin]
+            return own if own == sent.message else sent.message
+
+        return ModelInputData(input=list(map(restore, prompt)), instructions=given.instructions)
+
+
+def _model(agent: Agent[Any]) -> str | None:
+    name = getattr(agent.model, "model", agent.model) or get_default_model()
+    return name if isinstance(name, str) else None
+
+
+def _tools(agent: Agent[Any]) -> list[dict[str, Any]]:
+    """Those of MCP servers are not among them: to list them would take a request."""
+    tools = [it for it in agent.tools if isinstance(it, FunctionTool)]
+    described = [(it.name, it.description, it.params_json_schema) for it in tools]
+    for it in agent.handoffs:
+        if isinstance(it, Handoff):
+            described.append((it.tool_name, it.tool_description, it.input_json_schema))
+        else:
+            described.append((it.name, Handoff.default_tool_description(it), {}))
+    return [
+        {"type": "function", "name": name, "description": description, "parameters": schema}
+        for name, description, schema in described
+    ]
+
+
+class DurableSession:
+    """A session of the SDK's that is kept in a `Conversation`. Compaction deletes nothing from it.
+
+    The SDK reads a session only when a run starts, so that is when it is compacted. The budget
+    covers the history alone; `reserve` room for the instructions, the tools and the run. For runs
+    that outgrow that, give `compact=False` and use an `InputFilter`.
+    """
+
+    session_settings: SessionSettings | None = None
+
+    def __init__(
+        self,
+        store: Store | str | os.PathLike[str],
+        session_id: str,
+        *,
+        compact: bool = True,
+        **options: Unpack[Options],
+    ) -> None:
+        self.session_id, self._compacts = session_id, compact
+        self._options: Options = {"format": "responses", "server": "generic", **options}
+        self.conversation = Conversation(store, session_id, **self._options)
+        """For searching, redacting and forking."""
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """The history that fits the budget, or with a `limit` the latest items as stored."""
+        if limit is not None or not self._compacts:
+            items = list((await self.conversation.amessages(limit)).values())
+        elif not await self.conversation.amessages(last=1):
+            items = []
+        else:
+            try:
+                items = (await self.conversation.acontext({"input": []}))["input"]
+            except AwaitingResultsError:
+                # A run was interrupted, and the SDK will answer or drop its calls.
+                stored = list((await self.conversation.amessages()).values())
+                items = await acompact(stored, **self._options)
+        return [_as_added(item) for item in items]
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        """Stores all of `items` or none."""
+        await self.conversation.apush_all([_as_stored(item) for item in items])
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        """Removes the newest item, and returns it."""
+        for id, item in (await self.conversation.amessages(last=1)).items():
+            await self.conversation.aundo(id)
+            popped: TResponseInputItem = _as_added(item)
+            return popped
+        return None
+
+    async def clear_session(self) -> None:
+        """Erases the conversation."""
+        await self.conversation.adelete()
+
+    def recall_tool(self) -> FunctionTool:
+        """A tool for the agent, with which it looks up what has left its prompt."""
+        tool = recall_tool("responses")
+        return FunctionTool(
+            name=tool["name"],
+            description=tool["description"],
+            params_json_schema=tool["parameters"],
+            on_invoke_tool=lambda context, arguments: self.conversation.arecall(arguments),
+            strict_json_schema=False,
+        )
+
+
+def _as_stored(item: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Over Chat Completions the SDK gives every item the same id, but a store's ids are unique."""
+    if item.get("id") != FAKE_RESPONSES_ID:
+        return item
+    return {**item, "id": FAKE_RESPONSES_ID + uuid.uuid4().hex}
+
+
+def _as_added(item: dict[str, Any]) -> Any:
+    is_fake = str(item.get("id")).startswith(FAKE_RESPONSES_ID)
+    return {**item, "id": FAKE_RESPONSES_ID} if is_fake else item

@@ -1,0 +1,173 @@
+//! The proxy's logic for the adapters, which do the sending themselves.
+
+use std::mem;
+use std::sync::{Arc, Mutex};
+
+use history_proxy::Next;
+use history_proxy::http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode};
+use pyo3::{prelude::*, types::PyBytes};
+
+use crate::process::{PerProcess, Process, lock};
+use crate::{compactor::Compactor, failure::Failure, job::Job, summarizer::AskInBackground};
+
+type Headers = Vec<(Vec<u8>, Vec<u8>)>;
+
+/// Tells the conversations of one adapter apart, and keeps a session for each.
+#[pyclass(frozen, module = "history_agent._native")]
+pub struct Proxy {
+    compactor: Py<Compactor>,
+    /// What `next_ready` calls it.
+    number: u64,
+    running: PerProcess<Running>,
+}
+
+#[derive(Clone)]
+struct Running {
+    proxy: history_proxy::Proxy,
+    warnings: Arc<Mutex<Vec<String>>>,
+}
+
+impl Proxy {
+    fn running(&self, py: Python<'_>) -> Result<Running, Failure> {
+        self.running.get(py, |_| {
+            let Compactor { options, asks_caller, .. } = self.compactor.get();
+            let proxy = match asks_caller {
+                true => {
+                    let ask =
+                        AskInBackground { process: Process::current(py)?, proxy: self.number };
+                    let digest = options.compactor_with(history_agent::policy::Digest)?;
+                    let slow = options.compactor_with(ask)?;
+                    history_proxy::Proxy::new(digest).with_slow_compactor(slow)
+                }
+                false => history_proxy::Proxy::from_options(options)?,
+            };
+            let warnings = Arc::<Mutex<Vec<String>>>::default();
+            let noted = Arc::clone(&warnings);
+            let proxy = proxy.trust_usage().with_warnings(move |it| lock(&noted).push(it.into()));
+            Ok(Running { proxy, warnings })
+        })
+    }
+}
+
+#[pymethods]
+impl Proxy {
+    #[new]
+    fn new(compactor: Py<Compactor>, number: u64) -> Self {
+        Self { compactor, number, running: PerProcess::new() }
+    }
+
+    /// Whether a `POST` to `url` is a request to a model.
+    fn reads(&self, py: Python<'_>, url: &str) -> Result<bool, Failure> {
+        let proxy = self.running(py)?.proxy;
+        Ok(Request::post(url).body(()).is_ok_and(|request| proxy.reads(&request.into_parts().0)))
+    }
+
+    /// Takes a request that it `reads`. The URL and the headers tell whose it is.
+    fn exchange(
+        &self,
+        py: Python<'_>,
+        url: &str,
+        headers: Headers,
+        body: &[u8],
+    ) -> Result<Job, Failure> {
+        let (mut head, ()) = Request::post(url).body(()).map_err(Failure::internal)?.into_parts();
+        head.headers = header_map(headers);
+        let (proxy, body, process) =
+            (self.running(py)?.proxy, body.to_vec(), Process::current(py)?);
+        Job::start(py, async move {
+            let _exchanging = process.exchanging.read().await;
+            Ok(Exchange::new(proxy.exchange(&head, body.into()).await))
+        })
+    }
+
+    /// The warnings since it was last asked.
+    fn take_warnings(&self, py: Python<'_>) -> Result<Vec<String>, Failure> {
+        let warnings = self.running(py)?.warnings;
+        Ok(mem::take(&mut lock(&warnings)))
+    }
+}
+
+/// One try of a request. It ends with `next` or `tap`.
+#[pyclass(frozen, module = "history_agent._native")]
+pub struct Exchange(Mutex<Option<history_proxy::Exchange>>);
+
+impl Exchange {
+    fn new(exchange: history_proxy::Exchange) -> Self {
+        Self(Mutex::new(Some(exchange)))
+    }
+
+    fn take(&self) -> Result<history_proxy::Exchange, Failure> {
+        lock(&self.0).take().ok_or_else(|| Failure::internal("the exchange has ended"))
+    }
+}
+
+#[pymethods]
+impl Exchange {
+    /// The JSON to send, or `None` for the request as it came.
+    fn body<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyBytes>> {
+        Some(PyBytes::new(py, lock(&self.0).as_ref()?.body()?))
+    }
+
+    /// What was done, as the proxy's header says it.
+    fn outcome(&self) -> String {
+        lock(&self.0).as_ref().map(history_proxy::Exchange::outcome).unwrap_or_default()
+    }
+
+    /// Whether `next` should see a response with this status.
+    fn inspects(&self, status: u16) -> bool {
+        lock(&self.0).as_ref().is_some_and(|exchange| exchange.inspects(status_code(status)))
+    }
+
+    /// Gives "resend", "previous" or "deliver", and the exchange to go on with. `body` is unpacked.
+    fn next(&self, py: Python<'_>, status: u16, body: &[u8]) -> Result<Job, Failure> {
+        let (mut exchange, body, process) = (self.take()?, body.to_vec(), Process::current(py)?);
+        Job::start(py, async move {
+            let _exchanging = process.exchanging.read().await;
+            let next = match exchange.next(status_code(status), &HeaderMap::new(), &body).await {
+                Next::Resend => "resend",
+                Next::DeliverPrevious => "previous",
+                _ => "deliver",
+            };
+            Ok((next, Self::new(exchange)))
+        })
+    }
+
+    /// The listener for the response that is delivered.
+    fn tap(&self, status: u16, headers: Headers) -> Result<Tap, Failure> {
+        Ok(Tap(Mutex::new(Some(self.take()?.tap(status_code(status), &header_map(headers))))))
+    }
+}
+
+/// Reads the usage out of a reply.
+#[pyclass(frozen, module = "history_agent._native")]
+pub struct Tap(Mutex<Option<history_proxy::Tap>>);
+
+#[pymethods]
+impl Tap {
+    fn push(&self, bytes: &[u8]) {
+        lock(&self.0).iter_mut().for_each(|tap| tap.push(bytes));
+    }
+
+    /// Records what it has heard. Doing so again changes nothing.
+    fn close(&self) {
+        lock(&self.0).take();
+    }
+}
+
+/// Whether a provider's error says that the prompt was too long.
+#[pyfunction]
+pub fn is_overflow(body: &str) -> bool {
+    history_agent::format::Overflow::parse(body).is_some()
+}
+
+fn status_code(status: u16) -> StatusCode {
+    StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY)
+}
+
+/// A header that HTTP does not allow is the client's to refuse.
+fn header_map(headers: Headers) -> HeaderMap {
+    let header = |(name, value): (Vec<u8>, Vec<u8>)| {
+        HeaderName::from_bytes(&name).ok().zip(HeaderValue::from_bytes(&value).ok())
+    };
+    headers.into_iter().filter_map(header).collect()
+}
