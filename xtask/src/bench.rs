@@ -1,13 +1,15 @@
 //! Builds the benchmarks in `xtask/bench`, and runs them.
 
+mod python;
+
 use std::{env::consts::EXE_SUFFIX, process::Command};
 
 use anyhow::{Result, ensure};
 
 use crate::shell::{cargo, root, run};
 
-pub const NAMES: [&str; 8] =
-    ["window", "compact", "file", "parallel", "scaling", "auto", "session", "resume"];
+pub const NAMES: [&str; 9] =
+    ["window", "compact", "file", "parallel", "scaling", "auto", "session", "resume", "python"];
 
 /// Runs those in `names`, or all if there are none. A missed target does not stop the rest.
 pub fn all(names: &[String]) -> Result<()> {
@@ -28,6 +30,7 @@ pub fn all(names: &[String]) -> Result<()> {
             "resume" => {
                 run(&mut cargo("bench --package history-agent --features sqlite --bench resume"))
             }
+            "python" => python::bench(),
             _ => run(Command::new(built("history-bench")).arg(name).arg(built("history-cli"))),
         };
         outcome.inspect_err(|error| eprintln!("{error:#}")).is_err()

@@ -1,4 +1,7 @@
-//! Uses the crates as a stranger would: from their packages and from git, outside the checkout.
+//! Uses the crates and the Python package as a stranger would: from their packages and from git,
+//! outside the checkout.
+
+mod python;
 
 use std::{fs, path::Path, process::Command};
 
@@ -6,10 +9,15 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::readme;
-use crate::shell::{BINARIES, LIBRARIES, cargo, metadata, read, root, run};
+use crate::shell::{BINARIES, LIBRARIES, cargo, metadata, read, root, run, without_own_package};
 
 /// Those that show how to use the command.
 const READMES: [&str; 2] = ["README.md", "crates/history-cli/README.md"];
+
+/// Our libraries: those that the release had, and the later ones.
+fn libraries() -> impl Iterator<Item = &'static str> {
+    LIBRARIES.into_iter().chain(["proxy"])
+}
 
 /// What nobody should have to compile without asking for it.
 const HEAVY: [&str; 4] = ["reqwest", "rustls", "rusqlite", "tokio-postgres"];
@@ -19,7 +27,7 @@ pub fn all() -> Result<()> {
     let (repository, outside) = (scratch.path().join("repository"), scratch.path().join("outside"));
     copy_checkout(&repository)?;
     // Every package is built below. Cargo's own check would compile all dependencies once more.
-    let package = "package --workspace --locked --no-verify --target-dir";
+    let package = "package --workspace --exclude history-py --locked --no-verify --target-dir";
     let packaged = scratch.path().join("packaged");
     run(cargo_in(&repository, package).arg(&packaged))?;
     unpack(&packaged, &outside)?;
@@ -29,21 +37,27 @@ pub fn all() -> Result<()> {
     run(cargo_in(&outside, install).args(["--path", "history-cli"]))?;
     use_installed(&outside)?;
     // Or cargo would take our crates as it built them from an earlier commit.
-    let ours = LIBRARIES.iter().chain(&["cli"]).map(|name| format!("--package=history-{name}"));
+    let ours = libraries().chain(["cli"]).map(|name| format!("--package=history-{name}"));
     run(cargo_in(&repository, "clean").args(ours))?;
     let url = format!("file://{}", repository.display());
     run(cargo_in(scratch.path(), install).args(["--locked", "--git", &url, "history-cli"]))?;
     use_installed(scratch.path())?;
 
-    LIBRARIES.iter().try_for_each(|name| depend_on(&format!("history-{name}"), &outside))
+    libraries().try_for_each(|name| depend_on(&format!("history-{name}"), &outside))?;
+    python::all(&repository, scratch.path())
 }
 
-/// Only what has been built is shared with the checkout.
 pub fn cargo_in(folder: &Path, args: &str) -> Command {
     let mut command = cargo(args);
-    command.current_dir(folder).env("CARGO_TARGET_DIR", root().join("target/dist"));
-    command.env("CARGO_PROFILE_DEV_DEBUG", "false");
+    build_apart(&mut command, folder);
     command
+}
+
+/// Has `command`, which runs cargo, work in `folder`. All such builds share what they compile.
+pub fn build_apart<'a>(command: &'a mut Command, folder: &Path) -> &'a mut Command {
+    without_own_package(command).current_dir(folder);
+    command.env("CARGO_TARGET_DIR", root().join("target/dist"));
+    command.env("CARGO_PROFILE_DEV_DEBUG", "false")
 }
 
 /// A repository with one commit of the files as they are now.
@@ -67,7 +81,7 @@ fn unpack(packaged: &Path, folder: &Path) -> Result<()> {
     let metadata = metadata()?;
     let version = metadata["packages"][0]["version"].as_str().context("cargo gave no version")?;
     let mut config = String::from("[patch.crates-io]\n");
-    for name in LIBRARIES.iter().chain(&["cli"]).map(|name| format!("history-{name}")) {
+    for name in libraries().chain(["cli"]).map(|name| format!("history-{name}")) {
         let package = packaged.join(format!("package/{name}-{version}.crate"));
         let unpacked = folder.join(&name);
         fs::create_dir_all(&unpacked)?;

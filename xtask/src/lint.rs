@@ -5,11 +5,11 @@ use std::{fs, process::Command};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::interop::install::venv;
+use crate::interop::python::tools;
 use crate::shell::{cargo, metadata, root, run};
 
 /// Each crate, and those of ours that it may depend on.
-const LAYERS: [(&str, &[&str]); 7] = [
+const LAYERS: [(&str, &[&str]); 8] = [
     ("core", &[]),
     ("format", &["core"]),
     // Only its `model` feature, to tell an overflow from other errors.
@@ -17,6 +17,7 @@ const LAYERS: [(&str, &[&str]); 7] = [
     ("source", &["core", "format"]),
     ("agent", &["core", "format", "policy", "source"]),
     ("proxy", &["agent"]),
+    ("py", &["agent", "proxy"]),
     ("cli", &["core", "format", "policy", "source", "agent", "proxy"]),
 ];
 
@@ -40,19 +41,25 @@ pub fn all() -> Result<()> {
         if let Some(name) = short_name(package) {
             layering(name, package)?;
             oldest_versions(package)?;
-            each_feature(name, package)?;
+            // That one has no features, and `dist` builds it alone.
+            if name != "py" {
+                each_feature(name, package)?;
+            }
         }
     }
     Ok(())
 }
 
 fn python() -> Result<()> {
-    let tools = venv("lint", &["ruff==0.17.8", "mypy==2.5.0"])?;
-    for (tool, options) in [("ruff", "format --check"), ("ruff", "check"), ("mypy", "")] {
-        let mut command = Command::new(tools.join(tool));
-        run(command.args(options.split_whitespace()).arg("xtask").current_dir(root()))?;
-    }
-    Ok(())
+    let bin = tools()?;
+    let tool = |name: &str, args: &str| {
+        run(Command::new(bin.join(name)).args(args.split(' ')).current_dir(root()))
+    };
+    tool("ruff", "format --check xtask crates")?;
+    tool("ruff", "check xtask crates")?;
+    tool("mypy", "crates/history-py/python")?;
+    // Each script has an environment of its own, so its imports are not to be had here.
+    tool("mypy", "--no-site-packages --ignore-missing-imports --scripts-are-modules xtask/src")
 }
 
 fn outsider(folder: &str, options: &str) -> Result<()> {

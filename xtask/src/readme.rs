@@ -1,4 +1,4 @@
-//! Runs the commands that a README shows in a real shell, as a reader would paste them.
+//! Runs the commands and the Python that a README shows, as a reader would paste them.
 
 use std::process::{Command, Stdio};
 use std::{env, fs, path::Path};
@@ -29,16 +29,37 @@ pub fn run_commands(readme: &str, bin: &Path) -> Result<()> {
     })
 }
 
+/// Runs each Python block of `readme` with this interpreter, in an empty folder.
+pub fn run_python(readme: &str, python: &Path) -> Result<()> {
+    let examples = blocks(readme, "python");
+    ensure!(!examples.is_empty(), "there is no Python example");
+    let folder = tempfile::tempdir()?;
+    examples.iter().try_for_each(|example| {
+        fs::write(folder.path().join("example.py"), example)?;
+        let mut command = Command::new(python);
+        run(command.args(["-W", "error", "example.py"]).current_dir(&folder).env_clear())
+    })
+}
+
+fn blocks(readme: &str, language: &str) -> Vec<String> {
+    let (readme, fence) = (readme.replace("\r\n", "\n"), format!("```{language}\n"));
+    readme
+        .split(&fence)
+        .skip(1)
+        .filter_map(|rest| rest.split("```").next())
+        .map(Into::into)
+        .collect()
+}
+
 /// The lines of the `sh` blocks that call our command. Those that say `history` count too: bash
 /// answers them with its builtin, and that failure is the one to catch.
 fn commands(readme: &str) -> Vec<String> {
-    let joined = readme.replace("\r\n", "\n").replace("\\\n", "");
-    let blocks = joined.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+    let joined = blocks(readme, "sh").concat().replace("\\\n", "");
     let is_ours = |line: &&str| {
         let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
         !line.starts_with("cargo ") && words.any(|word| matches!(word, "history-cli" | "history"))
     };
-    blocks.flat_map(str::lines).filter(is_ours).map(Into::into).collect()
+    joined.lines().filter(is_ours).map(Into::into).collect()
 }
 
 #[cfg(test)]

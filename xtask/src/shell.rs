@@ -4,7 +4,7 @@ use std::{path::Path, process::Command, process::Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-/// Our libraries, without `history-`.
+/// The libraries that the release had, without `history-`.
 pub const LIBRARIES: [&str; 5] = ["core", "format", "policy", "source", "agent"];
 
 /// The names that the command is installed under.
@@ -19,8 +19,12 @@ pub fn root() -> &'static Path {
 /// Cargo in the workspace's top folder, with `args` split at spaces.
 pub fn cargo(args: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
-    command.current_dir(root()).args(args.split_whitespace());
-    // Build scripts watch these, so leaving our own in would have them run again.
+    without_own_package(&mut command).current_dir(root()).args(args.split_whitespace());
+    command
+}
+
+/// Build scripts watch cargo's variables, so leaving our own in would have them run again.
+pub fn without_own_package(command: &mut Command) -> &mut Command {
     for (name, _) in std::env::vars_os() {
         let ours = ["CARGO_PKG_", "CARGO_MANIFEST_"];
         if ours.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {

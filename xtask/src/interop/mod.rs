@@ -9,7 +9,7 @@ mod llama;
 #[cfg(unix)]
 mod postgres;
 mod proxy;
-mod python;
+pub mod python;
 mod sdks;
 mod server;
 mod sources;
@@ -25,7 +25,7 @@ use crate::shell::{cargo, read, run};
 type Part = fn(&Path) -> Result<()>;
 
 const PARTS: &[(&str, Part)] = &[
-    ("lint-python", python::lint),
+    ("python", python::package),
     ("sdks", sdks::compare),
     ("llama", llama::llama),
     ("alternation", alternation::check),
