@@ -49,7 +49,8 @@ pub fn store(folder: &Path) -> Result<()> {
     let url = format!("postgres://history:{PASSWORD}@127.0.0.1:{port}/postgres");
     let env = [("HISTORY_POSTGRES", url.as_str()), ("HISTORY_POSTGRES_FILES", text(home)?)];
     Server::start(&mut server, home)?.check(ready, || {
-        let tested = ignored_tests("stores", "postgres", &env);
+        let tested = ignored_tests("stores", "postgres", &env)
+            .and_then(|()| ignored_tests("proxy", "postgres", &env));
         // A kill would leave its shared memory behind.
         tested.and(run(&mut postgres.command("pg_ctl", "stop -D data -m immediate")))
     })

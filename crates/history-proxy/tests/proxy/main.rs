@@ -1,4 +1,5 @@
 //! The proxy between a real client and a real server, both on loopback.
+#![allow(clippy::unwrap_used, clippy::panic)]
 
 mod common;
 mod conversations;

@@ -53,7 +53,7 @@ async fn replicas_share_summaries_through_sqlite() {
 #[tokio::test]
 #[ignore = "needs a server; run `cargo xtask interop postgres`"]
 async fn replicas_share_summaries_through_postgres() {
-    let url = std::env::var("HISTORY_POSTGRES_URL").unwrap();
+    let url = std::env::var("HISTORY_POSTGRES").unwrap();
     share_summaries(async || PostgresStore::connect(&url).await.unwrap()).await;
 }
 
