@@ -8,8 +8,10 @@ use anyhow::{Result, ensure};
 
 use crate::shell::{cargo, root, run};
 
-pub const NAMES: [&str; 9] =
-    ["window", "compact", "file", "parallel", "scaling", "auto", "session", "resume", "python"];
+pub const NAMES: [&str; 10] = [
+    "window", "compact", "file", "parallel", "scaling", "auto", "session", "resume", "proxy",
+    "python",
+];
 
 /// Runs those in `names`, or all if there are none. A missed target does not stop the rest.
 pub fn all(names: &[String]) -> Result<()> {
@@ -17,7 +19,7 @@ pub fn all(names: &[String]) -> Result<()> {
     let build =
         |what: &str| run(&mut cargo(&format!("build --release --target-dir target {what}")));
     let built = |name: &str| root().join(format!("target/release/{name}{EXE_SUFFIX}"));
-    if ["file", "parallel", "scaling", "auto"].iter().any(chosen) {
+    if ["file", "parallel", "scaling", "auto", "proxy"].iter().any(chosen) {
         build("--package history-cli --bin history-cli")?;
     }
     if ["window", "compact", "file", "parallel", "scaling", "auto", "session"].iter().any(chosen) {
@@ -30,7 +32,8 @@ pub fn all(names: &[String]) -> Result<()> {
             "resume" => {
                 run(&mut cargo("bench --package history-agent --features sqlite --bench resume"))
             }
-            "python" => python::bench(),
+            "proxy" => python::proxy(&built("history-cli")),
+            "python" => python::package(),
             _ => run(Command::new(built("history-bench")).arg(name).arg(built("history-cli"))),
         };
         outcome.inspect_err(|error| eprintln!("{error:#}")).is_err()

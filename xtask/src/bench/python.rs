@@ -1,6 +1,6 @@
-//! Times the optimized Python package beside `json.dumps` and Headroom.
+//! The benchmarks whose peers are written in Python.
 
-use std::process::Command;
+use std::{path::Path, process::Command};
 
 use anyhow::Result;
 
@@ -18,13 +18,27 @@ const OFFLINE: [(&str, &str); 7] = [
     ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
 ];
 
-pub fn bench() -> Result<()> {
+const PEERS: [&str; 4] =
+    ["cliffcompaction==0.1.0", "headroom-ai[proxy]==0.42.0", "litellm==1.115.1", "psutil==7.2.2"];
+
+/// Times the optimized Python package beside `json.dumps` and Headroom's library.
+pub fn package() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (home, site) = (scratch.path(), scratch.path().join("site"));
     install(&wheel(root(), "release", home)?, &site)?;
-    let peer = environment("headroom-library", &["headroom-ai==0.42.0", "litellm==1.115.1"])?;
+    run(script("turn.py", home)?.env("PYTHONPATH", site))
+}
 
-    let mut python = Command::new(peer.join("python"));
-    python.current_dir(home).env_clear().envs(OFFLINE).env("HOME", home).env("PYTHONPATH", site);
-    run(python.arg(root().join("xtask/src/bench/turn.py")))
+/// Times the proxy of `command` beside CliffCompaction's and Headroom's.
+pub fn proxy(command: &Path) -> Result<()> {
+    let home = tempfile::tempdir()?;
+    let recorded = std::env::var_os("HISTORY_RUN").map(std::path::absolute).transpose()?;
+    run(script("proxies.py", home.path())?.arg(command).args(recorded))
+}
+
+fn script(name: &str, home: &Path) -> Result<Command> {
+    let mut python = Command::new(environment("peers", &PEERS)?.join("python"));
+    python.current_dir(home).env_clear().envs(OFFLINE).env("HOME", home);
+    python.arg("-B").arg(root().join("xtask/src/bench").join(name));
+    Ok(python)
 }

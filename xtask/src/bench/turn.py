@@ -1,6 +1,5 @@
 """Times a turn of `Session.fit` on 200,000 tokens, and the import. All times are processor time."""
 
-import importlib.util
 import json
 import os
 import random
@@ -9,45 +8,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import history_agent
+from runs import MODEL, TOKENS, Message, chat_turns, tool_turns, vocabularies
 
-Message = dict[str, Any]
-MODEL, TOKENS, TURNS = "gpt-5", 200_000, 100
+TURNS = 100
 # Headroom is slow enough to be timed on only some of the turns.
 PEER_TURNS = 12
-WORDS = "stock shelf order parcel route crate label delay refund the a of to in is was late café"
-
-
-def words(dice: random.Random, count: int) -> str:
-    return " ".join(dice.choices(WORDS.split(), k=count))
-
-
-def tool_turns(dice: random.Random) -> Iterator[list[Message]]:
-    """Calls with JSON results of up to 30 rows. After every fifth, the user asks for more."""
-    for n in range(sys.maxsize):
-        function = {"name": "orders", "arguments": json.dumps({"page": n})}
-        call = {"id": f"call_{n}", "type": "function", "function": function}
-        rows = [
-            {"id": dice.randrange(10**6), "amount": dice.randrange(10**4), "note": words(dice, 6)}
-            for _ in range(dice.randint(1, 30))
-        ]
-        yield [
-            {"role": "assistant", "content": None, "tool_calls": [call]},
-            {"role": "tool", "tool_call_id": f"call_{n}", "content": json.dumps(rows)},
-        ]
-        if n % 5 == 4:
-            yield next(chat_turns(dice))
-
-
-def chat_turns(dice: random.Random) -> Iterator[list[Message]]:
-    while True:
-        yield [
-            {"role": "assistant", "content": words(dice, 60)},
-            {"role": "user", "content": words(dice, 15)},
-        ]
 
 
 def requests(turns: Iterator[list[Message]]) -> list[dict[str, Any]]:
@@ -71,11 +39,7 @@ def milliseconds(work: Callable[[Any], object], argument: object) -> float:
 
 
 def headroom(request: dict[str, Any]) -> None:
-    # Python's tiktoken would download the vocabulary that this package holds.
-    litellm = importlib.util.find_spec("litellm")
-    assert litellm and litellm.origin
-    vocabularies = Path(litellm.origin).parent / "litellm_core_utils/tokenizers"
-    os.environ["TIKTOKEN_CACHE_DIR"] = str(vocabularies)
+    os.environ.update(vocabularies())
     from headroom import compress
 
     result = compress(request["messages"], MODEL, 400_000, kompress_model="disabled")

@@ -31,6 +31,8 @@ const PARTS: &[(&str, Part)] = &[
     ("alternation", alternation::check),
     ("proxy", proxy::clients),
     ("proxy-llama", proxy::real_model),
+    #[cfg(target_os = "linux")]
+    ("proxy-soak", proxy::soak),
     ("ogx", sources::ogx),
     ("synapse", sources::synapse),
     ("datasette", sources::datasette),

@@ -8,6 +8,8 @@ mod compact;
 mod files;
 mod logs;
 mod names;
+#[cfg(unix)]
+mod proxy;
 mod replay;
 mod replies;
 mod sources;

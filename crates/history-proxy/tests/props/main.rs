@@ -70,7 +70,8 @@ fn valid() -> impl Strategy<Value = (&'static str, Vec<u8>)> {
     ]);
     let text = r#""[a-z]([a-z é😀]|\\u00e9|\\/|\\n){0,20}""#;
     (endpoint, vec((text, "[ \n\t\r]{0,2}"), 1..8)).prop_map(|((path, key, shape, model), said)| {
-        let messages = said.iter().zip(["user", model].into_iter().cycle()).take((said.len() - 1) | 1);
+        let messages =
+            said.iter().zip(["user", model].into_iter().cycle()).take((said.len() - 1) | 1);
         let messages = messages.map(|((text, gap), role)| {
             format!("{gap}{}", shape.replace("ROLE", role).replace('~', gap).replace("TEXT", text))
         });

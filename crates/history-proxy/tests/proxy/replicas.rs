@@ -108,16 +108,3 @@ async fn a_record_of_version_1_is_found_and_used() {
     proxy.ask(&talk("tides", 22)).await;
     assert!(provider.last().text().contains("PROSE 0."));
 }
-
-#[tokio::test]
-#[ignore]
-async fn make_fixture() {
-    let (provider, model) = (Provider::willing().await, model().await);
-    let store = std::sync::Arc::new(history_proxy::agent::store::MemoryStore::new());
-    let proxy = Running::new(summarizing(&model).with_store(store.clone()), &provider.url).await;
-    dbg!(until_compacted(&proxy, 1).await);
-    proxy.proxy.flush().await;
-    let name = store.list("", 1).await.unwrap().remove(0).name;
-    let record = store.state(&name).await.unwrap().unwrap().checkpoint.unwrap();
-    std::fs::write("tests/fixtures/record-v1.txt", format!("{name}\n{record}\n")).unwrap();
-}

@@ -5,8 +5,8 @@ use std::{env, fs, process::Command};
 
 use anyhow::{Context, Result};
 
-use super::install::{cached, conda, venv};
-use super::{llama, server::isolated};
+use super::install::{cached, conda};
+use super::{llama, python::environment, server::isolated};
 use crate::shell::{cargo, root, run};
 
 const FROM_PYPI: [&str; 5] = [
@@ -49,8 +49,14 @@ pub fn real_model(scratch: &Path) -> Result<()> {
     })
 }
 
+/// Many streams at once, with an upstream that fails in every way.
+#[cfg(target_os = "linux")]
+pub fn soak(scratch: &Path) -> Result<()> {
+    run(isolated(&python()?, scratch).arg(script("soak.py")).arg(command()?))
+}
+
 fn python() -> Result<PathBuf> {
-    Ok(venv("clients", &FROM_PYPI)?.join("python"))
+    Ok(environment("clients", &FROM_PYPI)?.join("python"))
 }
 
 fn script(name: &str) -> PathBuf {

@@ -1,0 +1,160 @@
+"""Replays one run of 200,000 tokens through our proxy, CliffCompaction's and Headroom's.
+
+The arguments are the path of the command and, in place of the made-up run, perhaps a file with one
+Chat request. Each turn goes to the upstream directly and then through each proxy, so that all meet
+the same load on the machine. The proxies inherit this script's environment, which has been cleared.
+"""
+
+import http.client
+import json
+import multiprocessing
+import os
+import random
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import accumulate, chain, islice
+from pathlib import Path
+
+import psutil
+from runs import MODEL, TOKENS, Message, tool_turns, vocabularies
+
+MAX = 32_000
+HEADERS = {"authorization": "Bearer made-up", "content-type": "application/json"}
+
+
+class Upstream(BaseHTTPRequestHandler):
+    """Answers at once with the number of bytes that it got."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self) -> None:
+        size = len(self.rfile.read(int(self.headers["content-length"])))
+        choice = {"message": {"role": "assistant", "content": str(size)}, "finish_reason": "stop"}
+        usage = {"prompt_tokens": size // 4, "completion_tokens": 1}
+        reply = json.dumps({"model": MODEL, "choices": [choice], "usage": usage})
+        head = f"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {len(reply)}"
+        self.wfile.write(f"{head}\r\n\r\n{reply}".encode())
+
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+
+class Way:
+    """One way to the upstream, and what each request took on it."""
+
+    def __init__(self, port: int, process: psutil.Process) -> None:
+        self.connection = http.client.HTTPConnection("127.0.0.1", port)
+        self.process = process
+        self.times: list[float] = []
+        self.bytes_sent = 0
+
+    def ask(self, body: bytes) -> None:
+        start = time.perf_counter()
+        self.connection.request("POST", "/v1/chat/completions", body, HEADERS)
+        reply = self.connection.getresponse().read()
+        self.times.append((time.perf_counter() - start) * 1e3)
+        self.bytes_sent += int(json.loads(reply)["choices"][0]["message"]["content"])
+
+    def processor_milliseconds(self) -> float:
+        processes = [self.process, *self.process.children(recursive=True)]
+        return float(sum(sum(it.cpu_times()[:4]) for it in processes)) * 1e3
+
+
+def start(command: list[str], stack: ExitStack) -> Way:
+    """Runs `command`, whose last word is completed with a free port."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    quiet, env = subprocess.DEVNULL, os.environ | vocabularies()
+    process = subprocess.Popen([*command, str(port)], env=env, stdout=quiet, stderr=quiet)
+    stack.enter_context(process)
+    stack.callback(process.kill)
+    while process.poll() is None:
+        try:
+            socket.create_connection(("127.0.0.1", port)).close()
+            return Way(port, psutil.Process(process.pid))
+        except ConnectionRefusedError:
+            time.sleep(0.2)
+    raise SystemExit(f"{command[0]} ended with {process.returncode}")
+
+
+def commands(ours: str, url: str) -> dict[str, list[str]]:
+    """Every upstream that a peer has is pointed at ours."""
+    cliff = f"serve --threshold {MAX} --openai-upstream {url} --anthropic-upstream {url}"
+    headroom = "proxy --no-telemetry --stateless --no-subscription-tracking --disable-kompress"
+    headroom += " --no-cache --no-rate-limit"
+    for provider in ["openai", "anthropic", "gemini", "cloudcode", "vertex", "bedrock"]:
+        headroom += f" --{provider}-api-url {url}"
+    peers, listen = Path(sys.executable).parent, ["--host", "127.0.0.1", "--port"]
+    return {
+        "ours": [ours, *f"proxy --upstream {url} --auto --max {MAX} --listen".split()],
+        "cliff": [str(peers / "cliff"), *cliff.split(), *listen],
+        "headroom": [str(peers / "headroom"), *headroom.split(), *listen],
+    }
+
+
+def history(ours: str, files: list[str]) -> list[Message]:
+    """The run, up to where it passes `TOKENS`."""
+    made_up = chain.from_iterable(islice(tool_turns(random.Random(1)), 1_000))
+    messages: list[Message] = [{"role": "user", "content": "Audit the orders."}, *made_up]
+    if files:
+        messages = json.loads(Path(files[0]).read_bytes())["messages"]
+    count = [ours, "count", "--json", "--model", MODEL]
+    counted = json.loads(subprocess.check_output(count, input=json.dumps(messages).encode()))
+    totals = accumulate(it["tokens"] for it in counted["messages"])
+    return [it for it, total in zip(messages, totals, strict=True) if total <= TOKENS]
+
+
+def body(messages: list[Message]) -> bytes:
+    return json.dumps({"model": MODEL, "messages": messages}).encode()
+
+
+def main(ours: str, *files: str) -> bool:
+    messages = history(ours, list(files))
+    turns = [n for n, it in enumerate(messages) if it["role"] == "assistant"]
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Upstream)
+    upstream = multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True)
+    upstream.start()
+    with ExitStack() as stack:
+        url = f"http://127.0.0.1:{server.server_port}"
+        ways = {"direct": Way(server.server_port, psutil.Process(upstream.pid))}
+        ways |= {name: start(command, stack) for name, command in commands(ours, url).items()}
+        # What a proxy loads on its first request is not counted.
+        for way in ways.values():
+            way.ask(body([{"role": "user", "content": "Hello."}]))
+            way.times.clear()
+        time.sleep(2)
+        for way in ways.values():
+            way.connection.close()
+        before = {name: way.processor_milliseconds() for name, way in ways.items()}
+        for turn in turns:
+            request = body(messages[:turn])
+            for way in ways.values():
+                way.ask(request)
+        used = {name: way.processor_milliseconds() - before[name] for name, way in ways.items()}
+        memory = {name: way.process.memory_info().rss / 1e6 for name, way in ways.items()}
+
+    direct = ways.pop("direct")
+    print(f"{len(turns)} requests. In ms: processor time a request, and the wait that is added.")
+    print("proxy     processor   median  95th percentile  slowest  bytes sent on  memory")
+    medians = {}
+    for name, way in ways.items():
+        added = [one - other for one, other in zip(way.times, direct.times, strict=True)]
+        medians[name], late = statistics.median(added), statistics.quantiles(added, n=20)[-1]
+        print(
+            f"{name:9} {used[name] / len(turns):9.1f} {medians[name]:8.1f} {late:16.1f}"
+            f" {max(added):8.0f} {way.bytes_sent / direct.bytes_sent:14.0%} {memory[name]:4.0f} MB"
+        )
+    cliff, headroom = (used["ours"] / used[peer] for peer in ["cliff", "headroom"])
+    print(f"Ours takes {cliff:.2f} of Cliff's time (target: under 1) and {headroom:.3f} of")
+    print(f"Headroom's (at most 0.05), and adds {medians['ours']:.1f} ms (at most 5).")
+    return cliff < 1 and headroom <= 0.05 and medians["ours"] <= 5
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main(*sys.argv[1:]) else "a target was missed")
