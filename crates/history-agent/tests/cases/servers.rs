@@ -141,3 +141,20 @@ async fn a_gemini_result_that_has_only_a_name_is_spared_like_any_other() {
     assert_eq!(sent[2], body[2]);
     assert!(sent[4].to_string().contains("[cleared: result of read"));
 }
+
+#[tokio::test]
+async fn geminis_call_does_not_follow_a_pinned_greeting_alone() {
+    let content = |role, part| json!({"role": role, "parts": [part]});
+    let contents = [
+        content("model", json!({"text": "Welcome."})),
+        content("user", json!({"text": "pump ".repeat(400)})),
+        content("model", json!({"functionCall": {"name": "look", "args": {}}})),
+        content("user", json!({"functionResponse": {"name": "look", "response": {}}})),
+        content("user", json!({"text": "Now."})),
+    ];
+    let greeting = PinIf::new("greets", |it: &Message| it.json.contains("Welcome"));
+    let compactor = limit(200).with_policy(Policy::standard().with(greeting));
+    let sent = sent(&compact(compactor, &json!({"contents": contents})).await);
+    let roles = Vec::from_iter(sent["contents"].as_array().unwrap().iter().map(|it| &it["role"]));
+    assert_eq!(roles, ["model", "user", "model", "user", "user"]);
+}

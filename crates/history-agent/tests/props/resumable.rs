@@ -36,13 +36,12 @@ fn act() -> impl Strategy<Value = Act> {
     ]
 }
 
-fn mark(history: &mut [String], back: usize) {
+fn mark(format: Format, history: &mut [String], back: usize) {
     for (json, distance) in history.iter_mut().rev().zip(0..) {
         let mut message: Value = json.parse().unwrap();
         let point = json!({"cachePoint": {"type": "default"}});
-        let is_converse = |blocks: &&mut Vec<Value>| blocks.iter().all(|it| it["type"].is_null());
         let blocks = message.get_mut("content").and_then(Value::as_array_mut);
-        if let Some(blocks) = blocks.filter(is_converse) {
+        if let Some(blocks) = blocks.filter(|_| format == Format::Converse) {
             blocks.retain(|block| *block != point);
             blocks.extend((distance == back).then_some(point));
             *json = message.to_string();
@@ -124,7 +123,7 @@ proptest! {
                 }
                 Act::Edit(..) => {}
                 Act::Forget(count) => drop(history.drain(..count.min(history.len()))),
-                Act::Mark(back) => mark(&mut history, back),
+                Act::Mark(back) => mark(settings.format, &mut history, back),
             }
             if restarts {
                 session = compactor.resume(&session.checkpoint()).unwrap();

@@ -89,7 +89,12 @@ impl Codec {
     #[doc(hidden)]
     pub fn with_bridges(&self, request: &Request, messages: Vec<Message>) -> Vec<Message> {
         let (format, rules) = (self.format(), self.model_for(request).facts.rules);
-        if !rules.alternates && !messages.iter().any(|message| format.is_setting(message)) {
+        let first = messages.iter().find(|message| message.role != Role::System);
+        let lacks_opener = format.may_gain_opener()
+            && first.is_some_and(|message| message.role != Role::User)
+            && !format.dialect().continues(&request.object());
+        let has_setting = || messages.iter().any(|message| format.is_setting(message));
+        if !(rules.alternates || lacks_opener || has_setting()) {
             return messages;
         }
         let mut needs = needs(format, rules, &read(format, messages.iter())).into_iter().peekable();

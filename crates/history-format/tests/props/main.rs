@@ -180,7 +180,8 @@ proptest! {
             limit += message.tokens;
             let plan = rules.plan(&history, Budget::new(limit, limit).unwrap());
             let kept = Vec::from_iter(plan.kept().iter().flat_map(|it| history[it.clone()].to_vec()));
-            let kept = if format == Format::Converse { codec.with_bridges(&Request::default(), kept) } else { kept };
+            let is_bridged = matches!(format, Format::Converse | Format::Gemini);
+            let kept = if is_bridged { codec.with_bridges(&Request::default(), kept) } else { kept };
             prop_assert_eq!(faults(&codec, &kept), [], "{:?} of {:#?}", plan.kept(), history);
             oracle::assert_paired(format, &kept);
         }

@@ -29,6 +29,7 @@ async fn share_summaries<S: Store + 'static>(open: impl AsyncFn() -> S) {
         let prompt = provider.last().text().to_owned();
         assert!(has_compacted || prompt.starts_with(&last), "turn {turns} broke the cache");
         assert_eq!(prompt.contains("PROSE"), has_compacted || compactions > 0);
+        eprintln!("DBG {turns} {has_compacted} {}", prompt.len());
         last = prompt[..prompt.rfind(']').unwrap()].into();
         compactions += usize::from(has_compacted);
     }
@@ -105,6 +106,6 @@ async fn a_record_of_version_1_is_found_and_used() {
     store.append(name, Batch::new([Entry::new("{}")])).await.unwrap();
     store.save(name, &store.state(name).await.unwrap().unwrap(), record).await.unwrap();
     let proxy = Running::new(Proxy::new(auto(3000)).with_store(store), &provider.url).await;
-    proxy.ask(&talk("tides", 22)).await;
+    proxy.ask(&talk("tides", 16)).await;
     assert!(provider.last().text().contains("PROSE 0."));
 }

@@ -12,7 +12,8 @@ use super::{Dialect, Layout, Preamble, Replies, Results, Tool};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
 use crate::json::{Json, Merged, Object, quote};
 use crate::validity::{Change, Review};
-use crate::{Error, Flaw, Format, model::Family};
+use crate::model::{Family, ServerRules};
+use crate::{Error, Flaw, Format};
 
 pub(crate) struct Gemini;
 
@@ -193,6 +194,15 @@ impl Dialect for Gemini {
                 .flag(at, Flaw::OpensWithCall, "no user's message precedes this call")
                 .fix("added one", [Change::Insert { before, json }]);
         }
+    }
+
+    fn takes_turn(&self, _: ServerRules, item: &Item<'_>) -> bool {
+        item.role == Role::User || item.calls().next().is_some()
+    }
+
+    /// A cut can leave a pinned greeting of the model's, and then a call that nobody asked for.
+    fn bridge(&self, _: ServerRules, before: Option<&Item<'_>>, after: &Item<'_>) -> Option<Role> {
+        (before.is_none() && after.role != Role::User).then_some(Role::User)
     }
 
     fn sign(&self, _: &Item<'_>, call: &Block<'_>) -> Option<String> {
