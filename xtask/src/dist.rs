@@ -12,7 +12,7 @@ use crate::readme;
 use crate::shell::{BINARIES, LIBRARIES, cargo, metadata, read, root, run, without_own_package};
 
 /// Those that show how to use the command.
-const READMES: [&str; 2] = ["README.md", "crates/history-cli/README.md"];
+const READMES: [&str; 3] = ["README.md", "crates/history-cli/README.md", "docs/guides/budget.md"];
 
 /// Our libraries: those that the release had, and the later ones.
 fn libraries() -> impl Iterator<Item = &'static str> {

@@ -1,4 +1,4 @@
-//! Runs the commands and the Python that a README shows, as a reader would paste them.
+//! Runs the commands and the Python that a README or a guide shows, as a reader would paste them.
 
 use std::process::{Command, Stdio};
 use std::{env, fs, path::Path};
@@ -7,8 +7,13 @@ use anyhow::{Result, ensure};
 
 use crate::shell::{root, run};
 
-/// The names under which the READMEs expect a conversation.
-const INPUTS: [&str; 2] = ["docs/sample.json", "chat.json"];
+/// Where the commands expect a conversation, and the sample that is put there.
+const INPUTS: [(&str, &str); 4] = [
+    ("docs/sample.json", "sample.json"),
+    ("chat.json", "sample.json"),
+    ("docs/sample-log.jsonl", "sample-log.jsonl"),
+    (".claude/projects/log.jsonl", "sample-log.jsonl"),
+];
 
 /// Runs each of our commands in `readme` in bash, with the folder `bin` first on the PATH.
 pub fn run_commands(readme: &str, bin: &Path) -> Result<()> {
@@ -16,16 +21,18 @@ pub fn run_commands(readme: &str, bin: &Path) -> Result<()> {
     ensure!(!commands.is_empty(), "no sh block has a `history-cli` command");
 
     let folder = tempfile::tempdir()?;
-    fs::create_dir(folder.path().join("docs"))?;
-    for input in INPUTS {
-        fs::copy(root().join("docs/sample.json"), folder.path().join(input))?;
+    for (input, sample) in INPUTS {
+        let input = folder.path().join(input);
+        input.parent().map(fs::create_dir_all).transpose()?;
+        fs::copy(root().join("docs").join(sample), input)?;
     }
     let inherited = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths([bin.into()].into_iter().chain(env::split_paths(&inherited)))?;
     commands.iter().try_for_each(|command| {
         let mut bash = Command::new("bash");
         bash.args(["-e", "-o", "pipefail", "-c", command]).current_dir(&folder);
-        run(bash.env_clear().env("PATH", &path).stdin(Stdio::null()).stdout(Stdio::null()))
+        bash.env_clear().env("PATH", &path).env("HOME", folder.path());
+        run(bash.stdin(Stdio::null()).stdout(Stdio::null()))
     })
 }
 
@@ -52,12 +59,14 @@ fn blocks(readme: &str, language: &str) -> Vec<String> {
 }
 
 /// The lines of the `sh` blocks that call our command. Those that say `history` count too: bash
-/// answers them with its builtin, and that failure is the one to catch.
+/// answers them with its builtin, and that failure is the one to catch. Those that name a
+/// provider are left to `interop`, which has a scripted one.
 fn commands(readme: &str) -> Vec<String> {
     let joined = blocks(readme, "sh").concat().replace("\\\n", "");
     let is_ours = |line: &&str| {
         let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
-        !line.starts_with("cargo ") && words.any(|word| matches!(word, "history-cli" | "history"))
+        !(line.starts_with("cargo ") || line.contains("--upstream"))
+            && words.any(|word| matches!(word, "history-cli" | "history"))
     };
     joined.lines().filter(is_ours).map(Into::into).collect()
 }
@@ -70,7 +79,7 @@ mod tests {
     fn only_our_commands_in_sh_blocks_are_taken() {
         let readme = "history-cli in prose\n```sh\ncargo install history-cli\nls # the history\n\
                       A=1 history-cli count \\\n  a.json\n```\n```text\nhistory-cli no\n```\n\
-                      ```sh\ncat a.json | history check\n```\n";
+                      ```sh\nhistory-cli proxy --upstream U\ncat a.json | history check\n```\n";
         assert_eq!(
             commands(readme),
             ["A=1 history-cli count   a.json", "cat a.json | history check"]

@@ -37,3 +37,8 @@ pub use session::Session;
 #[cfg(all(doctest, feature = "sqlite"))]
 #[doc = include_str!("../../../README.md")]
 struct Readme;
+
+/// Has that guide's example run.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/guides/own-policy.md")]
+struct OwnPolicy;

@@ -12,7 +12,7 @@ import pytest
 
 import history_agent as ha
 from histories import BUDGET, MAX, QUESTIONS, SYSTEM, TOOL, read, run
-from history_agent.anthropic import Middleware
+from history_agent.anthropic import HistoryMiddleware
 from history_agent.openai import AsyncHttpClient, HttpClient
 
 FUNCTION = TOOL["function"]
@@ -78,7 +78,7 @@ def converse(api, is_async=False, streams=False, **options):
     async def main():
         if api is messages:
             kind = anthropic.AsyncAnthropic if is_async else anthropic.Anthropic
-            client = kind(middleware=[Middleware(**options)], max_retries=0)
+            client = kind(middleware=[HistoryMiddleware(**options)], max_retries=0)
         elif is_async:
             client = openai.AsyncOpenAI(http_client=AsyncHttpClient(**options), max_retries=0)
         else:
@@ -134,7 +134,7 @@ def test_what_needs_no_change_arrives_byte_for_byte(provider):
     assert response.headers["x-history"].startswith("unchanged")
 
     long = {"model": "claude-opus-4-8", "messages": [{"role": "user", "content": read("a")}] * 9}
-    anthropic.Anthropic(middleware=[Middleware(max=500)]).messages.count_tokens(**long)
+    anthropic.Anthropic(middleware=[HistoryMiddleware(max=500)]).messages.count_tokens(**long)
     assert json.loads(provider.raw[-1]) == long
 
 

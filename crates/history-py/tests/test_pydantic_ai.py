@@ -10,13 +10,13 @@ from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 from pydantic_ai.models.test import TestModel
 
 from histories import BUDGET, MAX, QUESTIONS, SYSTEM, read, text
-from history_agent.pydantic_ai import History
+from history_agent.pydantic_ai import HistoryCapability
 
 MODELS = ["openai-chat:gpt-5", "openai-responses:gpt-5", "anthropic:claude-opus-4-8"]
 
 
 def converse(model, streams=False, **options):
-    agent = Agent(model, instructions=SYSTEM, tools=[read], capabilities=[History(**options)])
+    agent = Agent(model, instructions=SYSTEM, tools=[read], capabilities=[HistoryCapability(**options)])
 
     async def ignore(context, events):
         async for _ in events:
@@ -61,7 +61,7 @@ def sent(messages, **options):
         model_settings=None,
         model_request_parameters=ModelRequestParameters(),
     )
-    return asyncio.run(History(**options).prepare_model_request(None, context)).messages
+    return asyncio.run(HistoryCapability(**options).prepare_model_request(None, context)).messages
 
 
 def step(n, words):

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::install::conda;
 use super::server::{Server, free_port, isolated};
-use super::{ignored_tests, text};
+use super::{ignored_tests, python, text};
 use crate::shell::run;
 
 const NOBODY: u32 = 65534;
@@ -50,7 +50,8 @@ pub fn store(folder: &Path) -> Result<()> {
     let env = [("HISTORY_POSTGRES", url.as_str()), ("HISTORY_POSTGRES_FILES", text(home)?)];
     Server::start(&mut server, home)?.check(ready, || {
         let tested = ignored_tests("stores", "postgres", &env)
-            .and_then(|()| ignored_tests("proxy", "postgres", &env));
+            .and_then(|()| ignored_tests("proxy", "postgres", &env))
+            .and_then(|()| python::test(folder, "postgres", &env));
         // A kill would leave its shared memory behind.
         tested.and(run(&mut postgres.command("pg_ctl", "stop -D data -m immediate")))
     })

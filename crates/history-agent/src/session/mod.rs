@@ -122,6 +122,12 @@ impl Session {
         Self { checkpoint: self.checkpoint.clone(), ..self.compactor.session() }
     }
 
+    /// A number that changes whenever the prompt is rewritten. Checkpoints carry it along.
+    #[doc(hidden)]
+    pub fn generation(&self) -> u64 {
+        self.checkpoint.generation
+    }
+
     /// All that [`Compactor::resume`] needs besides the history, as JSON. Every later release
     /// reads it. It quotes the conversation, so keep it as private as that.
     pub fn checkpoint(&self) -> String {

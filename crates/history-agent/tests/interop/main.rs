@@ -1,4 +1,4 @@
-//! The example agent against a real llama.cpp server, whose context is 2,048 tokens.
+//! The example agents against a real llama.cpp server, whose context is 2,048 tokens.
 #![cfg(feature = "sqlite")]
 #![allow(clippy::unwrap_used)]
 
@@ -15,12 +15,12 @@ const TURNS: usize = 12;
 #[tokio::test]
 #[ignore = "needs a llama.cpp server: cargo xtask interop llama"]
 async fn llama_never_overflows_in_a_long_conversation_with_a_restart() {
-    let (example, folder) = (example(), tempfile::tempdir().unwrap());
+    let (example, folder) = (example("agent"), tempfile::tempdir().unwrap());
     let filler = "The ferry leaves the north pier early, and the market opens when it is back. ";
     let line = |n| format!("Note {n}: my ticket is T{n}X. {}Say OK.\n", filler.repeat(31));
     let mut generations = Vec::new();
     for turns in [0..TURNS / 2, TURNS / 2..TURNS] {
-        run(&example, folder.path(), &String::from_iter(turns.map(line)));
+        run(&example, &["2048", "6"], folder.path(), &String::from_iter(turns.map(line)));
         let store = SqliteStore::open_existing(folder.path().join("agent.db")).await.unwrap();
         let checkpoint = store.state("c1").await.unwrap().unwrap().checkpoint.unwrap();
         let checkpoint: Value = checkpoint.parse().unwrap();
@@ -40,23 +40,40 @@ async fn llama_never_overflows_in_a_long_conversation_with_a_restart() {
     assert!(counted.report().tokens > 3 * 2_048, "{}", counted.report().tokens);
 }
 
+#[test]
+fn the_guide_shows_the_example_that_runs() {
+    let (_, program) = include_str!("../../examples/chat.rs").split_once("\nuse ").unwrap();
+    assert!(include_str!("../../../../docs/guides/rust-agent.md").contains(program));
+}
+
+#[tokio::test]
+#[ignore = "needs a llama.cpp server: cargo xtask interop llama"]
+async fn llama_answers_the_guides_example() {
+    let folder = tempfile::tempdir().unwrap();
+    let said = run(&example("chat"), &[], folder.path(), "Say hello.\n");
+    let store = SqliteStore::open_existing(folder.path().join("chat.db")).await.unwrap();
+    let reply: Value = store.read("c1", 2..=2).await.unwrap()[0].json.parse().unwrap();
+    assert_eq!(said, format!("{}\n", reply["content"].as_str().unwrap()));
+}
+
 /// Runs the agent until its input ends. It would tell of an overflow on standard error.
-fn run(example: &Path, folder: &Path, input: &str) {
+fn run(example: &Path, args: &[&str], folder: &Path, input: &str) -> String {
     let url = std::env::var("HISTORY_LLAMA_URL").unwrap();
     let mut agent = Command::new(example);
-    agent.args([&url, "local", "2048", "6"]).current_dir(folder).env_clear();
+    agent.args([&url, "local"]).args(args).current_dir(folder).env_clear();
     agent.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut agent = agent.spawn().unwrap();
     agent.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     let output = agent.wait_with_output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
     assert!(output.status.success());
+    String::from_utf8(output.stdout).unwrap()
 }
 
 /// Cargo builds no example for a single test target, so this does.
-fn example() -> PathBuf {
-    let args = "build --workspace --all-features --example agent --message-format json";
-    let built = Command::new(env!("CARGO")).args(args.split(' ')).output().unwrap();
+fn example(name: &str) -> PathBuf {
+    let args = "build --workspace --all-features --message-format json --example";
+    let built = Command::new(env!("CARGO")).args(args.split(' ')).arg(name).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     let lines = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>().flatten();
     lines.filter_map(|line| line["executable"].as_str().map(PathBuf::from)).last().unwrap()

@@ -61,7 +61,7 @@ pub struct PolicyOptions {
     /// What a compaction does with signed thinking [default: by the model]
     #[arg(long, value_parser = choice::<Thinking>())]
     thinking: Option<Thinking>,
-    /// Place Anthropic's cache_control markers where they pay
+    /// Place Anthropic's or Bedrock's cache markers where they pay
     #[arg(long)]
     cache_markers: bool,
     #[command(flatten)]

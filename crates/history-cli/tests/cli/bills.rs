@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::common::Folder;
 use crate::plain;
 
-const GUIDE: &str = include_str!("../../../../docs/budget.md");
+const GUIDE: &str = include_str!("../../../../docs/guides/budget.md");
 const SAMPLE_LOG: &str = include_str!("../../../../docs/sample-log.jsonl");
 
 /// The whole history's bill, in tokens at Claude Sonnet 4.5's $3 a million.

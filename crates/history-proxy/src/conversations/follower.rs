@@ -33,6 +33,8 @@ pub(crate) struct Follower {
 
 /// A compaction that the slow compactor is making. Dropping it ends the work.
 struct Preparation {
+    /// That of the session which it started from.
+    generation: u64,
     /// The checkpoint after it, and what did not go as meant.
     outcome: mpsc::Receiver<(String, Vec<String>)>,
     _wanted: oneshot::Sender<()>,
@@ -56,6 +58,8 @@ impl Follower {
 
     pub fn advance(&mut self, compactors: &Compactors, body: &Bytes) -> Result<Advanced, Error> {
         let runtime = Handle::current();
+        // Another replica may have made the compaction that it was meant for.
+        self.preparation.take_if(|it| it.generation != self.session.generation());
         let slow = compactors.slow.as_ref().map(|slow| (slow, self.session.snapshot()));
         let mut prompt = runtime.block_on(self.session.advance(&**body))?;
         let (compactions, mut warnings) = (prompt.report().compactions, Vec::new());
@@ -78,13 +82,9 @@ impl Follower {
                 None => {}
             }
         }
-        match slow.filter(|_| is_nearly_due(prompt.report())) {
-            Some((slow, _)) if self.preparation.is_none() => {
-                self.preparation = Some(Preparation::start(slow, self.session.snapshot(), body));
-            }
-            Some(_) => {}
-            // If there is one, another replica has made the compaction that it was meant for.
-            None => self.preparation = None,
+        if let Some((slow, _)) = slow.filter(|_| is_nearly_due(prompt.report())) {
+            let start = || Preparation::start(slow, self.session.snapshot(), body);
+            self.preparation.get_or_insert_with(start);
         }
         // A report repeats its warnings on every turn.
         if compactions > 0 || self.previous.is_none() {
@@ -105,7 +105,7 @@ fn warnings_of(prompt: &Compacted) -> impl Iterator<Item = String> {
 
 impl Preparation {
     fn start(slow: &Compactor, session: Session, body: &Bytes) -> Self {
-        let (slow, body) = (slow.clone(), body.clone());
+        let (slow, body, generation) = (slow.clone(), body.clone(), session.generation());
         let (done, outcome) = mpsc::channel();
         let (_wanted, unwanted) = oneshot::channel();
         let work = async move {
@@ -118,6 +118,6 @@ impl Preparation {
                 tokio::select! { _ = unwanted => {}, _ = work => {} }
             });
         });
-        Self { outcome, _wanted }
+        Self { generation, outcome, _wanted }
     }
 }

@@ -57,7 +57,6 @@ impl Server {
     /// way have ended and their checkpoints are stored.
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
         let is_loopback = listener.local_addr().is_ok_and(|it| it.ip().is_loopback());
-        let has_status = is_loopback || !self.status_hosts.is_empty();
         let (server, connections, mut stop) = (Arc::new(self), GracefulShutdown::new(), pin!(stop));
         let mut http = http1::Builder::new();
         http.auto_date_header(false).timer(TokioTimer::new()).header_read_timeout(MOST_IDLE);
@@ -71,7 +70,7 @@ impl Server {
                     // Or each event of a stream would wait for the one before to be acknowledged.
                     stream.set_nodelay(true).ok();
                     let server = Arc::clone(&server);
-                    let answer = service_fn(move |it| Arc::clone(&server).answer(it, has_status));
+                    let answer = service_fn(move |it| Arc::clone(&server).answer(it, is_loopback));
                     tokio::spawn(
                         connections.watch(http.serve_connection(TokioIo::new(stream), answer)),
                     );
@@ -91,14 +90,11 @@ impl Server {
     async fn answer(
         self: Arc<Self>,
         request: Request<Incoming>,
-        has_status: bool,
+        is_loopback: bool,
     ) -> Result<Response<Body>, Infallible> {
         let upgrade = request.headers().get(UPGRADE);
         Ok(if let Some(page) = status::page_of(request.uri().path()) {
-            match has_status {
-                true => status::answer(&self.proxy, &self.status_hosts, &request, page),
-                false => refusal(StatusCode::NOT_FOUND, "the status page is off beyond loopback"),
-            }
+            status::answer(&self.proxy, &self.status_hosts, is_loopback, &request, page)
         } else if upgrade.is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket")) {
             // A history sent that way could not be compacted. This status makes Codex use HTTP.
             refusal(StatusCode::UPGRADE_REQUIRED, "WebSocket is not supported; use HTTP")

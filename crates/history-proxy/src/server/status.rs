@@ -16,9 +16,13 @@ pub(super) fn page_of(path: &str) -> Option<&str> {
 pub(super) fn answer<B>(
     proxy: &Proxy,
     hosts: &[String],
+    listens_on_loopback: bool,
     request: &Request<B>,
     page: &str,
 ) -> Response<Body> {
+    if !listens_on_loopback && hosts.is_empty() {
+        return refusal(StatusCode::NOT_FOUND, "the status page is off beyond loopback");
+    }
     // A web site can point its own name at this machine, and would then be let read the page.
     let host = request.headers().get(HOST).and_then(|it| Authority::try_from(it.as_bytes()).ok());
     if !host.is_some_and(|host| is_ours(host.host(), hosts)) {
@@ -49,4 +53,24 @@ fn is_ours(host: &str, named: &[String]) -> bool {
     host == "localhost"
         || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
         || named.iter().any(|name| bare(name) == host)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn beyond_loopback_the_pages_are_off_unless_a_host_is_named() {
+        let proxy = Proxy::new(history_agent::Compactor::default());
+        let status = |hosts: &[String], host, page| {
+            let request = Request::builder().header(HOST, host).body(()).unwrap();
+            answer(&proxy, hosts, false, &request, page).status().as_u16()
+        };
+        let named = ["proxy.example".to_owned()];
+        for page in ["", "/metrics"] {
+            assert_eq!(status(&[], "localhost", page), 404);
+            assert_eq!(status(&named, "proxy.example:8787", page), 200);
+            assert_eq!(status(&named, "other.example", page), 403);
+        }
+    }
 }

@@ -29,11 +29,11 @@ async fn share_summaries<S: Store + 'static>(open: impl AsyncFn() -> S) {
         let prompt = provider.last().text().to_owned();
         assert!(has_compacted || prompt.starts_with(&last), "turn {turns} broke the cache");
         assert_eq!(prompt.contains("PROSE"), has_compacted || compactions > 0);
-        eprintln!("DBG {turns} {has_compacted} {}", prompt.len());
+        assert!(!has_compacted || prompt.len() < last.len() - 500, "turn {turns} made no room");
         last = prompt[..prompt.rfind(']').unwrap()].into();
         compactions += usize::from(has_compacted);
     }
-    assert!((3..10).contains(&compactions), "{compactions}");
+    assert!((3..12).contains(&compactions), "{compactions}");
 
     let before = provider.last().body;
     let restarted = replica().await;

@@ -23,7 +23,7 @@ class Fold:
 Summarizer: TypeAlias = Callable[[Fold], str | None | Awaitable[str | None]]
 """Returns the prose that replaces the previous summary, or `None` to leave it to the digest."""
 
-Format: TypeAlias = Literal["chat", "responses", "anthropic", "gemini", "plain"]
+Format: TypeAlias = Literal["chat", "responses", "anthropic", "gemini", "converse", "plain"]
 """A provider's shape of messages."""
 
 
@@ -72,7 +72,7 @@ class Options(ReadingOptions, total=False):
     thinking: Literal["keep", "strip"] | None
     """What a compaction does with signed thinking. By default the model decides."""
     cache_markers: bool
-    """Place Anthropic's `cache_control` markers where they pay."""
+    """Place Anthropic's or Bedrock's cache markers where they pay."""
     summarize: Literal["digest", "model"] | Summarizer | None
     """Keep one rolling summary: by the digest, by the model at `summary_url`, or by a function."""
     keep_secrets: bool

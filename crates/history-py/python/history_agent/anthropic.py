@@ -1,6 +1,6 @@
 """Keeps the requests of an `anthropic` client within a budget.
 
-    client = Anthropic(middleware=[Middleware(max=32_000, auto=True)])
+    client = Anthropic(middleware=[HistoryMiddleware(max=32_000, auto=True)])
 
 It covers Messages, streamed or not. It goes by the usage in each reply, and after an overflow it
 sends a shorter prompt. Other requests pass as they are.
@@ -20,10 +20,10 @@ from ._json import dump
 from ._options import Options
 from ._proxy import Exchange, Proxy
 
-__all__ = ["Middleware"]
+__all__ = ["HistoryMiddleware"]
 
 
-class Middleware(anthropic.Middleware):
+class HistoryMiddleware(anthropic.Middleware):
     """For a blocking or an asyncio client. It serves any number of conversations."""
 
     def __init__(self, **options: Unpack[Options]) -> None:

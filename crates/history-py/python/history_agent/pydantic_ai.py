@@ -1,6 +1,6 @@
 """Keeps the model requests of a pydantic-ai agent within a budget.
 
-    agent = Agent("openai:gpt-5", capabilities=[History(max=32_000, auto=True)])
+    agent = Agent("openai:gpt-5", capabilities=[HistoryCapability(max=32_000, auto=True)])
 
 It changes only what the model is sent, so `all_messages()` keeps the whole history. It goes by the
 usage in each reply, and after an overflow it sends a shorter prompt.
@@ -26,10 +26,10 @@ from ._frameworks import Fitter, Sent, is_overflow, record_usage, shorten
 from ._options import Options
 from ._proxy import Exchange
 
-__all__ = ["History"]
+__all__ = ["HistoryCapability"]
 
 
-class History(AbstractCapability[Any]):
+class HistoryCapability(AbstractCapability[Any]):
     """A capability that serves any number of runs and conversations."""
 
     def __init__(self, **options: Unpack[Options]) -> None:

@@ -5,6 +5,7 @@ any parts to run alone. This script's own environment has been cleared, and the 
 """
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from upstream import DONE, TASK, Upstream
 
 HERE = Path(__file__).parent
 CLI, NODE, MODULES, BROWSER = sys.argv[1:5]
+GUIDE = (HERE.parents[3] / "docs/guides/coding-agent.md").read_text()
 APIS = ["chat", "responses", "anthropic", "gemini"]
 STEPS = 30
 
@@ -28,11 +30,8 @@ CODEX_SETTINGS = [
     'otel.metrics_exporter="none"',
     'web_search="disabled"',
     *(f"features.{name}=false" for name in CODEX_FEATURES),
-    'model_provider="ours"',
-    'model_providers.ours.name="ours"',
-    'model_providers.ours.env_key="KEY"',
     # So that it has to fall back to HTTP.
-    "model_providers.ours.supports_websockets=true",
+    "model_providers.history.supports_websockets=true",
 ]
 
 
@@ -97,10 +96,18 @@ def vercel() -> None:
     expect_done(run(keys, 8_000, shlex.join([NODE, "vercel.mjs", TASK, *keys])), len(keys))
 
 
+def example(language: str) -> str:
+    """The first in the guide."""
+    return str(re.findall(rf"```{language}\n(.*?)```", GUIDE, re.DOTALL)[0])
+
+
 def mini() -> None:
-    program = Path(sys.executable).with_name("mini")
-    command = [str(program), "--yolo", "--exit-immediately", "--cost-limit=0", "--task", TASK]
+    """The guide's command, with our upstream and a budget that so short a run passes."""
+    ours, _, theirs = example("sh").strip().replace("--max 64k", "--max 10k").partition(" -- ")
+    _, _, _, _, *options = ours.split()
+    unattended = shlex.join(["--yolo", "--exit-immediately", "--cost-limit=0", "--task", TASK])
     env = {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "OPENAI_API_KEY": "mini-chat",
         "ANTHROPIC_API_KEY": "mini-anthropic",
         "MSWEA_CONFIGURED": "true",
@@ -109,19 +116,20 @@ def mini() -> None:
         "LITELLM_LOCAL_MODEL_COST_MAP": "true",
         "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "true",
     }
-    models = ["openai/gpt-5", "anthropic/claude-sonnet-4-5"]
-    script = "; ".join(shlex.join([*command, "--model", model]) for model in models)
-    run(["mini-chat", "mini-anthropic"], 12_000, script, "--auto", "--max", "10k", env=env)
+    script = f"{theirs} {unattended}; mini --model openai/gpt-5 {unattended}"
+    run(["mini-chat", "mini-anthropic"], 12_000, script, *options, env=env)
 
 
 def codex() -> None:
+    """With the guide's configuration, but for the proxy's port."""
     program = next(Path(MODULES).glob("@openai/codex-*/vendor/*/bin/codex"))
     settings = [word for setting in CODEX_SETTINGS for word in ["--config", setting]]
     command = [str(program), "exec", "--skip-git-repo-check", "--model", "scripted", *settings]
     # The scripted model runs nothing but `seq`, and a container has no sandbox to offer.
     command += ["--sandbox", "danger-full-access", TASK]
-    script = f'{shlex.join(command)} --config "model_providers.ours.base_url=$OPENAI_BASE_URL"'
-    expect_done(run(["codex"], 24_000, script, env={"KEY": "codex"}), 1)
+    config = re.sub(r"http://[^\"]*", "$OPENAI_BASE_URL", example("toml"))
+    script = f"mkdir .codex; cat > .codex/config.toml <<END\n{config}END\n{shlex.join(command)}"
+    expect_done(run(["codex"], 24_000, script, env={"OPENAI_API_KEY": "codex"}), 1)
 
 
 if __name__ == "__main__":

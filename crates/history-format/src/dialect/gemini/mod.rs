@@ -11,8 +11,8 @@ use history_core::{Message, Opening, Role};
 use super::{Dialect, Layout, Preamble, Replies, Results, Tool};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
 use crate::json::{Json, Merged, Object, quote};
-use crate::validity::{Change, Review};
 use crate::model::{Family, ServerRules};
+use crate::validity::{Change, Review};
 use crate::{Error, Flaw, Format};
 
 pub(crate) struct Gemini;

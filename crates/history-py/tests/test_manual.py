@@ -1,0 +1,23 @@
+"""The manual's examples, as a reader would paste them, against the scripted provider."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+DOCS = Path(__file__).parents[3] / "docs"
+
+
+def examples(page):
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    assert blocks
+    return [pytest.param(block, id=f"{page}-{n}") for n, block in enumerate(blocks, 1)]
+
+
+@pytest.mark.parametrize("example", examples("guides/python.md") + examples("python.md"))
+def test_an_example_gets_an_answer(example, provider, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(example, names)
+    assert "are in order" in capsys.readouterr().out + str(names.get("messages"))
+    assert provider.accepted and not provider.refused
