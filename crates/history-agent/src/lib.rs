@@ -33,8 +33,8 @@ pub use playback::{Playback, Turn};
 pub use report::Report;
 pub use session::Session;
 
-/// Has the repository's README compiled.
-#[cfg(all(doctest, feature = "sqlite"))]
+/// Has the example in the repository's README run.
+#[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;
 
