@@ -66,7 +66,7 @@ class Handler(BaseHTTPRequestHandler):
 
         n = len(server.accepted)
         server.accepted.append((format, body))
-        reads = "tools" in body and n % (READS_A_TURN + 1) < READS_A_TURN
+        reads = body.get("tools") and n % (READS_A_TURN + 1) < READS_A_TURN
         arguments = json.dumps({"path": f"depot/{n}.txt"}) if reads else None
         whole, events = globals()[format](n, body["model"], arguments, tokens)
         if not body.get("stream"):

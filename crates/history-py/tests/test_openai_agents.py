@@ -79,7 +79,9 @@ def test_the_session_gives_items_back_as_they_were_added():
         assert await session.get_items() == items
         assert (await session.get_items(2), await session.get_items(0)) == (items[1:], [])
         assert await session.pop_item() == items[2]
-        assert await session.get_items() == items[:2]
+        assert await session.get_items(9) == items[:2]
+        # A prompt has no id that the provider would refuse.
+        assert {**(await session.get_items())[1], "id": "__fake_id__"} == items[1]
         await session.clear_session()
         assert await session.get_items() == []
 

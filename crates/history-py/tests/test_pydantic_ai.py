@@ -16,7 +16,9 @@ MODELS = ["openai-chat:gpt-5", "openai-responses:gpt-5", "anthropic:claude-opus-
 
 
 def converse(model, streams=False, **options):
-    agent = Agent(model, instructions=SYSTEM, tools=[read], capabilities=[HistoryCapability(**options)])
+    agent = Agent(
+        model, instructions=SYSTEM, tools=[read], capabilities=[HistoryCapability(**options)]
+    )
 
     async def ignore(context, events):
         async for _ in events:

@@ -21,6 +21,7 @@ from itertools import accumulate, chain, islice
 from pathlib import Path
 
 import psutil
+
 from runs import MODEL, TOKENS, Message, tool_turns, vocabularies
 
 MAX = 32_000

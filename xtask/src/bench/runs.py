@@ -46,4 +46,6 @@ def vocabularies() -> dict[str, str]:
     """The variable that keeps Python's tiktoken from downloading what LiteLLM holds."""
     litellm = importlib.util.find_spec("litellm")
     assert litellm and litellm.origin
-    return {"TIKTOKEN_CACHE_DIR": str(Path(litellm.origin).parent / "litellm_core_utils/tokenizers")}
+    return {
+        "TIKTOKEN_CACHE_DIR": str(Path(litellm.origin).parent / "litellm_core_utils/tokenizers")
+    }

@@ -14,12 +14,13 @@ mod sdks;
 mod server;
 mod sources;
 
-use std::{path::Path, time::Instant};
+use std::path::{Path, PathBuf};
+use std::{env::consts::EXE_SUFFIX, time::Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 
-use crate::shell::{cargo, read, run};
+use crate::shell::{cargo, read, root, run};
 
 /// A part is given an empty folder, which is removed afterwards.
 type Part = fn(&Path) -> Result<()>;
@@ -76,6 +77,13 @@ fn ignored_tests(target: &str, filter: &str, env: &[(&str, &str)]) -> Result<()>
     let listed = read(tests().arg("--list"))?;
     ensure!(listed.contains(": test"), "{target} has no ignored test named like {filter}");
     run(&mut tests())
+}
+
+/// `history-cli`, built with the same selection for the same reason.
+fn command() -> Result<PathBuf> {
+    let build = "test --workspace --all-features --locked --test cli --no-run --target-dir target";
+    run(&mut cargo(build))?;
+    Ok(root().join(format!("target/debug/history-cli{EXE_SUFFIX}")))
 }
 
 /// `path`, for an environment variable or a configuration file.

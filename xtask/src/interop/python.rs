@@ -1,14 +1,14 @@
 //! Builds the Python package, and tests it with the real libraries that it plugs into.
 
 use std::path::{Path, PathBuf};
-use std::{env::consts::EXE_SUFFIX, fs, process::Command};
+use std::{fs, process::Command};
 
 use anyhow::{Context, Result};
 
 use super::install::{cached, venv};
-use super::{server::isolated, text};
+use super::{command, server::isolated, text};
 use crate::dist::build_apart;
-use crate::shell::{cargo, root, run};
+use crate::shell::{root, run};
 
 /// The hosts, and the tools that build, lint and test. `pyproject.toml` names the same versions.
 const PACKAGES: [&str; 11] = [
@@ -27,10 +27,8 @@ const PACKAGES: [&str; 11] = [
 
 /// The package's own tests, and the comparison of its stubs with the native module.
 pub fn package(scratch: &Path) -> Result<()> {
-    run(cargo("build --locked --package history-cli --target-dir").arg(root().join("target")))?;
-    let command = root().join(format!("target/debug/history-cli{EXE_SUFFIX}"));
     let runs = std::env::var("HISTORY_RUNS").unwrap_or_default();
-    test(scratch, "", &[("HISTORY_CLI", text(&command)?), ("HISTORY_RUNS", &runs)])?;
+    test(scratch, "", &[("HISTORY_CLI", text(&command()?)?), ("HISTORY_RUNS", &runs)])?;
     run(with_package(scratch)?.args(["-m", "mypy.stubtest", "history_agent._native"]))
 }
 

@@ -87,7 +87,9 @@ def sdks() -> None:
     """The model is unknown, so the proxy learns of the limit from an overflow."""
     keys = both_ways([*APIS, "azure"])
     clients = shlex.join([sys.executable, str(HERE / "sdks.py"), TASK, *keys])
-    browser = shlex.join([NODE, "status.mjs", BROWSER, str(len(keys)), str(Path.cwd() / "page.png")])
+    browser = shlex.join(
+        [NODE, "status.mjs", BROWSER, str(len(keys)), str(Path.cwd() / "page.png")]
+    )
     expect_done(run(keys, 8_000, f"{clients}; {browser}"), len(keys))
 
 

@@ -6,8 +6,8 @@ use std::{env, fs, process::Command};
 use anyhow::{Context, Result};
 
 use super::install::{cached, conda};
-use super::{llama, python::environment, server::isolated};
-use crate::shell::{cargo, root, run};
+use super::{command, llama, python::environment, server::isolated};
+use crate::shell::{root, run};
 
 const FROM_PYPI: [&str; 5] = [
     "anthropic==2.25.0",
@@ -61,14 +61,6 @@ fn python() -> Result<PathBuf> {
 
 fn script(name: &str) -> PathBuf {
     root().join("xtask/src/interop/proxy").join(name)
-}
-
-/// With the selection of `cargo xtask test`, so that what that built is used as it is.
-fn command() -> Result<PathBuf> {
-    run(&mut cargo(
-        "test --workspace --all-features --locked --test cli --no-run --target-dir target",
-    ))?;
-    Ok(root().join("target/debug/history-cli"))
 }
 
 fn browser() -> Result<PathBuf> {

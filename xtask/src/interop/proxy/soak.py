@@ -20,7 +20,16 @@ CLIENTS, SECONDS, EVENTS = 200, 60, 12
 MAX_TOKENS, MEMORY = 2_000, 20_000_000
 # The requests and streams under way are not part of `--memory`.
 MEMORY_A_STREAM = 250_000
-PLANS = {"whole": 14, "stall": 2, "late": 1, "reset": 1, "silence": 1, "429": 1, "500": 1, "leave": 1}
+PLANS = {
+    "whole": 14,
+    "stall": 2,
+    "late": 1,
+    "reset": 1,
+    "silence": 1,
+    "429": 1,
+    "500": 1,
+    "leave": 1,
+}
 
 Reader, Writer = asyncio.StreamReader, asyncio.StreamWriter
 seen: Counter[str] = Counter()
@@ -53,7 +62,9 @@ async def upstream(reader: Reader, writer: Writer) -> None:
         head = f"HTTP/1.1 {plan} No\r\nretry-after: 7\r\ncontent-length: {len(tag)}\r\n"
         writer.write(f"{head}{close}{tag}".encode())
     elif plan != "silence":
-        head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n"
+        head = (
+            "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n"
+        )
         writer.write(f"{head}{close}".encode())
         for n, event in enumerate([*events(tag), b""]):
             await asyncio.sleep(5 if plan == "stall" and n == 3 else 0.1)
@@ -91,7 +102,9 @@ async def read_stream(reader: Reader, leaves: bool) -> tuple[bytes, bool]:
 async def ask(port: int, messages: list[dict[str, str]], tag: str, plan: str) -> None:
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     body = json.dumps({"model": "gpt-5", "stream": True, "messages": messages})
-    head = f"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\nx-tag: {tag}\r\nx-plan: {plan}"
+    head = (
+        f"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\nx-tag: {tag}\r\nx-plan: {plan}"
+    )
     writer.write(f"{head}\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode())
     first, headers = await read_head(reader)
     status, whole = first.split()[1], b"".join(events(tag))
@@ -159,7 +172,9 @@ async def main(command: str) -> None:
 
     bound = MEMORY + CLIENTS * MEMORY_A_STREAM
     print(f"{sum(seen[plan] for plan in PLANS)} requests: {dict(seen)}")
-    print(f"memory grew from {before / 1e6:.0f} MB by {grown / 1e6:.0f} (at most {bound / 1e6:.0f})")
+    print(
+        f"memory grew from {before / 1e6:.0f} MB by {grown / 1e6:.0f} (at most {bound / 1e6:.0f})"
+    )
     faults.extend(f"no request was {it}" for it in [*PLANS, "compacted"] if not seen[it])
     faults.extend(["the memory passed its bound"] * (grown > bound))
     faults.extend(["the proxy logged a message's text"] * (b"topic-" in await said))

@@ -165,7 +165,9 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
         names = [f"event: {it['type']}\n" if "type" in it else "" for it in events]
-        texts = [f"{name}data: {json.dumps(it)}\n\n" for name, it in zip(names, events, strict=True)]
+        texts = [
+            f"{name}data: {json.dumps(it)}\n\n" for name, it in zip(names, events, strict=True)
+        ]
         for text in [*texts, *["data: [DONE]\n\n"] * ends_in_done, ""]:
             self.wfile.write(f"{len(text):x}\r\n{text}\r\n".encode())
 
