@@ -5,6 +5,7 @@ mod conversations;
 mod encoding;
 mod exchange;
 mod failure;
+mod gate;
 mod layer;
 mod ledger;
 mod proxy;

@@ -8,7 +8,7 @@ use super::{Scope, Seat, Spellings, Trail};
 /// What a conversation takes however short it is, and for each byte and message of its request.
 /// It holds each message as JSON and as text, an index of their words, and its summaries.
 const BYTES_AT_LEAST: usize = 32_000;
-const BYTES_A_BYTE: usize = 6;
+const BYTES_A_BYTE: usize = 8;
 const BYTES_A_MESSAGE: usize = 600;
 
 /// The most context sizes that are remembered.

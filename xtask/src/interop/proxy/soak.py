@@ -31,7 +31,8 @@ PLANS = {
     "leave": 1,
 }
 
-Reader, Writer = asyncio.StreamReader, asyncio.StreamWriter
+Reader = asyncio.StreamReader
+Writer = asyncio.StreamWriter
 seen: Counter[str] = Counter()
 faults: list[str] = []
 
@@ -82,6 +83,8 @@ async def upstream(reader: Reader, writer: Writer) -> None:
 async def expect_hang_up(reader: Reader, tag: str) -> None:
     try:
         await asyncio.wait_for(reader.read(), 30)
+    except ConnectionError:
+        pass
     except TimeoutError:
         faults.append(f"the upstream request of {tag} outlived its client")
 
