@@ -5,7 +5,6 @@ use std::{fmt, sync::Arc};
 use bytes::Bytes;
 use history_agent::format::{Format, Overflow, Reply, ReplyError, Route};
 use http::{HeaderMap, Method, StatusCode, request::Parts};
-use tokio::task::spawn_blocking;
 
 use crate::conversations::Scope;
 use crate::turn::{Incoming, Turn};
@@ -57,7 +56,7 @@ impl Proxy {
     pub async fn exchange(&self, head: &Parts, body: Bytes) -> Exchange {
         let (proxy, encoding) = (self.clone(), Encoding::of(&head.headers));
         let (route, credentials) = (route(head), Scope::of(head));
-        let state = off_thread(move || {
+        let state = self.workers.run(move || {
             let route = route.ok_or(Failure::NoHistory)?;
             let body = match encoding {
                 Encoding::Identity => body,
@@ -130,7 +129,7 @@ impl Exchange {
         };
         // A step takes off at least a quarter. With no limit to aim at, each try takes one more.
         let steps = if overflow.limit.is_some() { 1 } else { self.retries + 1 };
-        self.state = off_thread(move || refused.shorten(overflow, steps)).await;
+        self.state = self.proxy.workers.run(move || refused.shorten(overflow, steps)).await;
         if let Err(failure) = &self.state {
             self.proxy.warn(format_args!("the upstream found a request too long, and {failure}"));
             return Next::Deliver;
@@ -202,13 +201,6 @@ fn overflow(format: Format, status: StatusCode, body: &[u8]) -> Option<Overflow>
 
 fn route(head: &Parts) -> Option<Route> {
     Route::of(head.uri.path()).filter(|_| head.method == Method::POST)
-}
-
-/// Runs `work` where it holds up no other request, and where a panic fails no request.
-async fn off_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
-) -> Result<T, Failure> {
-    spawn_blocking(work).await.unwrap_or(Err(Failure::Bug))
 }
 
 impl fmt::Debug for Exchange {

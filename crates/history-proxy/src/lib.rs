@@ -5,7 +5,6 @@ mod conversations;
 mod encoding;
 mod exchange;
 mod failure;
-mod gate;
 mod layer;
 mod ledger;
 mod proxy;
@@ -15,6 +14,7 @@ mod saving;
 mod server;
 mod tap;
 mod turn;
+mod workers;
 
 pub use body::Body;
 pub use exchange::{Exchange, Next};

@@ -8,7 +8,7 @@ use history_agent::{Compactor, Options, OptionsError, store::Store};
 
 use crate::conversations::{Memory, Shelf};
 use crate::ledger::{Ledger, Totals};
-use crate::lock;
+use crate::{lock, workers::Workers};
 
 /// Keeps the conversations that pass through it within a budget.
 ///
@@ -20,6 +20,7 @@ pub struct Proxy {
     pub(crate) settings: Arc<Settings>,
     pub(crate) memory: Arc<Mutex<Memory>>,
     pub(crate) ledger: Arc<Mutex<Ledger>>,
+    pub(crate) workers: Workers,
 }
 
 #[derive(Clone)]
@@ -48,7 +49,8 @@ impl Proxy {
             trusts_usage: false,
             warn: Arc::new(|warning| tracing::warn!("{warning}")),
         };
-        Self { settings: Arc::new(settings), memory: Arc::default(), ledger: Arc::default() }
+        let (memory, ledger) = Default::default();
+        Self { settings: Arc::new(settings), memory, ledger, workers: Workers::new() }
     }
 
     /// Compacts as `options` say. If they name a summarizing model, it works in the background,

@@ -11,7 +11,7 @@ use crate::conversations::{
     Claim, Compactors, Follower, Scope, Seat, ShelfError, Spellings, Trail,
 };
 use crate::saving::{self, Sizes};
-use crate::{Proxy, failure::Failure, gate, lock};
+use crate::{Proxy, failure::Failure, lock};
 
 /// A request as the client sent it, with its body unpacked.
 pub(crate) struct Incoming {
@@ -57,8 +57,7 @@ impl Turn {
 
         let (codec, spellings) = (compactors.quick.codec(&document)?, Spellings::of(&document));
         let nearest = lock(&proxy.memory).nearest(scope, &spellings).unwrap_or_default();
-        let trail =
-            Arc::new(gate::compute(|| Trail::new(&document, &codec, &spellings, &nearest))?);
+        let trail = Arc::new(Trail::new(&document, &codec, &spellings, &nearest)?);
         let prices = codec.prices(document.request());
         drop(document);
 

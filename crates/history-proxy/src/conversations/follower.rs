@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use history_agent::{Compacted, Compactor, Error, Report, Session};
-use tokio::{sync::oneshot, task::spawn_blocking};
+use tokio::{runtime::Handle, sync::oneshot, task::spawn_blocking};
 
-use crate::{failure::unquoted, gate::block_on, saving::Previous};
+use crate::{failure::unquoted, saving::Previous};
 
 /// How long a turn that no longer fits waits for the slow compactor.
 const GRACE: Duration = Duration::from_secs(2);
@@ -57,10 +57,11 @@ impl Follower {
     }
 
     pub fn advance(&mut self, compactors: &Compactors, body: &Bytes) -> Result<Advanced, Error> {
+        let runtime = Handle::current();
         // Another replica may have made the compaction that it was meant for.
         self.preparation.take_if(|it| it.generation != self.session.generation());
         let slow = compactors.slow.as_ref().map(|slow| (slow, self.session.snapshot()));
-        let mut prompt = block_on(self.session.advance(&**body))?;
+        let mut prompt = runtime.block_on(self.session.advance(&**body))?;
         let (compactions, mut warnings) = (prompt.report().compactions, Vec::new());
 
         if let Some((slow, before)) = slow.as_ref().filter(|_| compactions > 0) {
@@ -72,7 +73,7 @@ impl Follower {
             match preparation.map(|it| it.outcome.recv_timeout(GRACE)) {
                 Some(Ok((checkpoint, noted))) => {
                     let mut session = compactors.quick.resume(&checkpoint)?;
-                    prompt = block_on(session.advance(&**body))?;
+                    prompt = runtime.block_on(session.advance(&**body))?;
                     (self.session, warnings) = (session, noted);
                 }
                 Some(Err(_)) => {
@@ -113,7 +114,7 @@ impl Preparation {
             done.send((session.checkpoint(), warnings_of(&prompt).collect())).ok()
         };
         spawn_blocking(|| {
-            block_on(async {
+            Handle::current().block_on(async {
                 tokio::select! { _ = unwanted => {}, _ = work => {} }
             });
         });

@@ -6,6 +6,7 @@ its client knows exactly what has to arrive. The memory is read from Linux's /pr
 
 import asyncio
 import json
+import os
 import random
 import re
 import socket
@@ -20,6 +21,8 @@ CLIENTS, SECONDS, EVENTS = 200, 60, 12
 MAX_TOKENS, MEMORY = 2_000, 20_000_000
 # The requests and streams under way are not part of `--memory`.
 MEMORY_A_STREAM = 250_000
+# Nor are the threads that make prompts.
+MEMORY_OF_THREADS = (len(os.sched_getaffinity(0)) + 14) * 1_000_000
 PLANS = {
     "whole": 14,
     "stall": 2,
@@ -71,7 +74,8 @@ async def upstream(reader: Reader, writer: Writer) -> None:
             await asyncio.sleep(5 if plan == "stall" and n == 3 else 0.1)
             if n == 3 and plan == "leave":
                 await expect_hang_up(reader, tag)
-            if n == 3 and plan in ("reset", "leave"):
+                break
+            if n == 3 and plan == "reset":
                 # With no time to linger, closing sends a reset.
                 linger = socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
                 writer.get_extra_info("socket").setsockopt(*linger)
@@ -173,7 +177,7 @@ async def main(command: str) -> None:
         proxy.terminate()
         await proxy.wait()
 
-    bound = MEMORY + CLIENTS * MEMORY_A_STREAM
+    bound = MEMORY + MEMORY_OF_THREADS + CLIENTS * MEMORY_A_STREAM
     print(f"{sum(seen[plan] for plan in PLANS)} requests: {dict(seen)}")
     print(
         f"memory grew from {before / 1e6:.0f} MB by {grown / 1e6:.0f} (at most {bound / 1e6:.0f})"
