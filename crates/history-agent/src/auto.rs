@@ -58,7 +58,7 @@ impl Compactor {
             CapResults::new(),
         );
         let policy = policy
-            .with_reducer(Summarize::new(Digest).as_working_set())
+            .with_reducer(Summarize::new(Digest).with_working_set())
             .with_recall(RecallPassages::new());
         let derived = Derived { max: true, target: true, limits: true, ..Derived::default() };
         Self { policy, derived, ..Self::default() }

@@ -42,7 +42,7 @@ enum Command {
     Count(look::Args),
     /// Play conversations turn by turn: bill, cache hits, what was forgotten
     Replay(replay::Args),
-    /// Compact any client's requests on their way to the provider; with no policy options, --auto
+    /// Compact any client's requests on their way to the provider; --auto unless --max is given
     Proxy(proxy::serve::Args),
     /// Run a program behind such a proxy, and tell what was saved
     Run(proxy::run::Args),

@@ -7,7 +7,7 @@ use history_agent::format::{Format, Overflow, Reply, ReplyError, Route};
 use http::{HeaderMap, Method, StatusCode, request::Parts};
 
 use crate::conversations::Scope;
-use crate::turn::{Incoming, Turn};
+use crate::turn::{Incoming, Retreat, Turn};
 use crate::{Proxy, Tap, encoding::Encoding, failure::Failure, lock};
 
 /// How often a request is sent again after an overflow.
@@ -25,6 +25,7 @@ pub struct Exchange {
     proxy: Proxy,
     state: Result<Fitted, Failure>,
     retries: u32,
+    retreat: Option<Retreat>,
 }
 
 struct Fitted {
@@ -69,7 +70,7 @@ impl Proxy {
         if let Err(failure) = &state {
             self.note_passed(failure);
         }
-        Exchange { proxy: self.clone(), state, retries: 0 }
+        Exchange { proxy: self.clone(), state, retries: 0, retreat: None }
     }
 
     fn note_passed(&self, failure: &Failure) {
@@ -113,26 +114,32 @@ impl Exchange {
         let body = Encoding::of(headers).decode(body, 1 << 20).unwrap_or_default();
         match overflow(refused.incoming.route.format, status, &body) {
             Some(overflow) if self.retries < MOST_RETRIES => self.shorten(overflow).await,
+            Some(_) => self.give_up(),
             // The fault may lie in what we changed, so the client's own request gets its chance.
             None if refused.body.is_some() && self.retries == 0 && status.is_client_error() => {
-                self.proxy.note_passed(&Failure::Refused);
                 self.state = Err(Failure::Refused);
                 Next::Resend
             }
-            _ => Next::Deliver,
+            None => Next::Deliver,
         }
+    }
+
+    fn give_up(&mut self) -> Next {
+        self.retreat.take().into_iter().for_each(Retreat::take);
+        Next::Deliver
     }
 
     async fn shorten(&mut self, overflow: Overflow) -> Next {
         let Ok(refused) = std::mem::replace(&mut self.state, Err(Failure::TooLarge)) else {
             return Next::Deliver;
         };
+        self.retreat = self.retreat.take().or_else(|| refused.turn.retreat());
         // A step takes off at least a quarter. With no limit to aim at, each try takes one more.
         let steps = if overflow.limit.is_some() { 1 } else { self.retries + 1 };
         self.state = self.proxy.workers.run(move || refused.shorten(overflow, steps)).await;
         if let Err(failure) = &self.state {
             self.proxy.warn(format_args!("the upstream found a request too long, and {failure}"));
-            return Next::Deliver;
+            return self.give_up();
         }
         self.retries += 1;
         lock(&self.proxy.ledger).totals.retries += 1;
@@ -140,7 +147,7 @@ impl Exchange {
     }
 
     /// What was done, such as `compacted; received=51200; sent=19800`. It starts with `unchanged`,
-    /// `shortened`, `compacted`, `observed` or `passed`.
+    /// `extended`, `compacted`, `observed` or `passed`.
     pub fn outcome(&self) -> String {
         let Fitted { turn, body, .. } = match &self.state {
             Ok(fitted) => fitted,
@@ -150,7 +157,7 @@ impl Exchange {
             _ if self.proxy.settings.observes => "observed",
             None => "unchanged",
             Some(_) if turn.has_compacted => "compacted",
-            Some(_) => "shortened",
+            Some(_) => "extended",
         };
         let retries = (self.retries > 0).then(|| format!("; retries={}", self.retries));
         let (received, sent) = (turn.sizes.whole, turn.sizes.sent);
@@ -159,6 +166,10 @@ impl Exchange {
 
     /// Ends the exchange with the response that the client gets.
     pub fn tap(self, status: StatusCode, headers: &HeaderMap) -> Tap {
+        // If the client's own request is refused too, the fault was not ours.
+        if matches!(self.state, Err(Failure::Refused)) && status.is_success() {
+            self.proxy.note_passed(&Failure::Refused);
+        }
         let accepted = self.state.ok().filter(|_| status.is_success());
         Tap::new(accepted.map(|fitted| fitted.turn), Encoding::of(headers))
     }

@@ -128,7 +128,11 @@ impl fmt::Display for Totals {
         write!(f, "tokens: {tokens_sent} in place of {tokens_received}; net of cache misses, ")?;
         write!(f, "the input bill is an estimated {:.0}% ", 100.0 * self.share_saved().abs())?;
         self.dollars_saved.iter().try_for_each(|it| write!(f, "(${:.2}) ", it.abs()))?;
-        f.write_str(change)
+        f.write_str(change)?;
+        match self.passed {
+            0 => Ok(()),
+            passed => write!(f, "; {passed} more went on as they came"),
+        }
     }
 }
 

@@ -22,7 +22,7 @@ pub use layer::ProxyService;
 pub use ledger::Totals;
 pub use proxy::Proxy;
 #[cfg(feature = "server")]
-pub use server::{Server, Upstream, UpstreamError};
+pub use server::{ProxyServer, Upstream, UpstreamError};
 pub use tap::Tap;
 pub use {history_agent as agent, http};
 

@@ -36,8 +36,8 @@ pub(crate) struct Settings {
 }
 
 impl Proxy {
-    /// Compacts with `compactor`, and waits for it. Give one that asks a model to
-    /// [`with_slow_compactor`](Self::with_slow_compactor) instead.
+    /// Compacts with `compactor`, and waits for it. To have a model summarize in the background,
+    /// use [`from_options`](Self::from_options).
     pub fn new(compactor: Compactor) -> Self {
         let settings = Settings {
             compactor,
@@ -73,6 +73,7 @@ impl Proxy {
 
     /// Prepares each compaction with `compactor` in the background, before it is due. If that is
     /// not ready in time, the proxy's own makes it. The two should differ only in their summarizer.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_slow_compactor(self, compactor: Compactor) -> Self {
         self.with(|settings| settings.slow_compactor = Some(compactor))

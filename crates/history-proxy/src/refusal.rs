@@ -12,5 +12,11 @@ pub(crate) fn refusal(status: StatusCode, cause: &str) -> Response<Body> {
         Response::new(Body::full(json!({"type": "error", "error": error}).to_string()));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response.extensions_mut().insert(Cause(cause.into()));
     response
 }
+
+/// Marks a response as the proxy's own, so that the server can tell its operator too.
+#[derive(Clone)]
+#[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only the server reads it"))]
+pub(crate) struct Cause(pub String);

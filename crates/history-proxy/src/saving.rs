@@ -55,9 +55,15 @@ pub(crate) struct Saving {
 pub(crate) fn estimate(facts: &Facts) -> (Saving, Previous) {
     let Facts { sizes, has_compacted, was_sent, at, previous, usage, prices } = *facts;
     let Sizes { whole, earlier, sent, fixed } = sizes;
+    // A conversation that is new to us, as after a restart, may well be in the provider's cache.
+    // The compactions that were just made again are then old ones.
+    let cached = usage.filter(|_| was_sent).map_or(0, |usage| usage.cached_tokens.min(sent));
+    let goes_on = previous.is_none() && cached > fixed.midpoint(sent);
+    let has_compacted = has_compacted && !goes_on;
     let is_rewritten = has_compacted || previous.is_none();
     let shared = match previous {
         _ if sent == whole => earlier,
+        None if goes_on => cached,
         Some(previous) if !has_compacted => previous.sent.min(sent),
         _ => fixed.min(earlier),
     };
@@ -83,6 +89,6 @@ pub(crate) fn estimate(facts: &Facts) -> (Saving, Previous) {
         prices.cost(Usage::new(tokens, read).with_cache_write_tokens(written))
     };
     let (whole_cost, sent_cost) = (cost(whole, earlier), cost(sent, shared));
-    let saving = Saving { sizes, has_compacted, usage, whole_cost, sent_cost, price: prices.input };
+    let saving = Saving { sizes, has_compacted, usage, whole_cost, sent_cost, price: prices.dollars_per_token };
     (saving, Previous { sent, at, caches })
 }

@@ -4,11 +4,11 @@ use std::{sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use history_agent::format::{Overflow, Prices, Route, Usage};
-use history_agent::{Compacted, Document, core::Role};
+use history_agent::{Compacted, Document, Session, core::Role};
 use tokio::runtime::Handle;
 
 use crate::conversations::{
-    Claim, Compactors, Follower, Scope, Seat, ShelfError, Spellings, Trail,
+    Claim, Compactors, Extent, Follower, Scope, Seat, ShelfError, Spellings, Trail,
 };
 use crate::saving::{self, Sizes};
 use crate::{Proxy, failure::Failure, lock};
@@ -36,9 +36,35 @@ pub(crate) struct Turn {
     started: Instant,
 }
 
+/// The way back from cuts that did not help, as when the provider refuses a request of any size.
+pub(crate) struct Retreat {
+    seat: Arc<Seat>,
+    context: Option<u64>,
+    session: Session,
+}
+
+impl Retreat {
+    pub fn take(self) {
+        self.seat.peek(|follower| {
+            // A context size that the provider has named meanwhile is still worth keeping to.
+            if follower.context == self.context {
+                follower.session = self.session;
+            }
+        });
+    }
+}
+
 impl Turn {
     /// Blocks for as long as it takes to read and compact the history.
     pub fn make(proxy: &Proxy, incoming: &Incoming) -> Result<Self, Failure> {
+        let turn = Self::advance(proxy, incoming)?;
+        if turn.has_compacted {
+            turn.share();
+        }
+        Ok(turn)
+    }
+
+    fn advance(proxy: &Proxy, incoming: &Incoming) -> Result<Self, Failure> {
         let Incoming { route, credentials, body } = incoming;
         // Recognizing no message spares the survey, which is only needed to detect a format.
         let document = Document::parse_again(&**body, |_, _| None)?;
@@ -59,10 +85,11 @@ impl Turn {
         let nearest = lock(&proxy.memory).nearest(scope, &spellings).unwrap_or_default();
         let trail = Arc::new(Trail::new(&document, &codec, &spellings, &nearest)?);
         let prices = codec.prices(document.request());
+        let frame = body.len().saturating_sub(document.messages().map(str::len).sum());
+        let extent = Extent { body: body.len(), frame };
         drop(document);
 
-        let claim =
-            lock(&proxy.memory).claim(scope, Arc::clone(&trail), body.len(), settings.memory);
+        let claim = lock(&proxy.memory).claim(scope, Arc::clone(&trail), extent, settings.memory);
         let advanced = claim.seat.work(|own| {
             let mut follower = follow(proxy, &compactors, &claim, own, (scope, &trail));
             let advanced = follower.advance(&compactors, body);
@@ -70,7 +97,7 @@ impl Turn {
         })?;
         advanced.warnings.iter().for_each(|warning| proxy.warn(warning));
 
-        let turn = Self {
+        Ok(Self {
             proxy: proxy.clone(),
             sizes: sizes(&advanced.prompt, &trail),
             prompt: advanced.prompt,
@@ -82,19 +109,22 @@ impl Turn {
             seat: claim.seat,
             prices,
             started: Instant::now(),
-        };
-        if turn.has_compacted {
-            turn.share();
-        }
-        Ok(turn)
+        })
     }
 
-    /// A shorter turn for the same request, after this one met with `overflow`. It blocks.
+    /// Where the conversation stands, before it is cut in answer to an overflow.
+    pub fn retreat(&self) -> Option<Retreat> {
+        let session = self.seat.peek(|follower| follower.session.snapshot())?;
+        Some(Retreat { seat: Arc::clone(&self.seat), context: self.context, session })
+    }
+
+    /// A shorter turn for the same request, after this one met with `overflow`. It blocks. Other
+    /// replicas learn of it only once the provider has accepted it.
     pub fn shorten(&self, incoming: &Incoming, overflow: Overflow) -> Result<Self, Failure> {
         let waited = self.seat.wait();
         self.note_overflow(overflow)?;
         drop(waited);
-        let shorter = Self::make(&self.proxy, incoming)?;
+        let shorter = Self::advance(&self.proxy, incoming)?;
         Ok(Self { has_compacted: true, ..shorter })
     }
 
@@ -132,7 +162,8 @@ impl Turn {
         });
         lock(&self.proxy.ledger).add(self.conversation, report, &saving);
         // Usage matters only near a compaction, so short conversations are never stored.
-        if usage.is_some() && reported.max(self.sizes.sent) > report.target / 2 {
+        let is_near = usage.is_some() && reported.max(self.sizes.sent) > report.target / 2;
+        if is_near || self.has_compacted {
             self.share();
         }
     }

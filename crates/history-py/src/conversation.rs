@@ -54,7 +54,7 @@ impl Conversation {
         self.start(py, async move |chat| {
             let request = Request::parse(request)?;
             Ok(Context(Arc::new(match compact_now {
-                true => chat.compact(&request).await?,
+                true => chat.compact_now(&request).await?,
                 false => chat.context(&request).await?,
             })))
         })

@@ -67,7 +67,7 @@ impl Conversation {
     /// # Errors
     ///
     /// As [`context`](Self::context).
-    pub async fn compact(&self, request: &Request) -> Result<Context, Error> {
+    pub async fn compact_now(&self, request: &Request) -> Result<Context, Error> {
         let span = tracing::info_span!("compact", conversation = self.name);
         self.settle(request, Trigger::OverTarget).instrument(span).await
     }

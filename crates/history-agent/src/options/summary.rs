@@ -25,7 +25,7 @@ impl Options {
 
     /// Applies the options that hold for any summarizer.
     pub(super) fn adjusted(&self, summary: Summarize) -> Summarize {
-        let summary = if self.auto { summary.as_working_set() } else { summary };
+        let summary = if self.auto { summary.with_working_set() } else { summary };
         let summary = if self.keep_secrets { summary.keep_secrets() } else { summary };
         match self.summary_tokens {
             Some(tokens) => summary.with_allowance(tokens),

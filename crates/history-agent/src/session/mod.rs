@@ -88,7 +88,7 @@ impl Session {
     /// # Errors
     ///
     /// As [`advance`](Self::advance).
-    pub async fn compact(&mut self, request: impl Into<Vec<u8>>) -> Result<Compacted, Error> {
+    pub async fn compact_now(&mut self, request: impl Into<Vec<u8>>) -> Result<Compacted, Error> {
         self.turn(request.into(), Trigger::OverTarget).await
     }
 

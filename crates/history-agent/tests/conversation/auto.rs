@@ -22,7 +22,7 @@ async fn a_store_and_a_session_recall_the_same_passage_in_any_language() {
         let history = [told, vec![assistant("Done.")], rounds(0..150)].concat();
         let (chat, store) = start(auto(1_500).stable(), history.clone()).await;
         // Compacting now leaves room for the turns below.
-        assert!(!chat.compact(&Request::default()).await.unwrap().to_json().contains(fact));
+        assert!(!chat.compact_now(&Request::default()).await.unwrap().to_json().contains(fact));
 
         chat.push(user(question).to_string()).await.unwrap();
         let stored = context(&chat).await;

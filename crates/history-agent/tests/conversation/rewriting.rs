@@ -18,7 +18,7 @@ async fn everything(store: &Watched) -> String {
 async fn compacting_now_reaches_the_target_and_stays() {
     let (chat, store) = start(summarizing(Digest), rounds(0..6)).await;
     assert_eq!(context(&chat).await.report().compactions, 0);
-    let compacted = chat.compact(&Request::default()).await.unwrap();
+    let compacted = chat.compact_now(&Request::default()).await.unwrap();
     assert!(compacted.report().tokens <= 300 && compacted.report().summary.is_some());
 
     let restarted = open(&store, summarizing(Digest)).await;
@@ -74,7 +74,7 @@ async fn a_reply_to_what_was_undone_or_redacted_is_outdated_though_the_length_is
 async fn redacted_text_is_in_no_summary_checkpoint_index_or_recalled_copy() {
     let (chat, store) =
         start(summarizing(Digest), [vec![user(SECRET)], rounds(0..8)].concat()).await;
-    let compacted = chat.compact(&Request::default()).await.unwrap();
+    let compacted = chat.compact_now(&Request::default()).await.unwrap();
     assert!(compacted.report().summary.as_ref().unwrap().contains("QX7741"));
     for (id, arguments) in [("r1", r#"{"query":"locker"}"#), ("r2", r#"{"id":"h10"}"#)] {
         let answer = Recall::new(&chat).run(arguments).await.unwrap();

@@ -37,7 +37,7 @@ pub struct PolicyOptions {
     /// What to do when the messages that must stay pass --max [default: shorten]
     #[arg(long, value_parser = choice::<Oversize>())]
     oversize: Option<Oversize>,
-    /// Start on a user's message [default for anthropic and gemini]
+    /// Start on a user's message [default for anthropic, gemini and converse]
     #[arg(long)]
     start_on_user: bool,
     /// Start on any message
@@ -77,7 +77,7 @@ impl PolicyOptions {
     /// `options` with these flags filled in and checked.
     pub fn options(&self, mut options: Options) -> Result<Options> {
         self.fill_rules(&mut options);
-        options.auto = self.auto;
+        options.auto |= self.auto;
         options.target = self.target;
         options.max_bytes = self.max_bytes;
         options.max_result = self.max_result;
@@ -90,6 +90,10 @@ impl PolicyOptions {
         // Wrong usage is told before a file that cannot be read.
         build(&options)?;
         prompt_was_read.map(|()| options)
+    }
+
+    pub fn has_max(&self) -> bool {
+        self.max.is_some()
     }
 
     /// The same rules as a window that slides at `max`, to compare with.

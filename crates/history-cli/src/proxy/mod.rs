@@ -37,11 +37,10 @@ struct ProxyOptions {
 
 impl ProxyOptions {
     async fn proxy(&self) -> Result<Proxy> {
-        let mut options = self.policy.options(self.model.options())?;
-        // The key comes from the environment, so it is no option that was given.
-        let mut bare = self.model.options();
-        bare.summary_key = options.summary_key.clone();
-        options.auto |= options == bare;
+        let mut options = self.model.options();
+        // The other commands' default budget would cut most of a live agent's history.
+        options.auto = !self.policy.has_max();
+        let options = self.policy.options(options)?;
         self.policy.hint_if_sliding();
 
         let mut proxy = Proxy::from_options(&options)?;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::{collections::BTreeSet, ffi::OsString, future::pending, io::ErrorKind, net::Ipv4Addr};
 
 use anyhow::Result;
-use history_proxy::Server;
+use history_proxy::ProxyServer;
 use tokio::{net::TcpListener, process::Command};
 
 use super::signals::{Signals, exit_code};
@@ -69,7 +69,7 @@ pub async fn run(Args { variable, program, options }: Args) -> Result<Status> {
         }
     };
 
-    tokio::spawn(Server::new(proxy.clone(), upstream).serve(listener, pending()));
+    tokio::spawn(ProxyServer::new(proxy.clone(), upstream).serve(listener, pending()));
     let ended = loop {
         tokio::select! {
             ended = child.wait() => break ended?,

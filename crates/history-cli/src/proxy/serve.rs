@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 
 use anyhow::{Context, Result};
-use history_proxy::Server;
+use history_proxy::ProxyServer;
 use tokio::{net::TcpListener, sync::oneshot};
 
 use super::{ProxyOptions, signals::Signals, upstream, variables};
@@ -44,8 +44,8 @@ pub async fn run(Args { listen, status_host, options }: Args) -> Result<Status> 
         variables.iter().for_each(|(name, value)| say(format_args!("  {name}={value}")));
     }
 
-    let server = Server::new(proxy.clone(), upstream);
-    let server = status_host.into_iter().fold(server, Server::with_status_host);
+    let server = ProxyServer::new(proxy.clone(), upstream);
+    let server = status_host.into_iter().fold(server, ProxyServer::with_status_host);
     let (stop, stopped) = oneshot::channel();
     let is_impatient = async {
         signals.next().await;

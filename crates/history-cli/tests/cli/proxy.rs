@@ -102,6 +102,16 @@ fn sigterm_lets_a_request_finish_and_tells_the_saving() {
 }
 
 #[test]
+fn an_option_that_is_no_budget_leaves_auto_on() {
+    let (folder, (url, requests, _release)) = (Folder::new(), holding_provider());
+    let proxy = Started::new(&folder, &format!("proxy --upstream {url} --listen 0 --reserve 1k"));
+    let _asked = proxy.ask();
+    let auto = folder.run("compact sample.json --auto --stable").out;
+    assert_ne!(auto, folder.run("compact sample.json --stable").out);
+    assert_eq!(requests.recv().unwrap().trim_end(), auto.trim_end());
+}
+
+#[test]
 fn a_second_signal_stops_it_at_once() {
     let (folder, (url, requests, _release)) = (Folder::new(), holding_provider());
     let mut proxy = Started::new(&folder, &format!("proxy --upstream {url} --listen 0"));

@@ -63,7 +63,7 @@ impl Summarize {
     /// Gives the summary 85% of that space by default, rather than a quarter. It then has room
     /// for the passages that the agent is working on, which do more for it than a longer tail.
     #[must_use]
-    pub fn as_working_set(self) -> Self {
+    pub fn with_working_set(self) -> Self {
         Self { is_working_set: true, ..self }
     }
 

@@ -110,7 +110,7 @@ impl Preparation {
         let (_wanted, unwanted) = oneshot::channel();
         let work = async move {
             let mut session = slow.resume(&session.checkpoint()).ok()?;
-            let prompt = session.compact(&*body).await.ok()?;
+            let prompt = session.compact_now(&*body).await.ok()?;
             done.send((session.checkpoint(), warnings_of(&prompt).collect())).ok()
         };
         spawn_blocking(|| {

@@ -11,6 +11,9 @@ const BYTES_AT_LEAST: usize = 32_000;
 const BYTES_A_BYTE: usize = 8;
 const BYTES_A_MESSAGE: usize = 600;
 
+/// Some agents send a request on the side in every turn, and never go on from it.
+const MOST_BRANCHES: usize = 4;
+
 /// The most context sizes that are remembered.
 const MOST_CONTEXTS: usize = 10_000;
 
@@ -29,6 +32,15 @@ struct Entry {
     seat: Arc<Seat>,
     conversation: u64,
     bytes: usize,
+    frame: usize,
+}
+
+/// The bytes of a request.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    pub body: usize,
+    /// The part of it that is no message, which is mostly the tools and the system prompt.
+    pub frame: usize,
 }
 
 /// Where a request's turn is to be made.
@@ -55,12 +67,21 @@ impl Memory {
     }
 
     /// A request that extends a conversation takes it over. Any other gets an entry of its own, so
-    /// that sub-agents and parallel requests do not undo one another's compactions.
-    pub fn claim(&mut self, scope: Scope, trail: Arc<Trail>, body: usize, bound: usize) -> Claim {
+    /// that sub-agents and parallel requests do not undo one another's compactions. So does one
+    /// whose tools and system prompt leave the messages quite another room.
+    pub fn claim(
+        &mut self,
+        scope: Scope,
+        trail: Arc<Trail>,
+        extent: Extent,
+        bound: usize,
+    ) -> Claim {
+        let Extent { body, frame } = extent;
         let candidates = self.entries.iter().enumerate().filter(|(_, it)| it.scope == scope);
         let ranked = candidates.map(|(index, entry)| {
             let known = entry.trail.overlap(&trail);
-            (known, known == entry.trail.len(), index)
+            let is_alike = entry.frame.abs_diff(frame) <= 1_000 + entry.frame / 16;
+            (known, known == entry.trail.len() && is_alike, index)
         });
         let best = ranked.max().filter(|(known, ..)| *known > 0);
         let (known, extends, index) = best.unwrap_or_default();
@@ -84,9 +105,12 @@ impl Memory {
         let bytes = BYTES_AT_LEAST + BYTES_A_BYTE * body + BYTES_A_MESSAGE * trail.len();
         // One that is too large by itself must not drive all others out.
         if bytes <= bound {
+            let is_sibling = |at: &usize| self.entries[*at].conversation == claim.conversation;
+            let surplus = (0..self.entries.len()).filter(is_sibling).nth_back(MOST_BRANCHES - 1);
+            surplus.and_then(|index| self.remove(index));
             while self.bytes + bytes > bound && self.remove(0).is_some() {}
             let (seat, conversation) = (Arc::clone(&claim.seat), claim.conversation);
-            self.entries.push_back(Entry { scope, trail, seat, conversation, bytes });
+            self.entries.push_back(Entry { scope, trail, seat, conversation, bytes, frame });
             self.bytes += bytes;
         }
         claim

@@ -11,7 +11,7 @@ mod shelf;
 mod trail;
 
 pub(crate) use follower::{Compactors, Follower};
-pub(crate) use memory::{Claim, Memory};
+pub(crate) use memory::{Claim, Extent, Memory};
 pub(crate) use scope::Scope;
 pub(crate) use seat::Seat;
 pub(crate) use shelf::{Shelf, ShelfError};

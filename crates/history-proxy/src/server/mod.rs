@@ -15,7 +15,8 @@ use tokio::net::TcpListener;
 use tower_layer::Layer;
 use tower_service::Service;
 
-use crate::{Body, Proxy, refusal::refusal};
+use crate::refusal::{Cause, refusal};
+use crate::{Body, Proxy};
 pub use upstream::{Upstream, UpstreamError};
 
 /// A connection on which no request begins for this long is closed. Clients close theirs sooner.
@@ -24,28 +25,28 @@ const MOST_IDLE: Duration = Duration::from_secs(900);
 /// Serves a [`Proxy`] in front of an [`Upstream`], with a status page at `/_history`.
 ///
 /// ```no_run
-/// use history_proxy::{Proxy, Server, Upstream, agent::Compactor};
+/// use history_proxy::{Proxy, ProxyServer, Upstream, agent::Compactor};
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// let listener = tokio::net::TcpListener::bind("127.0.0.1:8787").await?;
-/// let server = Server::new(Proxy::new(Compactor::auto()), Upstream::new("http://127.0.0.1:8080")?);
+/// let server = ProxyServer::new(Proxy::new(Compactor::auto()), Upstream::new("http://127.0.0.1:8080")?);
 /// server.serve(listener, std::future::pending()).await;
 /// # Ok(()) }
 /// ```
 #[derive(Debug)]
-pub struct Server {
+pub struct ProxyServer {
     proxy: Proxy,
     upstream: Upstream,
     status_hosts: Vec<String>,
 }
 
-impl Server {
+impl ProxyServer {
     /// Sends all that `proxy` hands on to `upstream`.
     pub fn new(proxy: Proxy, upstream: Upstream) -> Self {
         Self { proxy, upstream, status_hosts: Vec::new() }
     }
 
-    /// Shows the status page to whoever asks for it under this name or address, which has no port.
+    /// Shows the status page to whoever asks for it under this name or address, at any port.
     /// Without one, the page is there only on a loopback listener, under a loopback name.
     #[must_use]
     pub fn with_status_host(mut self, host: impl Into<String>) -> Self {
@@ -101,7 +102,11 @@ impl Server {
         } else if request.method() == Method::CONNECT {
             refusal(StatusCode::METHOD_NOT_ALLOWED, "set the client's base URL, not its HTTP proxy")
         } else {
-            self.proxy.layer(self.upstream.clone()).call(request).await?
+            let response = self.proxy.layer(self.upstream.clone()).call(request).await?;
+            if let Some(Cause(cause)) = response.extensions().get() {
+                self.proxy.warn(format_args!("a client got {}: {cause}", response.status()));
+            }
+            response
         })
     }
 }

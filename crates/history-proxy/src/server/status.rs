@@ -52,7 +52,9 @@ fn is_ours(host: &str, named: &[String]) -> bool {
     let host = bare(host);
     host == "localhost"
         || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-        || named.iter().any(|name| bare(name) == host)
+        || named.iter().any(|name| {
+            bare(name.parse::<Authority>().as_ref().map_or(name, |it| it.host())) == host
+        })
 }
 
 #[cfg(test)]
@@ -66,7 +68,7 @@ mod tests {
             let request = Request::builder().header(HOST, host).body(()).unwrap();
             answer(&proxy, hosts, false, &request, page).status().as_u16()
         };
-        let named = ["proxy.example".to_owned()];
+        let named = ["proxy.example:80".to_owned()];
         for page in ["", "/metrics"] {
             assert_eq!(status(&[], "localhost", page), 404);
             assert_eq!(status(&named, "proxy.example:8787", page), 200);

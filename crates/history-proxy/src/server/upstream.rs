@@ -86,7 +86,12 @@ impl Upstream {
     /// `None` if the path is none, or climbs out of the base with `..`.
     fn url(&self, uri: &Uri) -> Option<Url> {
         let mut url = self.base.clone();
-        url.set_path(&format!("{}{}", self.path(), uri.path()));
+        // People give the base URL with its version, and the client may send that too.
+        let is_repeated = |version: &&str| {
+            self.path().ends_with(version) && uri.path().starts_with(&format!("{version}/"))
+        };
+        let repeated = ["/v1", "/v1beta"].into_iter().find(is_repeated).unwrap_or_default();
+        url.set_path(&format!("{}{}", self.path(), &uri.path()[repeated.len()..]));
         url.set_query(uri.query());
         let is_within = url.path().starts_with(&format!("{}/", self.path()));
         (uri.path().starts_with('/') && is_within).then_some(url)

@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use history_proxy::agent::{Compactor, Document};
-use history_proxy::{Proxy, Server, Upstream};
+use history_proxy::{Proxy, ProxyServer, Upstream};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -104,7 +104,7 @@ impl Running {
         let noted = Arc::clone(&warnings);
         let proxy = proxy.with_warnings(move |it| noted.lock().unwrap().push(it.into()));
         let (listener, url) = listen().await;
-        let server = Server::new(proxy.clone(), Upstream::new(upstream).unwrap());
+        let server = ProxyServer::new(proxy.clone(), Upstream::new(upstream).unwrap());
         tokio::spawn(server.serve(listener, std::future::pending()));
         Self { url, proxy, client: client(), warnings }
     }

@@ -75,7 +75,7 @@ async fn the_idlest_conversations_are_forgotten_and_come_back_the_same() {
     }
     // One that is too large to keep is served all the same, and drives out no other.
     proxy.ask(&talk("huge", 200)).await;
-    assert!(proxy.ask(&talk("topic 19", 30)).await.starts_with("shortened"));
+    assert!(proxy.ask(&talk("topic 19", 30)).await.starts_with("extended"));
     assert!(proxy.ask(&talk("first", 30)).await.starts_with("compacted"));
     assert_eq!(provider.last().body, before);
 }
@@ -101,4 +101,30 @@ async fn usage_changes_the_prompt_only_if_it_is_far_off_or_trusted() {
     assert!(with_usage(Proxy::new(auto(2000)), 108).await.1);
     assert!(!with_usage(Proxy::new(auto(2000)).trust_usage(), 108).await.1);
     assert!(with_usage(Proxy::new(auto(2000)), 200).await.0 < 2400);
+}
+
+#[tokio::test]
+async fn a_request_on_the_side_with_large_tools_cuts_nothing_from_the_conversation() {
+    let provider = Provider::willing().await;
+    let proxy = Running::at(3000, &provider).await;
+    proxy.ask(&talk("tides", 12)).await;
+    let tool = json!({"name": "judge", "description": "Weigh it with care. ".repeat(400)});
+    let mut aside: Value = talk("tides", 12).parse().unwrap();
+    aside["tools"] = json!([{"type": "function", "function": tool}]);
+    assert!(proxy.ask(&aside.to_string()).await.starts_with("compacted"));
+    assert!(proxy.ask(&talk("tides", 13)).await.starts_with("unchanged"));
+}
+
+#[tokio::test]
+async fn branches_that_nobody_goes_on_from_do_not_pile_up() {
+    let provider = Provider::willing().await;
+    let proxy = Running::at(50_000, &provider).await;
+    proxy.ask(&talk("tides", 20)).await;
+    let one = proxy.proxy.totals().memory_bytes;
+    for n in 0..12 {
+        let mut aside = messages("tides", 20);
+        aside.last_mut().unwrap()["content"] = format!("Aside {n}").into();
+        proxy.ask(&request(&aside)).await;
+    }
+    assert!(proxy.proxy.totals().memory_bytes <= 4 * one);
 }

@@ -130,7 +130,9 @@ async fn a_changed_request_that_is_refused_goes_once_more_as_it_came() {
         error(400, if seen.tokens() > 3000 { NO_FIGURES } else { "bad top_p" })
     });
     let strict = strict.await;
-    let response = Running::at(2000, &strict).await.post(CHAT, body).send().await.unwrap();
+    let proxy = Running::at(2000, &strict).await;
+    let response = proxy.post(CHAT, body).send().await.unwrap();
+    assert_eq!(proxy.warnings(), [""; 0]);
     assert!(response.text().await.unwrap().contains("bad top_p"));
     assert_eq!(strict.seen().len(), 2);
 }
@@ -146,4 +148,18 @@ async fn only_observing_changes_and_retries_nothing() {
 
     let response = proxy.post(CHAT, talk("tides", 60)).send().await.unwrap();
     assert_eq!((response.status().as_u16(), provider.seen().len()), (400, 2));
+}
+
+#[tokio::test]
+async fn cuts_that_did_not_help_are_taken_back() {
+    let provider = Provider::new(|seen| match seen.text().contains("Question 41 on") {
+        true => reply("Noted.", Value::Null),
+        false => error(413, "<html>"),
+    });
+    let provider = provider.await;
+    let proxy = told_nothing(&provider).await;
+    let refused = proxy.post(CHAT, talk("tides", 40)).bearer_auth("made-up").send().await.unwrap();
+    assert_eq!(refused.status(), 413);
+    assert!(provider.last().tokens() < 2000);
+    assert!(proxy.ask(&talk("tides", 41)).await.starts_with("unchanged"));
 }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use axum::{body::Body, response::IntoResponse};
 use flate2::{Compression, write::GzEncoder, write::ZlibEncoder};
 use futures_util::stream;
-use history_proxy::{Proxy, Server, Upstream};
+use history_proxy::{Proxy, ProxyServer, Upstream};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
@@ -84,7 +84,7 @@ async fn a_client_that_hangs_up_ends_the_upstream_request() {
 async fn stopping_lets_a_stream_finish_and_takes_no_new_one() {
     let (provider, chunks) = streaming().await;
     let ((listener, url), (stop, stopped)) = (listen().await, oneshot::channel::<()>());
-    let server = Server::new(Proxy::new(auto(2000)), Upstream::new(&provider.url).unwrap());
+    let server = ProxyServer::new(Proxy::new(auto(2000)), Upstream::new(&provider.url).unwrap());
     let serving = tokio::spawn(server.serve(listener, async { stopped.await.unwrap() }));
     let response = client().post(format!("{url}{CHAT}")).body(talk("tides", 1)).send().await;
 
@@ -188,4 +188,22 @@ async fn an_upstream_that_gives_no_response_is_a_502_without_the_url() {
     assert_eq!(response.status(), 502);
     let text = response.text().await.unwrap();
     assert!(text.contains("the upstream gave no response") && !text.contains("SECRET"), "{text}");
+}
+
+#[tokio::test]
+async fn a_version_that_the_upstream_has_too_is_sent_once() {
+    let provider = Provider::willing().await;
+    let proxy = Running::new(Proxy::new(auto(2000)), &format!("{}/v1", provider.url)).await;
+    for path in [CHAT, "/chat/completions"] {
+        proxy.post(path, talk("tides", 1)).send().await.unwrap();
+        assert_eq!(provider.last().uri, CHAT);
+    }
+}
+
+#[tokio::test]
+async fn the_operator_hears_of_a_response_that_is_the_proxys_own() {
+    let provider = Provider::willing().await;
+    let proxy = Running::new(Proxy::new(auto(2000)).with_max_body(100), &provider.url).await;
+    assert_eq!(proxy.post(CHAT, talk("tides", 1)).send().await.unwrap().status(), 413);
+    assert!(proxy.warnings()[0].contains("passes the limit of 100 bytes"));
 }

@@ -1,7 +1,7 @@
 //! Keys, limits and who may see the status page.
 
 use axum::{http::StatusCode, response::IntoResponse};
-use history_proxy::{Proxy, Server, Upstream};
+use history_proxy::{Proxy, ProxyServer, Upstream};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
@@ -102,7 +102,7 @@ async fn a_body_over_the_limit_is_refused_before_it_has_been_sent() {
 async fn the_status_page_is_for_our_own_names_and_has_no_text() {
     let provider = Provider::willing().await;
     let (proxy, (listener, url)) = (Running::at(2000, &provider).await, listen().await);
-    let server = Server::new(proxy.proxy.clone(), Upstream::new(&provider.url).unwrap());
+    let server = ProxyServer::new(proxy.proxy.clone(), Upstream::new(&provider.url).unwrap());
     tokio::spawn(server.with_status_host("ops.example").serve(listener, std::future::pending()));
     for (host, status) in [
         ("localhost:1", 200),

@@ -42,3 +42,15 @@ async fn the_estimate_is_net_of_our_cache_misses() {
         assert_eq!(totals.dollars_saved.unwrap() < 0.0, turns == 30, "{totals}");
     }
 }
+
+#[tokio::test]
+async fn a_conversation_that_only_the_provider_remembers_is_no_miss() {
+    let provider = Provider::new(|seen| {
+        let details = json!({"cached_tokens": seen.tokens() - 200});
+        reply("Noted.", json!({"prompt_tokens": seen.tokens(), "prompt_tokens_details": details}))
+    });
+    let restarted = Running::at(4000, &provider.await).await;
+    restarted.ask(&talk("tides", 100).replace("house-model", "gpt-5")).await;
+    let totals = restarted.proxy.totals();
+    assert!(totals.compactions == 0 && totals.share_saved() > 0.5, "{totals}");
+}
