@@ -15,7 +15,8 @@ mod server;
 mod sources;
 
 use std::path::{Path, PathBuf};
-use std::{env::consts::EXE_SUFFIX, time::Instant};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{env::consts::EXE_SUFFIX, sync::mpsc, thread, time::Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
@@ -46,21 +47,28 @@ pub fn names() -> PossibleValuesParser {
     PossibleValuesParser::new(PARTS.iter().map(|(name, _)| name))
 }
 
+/// Most parts keep only one core busy.
+const AT_ONCE: usize = 2;
+
 /// Runs the parts that are `chosen`, or all. One that fails does not stop the rest.
 pub fn all(chosen: &[String]) -> Result<()> {
-    let mut failed = Vec::new();
-    for (name, part) in PARTS {
-        if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
-            let (start, folder) = (Instant::now(), tempfile::tempdir()?);
-            match part(folder.path()) {
+    let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|it| it == name);
+    let parts = Vec::from_iter(PARTS.iter().filter(|(name, _)| is_chosen(name)));
+    let (next, (fail, failed)) = (AtomicUsize::new(0), mpsc::channel());
+    let work = || {
+        while let Some((name, part)) = parts.get(next.fetch_add(1, Ordering::Relaxed)) {
+            let start = Instant::now();
+            match tempfile::tempdir().map_err(Into::into).and_then(|it| part(it.path())) {
                 Ok(()) => eprintln!("{name}: passed in {:.0?}", start.elapsed()),
                 Err(error) => {
                     eprintln!("{name}: FAILED: {error:#}");
-                    failed.push(*name);
+                    fail.send(*name).ok();
                 }
             }
         }
-    }
+    };
+    thread::scope(|scope| (0..AT_ONCE).for_each(|_| drop(scope.spawn(work))));
+    let failed = Vec::from_iter(failed.try_iter());
     ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Builds the Python package, and tests it with the real libraries that it plugs into.
 
 use std::path::{Path, PathBuf};
-use std::{fs, process::Command};
+use std::{fs, process::Command, sync::Mutex};
 
 use anyhow::{Context, Result};
 
@@ -81,6 +81,9 @@ pub fn wheel(checkout: &Path, profile: &str, scratch: &Path) -> Result<PathBuf> 
 
 /// The file that maturin makes with these `args`, in the new folder `out`.
 pub fn maturin(checkout: &Path, args: &[&str], out: &Path) -> Result<PathBuf> {
+    // It moves its library about in the target folder, so two must not run at once.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
     let mut maturin = Command::new(tools()?.join("maturin"));
     run(build_apart(&mut maturin, checkout).args(args).arg("--out").arg(out))?;
     Ok(fs::read_dir(out)?.next().context("maturin made no file")??.path())

@@ -47,7 +47,8 @@ pub async fn run(args: Args) -> Result<Status> {
         chat.reset().await?;
     }
     let request = body.clone().unwrap_or_default();
-    let context = if compact { chat.compact(&request).await } else { chat.context(&request).await };
+    let context =
+        if compact { chat.compact_now(&request).await } else { chat.context(&request).await };
     if let Err(Error::DamagedCheckpoint { .. }) = context {
         say("hint: run this again with --reset");
     }
