@@ -157,3 +157,30 @@ def test_importing_loads_no_host_and_nothing_slow():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "history_agent._native" in loaded
     assert not {"asyncio", "openai", "anthropic", "pydantic", "httpx2"} & set(loaded)
+
+
+@pytest.mark.parametrize("call", [ha.check, ha.count])
+def test_reading_takes_no_option_of_a_compaction(call):
+    with pytest.raises(ha.OptionsError, match="not max"):
+        call([HELLO], max=5)
+
+
+def test_public_names_show_no_private_module():
+    classes = [it for name in ha.__all__ if isinstance(it := getattr(ha, name), type)]
+    assert {it.__module__ for it in classes} == {"history_agent"}
+    assert "History" in ha.__all__
+    fold = ha.Fold(previous="a", transcript="b", tokens=1)
+    assert repr(fold) == "Fold(previous='a', transcript='b', tokens=1)"
+    with pytest.raises(TypeError):
+        ha.Session(32_000)
+
+
+def test_a_summarizers_exception_is_logged(caplog):
+    error = RuntimeError("rate limited")
+
+    def summarize(fold):
+        raise error
+
+    with caplog.at_level("DEBUG", "history_agent"), pytest.warns(ha.HistoryWarning):
+        ha.compact(run(30), max=2_000, summarize=summarize)
+    assert {(it.levelname, it.exc_info[1]) for it in caplog.records} == {("DEBUG", error)}

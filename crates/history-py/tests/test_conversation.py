@@ -134,3 +134,26 @@ def test_a_store_that_cannot_be_used_says_why_and_keeps_the_password(tmp_path):
         with pytest.raises(ha.StoreError) as raised:
             ha.Store(address).conversations()
         assert "hunter2" not in str(raised.value)
+
+
+def test_a_message_in_the_request_is_refused_unless_it_is_a_system_prompt(chat):
+    chat.push(ASK)
+    for fields in [{"messages": [ASK]}, {"input": "And A8?"}, {"contents": "And A8?"}]:
+        with pytest.raises(ha.InputError, match="push it first"):
+            chat.context({**REQUEST, **fields})
+    for own in [[], [{"role": "system", "content": "Be brief."}]]:
+        assert chat.context({**REQUEST, "messages": own})["messages"] == [*own, ASK]
+
+
+def test_a_files_errors_name_it_and_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    ha.Conversation("~/agent.db", "c1").push(ASK)
+    assert (tmp_path / "agent.db").exists()
+    chat = ha.Conversation("~/missing/agent.db", "c1")
+    for call in [chat.messages, chat.delete, chat.store.conversations]:
+        with pytest.raises(ha.StoreError) as raised:
+            call()
+        assert str(tmp_path / "missing/agent.db") in str(raised.value)
+    with pytest.raises(ha.StoreError) as raised:
+        ha.Store(f"{tmp_path}/postgres:/u:hunter2@db/agent").conversations()
+    assert "hunter2" not in str(raised.value)

@@ -15,6 +15,7 @@ from agents import (
 )
 from agents.run import CallModelData, ModelInputData
 
+import history_agent as ha
 from histories import BUDGET, MAX, QUESTIONS, SYSTEM, read, text
 from history_agent.openai_agents import DurableSession, InputFilter
 
@@ -100,3 +101,26 @@ def test_the_filter_returns_the_runs_own_items_and_leaves_a_continuation_alone()
     assert first is items[0] and second is call
     assert third.keys() == result.keys() and len(third["output"]) < 1_500
     assert filtered([result]) == [result]
+
+
+def test_the_session_keeps_its_budget_under_a_limit():
+    items = [{"role": ["user", "assistant"][n % 2], "content": text(n, 100)} for n in range(41)]
+    call = {"type": "function_call", "call_id": "c1", "name": "read", "arguments": "{}"}
+    result = {"type": "function_call_output", "call_id": "c1", "output": "Twelve."}
+
+    async def main():
+        session = DurableSession(":memory:", "c1", max=1_000, auto=True)
+        await session.add_items([*items, call, result])
+        assert ha.count(await session.get_items(31), format="responses")["total"] <= 1_000
+        # This is how the SDK checks a write, so it is not repaired.
+        assert await session.get_items(1) == [result]
+
+    asyncio.run(main())
+
+
+@pytest.mark.parametrize(
+    "options", [{"oversize": "error"}, {"cache_markers": True}, {"format": "anthropic"}]
+)
+def test_an_option_that_could_have_no_effect_is_refused(options):
+    with pytest.raises(ha.OptionsError, match=next(iter(options))):
+        InputFilter(**options)

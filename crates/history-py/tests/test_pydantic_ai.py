@@ -94,3 +94,9 @@ def test_the_system_prompt_and_a_change_of_tools_outlast_their_requests():
     parts = [part for message in sent(messages, max=1_200) for part in message.parts]
     assert parts[:3] == [system, change, messages[4].parts[0]]
     assert parts[-1] is messages[-1].parts[0] and len(parts) < 15
+
+
+def test_capabilities_with_other_options_are_not_equal():
+    capability = HistoryCapability(max=500)
+    assert capability != HistoryCapability(max=900)
+    assert capability == asyncio.run(capability.for_run(None))

@@ -94,11 +94,11 @@ def test_a_function_summarizes_once_for_each_compaction_even_across_a_checkpoint
     assert "Summary number 1." in folds[1].previous
 
     asked = len(folds)
-    resumed = ha.Session(session.checkpoint(), **options)
+    resumed = ha.Session(checkpoint=session.checkpoint(), **options)
     assert resumed.fit(list(turns(run(30)))[-1]) == prompts[-1]
     assert len(folds) == asked
     with pytest.raises(ha.CheckpointError):
-        ha.Session("{")
+        ha.Session(checkpoint="{")
 
 
 def test_both_kinds_of_summarizer_work_in_asyncio_and_see_the_callers_context():

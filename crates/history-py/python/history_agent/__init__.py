@@ -28,7 +28,7 @@ from ._errors import (
 )
 from ._functions import acheck, acompact, acount, check, compact, count
 from ._options import Fold, Format, Options, ReadingOptions, Summarizer
-from ._prompt import Prompt, PromptList
+from ._prompt import History, Prompt, PromptList
 from ._results import Call, Counts, Finding, Found, Outcome, Replied, Report, Usage
 from ._session import Session
 
@@ -49,6 +49,7 @@ __all__ = [
     "Fold",
     "Format",
     "Found",
+    "History",
     "HistoryError",
     "HistoryWarning",
     "InputError",
@@ -79,3 +80,8 @@ __all__ = [
     "count",
     "recall_tool",
 ]
+
+# Tracebacks and pickles name a class by its module, and the private ones may be renamed.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 
 from . import _native
+from ._clients import lifted_fields, restore_bytes, sent_fields
 from ._errors import InputError, translating
 from ._jobs import Work
-from ._json import LIST_KEYS, dump, listed, response_body, response_text, sent_fields
+from ._json import LIST_KEYS, dump, listed, response_body, response_text
 from ._options import Compactor, Format, Options
 from ._prompt import Prompt, made_by, maker_of
 from ._results import Found, Replied
@@ -22,7 +23,11 @@ class Store:
     """
 
     def __init__(self, address: str | os.PathLike[str]) -> None:
-        self._native = translating(lambda: _native.Store(address))
+        path = os.path.expanduser(address)
+        self._native = translating(lambda: _native.Store(path))
+        # A URL may hold a password, and so may a mistyped one that is taken for a path.
+        is_file = path != ":memory:" and not any(it in path for it in ("://", "@", "password="))
+        self._file = os.path.abspath(path) if is_file else None
 
     def conversations(self, after: str = "", limit: int = 100) -> dict[str, int]:
         """The first conversations whose names come `after` this one, each with its length."""
@@ -33,7 +38,7 @@ class Store:
         return await self._conversations(after, limit)
 
     def _conversations(self, after: str, limit: int) -> Work[dict[str, int]]:
-        return Work(lambda: self._native.conversations(after, limit), dict)
+        return Work(lambda: self._native.conversations(after, limit), dict, file=self._file)
 
 
 class Conversation:
@@ -81,7 +86,8 @@ class Conversation:
     def context(self, request: Mapping[str, Any], *, compact: bool = False) -> Prompt:
         """`request`, which has the model, tools and system prompt, with the messages put in.
 
-        It compacts if they pass the budget, or with `compact` if they pass its target.
+        It compacts if they pass the budget, or with `compact` if they pass its target. `request`
+        may have system messages of its own, but any other message must be pushed.
 
         Raises `AwaitingResultsError` while a call has no result, and `InputError`, `OversizeError`,
         `IrreducibleError` or `CheckpointError`.
@@ -152,19 +158,19 @@ class Conversation:
 
     def undo(self, before: str) -> int:
         """Removes the message with the id `before` and all after it, and returns how many."""
-        return Work[int](lambda: self._native.undo(before)).wait()
+        return Work[int](lambda: self._native.undo(before), file=self.store._file).wait()
 
     async def aundo(self, before: str) -> int:
         """`undo`, for asyncio."""
-        return await Work[int](lambda: self._native.undo(before))
+        return await Work[int](lambda: self._native.undo(before), file=self.store._file)
 
     def redact(self, id: str) -> list[str]:
         """Erases a message's content, and the recall tool's quotations of it. Returns their ids."""
-        return Work[list[str]](lambda: self._native.redact(id)).wait()
+        return Work[list[str]](lambda: self._native.redact(id), file=self.store._file).wait()
 
     async def aredact(self, id: str) -> list[str]:
         """`redact`, for asyncio."""
-        return await Work[list[str]](lambda: self._native.redact(id))
+        return await Work[list[str]](lambda: self._native.redact(id), file=self.store._file)
 
     def fork(self, name: str, before: str | None = None) -> "Conversation":
         """Starts the conversation `name` with the messages ahead of the id `before`, or all."""
@@ -176,19 +182,22 @@ class Conversation:
 
     def reset(self) -> None:
         """Forgets the cut and the summary, so the next context is made from every message."""
-        Work(self._native.reset).wait()
+        self._work(self._native.reset).wait()
 
     async def areset(self) -> None:
         """`reset`, for asyncio."""
-        await Work(self._native.reset)
+        await self._work(self._native.reset)
 
     def delete(self) -> bool:
         """Erases the conversation, and tells whether it was there."""
-        return Work[bool](self._native.delete).wait()
+        return Work[bool](self._native.delete, file=self.store._file).wait()
 
     async def adelete(self) -> bool:
         """`delete`, for asyncio."""
-        return await Work[bool](self._native.delete)
+        return await Work[bool](self._native.delete, file=self.store._file)
+
+    def _work(self, start: Callable[[], _native.Job], *rest: Any) -> Work[Any]:
+        return Work(start, *rest, file=self.store._file)
 
     def _push_all(self, messages: Sequence[Any], key: str | None) -> Work[list[str]]:
         texts = []
@@ -198,56 +207,79 @@ class Conversation:
             except InputError as error:
                 error.position = at
                 raise
-        return Work(lambda: self._native.push_all(texts, key))
+        return self._work(lambda: self._native.push_all(texts, key))
 
     def _context(self, request: Mapping[str, Any], compact: bool) -> Work[Prompt]:
         if not isinstance(request, Mapping):
             raise InputError(f"the request must be a dict, not {type(request).__name__}")
         own, text = dict(request), dump(sent_fields(request), "request").decode()
+        sent, lifted = json.loads(text), lifted_fields(request)
+        _refuse_messages(sent)
 
         def finish(context: _native.Context) -> Prompt:
             prompt = Prompt((name, it) for name, it in own.items() if name not in LIST_KEYS)
-            sent = json.loads(text)
-            body = json.loads(context.body())
-            prompt.update((name, it) for name, it in body.items() if _is_ours(name, it, sent))
+            for name, value in json.loads(context.body()).items():
+                if name not in lifted and _is_ours(name, value, sent):
+                    # Only boto3 takes the model as a field. Over HTTP it is a part of the URL.
+                    if "modelId" in own:
+                        restore_bytes(value)
+                    prompt[name] = value
             return made_by(prompt, context)
 
-        return Work(lambda: self._native.context(text, compact), finish, self._compactor.summarizer)
+        return self._work(
+            lambda: self._native.context(text, compact), finish, self._compactor.summarizer
+        )
 
     def _push_reply(self, prompt: Prompt, response: object) -> Work[Replied]:
         context = maker_of(prompt, _native.Context, "context")
-        return Work(lambda: self._native.push_reply(context, response_body(response)), json.loads)
+        return self._work(
+            lambda: self._native.push_reply(context, response_body(response)), json.loads
+        )
 
     def _record_overflow(self, prompt: Prompt, error: object) -> Work[bool]:
         context = maker_of(prompt, _native.Context, "context")
-        return Work(lambda: self._native.record_overflow(context, response_text(error)))
+        return self._work(lambda: self._native.record_overflow(context, response_text(error)))
 
     def _messages(self, last: int | None) -> Work[dict[str, dict[str, Any]]]:
-        return Work(
+        return self._work(
             lambda: self._native.messages(last),
             lambda rows: {id: json.loads(text) for id, text in rows},
         )
 
     def _search(self, text: str, limit: int) -> Work[list[Found]]:
-        return Work(lambda: self._native.search(text, limit), lambda all: list(map(_found, all)))
+        return self._work(
+            lambda: self._native.search(text, limit), lambda all: list(map(_found, all))
+        )
 
     def _get(self, id: str) -> Work[Found | None]:
-        return Work(lambda: self._native.get(id), lambda row: _found(row) if row else None)
+        return self._work(lambda: self._native.get(id), lambda row: _found(row) if row else None)
 
     def _recall(self, arguments: str | Mapping[str, Any]) -> Work[str]:
-        return Work(lambda: self._native.recall(response_text(arguments)))
+        return self._work(lambda: self._native.recall(response_text(arguments)))
 
     def _fork(self, name: str, before: str | None) -> "Work[Conversation]":
-        return Work(
+        return self._work(
             lambda: self._native.fork(name, before),
             lambda name: Conversation(self.store, name, **self._options),
         )
 
 
-def recall_tool(format: Format = "chat") -> dict[str, Any]:
+def recall_tool(format: Format = "chat") -> Any:
     """The tool with which a model looks up what has left its prompt, for a request's `tools`."""
-    tool: dict[str, Any] = json.loads(translating(lambda: _native.recall_tool(format)))
-    return tool
+    # It is a dict, but each SDK's `tools` has a type of its own, which a plain dict is not.
+    return json.loads(translating(lambda: _native.recall_tool(format)))
+
+
+def _refuse_messages(request: Mapping[str, Any]) -> None:
+    """The stored messages take the place of the request's, so one of those would be lost."""
+    for key in LIST_KEYS:
+        given = request.get(key) or []
+        for message in given if isinstance(given, list) else [given]:
+            if not (isinstance(message, dict) and message.get("role") in ("system", "developer")):
+                raise InputError(
+                    f"request[{key!r}] holds a message that is not in the conversation: "
+                    "push it first, and leave it out of the request"
+                )
 
 
 def _is_ours(name: str, value: object, sent: Mapping[str, Any]) -> bool:

@@ -95,12 +95,17 @@ class HistoryWarning(UserWarning):
     """A prompt was made, but not quite as meant: it passes the budget, or a summarizer failed."""
 
 
-def translating(call: Callable[[], T]) -> T:
-    """Makes a call to the native module, and raises the public exception for a refusal."""
+def translating(call: Callable[[], T], file: str | None = None) -> T:
+    """Makes a call to the native module, and raises the public exception for a refusal.
+
+    A store's error then names the `file` that the store is in.
+    """
     try:
         return call()
     except _native.Refused as refused:
         name, text, attributes = refused.args
+    if file and issubclass(globals()[name], StoreError) and file not in text:
+        text = f"{file}: {text}"
     error: HistoryError = globals()[name](text)
     vars(error).update(json.loads(attributes))
     raise error

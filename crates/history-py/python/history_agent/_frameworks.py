@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from . import _native
+from ._errors import OptionsError
 from ._jobs import Work
 from ._json import dump, response_body, response_text
 from ._proxy import Exchange, Proxy
@@ -27,10 +28,19 @@ class Sent(NamedTuple):
     message: dict[str, Any]
 
 
+def refuse_wire_options(options: Mapping[str, object]) -> None:
+    """The framework writes the request itself, so these could have no effect."""
+    if options.get("cache_markers"):
+        raise OptionsError("cache_markers has no effect in a framework: use the framework's own")
+    if options.get("format"):
+        raise OptionsError("format has no effect in a framework, whose messages have their own")
+
+
 class Fitter:
     """Fits the requests of any number of conversations."""
 
     def __init__(self, format: Literal["chat", "responses"], options: Mapping[str, object]) -> None:
+        refuse_wire_options(options)
         self._path, self._key = _ROUTES[format]
         self._model = options.get("model")
         # The framework meets its server's rules. Some providers need a user's message first.

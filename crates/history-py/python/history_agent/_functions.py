@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack, overload
 
+from ._errors import OptionsError
 from ._jobs import Work
 from ._options import Compactor, Options, ReadingOptions
 from ._prompt import Given, History, Prompt, PromptList
@@ -73,9 +74,17 @@ def _compact(history: History, options: Options) -> Work[Prompt | PromptList]:
     )
 
 
+def _reader(options: ReadingOptions) -> Compactor:
+    known = ReadingOptions.__annotations__
+    for name in options:
+        if name not in known:
+            raise OptionsError(f"check and count take only {', '.join(known)}, and not {name}")
+    return Compactor(options)
+
+
 def _check(history: History, options: ReadingOptions) -> Work[list[Finding]]:
-    return Work(lambda: Compactor(options).native.check(Given(history).json), json.loads)
+    return Work(lambda: _reader(options).native.check(Given(history).json), json.loads)
 
 
 def _count(history: History, options: ReadingOptions) -> Work[Counts]:
-    return Work(lambda: Compactor(options).native.count(Given(history).json), json.loads)
+    return Work(lambda: _reader(options).native.count(Given(history).json), json.loads)

@@ -33,8 +33,10 @@ class Work(Generic[T]):
         start: Callable[[], _native.Job],
         finish: Callable[[Any], T] = _unchanged,
         summarizer: Summarizer | None = None,
+        *,
+        file: str | None = None,
     ) -> None:
-        self._start, self._finish = start, finish
+        self._start, self._finish, self._file = start, finish, file
         self._summarizer: Summarizer = summarizer or (lambda fold: None)
 
     def wait(self) -> T:
@@ -43,7 +45,7 @@ class Work(Generic[T]):
             while True:
                 while not job.wait(_WAIT_MILLISECONDS):
                     pass
-                news = translating(job.take)
+                news = translating(job.take, self._file)
                 if not isinstance(news, _native.Question):
                     return self._finish(news)
                 _ask(self._summarizer, news)
@@ -58,7 +60,7 @@ class Work(Generic[T]):
         try:
             while True:
                 await _watcher.until_news(job)
-                news = translating(job.take)
+                news = translating(job.take, self._file)
                 if not isinstance(news, _native.Question):
                     return self._finish(news)
                 await _ask_async(self._summarizer, news)
@@ -70,7 +72,7 @@ def _ask(summarizer: Summarizer, question: _native.Question) -> None:
     try:
         prose = summarizer(_fold(question))
     except Exception as error:
-        return question.fail(_describe(error))
+        return _fail(question, error)
     if isinstance(prose, Awaitable):
         if isinstance(prose, Coroutine):
             prose.close()
@@ -87,7 +89,7 @@ async def _ask_async(summarizer: Summarizer, question: _native.Question) -> None
         if isinstance(prose, Awaitable):
             prose = await prose
     except Exception as error:
-        return question.fail(_describe(error))
+        return _fail(question, error)
     _answer(question, prose)
 
 
@@ -104,12 +106,15 @@ def _answer(question: _native.Question, prose: object) -> None:
         question.fail(f"it returned {type(prose).__name__}, not str")
 
 
-def _describe(error: Exception) -> str:
-    """The exception's class and place. Its text may hold a key, and this goes into the report."""
+def _fail(question: _native.Question, error: Exception) -> None:
+    """The report gets only the exception's class and place, since its text may hold a key."""
+    import logging
     import traceback
 
+    logging.getLogger("history_agent").debug("the summarizer failed", exc_info=error)
     last = traceback.extract_tb(error.__traceback__)[-1]
-    return f"it raised {type(error).__name__} at {os.path.basename(last.filename)}:{last.lineno}"
+    place = f"{os.path.basename(last.filename)}:{last.lineno}"
+    question.fail(f"it raised {type(error).__name__} at {place}")
 
 
 class Background:

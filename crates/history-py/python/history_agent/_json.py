@@ -1,17 +1,13 @@
 """Writes requests, messages and responses as JSON, whether they are dicts or an SDK's objects."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ._errors import InputError
 
 LIST_KEYS = ("messages", "input", "contents")
 
-# Arguments of the SDKs' `create` that are no part of the body.
-_NOT_SENT = ("timeout", "extra_headers", "extra_query")
-# What the SDKs pass for an argument that was left out.
-_ABSENT = ("NotGiven", "Omit")
 # As deep as Rust reads.
 _MAX_DEPTH = 128
 
@@ -23,11 +19,11 @@ def _plain(value: Any) -> Any:
             return value.model_json_schema()
     elif hasattr(value, "model_dump"):
         # The SDKs send their own objects back in just this way.
-        exclude = getattr(value, "__api_exclude__", None)
+        exclude = _excluded(value) or None
         return value.model_dump(
             mode="json", by_alias=True, exclude_unset=True, exclude=exclude, warnings=False
         )
-    elif isinstance(value, bytes):
+    elif isinstance(value, bytes | bytearray):
         import base64
 
         return base64.b64encode(value).decode()
@@ -35,7 +31,23 @@ def _plain(value: Any) -> Any:
         return dict(value)
     elif isinstance(value, Sequence):
         return list(value)
+    elif hasattr(value, "to_dict"):
+        return value.to_dict()
     raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+def _excluded(value: object) -> dict[Any, Any]:
+    """The fields at any depth that an SDK adds for its caller, and that the provider refuses."""
+    parts: Iterable[tuple[object, object]]
+    if isinstance(value, list):
+        parts = enumerate(value)
+    elif hasattr(type(value), "model_dump"):
+        parts = getattr(value, "__dict__", {}).items()
+    else:
+        return {}
+    below = {step: inner for step, part in parts if (inner := _excluded(part))}
+    own = getattr(value, "__api_exclude__", None) or ()
+    return {**below, **(own if isinstance(own, Mapping) else dict.fromkeys(own, True))}
 
 
 _encode = json.JSONEncoder(
@@ -77,15 +89,6 @@ def _failures(value: object) -> Iterator[tuple[object, object, Exception]]:
                 yield step, part, cause
 
 
-def sent_fields(request: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields of `request` that an SDK would put in the body."""
-    return {
-        name: value
-        for name, value in request.items()
-        if name not in _NOT_SENT and type(value).__name__ not in _ABSENT
-    }
-
-
 def listed(messages: Any, name: str) -> list[Any]:
     """A list of our own, which cannot change while a call runs."""
     if isinstance(messages, str | bytes) or not isinstance(messages, Sequence):
@@ -94,21 +97,35 @@ def listed(messages: Any, name: str) -> list[Any]:
 
 
 def response_body(response: object) -> bytes:
-    """What the provider sent, from its text, an SDK's object or exception, or a list of events."""
+    """What the provider sent, from its text, an object, an exception or a list of events."""
     if isinstance(response, BaseException):
         body = getattr(response, "body", None)
-        response = body if isinstance(body, dict | str) else str(response)
+        response = body if isinstance(body, dict | str) else _error_text(response)
+    elif hasattr(response, "status_code") and isinstance(text := getattr(response, "text", 0), str):
+        response = text
     if isinstance(response, str):
         return response.encode(errors="backslashreplace")
     if isinstance(response, bytes):
         return response
     if isinstance(response, list):
-        events = [dump(event, f"response[{at}]") for at, event in enumerate(response)]
+        # `chat.completions.stream()` wraps each chunk, and adds events that only repeat it.
+        chunks = [it.chunk for it in response if getattr(it, "type", None) == "chunk"]
+        events = [dump(event, f"response[{at}]") for at, event in enumerate(chunks or response)]
         # The SDKs swallow the mark that ends a Chat stream. One that was cut off must not get it.
         if any(b'"finish_reason":"' in event for event in events):
             events.append(b"[DONE]")
         return b"".join(b"data: " + event + b"\n\n" for event in events)
     return dump(response, "response")
+
+
+def _error_text(error: Any) -> str:
+    """An HTTP client's exception names only the status, and has the body in its response."""
+    try:
+        text = error.response.text
+    except (AttributeError, RuntimeError):
+        # It has no response, or a streamed one that was never read.
+        text = None
+    return text if text and isinstance(text, str) else str(error)
 
 
 def response_text(response: object) -> str:

@@ -19,6 +19,9 @@ class Fold:
         self.tokens = tokens
         """How long the new summary may be. A longer one is cut."""
 
+    def __repr__(self) -> str:
+        return f"Fold({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+
 
 Summarizer: TypeAlias = Callable[[Fold], str | None | Awaitable[str | None]]
 """Returns the prose that replaces the previous summary, or `None` to leave it to the digest."""

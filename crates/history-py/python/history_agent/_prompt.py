@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
 from . import _native
+from ._clients import lifted_fields, restore_bytes, sent_fields
 from ._errors import InputError, warn
-from ._json import LIST_KEYS, dump, listed, sent_fields
+from ._json import LIST_KEYS, dump, listed
 from ._results import Report
 
 History: TypeAlias = Mapping[str, Any] | Sequence[Any]
@@ -68,9 +69,11 @@ class Given:
         self._key = next((key for key in LIST_KEYS if key in sent), "")
         if not self._key:
             raise InputError(f"the request has none of the fields {', '.join(LIST_KEYS)}")
-        messages = sent[self._key]
+        messages = history[self._key]
         if self._key == "input" and isinstance(messages, str):
             self._messages = [{"role": "user", "content": messages}]
+        elif self._key == "contents" and isinstance(messages, str):
+            self._messages = [messages]
         else:
             self._messages = listed(messages, f"request[{self._key!r}]")
         self.json = dump(sent, "request")
@@ -78,13 +81,16 @@ class Given:
     def prompt(self, fitted: _native.Fitted, marks_cache: bool) -> Prompt | PromptList:
         """All that stays as it was is the caller's own object."""
         pieces = json.loads(fitted.messages)
+        restore_bytes([it for it in pieces if type(it) is not int], like=self._messages)
         messages = [self._messages[it] if type(it) is int else it for it in pieces]
         if self._request is None:
             return made_by(PromptList(messages), fitted)
         prompt = Prompt(self._request)
         if marks_cache:
+            left_alone = {self._key, *lifted_fields(self._request)}
             for name, value in json.loads(fitted.frame()).items():
-                if name != self._key and value != json.loads(dump(prompt.get(name), name)):
+                if name not in left_alone and value != json.loads(dump(prompt.get(name), name)):
+                    restore_bytes(value, like=prompt.get(name))
                     prompt[name] = value
         if not (isinstance(prompt[self._key], str) and pieces == [0]):
             prompt[self._key] = messages

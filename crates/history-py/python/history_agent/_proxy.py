@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from . import _native
-from ._errors import translating, warn
+from ._errors import OptionsError, translating, warn
 from ._jobs import Background, Work
 from ._options import Compactor
 
@@ -16,6 +16,10 @@ class Proxy:
     """Keeps a session for each conversation that it is shown, and tells them by their histories."""
 
     def __init__(self, options: Mapping[str, object]) -> None:
+        if options.get("oversize") == "error":
+            raise OptionsError(
+                'oversize="error" needs a Session or a Conversation: an adapter refuses no request'
+            )
         compactor = Compactor(options)
         self._background = Background(compactor.summarizer) if compactor.summarizer else None
         number = self._background.number if self._background else 0

@@ -22,7 +22,7 @@ class Session:
     tasks may share it; their calls take turns.
     """
 
-    def __init__(self, checkpoint: str | None = None, **options: Unpack[Options]) -> None:
+    def __init__(self, *, checkpoint: str | None = None, **options: Unpack[Options]) -> None:
         """Starts a session, or goes on from another's `checkpoint()`.
 
         Raises `OptionsError` or `CheckpointError`.

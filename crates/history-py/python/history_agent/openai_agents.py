@@ -19,8 +19,8 @@ from agents.run import CallModelData, ModelInputData
 
 from ._conversation import Conversation, Store, recall_tool
 from ._errors import AwaitingResultsError
-from ._frameworks import Fitter, Sent
-from ._functions import acompact
+from ._frameworks import Fitter, Sent, refuse_wire_options
+from ._functions import acompact, acount
 from ._options import Options
 
 __all__ = ["DurableSession", "InputFilter"]
@@ -94,15 +94,18 @@ class DurableSession:
         compact: bool = True,
         **options: Unpack[Options],
     ) -> None:
+        refuse_wire_options(options)
         self.session_id, self._compacts = session_id, compact
         self._options: Options = {"format": "responses", "server": "generic", **options}
         self.conversation = Conversation(store, session_id, **self._options)
         """For searching, redacting and forking."""
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
-        """The history that fits the budget, or with a `limit` the latest items as stored."""
+        """The history that fits the budget, or with a `limit` what fits of the latest items."""
         if limit is not None or not self._compacts:
             items = list((await self.conversation.amessages(limit)).values())
+            if items and self._compacts:
+                items = await self._within_budget(items)
         elif not await self.conversation.amessages(last=1):
             items = []
         else:
@@ -113,6 +116,15 @@ class DurableSession:
                 stored = list((await self.conversation.amessages()).values())
                 items = await acompact(stored, **self._options)
         return [_as_added(item) for item in items]
+
+    async def _within_budget(self, items: list[Any]) -> list[Any]:
+        """The SDK also reads the latest items to check a write, so any that fit stay as stored."""
+        fitted = await acompact(items, **self._options)
+        report = fitted.report
+        counts = await acount(
+            items, format="responses", model=report["model"], server=self._options["server"]
+        )
+        return items if counts["total"] + report["reserved"] <= report["max"] else fitted
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Stores all of `items` or none."""

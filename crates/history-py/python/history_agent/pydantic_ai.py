@@ -38,6 +38,11 @@ class HistoryCapability(AbstractCapability[Any]):
         self._exchange: Exchange | None = None
         self._resends = False
 
+    def __eq__(self, other: object) -> bool:
+        """The base class compares only its own fields. The copies for runs are still equal."""
+        is_same = isinstance(other, HistoryCapability) and self._fitter is other._fitter
+        return is_same and super().__eq__(other) is True
+
     @classmethod
     def get_serialization_name(cls) -> None:
         """It has none, since its options may hold a function or a key."""
