@@ -47,7 +47,9 @@ pub(super) fn dollars(name: &Name) -> Option<Dollars> {
 fn under_any_spelling<T>(name: &Name, find: impl Fn(&str, Option<&str>) -> Option<T>) -> Option<T> {
     let last = name.text.rsplit('/').next().unwrap_or_default();
     let routed = || name.text.contains('/').then(|| find(&name.text, Some("openrouter")))?;
-    find(last, None).or_else(|| find(name.stem(), None)).or_else(routed)
+    // Bedrock's ids have the maker and a dot ahead of the model, as in `amazon.nova-pro-v1:0`.
+    let on_bedrock = || last.contains('.').then(|| find(last, Some("aws")))?;
+    find(last, None).or_else(|| find(name.stem(), None)).or_else(routed).or_else(on_bedrock)
 }
 
 fn calculate(model: &str, provider: Option<&str>, usage: &Usage) -> Option<PriceCalculation> {

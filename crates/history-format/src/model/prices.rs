@@ -15,7 +15,7 @@ use crate::{Codec, Request, Usage};
 pub struct Prices {
     /// US dollars for one input token that the cache has no part in. `None` if the catalog has no
     /// price for the model, or the `catalog` feature is off.
-    pub input: Option<f64>,
+    pub dollars_per_token: Option<f64>,
     /// A token that is read from the cache, as a multiple of the input price.
     pub cache_read: f64,
     /// A token that is written to the cache, as a multiple of the input price.
@@ -29,7 +29,7 @@ pub struct Prices {
 
 impl Prices {
     /// What the prompt of `usage` costs, in uncached input tokens. Multiply by
-    /// [`input`](Self::input) for dollars.
+    /// [`dollars_per_token`](Self::dollars_per_token) for dollars.
     pub fn cost(&self, usage: Usage) -> f64 {
         let (read, written) = (usage.cached_tokens, usage.cache_write_tokens);
         let plain = usage.prompt_tokens.saturating_sub(read).saturating_sub(written);
@@ -51,10 +51,12 @@ impl Prices {
             Family::Gpt => (0.1, 1.0, 1024, 5),
             Family::OSeries => (0.25, 1.0, 1024, 5),
             Family::Gemini => (0.1, 1.0, if since((3, 0)) { 4096 } else { 2048 }, 5),
+            // Bedrock has no cache for Llama.
+            Family::Other if is_named("meta.llama") => (1.0, 1.0, 0, 5),
             Family::Gemma | Family::Mistral | Family::Qwen | Family::Other => (0.1, 1.0, 0, 5),
         };
         let cache_lifetime = Duration::from_secs(minutes * 60);
-        Self { input: None, cache_read, cache_write, cache_minimum, cache_lifetime }
+        Self { dollars_per_token: None, cache_read, cache_write, cache_minimum, cache_lifetime }
     }
 
     #[cfg(feature = "catalog")]
@@ -66,7 +68,7 @@ impl Prices {
             false => (price / listed.input * 1e6).round() / 1e6,
         };
         Self {
-            input: Some(listed.input),
+            dollars_per_token: Some(listed.input),
             cache_read: multiple(listed.cache_read, self.cache_read),
             cache_write: multiple(listed.cache_write, self.cache_write),
             ..self
@@ -75,8 +77,9 @@ impl Prices {
 
     /// A request may ask for a cache that lasts longer, which as a rule costs more to write.
     fn with_lifetime_of(self, body: &Object<'_>) -> Self {
-        let blocks = [body.get("tools"), body.get("system")].map(Json::items).concat();
-        let mut markers = blocks.into_iter().chain([body.json]).map(|it| it.get("cache_control"));
+        let lists = [body.get("tools"), body.get("toolConfig").get("tools"), body.get("system")];
+        let blocks = lists.map(Json::items).concat().into_iter().chain([body.json]);
+        let mut markers = blocks.map(|it| it.get("cache_control").or(it.get("cachePoint")));
         let (hours, cache_write) = if markers.any(|it| it.get("ttl").text() == "1h") {
             (1, 2.0)
         } else if body.get("prompt_cache_options").get("ttl").text() == "12h" {
@@ -144,6 +147,12 @@ mod tests {
     fn a_request_may_ask_for_a_longer_lifetime() {
         let hour = r#"{"system":[{"type":"text","text":"Hi","cache_control":{"ttl":"1h"}}]}"#;
         assert_eq!(terms("claude-sonnet-4-5", hour), (0.1, 2.0, 1024, 60));
+        let point = r#"[{"cachePoint":{"type":"default","ttl":"1h"}}]"#;
+        for body in
+            [format!(r#"{{"system":{point}}}"#), format!(r#"{{"toolConfig":{{"tools":{point}}}}}"#)]
+        {
+            assert_eq!(terms("claude-sonnet-4-5", &body), (0.1, 2.0, 1024, 60));
+        }
         let half_day = r#"{"prompt_cache_options":{"ttl":"12h"}}"#;
         assert_eq!(terms("gpt-5.6-sol", half_day), (0.1, 2.5, 1024, 720));
         assert_eq!(terms("gpt-5", r#"{"prompt_cache_retention":"24h"}"#), (0.1, 1.0, 1024, 1440));
@@ -152,12 +161,30 @@ mod tests {
     #[cfg(feature = "catalog")]
     #[test]
     fn dollars_come_from_the_catalog() {
-        let cents_a_million = |model| prices(model, "{}").input.map(|it| (it * 1e8).round());
+        let cents_a_million =
+            |model| prices(model, "{}").dollars_per_token.map(|it| (it * 1e8).round());
         assert_eq!(cents_a_million("anthropic/claude-sonnet-4.5"), Some(300.0));
         // It cost five times as much at first.
         assert_eq!(cents_a_million("o3"), Some(200.0));
         assert_eq!(cents_a_million("my-deployment"), None);
         assert_eq!(prices("claude-opus-5-5", "{}").cache_read, 0.05);
+    }
+
+    #[cfg(feature = "catalog")]
+    #[test]
+    fn bedrocks_ids_have_a_price_and_a_limit() {
+        for (model, cents, read, limit) in [
+            ("us.amazon.nova-pro-v1:0", 80.0, 0.25, 300_000),
+            ("meta.llama3-1-70b-instruct-v1:0", 72.0, 1.0, 128_000),
+        ] {
+            let it = prices(model, "{}");
+            assert_eq!(it.dollars_per_token.map(|it| (it * 1e8).round()), Some(cents));
+            assert_eq!(it.cache_read, read);
+            assert_eq!(
+                super::Model::new(Format::Converse, Some(model), None).input_limit(),
+                Some(limit)
+            );
+        }
     }
 
     #[test]

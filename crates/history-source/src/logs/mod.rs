@@ -27,7 +27,7 @@ mod vercel;
 
 use std::fmt;
 
-pub use recording::{Entry, Recording, Skipped};
+pub use recording::{Entry, Omissions, Recording};
 use records::Records;
 
 /// The conversations in one file.

@@ -23,7 +23,7 @@ pub struct Recording {
     /// What the provider reported for each request, oldest first, if the log has that.
     pub usage: Vec<Usage>,
     /// What the log holds besides.
-    pub skipped: Skipped,
+    pub skipped: Omissions,
 }
 
 /// One message of a [`Recording`].
@@ -39,7 +39,7 @@ pub struct Entry {
 /// A count of each sort of thing that was left out. It displays as a list for people, whose
 /// wording may change.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Skipped(BTreeMap<Noun, usize>);
+pub struct Omissions(BTreeMap<Noun, usize>);
 
 /// The singular and the plural.
 pub(super) type Noun = [&'static str; 2];
@@ -69,7 +69,7 @@ impl Recording {
             request: Request::default(),
             entries: Vec::new(),
             usage: Vec::new(),
-            skipped: Skipped::default(),
+            skipped: Omissions::default(),
         }
     }
 
@@ -84,13 +84,14 @@ impl Recording {
     }
 }
 
-impl Skipped {
+impl Omissions {
     /// Whether nothing was left out.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// Adds the counts of `other`.
+    #[doc(hidden)]
     pub fn add(&mut self, other: &Self) {
         other.0.iter().for_each(|(noun, count)| self.count_many(*noun, *count));
     }
@@ -106,7 +107,7 @@ impl Skipped {
     }
 }
 
-impl fmt::Display for Skipped {
+impl fmt::Display for Omissions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let each = self.0.iter().map(|([one, many], count)| match count {
             1 => format!("1 {one}"),

@@ -56,6 +56,26 @@ fn a_call_id_that_is_used_again_gets_the_result_that_follows_it() {
 }
 
 #[test]
+fn what_the_user_typed_during_a_turn_is_a_message() {
+    let log = [
+        r#"{"type":"user","uuid":"1","sessionId":"s","message":{"content":"Go."}}"#,
+        r#"{"type":"assistant","uuid":"2","parentUuid":"1","message":{"content":[{"type":"tool_use","id":"t","name":"Ls","input":{}}]}}"#,
+        r#"{"type":"user","uuid":"3","parentUuid":"2","message":{"content":[{"type":"tool_result","tool_use_id":"t","content":"a.md"}]}}"#,
+        r#"{"type":"attachment","uuid":"4","parentUuid":"3","attachment":{"type":"queued_command","prompt":"Be brief."}}"#,
+        r#"{"type":"attachment","uuid":"5","parentUuid":"4","attachment":{"type":"queued_command","commandMode":"task-notification","prompt":"Done."}}"#,
+        r#"{"type":"attachment","uuid":"6","parentUuid":"5","attachment":{"type":"queued_command","origin":{"kind":"peer"},"prompt":"Hi."}}"#,
+        r#"{"type":"attachment","uuid":"7","parentUuid":"6","attachment":{"type":"queued_command","commandMode":"prompt","prompt":[{"type":"text","text":"Please."}]}}"#,
+        r#"{"type":"assistant","uuid":"8","parentUuid":"7","message":{"content":"One file."}}"#,
+    ];
+    let recording = first(log.join("\n"));
+    assert_eq!(
+        outline(&recording)[2..],
+        ["tool: t = a.md", "user: Be brief.", "user: Please.", "assistant: One file."]
+    );
+    assert_eq!(recording.skipped.to_string(), "2 attachments");
+}
+
+#[test]
 fn a_summary_stays_if_the_file_has_nothing_before_it() {
     let claude = first(lines(&file("claude-code.jsonl"), |at| at >= 15));
     assert_eq!(outline(&claude)[..2], ["user: The story so far.", "user: Thanks."]);

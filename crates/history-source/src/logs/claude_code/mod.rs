@@ -109,7 +109,7 @@ fn reply_id(node: &Node<'_>) -> String {
 }
 
 fn ids(node: &Node<'_>, key: &str) -> impl Iterator<Item = String> {
-    node.message.get("content").items().into_iter().filter_map(move |block| block.get(key).name())
+    node.content.items().into_iter().filter_map(move |block| block.get(key).name())
 }
 
 /// Where a call was answered on several branches, the live one holds.
@@ -125,7 +125,7 @@ fn each_result_once(nodes: &[Node<'_>], mut results: Vec<usize>) -> Vec<usize> {
 fn join(role: &str, nodes: &[&Node<'_>]) -> Option<Entry> {
     let first = nodes.first()?;
     let content = match nodes {
-        [only] => only.message.get("content").0.to_owned(),
+        [only] => only.content.0.to_owned(),
         _ => {
             let mut blocks = Vec::from_iter(nodes.iter().flat_map(|node| blocks(node)));
             // Anthropic wants the results ahead of any text beside them.
@@ -140,7 +140,7 @@ fn join(role: &str, nodes: &[&Node<'_>]) -> Option<Entry> {
 }
 
 fn blocks(node: &Node<'_>) -> Vec<String> {
-    match node.message.get("content") {
+    match node.content {
         text if text.is_string() => vec![format!(r#"{{"type":"text","text":{}}}"#, text.0)],
         list => list.items().into_iter().map(|block| block.0.into()).collect(),
     }

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 
-use crate::logs::json::Object;
+use crate::logs::json::{Json, Object};
 
 /// A line that has a `uuid`.
 pub(super) struct Node<'a> {
     pub line: &'a Object<'a>,
     /// It has no fields unless the line is the user's or the model's.
     pub message: Object<'a>,
+    /// That of the message, or what the user typed during a turn.
+    pub content: Json<'a>,
     pub is_reply: bool,
     /// Whether it is of the conversation that the file is about, and not a subagent's or a team's.
     pub is_main: bool,
@@ -18,7 +20,7 @@ pub(super) struct Node<'a> {
 
 impl Node<'_> {
     pub fn is_message(&self) -> bool {
-        self.message.has("content")
+        self.content.raw().is_some()
     }
 }
 
@@ -40,9 +42,11 @@ impl<'a> Tree<'a> {
             if *by_id.entry(id).or_insert(nodes.len()) == nodes.len() {
                 let kind = line.text("type");
                 let speaks = matches!(&*kind, "user" | "assistant");
+                let message = line.first(if speaks { &["message"] } else { &[] }).object();
                 nodes.push(Node {
                     line,
-                    message: line.first(if speaks { &["message"] } else { &[] }).object(),
+                    content: queued_prompt(line).unwrap_or(message.get("content")),
+                    message,
                     is_reply: kind == "assistant",
                     is_main: is_subagent || !is_aside(line),
                     is_live: false,
@@ -52,6 +56,18 @@ impl<'a> Tree<'a> {
         let branch = walk(&mut nodes, &by_id);
         Self { nodes, branch }
     }
+}
+
+/// What the user types while the model works is written as an attachment, and not as a message.
+fn queued_prompt<'a>(line: &Object<'a>) -> Option<Json<'a>> {
+    let attachment = line.get("attachment").object();
+    let prompt = attachment.get("prompt");
+    // Notices of background tasks and other agents' messages wait in the same queue.
+    let is_typed = attachment.text("type") == "queued_command"
+        && matches!(&*attachment.text("commandMode"), "" | "prompt")
+        && matches!(&*attachment.get("origin").get("kind").text(), "" | "human")
+        && !attachment.is_true("isMeta");
+    (is_typed && (prompt.is_string() || prompt.is_array())).then_some(prompt)
 }
 
 fn walk(nodes: &mut [Node<'_>], by_id: &HashMap<String, usize>) -> Vec<usize> {
