@@ -1,6 +1,6 @@
 //! Tells a provider's JSON from a log, and reads whichever a file is.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use history_format::{Document, Error, ErrorKind, Format};
 use history_source::logs::Log;
 
@@ -20,6 +20,11 @@ pub enum Expect {
 impl Contents {
     /// Whatever can be read as a provider's JSON is. Only the rest is tried as a log.
     pub fn parse(bytes: Vec<u8>, format: Option<Format>, expect: Expect) -> Result<Self> {
+        match bytes[..] {
+            [b'P', b'K', 3, 4, ..] => bail!("this is a zip archive; unpack it first"),
+            [0x1F, 0x8B, ..] => bail!("this is compressed with gzip; unpack it first"),
+            _ => {}
+        }
         // Parsing takes the bytes, and a large file is not copied on the mere chance of a log.
         const SMALL: usize = 256 << 10;
         let copy =

@@ -4,13 +4,16 @@ use std::collections::HashSet;
 
 use anyhow::{Error, Result, bail};
 use history_agent::Report;
-use history_source::logs::{Recording, Skipped};
+use history_source::logs::{Omissions, Recording};
 
 use super::{subjects::Subjects, tally::Comparison};
 use crate::destination::tell_of_mishaps;
 use crate::status::{Status, Usage};
 use crate::terminal::{plural, say};
 use crate::{input::logs::tell_of_damage, source::Source};
+
+/// A folder of logs may have a side file for each, so only so many are named.
+const MOST_NAMED: u64 = 5;
 
 #[derive(Default)]
 pub struct Account {
@@ -20,8 +23,10 @@ pub struct Account {
     /// The sources that could not be read, and whether an argument names one of them.
     unread: u64,
     has_failed: bool,
+    /// How many of them were found in folders.
+    strays: u64,
     /// Many logs would say the same over and over, so theirs is told once.
-    skipped: Skipped,
+    skipped: Omissions,
     repairs: usize,
     warnings: HashSet<String>,
 }
@@ -38,7 +43,10 @@ impl Account {
         if self.is_alone || is_named && error.is::<Usage>() {
             return Err(error);
         }
-        say(format_args!("{}: skipped {error:#}", if is_named { "error" } else { "warning" }));
+        self.strays += u64::from(!is_named);
+        if is_named || self.strays <= MOST_NAMED {
+            say(format_args!("{}: skipped {error:#}", if is_named { "error" } else { "warning" }));
+        }
         self.unread += 1;
         self.has_failed |= is_named;
         Ok(())
@@ -71,6 +79,14 @@ impl Account {
         self.repairs += report.repairs.len();
         for warning in report.warnings.iter().filter(|it| self.warnings.insert((*it).clone())) {
             say(format_args!("{name}: warning: {warning}"));
+        }
+    }
+
+    /// Says how many of the files that could not be read were not named.
+    pub fn tell_of_the_rest(&self) {
+        if self.strays > MOST_NAMED {
+            let files = plural(self.strays - MOST_NAMED, "more file");
+            say(format_args!("warning: skipped {files} that could not be read"));
         }
     }
 

@@ -66,16 +66,19 @@ impl Billing {
         let written =
             if prompt >= self.prices.cache_minimum { prompt.saturating_sub(read) } else { 0 };
         let cost = self.prices.cost(Usage::new(prompt, read).with_cache_write_tokens(written));
-        let dollars = cost * self.prices.input.unwrap_or(0.0);
+        let dollars = cost * self.prices.dollars_per_token.unwrap_or(0.0);
         Tally { dollars, missed: if read == 0 { tally.cached } else { 0 }, ..tally }
     }
 
     /// A comparison with no figures yet, which says what its dollars rest on.
     pub fn basis(&self) -> Comparison {
         let mut basis = Comparison { conversations: 1, ..Comparison::default() };
-        match (self.first_reply, self.prices.input) {
+        match (self.first_reply, self.prices.dollars_per_token) {
             (None, _) => {}
-            (Some(_), None) => basis.unpriced = 1,
+            (Some(_), None) => {
+                basis.unpriced = 1;
+                basis.unpriced_models.extend(self.model.clone());
+            }
             (Some(_), Some(price)) => {
                 basis.models.extend(self.model.clone());
                 basis.unlogged = self.unlogged;

@@ -68,6 +68,10 @@ pub async fn run(args: Args) -> Result<Status> {
         sliding: &|max| policy.sliding_window(request, max),
         budgets: Vec::from_iter(BTreeSet::from_iter(args.budgets.iter().copied())),
     };
+    // Building the window checks a max against the other flags, as --max itself is checked.
+    for max in &policies.budgets {
+        (policies.sliding)(*max)?;
+    }
     let body = request.read()?;
     let mut account = Account::new(&args.sources, from.conversation.as_deref());
     let sources = folder::expand(&args.sources, &mut account)?;
@@ -83,13 +87,17 @@ pub async fn run(args: Args) -> Result<Status> {
     for (done, listed) in sources.iter().enumerate() {
         let place = format!("replaying source {} of {}", number(done + 1), number(sources.len()));
         show_progress(&place);
-        let subjects = match Subjects::read(&listed.source, from, request.options().format).await {
-            Ok(subjects) => subjects,
-            Err(error) => {
-                account.skip(error, listed.is_named)?;
-                continue;
-            }
-        };
+        let mut subjects =
+            match Subjects::read(&listed.source, from, request.options().format).await {
+                Ok(subjects) => subjects,
+                Err(error) => {
+                    account.skip(error, listed.is_named)?;
+                    continue;
+                }
+            };
+        if !listed.is_named {
+            subjects.drop_empty();
+        }
         let count = subjects.len();
         account.note_source(&subjects);
         for (at, mut subject) in subjects.iter().enumerate() {
@@ -115,6 +123,7 @@ pub async fn run(args: Args) -> Result<Status> {
             all.add(&run.comparison);
         }
     }
+    account.tell_of_the_rest();
     account.expect_some(&all)?;
 
     [prompts, reports].into_iter().flatten().try_for_each(|file| file.finish())?;

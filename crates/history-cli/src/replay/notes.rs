@@ -1,5 +1,7 @@
 //! The sentences under the table: what it comes to, and what its bill rests on.
 
+use std::collections::BTreeSet;
+
 use super::figures::{Figures, short};
 use super::tally::{Comparison, Tally};
 use crate::terminal::{number, plural, printable};
@@ -7,7 +9,8 @@ use crate::terminal::{number, plural, printable};
 pub fn notes(figures: &Figures<'_>) -> Vec<String> {
     let mut notes = vec![verdict(figures)];
     let Comparison { ours, budgets, longest, over_limit, .. } = figures.of;
-    if ours.turns > 0 && ours.compactions == 0 && budgets.is_empty() {
+    let compacts = ours.compactions > 0 || budgets.iter().any(|(_, tally)| tally.compactions > 0);
+    if ours.turns > 0 && !compacts {
         let longest = plural(longest, "token");
         notes.push(format!("It never had to compact: the longest history has {longest}."));
     }
@@ -18,6 +21,9 @@ pub fn notes(figures: &Figures<'_>) -> Vec<String> {
     if figures.in_dollars {
         notes.extend(basis(figures));
     } else if !figures.own_prices.are_given() && ours.turns > 0 {
+        if !figures.of.unpriced_models.is_empty() {
+            notes.push(format!("No price is known for {}.", names(&figures.of.unpriced_models)));
+        }
         let (cached, uncached) = figures.own_prices.values();
         notes.push(format!(
             "The bill counts a cached token as {cached} and any other as {uncached}. For dollars, name a known model with --model."
@@ -33,18 +39,29 @@ fn verdict(figures: &Figures<'_>) -> String {
     }
     let fitting = budgets.iter().filter(|(_, tally)| tally.over_max == 0);
     match fitting.min_by(|a, b| figures.bill(&a.1).total_cmp(&figures.bill(&b.1))) {
+        Some((max, tally)) if saving(figures, tally) < 1.0 => format!(
+            "No budget that fits saves anything: the cheapest, --max {}, costs {}.",
+            short(*max),
+            difference(figures, tally)
+        ),
         Some((max, tally)) => format!(
             "The cheapest budget that fits is --max {}, which costs {}.",
             short(*max),
             difference(figures, tally)
         ),
-        None => format!("This policy costs {}.", difference(figures, ours)),
+        None if budgets.is_empty() => format!("This policy costs {}.", difference(figures, ours)),
+        None => "No budget fits: each has prompts over its max. Try larger ones.".into(),
     }
 }
 
-fn difference(figures: &Figures<'_>, tally: &Tally) -> String {
+/// In whole percent of the whole history's bill.
+fn saving(figures: &Figures<'_>, tally: &Tally) -> f64 {
     let (bill, whole) = (figures.bill(tally), figures.bill(&figures.of.whole));
-    let saving = if whole > 0.0 { (100.0 * (whole - bill) / whole).round() } else { 0.0 };
+    if whole > 0.0 { (100.0 * (whole - bill) / whole).round() } else { 0.0 }
+}
+
+fn difference(figures: &Figures<'_>, tally: &Tally) -> String {
+    let saving = saving(figures, tally);
     let cost = match saving {
         1.0.. => format!("{saving}% less than the whole history"),
         ..=-1.0 => format!("{}% more than the whole history", -saving),
@@ -56,12 +73,16 @@ fn difference(figures: &Figures<'_>, tally: &Tally) -> String {
     }
 }
 
+fn names(models: &BTreeSet<String>) -> String {
+    match models.len() {
+        ..=2 => printable(Vec::from_iter(models.iter().map(String::as_str)).join(" and ")),
+        many => plural(many, "model"),
+    }
+}
+
 fn basis(figures: &Figures<'_>) -> Vec<String> {
     let all = figures.of;
-    let models = match all.models.len() {
-        ..=2 => printable(Vec::from_iter(all.models.iter().map(String::as_str)).join(" and ")),
-        many => plural(many, "model"),
-    };
+    let models = names(&all.models);
     let mut notes = vec![format!("The bill is for input, at the list prices of {models}.")];
     if all.unpriced > 0 {
         let conversations = plural(all.unpriced, "conversation");

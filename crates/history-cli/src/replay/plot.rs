@@ -14,6 +14,8 @@ struct Point {
     y: f64,
     label: String,
     title: String,
+    /// Whether every prompt kept within the budget.
+    fits: bool,
 }
 
 /// Nothing, if no budgets were compared.
@@ -56,13 +58,19 @@ pub fn plot(figures: &Figures<'_>) -> String {
     let point = |(max, tally): &(u64, Tally)| {
         let (bill, lost, label) = (figures.bill(tally), lost(tally), short(*max));
         let title = format!("--max {label}: {}, {lost:.1}% {measure}", figures.amount(bill));
-        Point { x: x(lost), y: y(bill), label, title }
+        let fits = tally.over_max == 0;
+        let label = if fits { label } else { format!("{label} (over max)") };
+        Point { x: x(lost), y: y(bill), label, title, fits }
     };
     picture += &curve(&Vec::from_iter(budgets.iter().map(point)));
+    let hollow = match budgets.iter().any(|(_, tally)| tally.over_max > 0) {
+        true => " A hollow point has prompts over its max: what must stay does not fit in it.",
+        false => "",
+    };
     format!(
         "<h3>The bill against what is forgotten</h3>\n\
-         <p class=key>Each point is a --max. Lower is cheaper, and further left keeps more.</p>\n\
-         <svg class=plot viewBox=\"0 0 760 310\" role=img aria-label=\"The bill of each budget against {measure}\">\n\
+         <p class=key>Each point is a --max. Lower is cheaper, and further left keeps more.{hollow}</p>\n\
+         <svg class=plot viewBox=\"0 0 780 310\" role=img aria-label=\"The bill of each budget against {measure}\">\n\
          {picture}<text x=\"365\" y=\"304\" text-anchor=\"middle\">{measure}</text></svg>\n"
     )
 }
@@ -72,18 +80,21 @@ fn curve(points: &[Point]) -> String {
     let path = String::from_iter(points.iter().map(|it| format!("{:.1},{:.1} ", it.x, it.y)));
     let mut marks = format!("\n<polyline points=\"{path}\"/>\n");
     // A label keeps clear of the others and of the points, so each point counts as one.
-    let mut labels = Vec::from_iter(points.iter().map(|it| (it.x - 17.0, it.y - 2.0)));
+    // Each is its left end, its right end and its middle line.
+    let mut labels = Vec::from_iter(points.iter().map(|it| (it.x - 17.0, it.x + 28.0, it.y - 2.0)));
     // Labels go below and to the right, so those of the lower points are placed last.
     let mut points = Vec::from_iter(points);
     points.sort_by(|a, b| a.y.total_cmp(&b.y));
-    for Point { x, y, label, title } in points {
+    for Point { x, y, label, title, fits } in points {
         let (left, mut middle) = (x + 14.0, y + 15.0);
-        while labels.iter().any(|it| (it.0 - left).abs() < 45.0 && (it.1 - middle).abs() < 16.0) {
+        let (class, width) = if *fits { ("", 45.0) } else { (r#" class="over""#, 125.0) };
+        let right = left + width;
+        while labels.iter().any(|it| it.0 < right && left < it.1 && (it.2 - middle).abs() < 16.0) {
             middle += 4.0;
         }
-        labels.push((left, middle));
+        labels.push((left, right, middle));
         marks += &format!(
-            r#"<line class="leader" x1="{x:.1}" y1="{y:.1}" x2="{left:.1}" y2="{middle:.1}"/><circle cx="{x:.1}" cy="{y:.1}" r="5"><title>{title}</title></circle><text class="label" x="{left:.1}" y="{middle:.1}" dx="2" dy="5">{label}</text>"#
+            r#"<line class="leader" x1="{x:.1}" y1="{y:.1}" x2="{left:.1}" y2="{middle:.1}"/><circle{class} cx="{x:.1}" cy="{y:.1}" r="5"><title>{title}</title></circle><text class="label" x="{left:.1}" y="{middle:.1}" dx="2" dy="5">{label}</text>"#
         );
     }
     marks

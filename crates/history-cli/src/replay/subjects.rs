@@ -54,6 +54,13 @@ impl Subjects {
         Ok(subjects)
     }
 
+    /// A folder's side files may be empty, and are then no conversations.
+    pub fn drop_empty(&mut self) {
+        if let Contents::Documents(documents) = &self.contents {
+            self.chosen.retain(|at| !documents[*at].is_empty());
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.chosen.len()
     }

@@ -32,6 +32,8 @@ pub struct Comparison {
     /// The models that have a price, and how many conversations had replies but no such model.
     pub models: BTreeSet<String>,
     pub unpriced: u64,
+    /// The models that those conversations name.
+    pub unpriced_models: BTreeSet<String>,
     /// What the usage in the logs comes to, and how many priced conversations had none.
     pub recorded_dollars: f64,
     pub unrecorded: u64,
@@ -77,6 +79,7 @@ impl Comparison {
         self.conversations += other.conversations;
         self.models.extend(other.models.iter().cloned());
         self.unpriced += other.unpriced;
+        self.unpriced_models.extend(other.unpriced_models.iter().cloned());
         self.recorded_dollars += other.recorded_dollars;
         self.unrecorded += other.unrecorded;
         self.unlogged = self.unlogged.max(other.unlogged);

@@ -17,7 +17,7 @@ pub struct Args {
     /// Makes it safe to repeat this command, even if the messages have no ids
     #[arg(long, allow_hyphen_values = true)]
     key: Option<String>,
-    /// plain, chat, responses, anthropic or gemini [default: detected]
+    /// plain, chat, responses, anthropic, gemini or converse [default: detected]
     #[arg(long)]
     format: Option<Format>,
 }

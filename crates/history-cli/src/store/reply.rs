@@ -15,7 +15,7 @@ pub struct Args {
     /// Refuse the reply unless this is still the last message; it is then safe to repeat
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     after: Option<String>,
-    /// chat, responses, anthropic or gemini [default: detected]
+    /// chat, responses, anthropic, gemini or converse [default: detected]
     #[arg(long)]
     format: Option<Format>,
     #[command(flatten)]

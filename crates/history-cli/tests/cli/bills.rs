@@ -94,3 +94,34 @@ fn a_chat_with_no_calls_is_plotted_by_what_is_left_out() {
     folder.run("replay a.json --auto --budgets 2k,4k --html page.html --json").json();
     assert_eq!(folder.read("page.html").matches("% history left out</title>").count(), 2);
 }
+
+#[test]
+fn the_verdict_recommends_only_a_budget_that_fits_and_saves() {
+    let notes =
+        |list| Folder::new().pipe(&format!("replay - --auto --budgets {list}"), SAMPLE_LOG).out;
+    assert!(notes("9k").contains("No budget that fits saves anything"));
+    assert!(notes("10").contains("No budget fits"));
+    assert!(notes("64k,128k").contains("never had to compact"));
+    assert!(!notes("4k,128k").contains("never had to compact"));
+}
+
+#[test]
+fn a_budget_that_does_not_fit_is_a_hollow_point() {
+    let folder = Folder::new();
+    folder.pipe("replay - --auto --budgets 10,4k --html page.html --json", SAMPLE_LOG).json();
+    let page = folder.read("page.html");
+    assert_eq!(page.matches(r#"<circle class="over""#).count(), 1);
+    assert!(page.contains(">10 (over max)<") && page.contains(">4k<"));
+}
+
+#[test]
+fn a_budget_must_leave_room_beside_the_reserve() {
+    let ran = Folder::new().run("replay sample.json --auto --budgets 2k,8k --reserve 3k");
+    ran.fails(2, &["--reserve 3000 leaves nothing of --max 2000"]);
+}
+
+#[test]
+fn a_model_with_no_price_is_named() {
+    let ran = Folder::new().pipe("replay - --model my-own", plain(&[600; 6]));
+    assert!(ran.out.contains("No price is known for my-own."), "{ran:?}");
+}

@@ -97,3 +97,31 @@ fn replay_goes_through_a_folder_and_past_what_it_cannot_read() {
     assert!(ran.status == 1 && ran.out.contains("this policy"), "{ran:?}");
     folder.run("replay logs/bad.json").fails(1, &["bad.json: line 1"]);
 }
+
+#[test]
+fn a_folders_side_files_are_not_counted_and_few_are_named() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("logs")).unwrap();
+    let folder =
+        folder.with("logs/a.jsonl", CODEX).with("logs/b.jsonl", "").with("logs/c.json", "[]");
+    let folder = (0..7).fold(folder, |it, n| it.with(&format!("logs/{n}.meta.json"), r#"{"a":1}"#));
+    let ran = folder.run("replay logs --json");
+    assert_eq!(
+        (&ran.json()["conversations"], &ran.json()["sources_unread"]),
+        (&json!(1), &json!(7))
+    );
+    assert_eq!(ran.err.matches(".meta.json").count(), 5);
+    assert!(ran.err.contains("skipped 2 more files"), "{ran:?}");
+    assert_eq!(folder.run("replay logs/c.json --json").json()["conversations"], 1);
+}
+
+#[test]
+fn an_archive_must_be_unpacked() {
+    let folder = Folder::new();
+    for (name, bytes) in [("a.zip", b"PK\x03\x04\xff"), ("a.gz", b"\x1f\x8b\x08\x00\xff")] {
+        std::fs::write(folder.path(name), bytes).unwrap();
+        for command in ["replay", "compact", "count"] {
+            folder.run(&format!("{command} {name}")).fails(1, &[name, "unpack it"]);
+        }
+    }
+}
