@@ -89,6 +89,13 @@ pub(crate) fn estimate(facts: &Facts) -> (Saving, Previous) {
         prices.cost(Usage::new(tokens, read).with_cache_write_tokens(written))
     };
     let (whole_cost, sent_cost) = (cost(whole, earlier), cost(sent, shared));
-    let saving = Saving { sizes, has_compacted, usage, whole_cost, sent_cost, price: prices.dollars_per_token };
+    let saving = Saving {
+        sizes,
+        has_compacted,
+        usage,
+        whole_cost,
+        sent_cost,
+        price: prices.dollars_per_token,
+    };
     (saving, Previous { sent, at, caches })
 }
