@@ -66,8 +66,10 @@ impl Turn {
 
     fn advance(proxy: &Proxy, incoming: &Incoming) -> Result<Self, Failure> {
         let Incoming { route, credentials, body } = incoming;
-        // Recognizing no message spares the survey, which is only needed to detect a format.
-        let document = Document::parse_again(&**body, |_, _| None)?;
+        // Parsing the old messages again would be the largest part of a turn.
+        let latest = lock(&proxy.memory).latest(*credentials);
+        let recognize = |index, text: &str| latest.iter().find_map(|it| it.recognize(index, text));
+        let document = Document::parse_again(&**body, recognize)?;
         if document.is_empty() || !route.has_whole_history(document.request()) {
             return Err(Failure::NoHistory);
         }
@@ -89,7 +91,12 @@ impl Turn {
         let extent = Extent { body: body.len(), frame };
         drop(document);
 
-        let claim = lock(&proxy.memory).claim(scope, Arc::clone(&trail), extent, settings.memory);
+        let claim = lock(&proxy.memory).claim(
+            (*credentials, scope),
+            Arc::clone(&trail),
+            extent,
+            settings.memory,
+        );
         let advanced = claim.seat.work(|own| {
             let mut follower = follow(proxy, &compactors, &claim, own, (scope, &trail));
             let advanced = follower.advance(&compactors, body);

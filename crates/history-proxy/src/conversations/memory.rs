@@ -27,6 +27,8 @@ pub(crate) struct Memory {
 }
 
 struct Entry {
+    credentials: Scope,
+    /// That of the credentials and the model.
     scope: Scope,
     trail: Arc<Trail>,
     seat: Arc<Seat>,
@@ -60,6 +62,12 @@ impl Memory {
         self.bytes
     }
 
+    /// The trails of the latest requests with these `credentials`. The next is likely to extend one.
+    pub fn latest(&self, credentials: Scope) -> Vec<Arc<Trail>> {
+        let own = self.entries.iter().rev().filter(|it| it.credentials == credentials);
+        own.take(8).map(|it| Arc::clone(&it.trail)).collect()
+    }
+
     /// The trail that spares most of the work of reading a history with these `spellings`.
     pub fn nearest(&self, scope: Scope, spellings: &Spellings) -> Option<Arc<Trail>> {
         let trails = self.entries.iter().filter(|it| it.scope == scope).map(|it| &it.trail);
@@ -71,7 +79,7 @@ impl Memory {
     /// whose tools and system prompt leave the messages quite another room.
     pub fn claim(
         &mut self,
-        scope: Scope,
+        (credentials, scope): (Scope, Scope),
         trail: Arc<Trail>,
         extent: Extent,
         bound: usize,
@@ -110,7 +118,15 @@ impl Memory {
             surplus.and_then(|index| self.remove(index));
             while self.bytes + bytes > bound && self.remove(0).is_some() {}
             let (seat, conversation) = (Arc::clone(&claim.seat), claim.conversation);
-            self.entries.push_back(Entry { scope, trail, seat, conversation, bytes, frame });
+            self.entries.push_back(Entry {
+                credentials,
+                scope,
+                trail,
+                seat,
+                conversation,
+                bytes,
+                frame,
+            });
             self.bytes += bytes;
         }
         claim

@@ -4,12 +4,19 @@ use history_agent::format::{Codec, Error, without_cache_markers};
 use history_agent::{Document, core::Role};
 use twox_hash::XxHash3_128;
 
-/// The hash of each message's bytes. It is quick to make, but changes when a cache marker moves.
-pub(crate) struct Spellings(Vec<u128>);
+/// The length and hash of a message's bytes. It is quick to make, but changes when a cache marker
+/// moves.
+type Spelling = (usize, u128);
+
+fn spelling(json: &str) -> Spelling {
+    (json.len(), XxHash3_128::oneshot(json.as_bytes()))
+}
+
+pub(crate) struct Spellings(Vec<Spelling>);
 
 impl Spellings {
     pub fn of(document: &Document) -> Self {
-        Self(document.messages().map(|json| XxHash3_128::oneshot(json.as_bytes())).collect())
+        Self(document.messages().map(spelling).collect())
     }
 }
 
@@ -18,7 +25,7 @@ pub(crate) struct Trail(Vec<Step>);
 
 #[derive(Clone, Copy, Default)]
 struct Step {
-    spelling: u128,
+    spelling: Spelling,
     /// The hash of the history up to and with this message, wherever its cache markers are.
     prefix: u128,
     /// The tokens of the same.
@@ -53,6 +60,13 @@ impl Trail {
 
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// The length of its message at `index`, if `text` starts with that.
+    pub fn recognize(&self, index: usize, text: &str) -> Option<usize> {
+        let known = self.0.get(index)?.spelling;
+        let json = text.get(..known.0).filter(|json| json.ends_with('}'))?;
+        (spelling(json) == known).then_some(known.0)
     }
 
     /// How many of its first messages have these bytes.
