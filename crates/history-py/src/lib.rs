@@ -1,6 +1,6 @@
 //! The native half of the Python package, imported as `history_agent._native`.
 //!
-//! JSON crosses the border as text, and every call that may take time returns a [`job::Job`].
+//! JSON crosses the border as text, and every call that may take time returns a `Job`.
 //! No thread of ours takes the GIL, and no Python code runs beneath a Rust frame. An interpreter
 //! that exits ends its other threads wherever they are, which Rust frames would not survive.
 #![allow(missing_debug_implementations, reason = "no Rust code can use these types")]
