@@ -57,7 +57,12 @@ def responses(reply: Reply) -> tuple[Json, list[Json]]:
         "output_tokens_details": {"reasoning_tokens": 0},
         "total_tokens": reply.tokens + 9,
     }
-    head: Json = {"id": f"resp_{reply.id}", "object": "response", "created_at": 1, "model": "scripted"}
+    head: Json = {
+        "id": f"resp_{reply.id}",
+        "object": "response",
+        "created_at": 1,
+        "model": "scripted",
+    }
     whole = head | {"status": "completed", "output": items, "usage": usage}
     events: list[Json] = [
         {"type": "response.created", "response": head | {"status": "in_progress", "output": []}}
