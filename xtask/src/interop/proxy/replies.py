@@ -69,7 +69,7 @@ def responses(reply: Reply) -> tuple[Json, list[Json]]:
     ]
     for index, item in enumerate(items):
         at = {"output_index": index}
-        empty = {"arguments": ""} if index else {"content": []}
+        empty: Json = {"arguments": ""} if index else {"content": []}
         events.append(at | {"type": "response.output_item.added", "item": item | empty})
         if index == 0:
             within = at | {"item_id": item["id"], "content_index": 0}
