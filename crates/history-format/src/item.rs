@@ -83,13 +83,16 @@ pub(crate) struct Media<'a> {
     pub detail: Json<'a>,
 }
 
+fn is_bridge(block: &Block<'_>) -> bool {
+    matches!(block.kind, Kind::Text(text) if text.0.trim_matches('"') == USER_BRIDGE)
+}
+
 impl<'a> Item<'a> {
     pub fn new(object: Object<'a>, role: Role, blocks: Vec<Block<'a>>) -> Result<Self, Error> {
         let is_quote = |block: &Block<'_>| match block.kind {
             Kind::Text(text) => text.0.get(1..).is_some_and(|s| s.starts_with(QUOTED_RESULT)),
             _ => false,
         };
-        let is_bridge = |block: &Block<'_>| matches!(block.kind, Kind::Text(text) if text.0.trim_matches('"') == USER_BRIDGE);
         // Neither results nor the quotes that stand in for them are a user's request.
         let role = match role {
             Role::User if blocks.is_empty() => role,
@@ -100,6 +103,11 @@ impl<'a> Item<'a> {
             _ => role,
         };
         Ok(Self { given: given_count(&object)?, object, role, blocks })
+    }
+
+    /// Whether the user speaks in it, if only to take a turn.
+    pub fn is_users_turn(&self) -> bool {
+        self.role == Role::User || (self.role == Role::Other && self.blocks.iter().any(is_bridge))
     }
 
     pub fn speaker(&self) -> Speaker {

@@ -185,8 +185,7 @@ impl Dialect for Gemini {
             return;
         }
         let items = review.items;
-        let is_user = |item: &Item<'_>| item.role == Role::User;
-        let opening = items.iter().take_while(|item| !is_user(item));
+        let opening = items.iter().take_while(|item| !item.is_users_turn());
         if let Some(at) = opening.clone().position(|item| item.calls().next().is_some()) {
             let json = self.user_message("[The start of this conversation is missing.]");
             let before = opening.take_while(|item| item.role == Role::System).count();
@@ -197,12 +196,12 @@ impl Dialect for Gemini {
     }
 
     fn takes_turn(&self, _: ServerRules, item: &Item<'_>) -> bool {
-        item.role == Role::User || item.calls().next().is_some()
+        item.is_users_turn() || item.calls().next().is_some()
     }
 
     /// A cut can leave a pinned greeting of the model's, and then a call that nobody asked for.
     fn bridge(&self, _: ServerRules, before: Option<&Item<'_>>, after: &Item<'_>) -> Option<Role> {
-        (before.is_none() && after.role != Role::User).then_some(Role::User)
+        (before.is_none() && !after.is_users_turn()).then_some(Role::User)
     }
 
     fn sign(&self, _: &Item<'_>, call: &Block<'_>) -> Option<String> {
