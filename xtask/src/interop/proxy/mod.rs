@@ -52,7 +52,7 @@ pub fn real_model(scratch: &Path) -> Result<()> {
 /// Many streams at once, with an upstream that fails in every way.
 #[cfg(target_os = "linux")]
 pub fn soak(scratch: &Path) -> Result<()> {
-    run(isolated(&python()?, scratch).arg(script("soak.py")).arg(command()?))
+    run(isolated(&python()?, scratch).arg(script("soak.py")).arg(command()?).arg("--unoptimized"))
 }
 
 fn python() -> Result<PathBuf> {

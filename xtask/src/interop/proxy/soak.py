@@ -2,6 +2,9 @@
 
 The argument is the path of the command. Each request says what the upstream is to do with it, so
 its client knows exactly what has to arrive. The memory is read from Linux's /proc.
+
+With `--unoptimized` after it, the memory may grow twice as much. Such a build has far more code to
+load and larger stacks, and is so slow that all requests are under way at once.
 """
 
 import asyncio
@@ -158,7 +161,7 @@ def resident(pid: int, field: str) -> int:
     return int(line[1]) * 1024
 
 
-async def main(command: str) -> None:
+async def main(command: str, is_optimized: bool) -> None:
     server = await asyncio.start_server(upstream, "127.0.0.1", 0, backlog=CLIENTS)
     url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     options = f"proxy --listen 0 --upstream {url} --auto --max {MAX_TOKENS} --memory {MEMORY}"
@@ -177,7 +180,7 @@ async def main(command: str) -> None:
         proxy.terminate()
         await proxy.wait()
 
-    bound = MEMORY + MEMORY_OF_THREADS + CLIENTS * MEMORY_A_STREAM
+    bound = (MEMORY + MEMORY_OF_THREADS + CLIENTS * MEMORY_A_STREAM) * (1 if is_optimized else 2)
     print(f"{sum(seen[plan] for plan in PLANS)} requests: {dict(seen)}")
     print(
         f"memory grew from {before / 1e6:.0f} MB by {grown / 1e6:.0f} (at most {bound / 1e6:.0f})"
@@ -189,4 +192,4 @@ async def main(command: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1]))
+    asyncio.run(main(sys.argv[1], "--unoptimized" not in sys.argv))
