@@ -54,7 +54,7 @@ def turns(request):
     """The request as it was before each of the model's replies."""
     messages = request["messages"]
     for at, message in enumerate(messages):
-        if at and message["role"] == "assistant" and messages[at - 1]["role"] != "assistant":
+        if at and message["role"] == "assistant":
             yield {**request, "messages": messages[:at]}
 
 

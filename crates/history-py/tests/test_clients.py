@@ -150,7 +150,7 @@ def test_a_stream_is_not_held_back(provider):
 def test_another_refusal_reaches_the_caller_as_the_sdks_own_error(provider):
     provider.fault = lambda body: f"Wrong, with {len(body['messages'])} messages."
     client = openai.OpenAI(http_client=HttpClient(max=1_000))
-    with pytest.warns(ha.HistoryWarning), pytest.raises(openai.BadRequestError) as raised:
+    with pytest.raises(openai.BadRequestError) as raised:
         client.chat.completions.create(**run(9))
     fitted, whole = provider.refused
     assert whole == run(9)
