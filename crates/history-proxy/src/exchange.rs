@@ -125,7 +125,9 @@ impl Exchange {
     }
 
     fn give_up(&mut self) -> Next {
-        self.retreat.take().into_iter().for_each(Retreat::take);
+        if let Some(retreat) = self.retreat.take() {
+            retreat.restore();
+        }
         Next::Deliver
     }
 

@@ -44,7 +44,7 @@ pub(crate) struct Retreat {
 }
 
 impl Retreat {
-    pub fn take(self) {
+    pub fn restore(self) {
         self.seat.peek(|follower| {
             // A context size that the provider has named meanwhile is still worth keeping to.
             if follower.context == self.context {

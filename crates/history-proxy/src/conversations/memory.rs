@@ -115,7 +115,9 @@ impl Memory {
         if bytes <= bound {
             let is_sibling = |at: &usize| self.entries[*at].conversation == claim.conversation;
             let surplus = (0..self.entries.len()).filter(is_sibling).nth_back(MOST_BRANCHES - 1);
-            surplus.and_then(|index| self.remove(index));
+            if let Some(index) = surplus {
+                self.remove(index);
+            }
             while self.bytes + bytes > bound && self.remove(0).is_some() {}
             let (seat, conversation) = (Arc::clone(&claim.seat), claim.conversation);
             self.entries.push_back(Entry {

@@ -158,19 +158,19 @@ class Conversation:
 
     def undo(self, before: str) -> int:
         """Removes the message with the id `before` and all after it, and returns how many."""
-        return Work[int](lambda: self._native.undo(before), file=self.store._file).wait()
+        return self._undo(before).wait()
 
     async def aundo(self, before: str) -> int:
         """`undo`, for asyncio."""
-        return await Work[int](lambda: self._native.undo(before), file=self.store._file)
+        return await self._undo(before)
 
     def redact(self, id: str) -> list[str]:
         """Erases a message's content, and the recall tool's quotations of it. Returns their ids."""
-        return Work[list[str]](lambda: self._native.redact(id), file=self.store._file).wait()
+        return self._redact(id).wait()
 
     async def aredact(self, id: str) -> list[str]:
         """`redact`, for asyncio."""
-        return await Work[list[str]](lambda: self._native.redact(id), file=self.store._file)
+        return await self._redact(id)
 
     def fork(self, name: str, before: str | None = None) -> "Conversation":
         """Starts the conversation `name` with the messages ahead of the id `before`, or all."""
@@ -190,11 +190,11 @@ class Conversation:
 
     def delete(self) -> bool:
         """Erases the conversation, and tells whether it was there."""
-        return Work[bool](self._native.delete, file=self.store._file).wait()
+        return self._delete().wait()
 
     async def adelete(self) -> bool:
         """`delete`, for asyncio."""
-        return await Work[bool](self._native.delete, file=self.store._file)
+        return await self._delete()
 
     def _work(self, start: Callable[[], _native.Job], *rest: Any) -> Work[Any]:
         return Work(start, *rest, file=self.store._file)
@@ -256,6 +256,15 @@ class Conversation:
 
     def _recall(self, arguments: str | Mapping[str, Any]) -> Work[str]:
         return self._work(lambda: self._native.recall(response_text(arguments)))
+
+    def _undo(self, before: str) -> Work[int]:
+        return self._work(lambda: self._native.undo(before))
+
+    def _redact(self, id: str) -> Work[list[str]]:
+        return self._work(lambda: self._native.redact(id))
+
+    def _delete(self) -> Work[bool]:
+        return self._work(self._native.delete)
 
     def _fork(self, name: str, before: str | None) -> "Work[Conversation]":
         return self._work(
