@@ -33,6 +33,10 @@ pub use playback::{Playback, Turn};
 pub use report::Report;
 pub use session::Session;
 
+/// An `async fn`, with all that it awaits, is compiled anew in each crate that awaits it, and under
+/// that crate's profile. The ways into the turn loop return this instead, and are compiled once.
+type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
 /// Has the example in the repository's README run.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]

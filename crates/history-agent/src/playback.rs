@@ -6,7 +6,7 @@ use history_policy::{Compaction, View};
 
 use crate::compacted::put_in_request;
 use crate::pipeline::{Pace, Pipeline, Trigger};
-use crate::{Compacted, Error, report::Account, setup::Setup};
+use crate::{BoxFuture, Compacted, Error, report::Account, setup::Setup};
 
 /// A history being played, from [`Compactor::play`](crate::Compactor::play). It compacts just before each of the model's
 /// replies, and at the end.
@@ -99,11 +99,13 @@ impl Playback {
         Ok(Compacted::new(self.document, prompt))
     }
 
-    async fn play(&mut self, new: Vec<Message>, pace: Pace) -> Result<(), Error> {
-        let compactions = &mut self.account.compactions;
-        self.pipeline
-            .advance(new, (pace, Trigger::OverMax), None, |_, it| compactions.push(it))
-            .await
+    fn play(&mut self, new: Vec<Message>, pace: Pace) -> BoxFuture<'_, Result<(), Error>> {
+        Box::pin(async move {
+            let compactions = &mut self.account.compactions;
+            self.pipeline
+                .advance(new, (pace, Trigger::OverMax), None, |_, it| compactions.push(it))
+                .await
+        })
     }
 
     fn played(&self) -> usize {

@@ -6,7 +6,7 @@ use tracing::Instrument;
 
 use super::{Conversation, receipt::Receipt, step::Step};
 use crate::pipeline::{Prompt, Trigger};
-use crate::{Error, Report, report::Account};
+use crate::{BoxFuture, Error, Report, report::Account};
 
 /// How often a compaction is followed up for messages that arrived during it.
 const FOLLOW_UPS: usize = 3;
@@ -73,25 +73,31 @@ impl Conversation {
     }
 
     /// Takes steps until one gives a prompt for a conversation that is still the same.
-    async fn settle(&self, request: &Request, mut trigger: Trigger) -> Result<Context, Error> {
-        let (mut account, mut follow_ups) = (Account::default(), 0);
-        let (mut state, mut checkpoint) = self.load().await?;
-        loop {
-            let step = self.step(&state, &checkpoint, request, trigger, &mut account).await;
-            let (seen, generation) = (self.receipt(&state, &checkpoint), checkpoint.generation);
-            (state, checkpoint) = self.load().await?;
-            if state.serial != seen.serial {
-                // It was deleted or rewritten meanwhile, so what was read may be of two histories.
-                account = Account::default();
-                continue;
+    fn settle<'a>(
+        &'a self,
+        request: &'a Request,
+        mut trigger: Trigger,
+    ) -> BoxFuture<'a, Result<Context, Error>> {
+        Box::pin(async move {
+            let (mut account, mut follow_ups) = (Account::default(), 0);
+            let (mut state, mut checkpoint) = self.load().await?;
+            loop {
+                let step = self.step(&state, &checkpoint, request, trigger, &mut account).await;
+                let (seen, generation) = (self.receipt(&state, &checkpoint), checkpoint.generation);
+                (state, checkpoint) = self.load().await?;
+                if state.serial != seen.serial {
+                    // It was deleted or rewritten meanwhile, so what was read may be of two histories.
+                    account = Account::default();
+                    continue;
+                }
+                let Step::Ready(prompt) = step? else { continue };
+                let missed = prompt.sent.generation != generation && state.messages > seen.messages;
+                if !missed || follow_ups == FOLLOW_UPS {
+                    let receipt = Receipt { sent: Some(prompt.sent.clone()), ..seen };
+                    return Ok(Context { prompt: *prompt, receipt });
+                }
+                (trigger, follow_ups) = (Trigger::OverMax, follow_ups + 1);
             }
-            let Step::Ready(prompt) = step? else { continue };
-            let missed = prompt.sent.generation != generation && state.messages > seen.messages;
-            if !missed || follow_ups == FOLLOW_UPS {
-                let receipt = Receipt { sent: Some(prompt.sent.clone()), ..seen };
-                return Ok(Context { prompt: *prompt, receipt });
-            }
-            (trigger, follow_ups) = (Trigger::OverMax, follow_ups + 1);
-        }
+        })
     }
 }

@@ -8,7 +8,7 @@ use history_source::store::{Appended, Batch, Entry, State, StoreError};
 use super::checkpoint::StoredCheckpoint;
 use super::format::{agree, claim, reader};
 use super::{Conversation, receipt::Receipt};
-use crate::{Error, text::searchable};
+use crate::{BoxFuture, Error, text::searchable};
 
 impl Conversation {
     /// Stores one message and returns its id. It is durable on return. The message is JSON text,
@@ -55,28 +55,30 @@ impl Conversation {
 
     /// Stores `records`, directly after the messages of `receipt` if they are its reply. They come
     /// back uncounted.
-    pub(super) async fn append(
-        &self,
-        records: &[Record],
+    pub(super) fn append<'a>(
+        &'a self,
+        records: &'a [Record],
         key: Option<String>,
-        receipt: Option<&Receipt>,
-    ) -> Result<(Appended, Vec<Message>), Error> {
-        if records.is_empty() {
-            return Ok(Default::default());
-        }
-        loop {
-            let state = self.state().await?;
-            receipt.map_or(Ok(()), |receipt| self.check_own(receipt, &state))?;
-            let expected = receipt.map(Receipt::state);
-            match self.append_to(state, records, key.clone(), expected).await {
-                Err(Error::Store(StoreError::Changed)) => {}
-                done => return done,
+        receipt: Option<&'a Receipt>,
+    ) -> BoxFuture<'a, Result<(Appended, Vec<Message>), Error>> {
+        Box::pin(async move {
+            if records.is_empty() {
+                return Ok(Default::default());
             }
-            if let Some(receipt) = receipt {
-                self.check_own(receipt, &self.state().await?)?;
-                return Err(Error::Outdated {});
+            loop {
+                let state = self.state().await?;
+                receipt.map_or(Ok(()), |receipt| self.check_own(receipt, &state))?;
+                let expected = receipt.map(Receipt::state);
+                match self.append_to(state, records, key.clone(), expected).await {
+                    Err(Error::Store(StoreError::Changed)) => {}
+                    done => return done,
+                }
+                if let Some(receipt) = receipt {
+                    self.check_own(receipt, &self.state().await?)?;
+                    return Err(Error::Outdated {});
+                }
             }
-        }
+        })
     }
 
     async fn append_to(

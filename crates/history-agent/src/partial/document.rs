@@ -6,57 +6,64 @@ use history_core::{Need, Side};
 use history_format::Document;
 
 use super::{compact_whole, counted::Counted, excerpt::Excerpt, needs_all, suspects::Suspects};
-use crate::{Compacted, Compactor, Error, Playback, setup::Setup};
+use crate::{BoxFuture, Compacted, Compactor, Error, Playback, setup::Setup};
 
 /// A document up to this long is simply read whole, which also reports every repair.
 const SHORT: usize = 1_000;
 
-pub(crate) async fn compact_document(
+pub(crate) fn compact_document(
     compactor: &Compactor,
     mut document: Document,
-) -> Result<Compacted, Error> {
-    let setup = Setup::for_document(compactor, &mut document)?;
-    let (format, len) = (setup.codec.format(), document.len());
-    if len <= SHORT || needs_all(compactor, &setup) || document.superseded(format) > 0 {
-        return compact_whole(compactor, setup, document).await;
-    }
-    document.validate(format)?;
-
-    let (mut counted, mut stretches) = (Counted::default(), Stretches(vec![0..8, len - 64..len]));
-    let mut suspects = Suspects::new(&document, format);
-    let mut margin = 8;
-    // Each try repairs them all again, so past a point the whole is cheaper.
-    while stretches.0.len() > 1 && stretches.size() <= SHORT.max(len / 4) {
-        let decode = |it: &Range<usize>| {
-            counted.decode(&setup.codec, &document, it.clone()).map(|messages| (it.start, messages))
-        };
-        let excerpt =
-            Excerpt::new(&setup, stretches.0.iter().map(decode).collect::<Result<_, _>>()?);
-        let need = loop {
-            match excerpt.plan(&setup, |gap| suspects.ruled_out(gap)) {
-                Ok(plan) => return excerpt.finish(setup, &plan, document).await,
-                Err(Need { clue: Some(clue), .. }) if !suspects.knows(&clue) => suspects.seek(clue),
-                Err(need) => break need,
-            }
-        };
-        let (gap, side) = (excerpt.gap(&need), need.side);
-        if let Some(at) = need.clue.and_then(|clue| suspects.nearest(&clue, &gap, side)) {
-            let around = at.saturating_sub(margin)..len.min(at + margin);
-            // A call that waits over many messages ties them all. A stretch between two gaps would
-            // show neither it nor its result, so the nearer one grows instead.
-            stretches.add(match format.calls_may_wait() {
-                true if at - gap.start < gap.end - at => gap.start..around.end,
-                true => around.start..gap.end,
-                false => around,
-            });
-            // So that there are few tries, however many suspects turn out not to be pinned.
-            margin = len.min(margin * 2);
-        } else {
-            stretches.double(&gap, side, len);
+) -> BoxFuture<'_, Result<Compacted, Error>> {
+    Box::pin(async move {
+        let setup = Setup::for_document(compactor, &mut document)?;
+        let (format, len) = (setup.codec.format(), document.len());
+        if len <= SHORT || needs_all(compactor, &setup) || document.superseded(format) > 0 {
+            return compact_whole(compactor, setup, document).await;
         }
-    }
-    let messages = counted.finish(&setup.codec, &document)?;
-    Playback::of_decoded(setup, document, messages).finish().await
+        document.validate(format)?;
+
+        let (mut counted, mut stretches) =
+            (Counted::default(), Stretches(vec![0..8, len - 64..len]));
+        let mut suspects = Suspects::new(&document, format);
+        let mut margin = 8;
+        // Each try repairs them all again, so past a point the whole is cheaper.
+        while stretches.0.len() > 1 && stretches.size() <= SHORT.max(len / 4) {
+            let decode = |it: &Range<usize>| {
+                counted
+                    .decode(&setup.codec, &document, it.clone())
+                    .map(|messages| (it.start, messages))
+            };
+            let excerpt =
+                Excerpt::new(&setup, stretches.0.iter().map(decode).collect::<Result<_, _>>()?);
+            let need = loop {
+                match excerpt.plan(&setup, |gap| suspects.ruled_out(gap)) {
+                    Ok(plan) => return excerpt.finish(setup, &plan, document).await,
+                    Err(Need { clue: Some(clue), .. }) if !suspects.knows(&clue) => {
+                        suspects.seek(clue)
+                    }
+                    Err(need) => break need,
+                }
+            };
+            let (gap, side) = (excerpt.gap(&need), need.side);
+            if let Some(at) = need.clue.and_then(|clue| suspects.nearest(&clue, &gap, side)) {
+                let around = at.saturating_sub(margin)..len.min(at + margin);
+                // A call that waits over many messages ties them all. A stretch between two gaps would
+                // show neither it nor its result, so the nearer one grows instead.
+                stretches.add(match format.calls_may_wait() {
+                    true if at - gap.start < gap.end - at => gap.start..around.end,
+                    true => around.start..gap.end,
+                    false => around,
+                });
+                // So that there are few tries, however many suspects turn out not to be pinned.
+                margin = len.min(margin * 2);
+            } else {
+                stretches.double(&gap, side, len);
+            }
+        }
+        let messages = counted.finish(&setup.codec, &document)?;
+        Playback::of_decoded(setup, document, messages).finish().await
+    })
 }
 
 /// In order, and none touching the next. They start with the first message and end with the last.

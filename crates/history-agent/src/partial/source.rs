@@ -5,7 +5,7 @@ use history_format::{Document, Request};
 use history_source::{Ends, Loader};
 
 use super::{compact_whole, counted::Counted, excerpt::Excerpt, needs_all};
-use crate::{Compacted, Compactor, Error, setup::Setup};
+use crate::{BoxFuture, Compacted, Compactor, Error, setup::Setup};
 
 enum Tried {
     Enough(Box<Excerpt>, Plan),
@@ -14,46 +14,48 @@ enum Tried {
     Short(Side),
 }
 
-pub(crate) async fn compact_source(
-    compactor: &Compactor,
-    loader: &Loader,
+pub(crate) fn compact_source<'a>(
+    compactor: &'a Compactor,
+    loader: &'a Loader,
     request: Option<Request>,
-) -> Result<Compacted, Error> {
-    let (mut ends, mut counted) = (loader.ends(), Counted::default());
-    let (mut side, mut misses) = (Some(Side::Newer), 0);
-    let mut compacted = loop {
-        // Each try costs all that is loaded, so far from the ends they come ever more rarely.
-        for _ in 0..=if misses < 16 { 0 } else { ends.pages() / 4 } {
-            match side {
-                Some(Side::Older) => ends.grow_head().await?,
-                _ => ends.grow_tail().await?,
+) -> BoxFuture<'a, Result<Compacted, Error>> {
+    Box::pin(async move {
+        let (mut ends, mut counted) = (loader.ends(), Counted::default());
+        let (mut side, mut misses) = (Some(Side::Newer), 0);
+        let mut compacted = loop {
+            // Each try costs all that is loaded, so far from the ends they come ever more rarely.
+            for _ in 0..=if misses < 16 { 0 } else { ends.pages() / 4 } {
+                match side {
+                    Some(Side::Older) => ends.grow_head().await?,
+                    _ => ends.grow_tail().await?,
+                }
             }
-        }
-        while side.is_none() && !ends.is_whole() {
-            ends.grow_tail().await?;
-        }
-        let (mut document, head) = document(&ends, request.as_ref());
-        if ends.is_whole() {
-            let setup = Setup::for_document(compactor, &mut document)?;
-            break compact_whole(compactor, setup, document).await?;
-        }
-        // A place among some of the messages would mislead, so an error is met again in the whole.
-        let setup = Setup::for_document(compactor, &mut document).ok();
-        let setup = setup.filter(|setup| !needs_all(compactor, setup));
-        side = match setup.map(|setup| (settle(&setup, &mut counted, &document, head), setup)) {
-            Some((Ok(Tried::Enough(excerpt, plan)), setup)) => {
-                break excerpt.finish(setup, &plan, document).await?;
+            while side.is_none() && !ends.is_whole() {
+                ends.grow_tail().await?;
             }
-            Some((Ok(Tried::Fits), _)) => Some(Side::Newer),
-            Some((Ok(Tried::Short(side)), _)) => {
-                misses += 1;
-                Some(side)
+            let (mut document, head) = document(&ends, request.as_ref());
+            if ends.is_whole() {
+                let setup = Setup::for_document(compactor, &mut document)?;
+                break compact_whole(compactor, setup, document).await?;
             }
-            _ => None,
+            // A place among some of the messages would mislead, so an error is met again in the whole.
+            let setup = Setup::for_document(compactor, &mut document).ok();
+            let setup = setup.filter(|setup| !needs_all(compactor, setup));
+            side = match setup.map(|setup| (settle(&setup, &mut counted, &document, head), setup)) {
+                Some((Ok(Tried::Enough(excerpt, plan)), setup)) => {
+                    break excerpt.finish(setup, &plan, document).await?;
+                }
+                Some((Ok(Tried::Fits), _)) => Some(Side::Newer),
+                Some((Ok(Tried::Short(side)), _)) => {
+                    misses += 1;
+                    Some(side)
+                }
+                _ => None,
+            };
         };
-    };
-    compacted.prompt.report.pages = Some(ends.pages());
-    Ok(compacted)
+        compacted.prompt.report.pages = Some(ends.pages());
+        Ok(compacted)
+    })
 }
 
 /// What is loaded, as the messages of `request`, and how many of them precede the gap.

@@ -10,7 +10,7 @@ use std::fmt;
 use history_format::Document;
 
 use crate::pipeline::{Pace, Trigger};
-use crate::{Compacted, Compactor, Error, report::Account};
+use crate::{BoxFuture, Compacted, Compactor, Error, report::Account};
 use checkpoint::SessionCheckpoint;
 use follow::{Followed, Warm, follow};
 
@@ -92,27 +92,33 @@ impl Session {
         self.turn(request.into(), Trigger::OverTarget).await
     }
 
-    async fn turn(&mut self, request: Vec<u8>, trigger: Trigger) -> Result<Compacted, Error> {
-        let recognize = |index, text: &str| self.warm.as_ref()?.reading.recognize(index, text);
-        let mut document = Document::parse_again(request, recognize)?;
-        let Followed { mut pipeline, reading, known, new } =
-            follow(&self.compactor, &mut self.checkpoint, self.warm.take(), &mut document)?;
+    fn turn(
+        &mut self,
+        request: Vec<u8>,
+        trigger: Trigger,
+    ) -> BoxFuture<'_, Result<Compacted, Error>> {
+        Box::pin(async move {
+            let recognize = |index, text: &str| self.warm.as_ref()?.reading.recognize(index, text);
+            let mut document = Document::parse_again(request, recognize)?;
+            let Followed { mut pipeline, reading, known, new } =
+                follow(&self.compactor, &mut self.checkpoint, self.warm.take(), &mut document)?;
 
-        pipeline.replay(known).await;
-        let mut account = Account { repairs: reading.repairs().to_vec(), ..Account::default() };
-        let advanced =
-            pipeline.advance(new, (Pace::TurnByTurn, trigger), None, |now, compaction| {
-                self.checkpoint.note_compaction(now, &reading);
-                account.compactions.push(compaction);
-            });
-        let advanced = advanced.await;
-        self.checkpoint.note_progress(&pipeline, &reading);
+            pipeline.replay(known).await;
+            let mut account = Account { repairs: reading.repairs().to_vec(), ..Account::default() };
+            let advanced =
+                pipeline.advance(new, (Pace::TurnByTurn, trigger), None, |now, compaction| {
+                    self.checkpoint.note_compaction(now, &reading);
+                    account.compactions.push(compaction);
+                });
+            let advanced = advanced.await;
+            self.checkpoint.note_progress(&pipeline, &reading);
 
-        let prompt = advanced.and_then(|()| pipeline.prompt(document.len() as u64, account));
-        self.warm = Some(Warm { pipeline, reading });
-        let mut compacted = Compacted::new(document, prompt?);
-        compacted.history = Some(self.checkpoint.covers.hash);
-        Ok(compacted)
+            let prompt = advanced.and_then(|()| pipeline.prompt(document.len() as u64, account));
+            self.warm = Some(Warm { pipeline, reading });
+            let mut compacted = Compacted::new(document, prompt?);
+            compacted.history = Some(self.checkpoint.covers.hash);
+            Ok(compacted)
+        })
     }
 
     /// As a clone, but quick to make: its first turn reads the whole history again.

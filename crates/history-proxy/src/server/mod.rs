@@ -11,7 +11,7 @@ use http::{Method, Request, Response, StatusCode, header::UPGRADE};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tower_layer::Layer;
 use tower_service::Service;
 
@@ -59,23 +59,13 @@ impl ProxyServer {
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
         let is_loopback = listener.local_addr().is_ok_and(|it| it.ip().is_loopback());
         let (server, connections, mut stop) = (Arc::new(self), GracefulShutdown::new(), pin!(stop));
-        let mut http = http1::Builder::new();
-        http.auto_date_header(false).timer(TokioTimer::new()).header_read_timeout(MOST_IDLE);
         loop {
             let accepted = tokio::select! {
                 accepted = listener.accept() => accepted,
                 () = &mut stop => break,
             };
             match accepted {
-                Ok((stream, _)) => {
-                    // Or each event of a stream would wait for the one before to be acknowledged.
-                    stream.set_nodelay(true).ok();
-                    let server = Arc::clone(&server);
-                    let answer = service_fn(move |it| Arc::clone(&server).answer(it, is_loopback));
-                    tokio::spawn(
-                        connections.watch(http.serve_connection(TokioIo::new(stream), answer)),
-                    );
-                }
+                Ok((stream, _)) => Arc::clone(&server).take(stream, &connections, is_loopback),
                 // As a rule there are no file descriptors left, and some will soon be free.
                 Err(error) => {
                     server.proxy.warn(format_args!("cannot accept a connection: {error}"));
@@ -86,6 +76,16 @@ impl ProxyServer {
         drop(listener);
         connections.shutdown().await;
         server.proxy.flush().await;
+    }
+
+    /// Answers the requests of one connection, in a task of its own.
+    fn take(self: Arc<Self>, stream: TcpStream, connections: &GracefulShutdown, is_loopback: bool) {
+        // Or each event of a stream would wait for the one before to be acknowledged.
+        stream.set_nodelay(true).ok();
+        let mut http = http1::Builder::new();
+        http.auto_date_header(false).timer(TokioTimer::new()).header_read_timeout(MOST_IDLE);
+        let answer = service_fn(move |it| Arc::clone(&self).answer(it, is_loopback));
+        tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), answer)));
     }
 
     async fn answer(

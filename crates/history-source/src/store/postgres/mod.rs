@@ -13,6 +13,7 @@ mod tls;
 use std::{fmt, ops::RangeInclusive, sync::Arc};
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type};
 
@@ -63,11 +64,14 @@ impl PostgresStore {
         Self::start(url, false).await
     }
 
-    async fn start(url: &str, create: bool) -> Result<Self, StoreError> {
-        let wrong = |why| StoreError::Invalid(format!("cannot use the Postgres URL: {why}"));
-        let pool = Pool::new(Address::parse(url).map_err(wrong)?);
-        schema::open(&pool, create).await?;
-        Ok(Self(Arc::new(pool)))
+    /// Boxed, or the driver would be compiled anew in each crate that connects.
+    fn start(url: &str, create: bool) -> BoxFuture<'_, Result<Self, StoreError>> {
+        Box::pin(async move {
+            let wrong = |why| StoreError::Invalid(format!("cannot use the Postgres URL: {why}"));
+            let pool = Pool::new(Address::parse(url).map_err(wrong)?);
+            schema::open(&pool, create).await?;
+            Ok(Self(Arc::new(pool)))
+        })
     }
 }
 
