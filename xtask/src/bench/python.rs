@@ -4,7 +4,8 @@ use std::{path::Path, process::Command};
 
 use anyhow::Result;
 
-use crate::interop::python::{environment, install, wheel};
+use crate::interop::install::venv;
+use crate::interop::python::{install, wheel};
 use crate::shell::{root, run};
 
 /// By default Headroom and its libraries send telemetry, look for updates and download files.
@@ -37,7 +38,7 @@ pub fn proxy(command: &Path) -> Result<()> {
 }
 
 fn script(name: &str, home: &Path) -> Result<Command> {
-    let mut python = Command::new(environment("peers", &PEERS)?.join("python"));
+    let mut python = Command::new(venv("peers", &PEERS)?.join("python"));
     python.current_dir(home).env_clear().envs(OFFLINE).env("HOME", home);
     python.arg("-B").arg(root().join("xtask/src/bench").join(name));
     Ok(python)

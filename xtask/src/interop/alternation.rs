@@ -7,10 +7,10 @@ use std::{fs, path::Path, process::Command};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::llama;
 use super::server::post;
+use super::{command, llama};
 use crate::compat::Release;
-use crate::shell::{history, read, root};
+use crate::shell::{read, root};
 
 const POLICIES: [&str; 3] = [
     "--max 1500 --target 900 --summarize digest",
@@ -19,7 +19,7 @@ const POLICIES: [&str; 3] = [
 ];
 
 pub fn check(folder: &Path) -> Result<()> {
-    let released = Release::find()?.binary()?;
+    let (built, released) = (command()?, Release::find()?.binary()?);
     let (sound, broken) = (folder.join("sound.json"), folder.join("broken.json"));
     fs::write(&sound, conversation(false).to_string())?;
     fs::write(&broken, conversation(true).to_string())?;
@@ -28,8 +28,8 @@ pub fn check(folder: &Path) -> Result<()> {
     llama::serve(folder, Some(&template), |port| {
         for (name, input) in [("sound", &sound), ("broken", &broken)] {
             for policy in POLICIES {
-                let ours = replay(history(), input, policy, port)?;
-                let theirs = replay(Command::new(&released), input, policy, port)?;
+                let ours = replay(&built, input, policy, port)?;
+                let theirs = replay(&released, input, policy, port)?;
                 eprintln!(
                     "{name} history, {policy}: refused {} of our {} prompts, and {} of the release's {}",
                     ours.refused, ours.prompts, theirs.refused, theirs.prompts
@@ -47,8 +47,9 @@ struct Tally {
     refused: usize,
 }
 
-fn replay(mut program: Command, input: &Path, policy: &str, port: u16) -> Result<Tally> {
+fn replay(program: &Path, input: &Path, policy: &str, port: u16) -> Result<Tally> {
     let file = input.with_extension("prompts");
+    let mut program = Command::new(program);
     read(program.arg("replay").arg(input).args(policy.split(' ')).arg("--prompts").arg(&file))?;
     let mut tally = Tally { prompts: 0, refused: 0 };
     for prompt in fs::read_to_string(file)?.lines() {

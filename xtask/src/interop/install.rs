@@ -11,9 +11,9 @@ use crate::shell::run;
 /// The `bin` folder of a Python environment with these PyPI packages.
 pub fn venv(name: &str, packages: &[&str]) -> Result<PathBuf> {
     let folder = cached(name, packages, |folder| {
-        need("python3", "Python 3.11 or later")?;
-        run(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
-        pip(folder, packages)
+        let mut uv = uv_install()?;
+        run(Command::new("python3").args(["-m", "venv", "--without-pip"]).arg(folder))?;
+        run(uv.arg("--python").arg(folder).args(packages))
     })?;
     Ok(folder.join("bin"))
 }
@@ -24,7 +24,10 @@ pub fn conda(name: &str, packages: &[&str], from_pypi: &[&str]) -> Result<PathBu
         need("micromamba", "it as https://mamba.readthedocs.io describes")?;
         let create = "create --yes --quiet --override-channels --channel conda-forge --prefix";
         run(Command::new("micromamba").args(create.split(' ')).arg(folder).args(packages))?;
-        if from_pypi.is_empty() { Ok(()) } else { pip(folder, from_pypi) }
+        if from_pypi.is_empty() {
+            return Ok(());
+        }
+        run(uv_install()?.arg("--python").arg(folder).args(from_pypi))
     })?;
     Ok(folder.join("bin"))
 }
@@ -61,9 +64,17 @@ fn cache() -> Result<PathBuf> {
     Ok(cache)
 }
 
-fn pip(folder: &Path, packages: &[&str]) -> Result<()> {
-    let install = ["-m", "pip", "install", "--quiet"];
-    run(Command::new(folder.join("bin/python")).args(install).args(packages))
+/// `uv pip install`, which takes seconds where pip takes a minute.
+pub fn uv_install() -> Result<Command> {
+    const UV: &str = "uv==0.13.15";
+    let folder = cached("uv", UV, |folder| {
+        need("python3", "Python 3.11 or later")?;
+        run(Command::new("python3").args(["-m", "venv"]).arg(folder))?;
+        run(Command::new(folder.join("bin/python")).args(["-m", "pip", "install", "--quiet", UV]))
+    })?;
+    let mut uv = Command::new(folder.join("bin/uv"));
+    uv.args(["pip", "install", "--quiet", "--no-python-downloads"]);
+    Ok(uv)
 }
 
 fn need(program: &str, what: &str) -> Result<()> {

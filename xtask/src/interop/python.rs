@@ -5,7 +5,7 @@ use std::{fs, process::Command, sync::Mutex};
 
 use anyhow::{Context, Result};
 
-use super::install::{cached, venv};
+use super::install::{uv_install, venv};
 use super::{command, server::isolated, text};
 use crate::dist::build_apart;
 use crate::shell::{root, run};
@@ -49,22 +49,7 @@ fn with_package(scratch: &Path) -> Result<Command> {
 
 /// The `bin` folder of the one environment that has all of [`PACKAGES`].
 pub fn tools() -> Result<PathBuf> {
-    environment("hosts", &PACKAGES)
-}
-
-/// As [`venv`], but filled by uv, which takes seconds where pip takes a minute.
-pub fn environment(name: &str, packages: &[&str]) -> Result<PathBuf> {
-    let folder = cached(name, packages, |folder| {
-        run(Command::new("python3").args(["-m", "venv", "--without-pip"]).arg(folder))?;
-        run(uv_install()?.arg("--python").arg(folder).args(packages))
-    })?;
-    Ok(folder.join("bin"))
-}
-
-fn uv_install() -> Result<Command> {
-    let mut uv = Command::new(venv("uv", &["uv==0.13.15"])?.join("uv"));
-    uv.args(["pip", "install", "--quiet", "--no-python-downloads"]);
-    Ok(uv)
+    venv("hosts", &PACKAGES)
 }
 
 /// Unpacks `wheel` into a folder for `PYTHONPATH`.

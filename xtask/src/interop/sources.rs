@@ -12,7 +12,7 @@ use crate::shell::{root, run};
 
 /// OpenAI's Conversations API, as OGX implements it.
 pub fn ogx(folder: &Path) -> Result<()> {
-    let bin = conda("ogx", &["python=3.12", "pip"], &["ogx==1.5.0"])?;
+    let bin = conda("ogx", &["python=3.12"], &["ogx==1.5.0"])?;
     let port = free_port()?;
     // JSON is YAML.
     let config = json!({

@@ -5,8 +5,8 @@ use std::{env, fs, process::Command};
 
 use anyhow::{Context, Result};
 
-use super::install::{cached, conda};
-use super::{command, llama, python::environment, server::isolated};
+use super::install::{cached, conda, venv};
+use super::{command, llama, server::isolated};
 use crate::shell::{root, run};
 
 const FROM_PYPI: [&str; 5] = [
@@ -56,7 +56,7 @@ pub fn soak(scratch: &Path) -> Result<()> {
 }
 
 fn python() -> Result<PathBuf> {
-    Ok(environment("clients", &FROM_PYPI)?.join("python"))
+    Ok(venv("clients", &FROM_PYPI)?.join("python"))
 }
 
 fn script(name: &str) -> PathBuf {
