@@ -113,12 +113,18 @@ fn split(text: &str, every_letter: bool, mut give: impl FnMut(Vec<String>)) {
 
 /// Takes away case, accents and the difference between full and half width.
 fn fold(text: &str) -> String {
-    if text.is_ascii() {
-        return text.to_ascii_lowercase();
+    let mut folded = String::with_capacity(text.len());
+    // Line by line, so that one arrow in a long listing does not send all of it the slow way.
+    for line in text.split_inclusive('\n') {
+        if line.is_ascii() {
+            folded += &line.to_ascii_lowercase();
+        } else {
+            // By way of upper case, so that ß meets ss and ς meets σ.
+            let lower = line.nfkd().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
+            folded.extend(lower.filter(|mark| !is_accent(*mark)).nfc());
+        }
     }
-    // By way of upper case, so that ß meets ss and ς meets σ.
-    let lower = text.nfkd().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
-    lower.filter(|mark| !is_accent(*mark)).nfc().collect()
+    folded
 }
 
 fn is_accent(mark: char) -> bool {

@@ -83,21 +83,8 @@ impl SqliteStore {
     ) -> Result<T, StoreError> {
         let (path, mut kept) = (self.path.clone(), self.connection.clone().lock_owned().await);
         let done = tokio::task::spawn_blocking(move || {
-            let connection = kept.take().map_or_else(|| connect(&path, mode), Ok);
-            // It would not see what a writer adds later, so it is not kept.
-            if let Err(fault) = &connection
-                && let Some(mut reader) = connect_read_only(&path, fault)
-            {
-                return work(&mut reader);
-            }
-            match connection.map_err(Fault::into_error) {
-                Ok(connection) => work(kept.insert(connection)),
-                // Such a connection shuts others out, so it is not kept.
-                Err(StoreError::Full) => {
-                    work(&mut connect(&path, Mode::Alone).map_err(|_| StoreError::Full)?)
-                }
-                Err(error) => Err(error.into()),
-            }
+            let mut for_once = None;
+            work(choose_connection(&path, mode, &mut kept, &mut for_once)?)
         });
         done.await.map_err(|error| StoreError::Storage(error.into()))?.map_err(Fault::into_error)
     }
@@ -118,6 +105,30 @@ impl SqliteStore {
     ) -> Result<T, StoreError> {
         let name = name.to_owned();
         self.run(Mode::Existing, move |db| transact(db, |db| work(db, &name))).await
+    }
+}
+
+/// The connection that is `kept`, or a new one. One that must not be kept goes in `for_once`.
+fn choose_connection<'a>(
+    path: &Path,
+    mode: Mode,
+    kept: &'a mut Option<Connection>,
+    for_once: &'a mut Option<Connection>,
+) -> Result<&'a mut Connection, Fault> {
+    let connection = kept.take().map_or_else(|| connect(path, mode), Ok);
+    // It would not see what a writer adds later.
+    if let Err(fault) = &connection
+        && let Some(reader) = connect_read_only(path, fault)
+    {
+        return Ok(for_once.insert(reader));
+    }
+    match connection.map_err(Fault::into_error) {
+        Ok(connection) => Ok(kept.insert(connection)),
+        // Such a connection shuts others out.
+        Err(StoreError::Full) => {
+            Ok(for_once.insert(connect(path, Mode::Alone).map_err(|_| StoreError::Full)?))
+        }
+        Err(error) => Err(error.into()),
     }
 }
 
