@@ -35,6 +35,7 @@ pub fn all() -> Result<()> {
     run(cargo("doc --workspace --lib --all-features --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
     OUTSIDERS.iter().try_for_each(|(folder, options)| outsider(folder, options))?;
     python()?;
+    without_icu()?;
 
     let metadata = metadata()?;
     for package in metadata["packages"].as_array().context("cargo listed no packages")? {
@@ -90,6 +91,14 @@ fn oldest_versions(package: &Value) -> Result<()> {
         let locked = ['"', '+'].iter().any(|end| lock.contains(&format!("{entry}{end}")));
         ensure!(locked, "{name} {wanted} must ask for the full version that Cargo.lock has");
     }
+    Ok(())
+}
+
+/// `url` takes its Unicode tables from whichever `idna_adapter` the lock file has. That is held at
+/// 1.1, since the ICU of later ones adds about twenty crates to an installation.
+fn without_icu() -> Result<()> {
+    let lock = fs::read_to_string(root().join("Cargo.lock"))?;
+    ensure!(!lock.contains("\"icu_"), "run `cargo update idna_adapter --precise 1.1.0`");
     Ok(())
 }
 

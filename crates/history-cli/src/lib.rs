@@ -32,7 +32,7 @@ use status::{Status, Usage};
 #[derive(Parser)]
 #[command(version, max_term_width = 100, after_help = EXIT_STATUS)]
 enum Command {
-    /// Write the history that fits, in the format it came in
+    /// Write the history that fits, in the provider's format that it came in or the nearest
     Compact(compact::Args),
     /// Write the whole conversation as a JSON array, oldest first
     Fetch(fetch::Args),

@@ -19,7 +19,7 @@ pub struct PolicyOptions {
     /// Compact above this many tokens; alone it is a single limit [default: 20k; with --auto, the model's limit]
     #[arg(long, value_name = "N", value_parser = tokens)]
     max: Option<u64>,
-    /// Compact down to this many tokens [default: 10k; with --auto, about five eighths of --max]
+    /// Compact down to this many tokens [default: 10k; with --auto, the instructions, the tools and five eighths of the rest of --max]
     #[arg(long, value_name = "N", value_parser = tokens)]
     target: Option<u64>,
     /// Leave this many tokens of the budget for the reply

@@ -120,7 +120,7 @@ impl<'a> Figures<'a> {
                 "compactions": compactions, "tokens_sent": sent, "tokens_cached": cached,
                 "bill": self.own_prices.bill(tally), "prompts_over_max": over_max,
                 "values_reused": reused, "values_forgotten": forgotten,
-                "dollars": is_priced.then_some(rounded(tally.dollars)), "tokens_missed": missed,
+                "dollars": is_priced.then_some(rounded(tally.dollars)), "tokens_cached_but_missed": missed,
             })
         };
         let budget = |(max, tally): &(u64, Tally)| {

@@ -69,7 +69,9 @@ fn difference(figures: &Figures<'_>, tally: &Tally) -> String {
     };
     match tally.forgotten {
         0 => cost,
-        forgotten => format!("{cost} and forgets {}", plural(forgotten, "value")),
+        forgotten => {
+            format!("{cost} and forgets {} of {}", number(forgotten), plural(tally.reused, "value"))
+        }
     }
 }
 

@@ -50,7 +50,7 @@ fn a_pause_empties_the_cache_but_leaves_the_released_fields_alone() {
     let (quick, slow) = (whole(&[0, 5]), whole(&[0, 6]));
     assert_eq!((&quick["bill"], &quick["tokens_cached"]), (&slow["bill"], &slow["tokens_cached"]));
     assert_eq!(
-        (&quick["tokens_missed"], &slow["tokens_missed"]),
+        (&quick["tokens_cached_but_missed"], &slow["tokens_cached_but_missed"]),
         (&json!(0), &slow["tokens_cached"])
     );
     let sent = slow["tokens_sent"].as_f64().unwrap();

@@ -59,7 +59,10 @@ fn a_conversation_is_picked_by_id_title_or_number() {
     assert_eq!(folder.run("replay export.json --json").json()["conversations"], 2);
     assert_eq!(folder.run("replay . --conversation g1 --json").json()["conversations"], 1);
     assert_eq!(folder.pipe("add a.db --conversation g2", EXPORT).status, 0);
-    assert_eq!(folder.run("list a.db").out, "g2\t4\n");
+    folder.pipe("add a.db --conversation mine", EXPORT).fails(1, &["no conversation", "fetch"]);
+    folder
+        .pipe("add a.db --conversation mine", folder.run("fetch export.json --conversation 2").out);
+    assert_eq!(folder.run("list a.db").out, "g2\t4\nmine\t4\n");
 }
 
 #[test]

@@ -89,6 +89,7 @@ fn words_are_split_as_version_1_has_them() {
         ("Straße ÉTÉ ＡＢ１ ΟΔΟΣ", "ab1 ete strasse οδοσ"),
         ("去北京x ｶﾞ 한글", "x ガ 京 北 北京 去 去北 글 한 한글"),
         ("\0 -- 😀", ""),
+        ("Plain\n\u{301}É→B\nLast", "b e last plain"),
     ];
     for (text, wanted) in cases {
         assert_eq!(Words::of(text).to_string(), wanted);
