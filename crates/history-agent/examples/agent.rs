@@ -65,7 +65,11 @@ pub async fn answer(
             write!(out, "{text}").and_then(|()| out.flush())?;
         }
         match chat.push_reply(&context, reply.finish()).await {
-            Err(again @ (Error::Overflow { .. } | Error::Outdated { .. })) => eprintln!("{again}"),
+            Err(
+                again @ (Error::Overflow { .. }
+                | Error::Outdated { .. }
+                | Error::ThinkingRefused { .. }),
+            ) => eprintln!("{again}"),
             Ok(replied) if !replied.calls.is_empty() => {}
             done => return Ok(done.map(|_| writeln!(out))??),
         }

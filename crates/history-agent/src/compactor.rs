@@ -51,11 +51,11 @@ pub struct Compactor {
     pub(crate) whole: bool,
 }
 
-/// What a compaction does with the model's signed thinking in the messages that stay.
+/// What becomes of the model's signed thinking when something before it changes, as in a compaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Thinking {
-    /// Leaves it byte for byte.
+    /// Leaves it byte for byte, until the provider refuses it.
     Keep,
     /// Removes it, as models need that bind it to all that came before.
     Strip,

@@ -167,6 +167,16 @@ impl Correction {
         (max, scale(budget.target(), max, budget.max()))
     }
 
+    /// The most tokens that a prompt may have, given a model's `limit`. After an overflow that named
+    /// no limit, nothing above the budget's `max` is safe.
+    pub fn ceiling(&self, limit: u64, max: u64) -> u64 {
+        match &self.overflow {
+            Some(Overflowed { limit: None, .. }) => max,
+            _ if self.measure.as_ref().is_some_and(|it| it.refused) => max,
+            _ => self.max(limit),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.measure.is_none() && self.overflow.is_none()
     }

@@ -93,6 +93,11 @@ pub enum Error {
         /// The size of the model's context, if the provider gave it.
         limit: Option<u64>,
     },
+    /// The provider refused the signed thinking in the prompt. That has been noted, so ask for the
+    /// context again.
+    #[error("the provider refused the signed thinking; the next prompt will be without it")]
+    #[non_exhaustive]
+    ThinkingRefused {},
     /// The provider's response holds no reply, or only a part of one.
     #[error("{cause}")]
     #[non_exhaustive]

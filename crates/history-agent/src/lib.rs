@@ -8,6 +8,7 @@ mod conversation;
 mod correction;
 mod error;
 pub mod options;
+mod overrun;
 mod partial;
 mod pipeline;
 mod playback;

@@ -5,13 +5,13 @@
 
 use std::sync::Arc;
 
-use history_core::{Budget, Message};
+use history_core::{Message, Outcome, Part};
 use history_format::Request;
-use history_policy::{Archive, Compaction, Passages, View};
+use history_policy::{Archive, Compaction, Passages, Signatures, View};
 
 use crate::correction::{Correction, Sent};
 use crate::report::{Account, Report};
-use crate::{Error, setup::Setup, transcript::Transcript};
+use crate::{Error, overrun::Workable, setup::Setup, transcript::Transcript};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pipeline {
@@ -22,6 +22,9 @@ pub(crate) struct Pipeline {
     /// Whether it has placed passages, which its view then cannot be made again without.
     pub has_recalled: bool,
     pub correction: Correction,
+    pub signatures: Signatures,
+    /// The messages that left outside a compaction, because they held only thinking that had to go.
+    emptied: Vec<Outcome>,
     /// How often the prompt has changed other than by growing.
     pub generation: u64,
     /// Whether the view is just what a compaction made of it under this budget. If that had to
@@ -55,6 +58,13 @@ pub(crate) struct Prompt {
     pub sent: Sent,
 }
 
+impl Prompt {
+    /// Whether there is any thinking in it that a provider could refuse.
+    pub fn has_thinking(&self) -> bool {
+        self.messages.iter().any(|message| message.parts.contains(&Part::Reasoning))
+    }
+}
+
 impl Pipeline {
     /// For a history of which nothing has been seen yet.
     pub fn new(setup: Setup) -> Self {
@@ -76,6 +86,8 @@ impl Pipeline {
             transcript: None,
             has_recalled: false,
             correction,
+            signatures: Signatures::default(),
+            emptied: Vec::new(),
             generation,
             is_compacted: false,
         }
@@ -87,9 +99,19 @@ impl Pipeline {
         self.is_compacted = self.correction.measure.is_none();
     }
 
-    /// The budget in terms of our own count.
-    pub fn budget(&self) -> Budget {
-        self.correction.budget(self.setup.budget, self.setup.settings.reply)
+    /// The budget for the view as it stands, in terms of our own count.
+    fn budget(&self) -> Workable {
+        let Self { setup, view, correction, .. } = self;
+        let given = if setup.has_parted_system_message(view) {
+            setup.budget_for(view)
+        } else {
+            setup.budget
+        };
+        let budget = correction.budget(given, setup.settings.reply);
+        match Workable::may_differ(view, budget) {
+            true => Workable::of(setup, view, budget, correction),
+            false => Workable { budget, overrun: None },
+        }
     }
 
     /// Takes `new` messages up to the next prompt, and tells `on_compaction` of each compaction
@@ -110,13 +132,33 @@ impl Pipeline {
             }
             self.admit(message);
         }
-        self.turn(trigger, store, &mut on_compaction).await
+        self.turn(trigger, store, &mut on_compaction).await?;
+        // A compaction that the caller asked for may only be prepared, while another prompt is sent.
+        if let Some(preamble) =
+            self.setup.signed_preamble(&self.signatures).filter(|_| trigger == Trigger::OverMax)
+        {
+            self.signatures.record(&self.view, preamble);
+        }
+        Ok(())
+    }
+
+    /// Removes the thinking that was made with another prefix than it now has. Whatever changed that
+    /// prefix, this is the one place that deals with it.
+    fn enforce_signatures(&mut self) {
+        if let Some(preamble) = self.setup.signed_preamble(&self.signatures) {
+            self.emptied.extend(self.signatures.enforce(
+                &mut self.view,
+                &self.setup.codec,
+                preamble,
+            ));
+        }
     }
 
     /// Takes messages again whose turns are known to have brought no compaction.
     pub async fn replay(&mut self, known: Vec<Message>) {
         for message in known {
             if self.setup.starts_reply(self.view.newest(), &message) {
+                self.enforce_signatures();
                 let passages = self.recall(None).await;
                 self.place(passages);
             }
@@ -139,6 +181,7 @@ impl Pipeline {
         store: Option<&dyn Archive<Message>>,
         on_compaction: &mut impl FnMut(&Self, Compaction),
     ) -> Result<(), Error> {
+        self.enforce_signatures();
         if let Some(compaction) = self.compact(trigger).await? {
             on_compaction(self, compaction);
         }
@@ -148,7 +191,7 @@ impl Pipeline {
         // The compaction that is due soon anyway makes room for them now.
         if passages.is_some()
             && !self.is_compacted
-            && self.budget().over_max(tokens) > 0
+            && self.budget().budget.over_max(tokens) > 0
             && let Some(compaction) = self.compact(Trigger::OverTarget).await?
         {
             on_compaction(self, compaction);
@@ -176,9 +219,18 @@ impl Pipeline {
 
     async fn compact(&mut self, trigger: Trigger) -> Result<Option<Compaction>, Error> {
         self.setup.discount_superseded(&mut self.view);
-        let (budget, Setup { policy, codec, .. }) = (self.budget(), &*self.setup);
+        let (Workable { budget, overrun }, Setup { policy, codec, .. }) =
+            (self.budget(), &*self.setup);
         let compaction = match trigger {
             Trigger::OverMax if self.is_compacted => None,
+            // A plain cut is due at the `max` that was asked for. Only results may take more room.
+            Trigger::OverMax
+                if overrun.is_some()
+                    && !policy.summarizes()
+                    && self.view.over_by(self.setup.budget) > 0 =>
+            {
+                policy.compact_now(&mut self.view, codec, budget).await?
+            }
             Trigger::OverMax => policy.compact(&mut self.view, codec, budget).await?,
             Trigger::OverTarget => policy.compact_now(&mut self.view, codec, budget).await?,
         };
@@ -195,7 +247,7 @@ impl Pipeline {
     /// Writes the summary again, if the budget has room for more of it than is shown.
     pub async fn rerender_summary(&mut self) -> Option<Compaction> {
         let (Setup { policy, codec, .. }, mut view) = (&*self.setup, self.view.clone());
-        let compaction = policy.rerender_summary(&mut view, codec, self.budget()).await?;
+        let compaction = policy.rerender_summary(&mut view, codec, self.budget().budget).await?;
         (view.tokens() > self.view.tokens()).then(|| {
             self.view = view;
             self.note_change();
@@ -207,12 +259,13 @@ impl Pipeline {
     fn note_change(&mut self) {
         self.generation = self.generation.wrapping_add(1);
         self.correction.measure = None;
+        self.enforce_signatures();
     }
 
     /// The prompt as it now stands, for a conversation of `length` messages.
     ///
     /// It fails if the provider has refused this very prompt, so that a loop that retries ends.
-    pub fn prompt(&self, length: u64, account: Account) -> Result<Prompt, Error> {
+    pub fn prompt(&self, length: u64, mut account: Account) -> Result<Prompt, Error> {
         let Self { setup, view, correction, generation, .. } = self;
         let tokens = view.tokens().saturating_add(setup.budget.reserved());
         let sent = Sent {
@@ -223,6 +276,10 @@ impl Pipeline {
             request: setup.fingerprint(),
         };
         correction.check_unrefused(&sent)?;
+        account.emptied.extend(self.emptied.iter().cloned());
+        if view.over_by(setup.budget) > 0 {
+            account.overrun = self.budget().overrun;
+        }
         let (request, messages) = setup.render(view);
         Ok(Prompt {
             request,

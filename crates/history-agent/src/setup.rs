@@ -1,14 +1,17 @@
 //! A compactor's settings, worked out for one format and one request.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::OnceLock;
 
 use history_core::{Budget, Message, Part, Role, Rule, Size, Tie};
 use history_format::{
-    Codec, Document, Format, Request, ThinkingBinding, place_cache_markers, thinking_binding,
+    Codec, Document, Format, Request, ThinkingBinding, place_cache_markers, signed_preamble,
+    thinking_binding,
 };
-use history_policy::{PinCompaction, Policy, StartOnUser, StripThinking, View};
+use history_policy::{PinCompaction, Policy, Signatures, StartOnUser, StripThinking, View};
 use serde::{Deserialize, Serialize};
 
+use crate::auto::{ContextSize, Derived};
 use crate::{Compactor, Error, Thinking, system::System};
 
 #[derive(Debug)]
@@ -25,6 +28,11 @@ pub(crate) struct Setup {
     pub format_rules: bool,
     /// What is wrong with the settings for this history, whether or not it is compacted.
     pub warnings: Vec<String>,
+    pub derived: Derived,
+    /// What becomes of thinking whose prefix has changed, if the model or the caller tells.
+    thinking: Option<Thinking>,
+    /// The hash of the request's system prompt and tools, once it has been asked for.
+    preamble: OnceLock<u64>,
     /// The tokens that `budget` sets aside for the messages that keep roles alternating.
     bridges: u64,
     thinking_unknown: bool,
@@ -65,10 +73,11 @@ impl Setup {
         }
         let binding = thinking_binding(format, request, codec.model());
         let strip = (binding == ThinkingBinding::Bound).then_some(Thinking::Strip);
-        if compactor.thinking.or(strip) == Some(Thinking::Strip) {
+        let thinking = compactor.thinking.or(strip);
+        if thinking == Some(Thinking::Strip) {
             policy = policy.with_first_reducer(StripThinking);
         }
-        if format.compacts() {
+        if request.compacts(format) {
             policy = policy.with(PinCompaction);
         }
         // Each rule may pin a message between two gaps, and the summary stands in one of them.
@@ -80,6 +89,9 @@ impl Setup {
             compactor.derived.budget(compactor.budget, fixed, || codec.limits(request));
         Self {
             budget: budget.reserve(beside),
+            derived: compactor.derived.clone(),
+            thinking,
+            preamble: OnceLock::new(),
             bridges,
             settings: Settings {
                 policy: policy.name(),
@@ -132,6 +144,36 @@ impl Setup {
         message.role == Role::Assistant && !before.is_some_and(continues)
     }
 
+    /// A hash of what a signature covers besides the messages. It is `None` unless the model binds its
+    /// thinking, as its name or a refusal in `signatures` shows.
+    pub fn signed_preamble(&self, signatures: &Signatures) -> Option<u64> {
+        let hash = || {
+            let mut hasher = DefaultHasher::new();
+            signed_preamble(self.codec.format(), &self.request).hash(&mut hasher);
+            self.system.messages.iter().for_each(|message| message.parts.hash(&mut hasher));
+            hasher.finish()
+        };
+        let binds = self.thinking == Some(Thinking::Strip) || signatures.was_refused();
+        binds.then(|| *self.preamble.get_or_init(hash))
+    }
+
+    /// The most tokens that the model takes in a prompt, if that is known.
+    pub fn input_limit(&self) -> Option<u64> {
+        // The budget's `max` is that limit already.
+        if self.derived.max {
+            return Some(self.budget.max());
+        }
+        let limits = self.codec.limits(&self.request);
+        let reported = match self.derived.context {
+            ContextSize::Reported(size) => {
+                Some(size.saturating_sub(limits.reply_tokens.unwrap_or(0)))
+            }
+            _ => None,
+        };
+        // A tenth is left for miscounting.
+        limits.input_tokens.into_iter().chain(reported).min().map(|tokens| tokens / 10 * 9)
+    }
+
     /// For a `view` that a compaction has changed.
     pub fn thinking_warning(&self, view: &View<Message>) -> Option<String> {
         let thinks = || view.messages().any(|message| message.parts.contains(&Part::Reasoning));
@@ -143,14 +185,24 @@ impl Setup {
     }
 
     /// The budget, less any bridges that `view` needs beyond those that were set aside. That takes
-    /// a rule which pins many scattered messages.
+    /// a rule which pins many scattered messages, or a system message that has lost a neighbour.
     pub fn budget_for(&self, view: &View<Message>) -> Budget {
-        if self.bridges == 0 {
+        if self.bridges == 0 && !self.has_parted_system_message(view) {
             return self.budget;
         }
         let bridged = self.codec.with_bridges(&self.request, view.messages().cloned().collect());
         let tokens = bridged.iter().map(|message| message.tokens).fold(0, u64::saturating_add);
         self.budget.reserve(tokens.saturating_sub(view.tokens()).saturating_sub(self.bridges))
+    }
+
+    /// Whether a cut has taken a neighbour from a system message that needs both.
+    pub fn has_parted_system_message(&self, view: &View<Message>) -> bool {
+        let needs_both = |message| self.codec.format().bridges_system_message(message);
+        let mut before = None;
+        view.originals().any(|(position, message)| {
+            let (next, last) = before.replace((position + 1, message)).unzip();
+            position > next.unwrap_or(0) && (needs_both(message) || last.is_some_and(needs_both))
+        })
     }
 
     /// Counts as nothing the messages that the provider ignores, because its own compaction item

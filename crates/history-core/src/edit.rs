@@ -1,8 +1,8 @@
 //! How a reducer changes a message whose type it does not know.
 
-use alloc::string::String;
+use alloc::{string::String, vec::Vec};
 
-/// A change to one message. None of them takes away words that a person wrote.
+/// A change to one message.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
@@ -11,6 +11,23 @@ pub enum Edit {
     /// Replaces all that one tool result holds, media included.
     ReplaceResult {
         /// Which of the message's results, from 0.
+        index: usize,
+        /// What it says instead.
+        text: String,
+    },
+    /// Replaces one of the [texts in a result](Editor::result_texts). All else in the result stays.
+    ReplaceInResult {
+        /// Which of the message's results, from 0.
+        index: usize,
+        /// Which of that result's texts, from 0.
+        piece: usize,
+        /// What it says instead.
+        text: String,
+    },
+    /// Replaces one [`Text`](crate::Part::Text) part. It is used on a message that stays only for
+    /// the standing instructions in it, once the summary has been given the rest.
+    ReplaceText {
+        /// Which of the message's texts, from 0.
         index: usize,
         /// What it says instead.
         text: String,
@@ -92,6 +109,13 @@ pub trait Editor<M>: Send + Sync {
     /// the message once for them all.
     fn apply_all(&self, message: &M, first: &Edit, rest: &[Edit]) -> Option<M> {
         rest.iter().try_fold(self.apply(message, first)?, |it, edit| self.apply(&it, edit))
+    }
+
+    /// For each result in `message`, the separate texts that it holds, such as `stdout` and `stderr`
+    /// or the caption of an image. The entry is `None`, or missing, if the result is one text and
+    /// nothing else. An editor that lists texts must support [`Edit::ReplaceInResult`].
+    fn result_texts(&self, _message: &M) -> Vec<Option<Vec<String>>> {
+        Vec::new()
     }
 
     /// What `message` takes of a request. By default that is nothing, so no limit is ever reached.

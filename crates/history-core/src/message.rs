@@ -42,7 +42,7 @@ pub enum Role {
 }
 
 /// One piece of a message. `S` is `String` when owned and `&str` when borrowed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Part<S = String> {
     /// Something said.
@@ -73,6 +73,11 @@ pub enum Part<S = String> {
     Compaction,
     /// Anything else, such as a tool that the provider ran itself.
     Unknown,
+    /// The name of a tool that the part before this one loads. The model can call the tool only
+    /// while the message is in the prompt.
+    LoadedTool(S),
+    /// The name of the other agent that wrote the message. It follows the message's texts.
+    Author(S),
 }
 
 /// The ready [`MessageLike`], which keeps the bytes that it was read from.
@@ -168,6 +173,8 @@ impl Part {
             Self::Media => Part::Media,
             Self::Compaction => Part::Compaction,
             Self::Unknown => Part::Unknown,
+            Self::LoadedTool(name) => Part::LoadedTool(name),
+            Self::Author(name) => Part::Author(name),
         }
     }
 }

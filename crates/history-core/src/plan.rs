@@ -43,7 +43,7 @@ impl<M: MessageLike> Rules<M> {
     /// The cost is that of `max` tokens and of finding the pins, however long the history is.
     pub fn plan<T: Borrow<M>>(&self, history: &[T], budget: Budget) -> Plan {
         // With no gap, nothing more can be needed.
-        let survey = Survey { rules: self, history, gaps: &[], intact: history.len() };
+        let survey = Survey { rules: self, history, gaps: &[], intact: history.len(), held: &[] };
         self.decide(history, survey.run(budget).unwrap_or_default(), budget, false)
     }
 
@@ -72,17 +72,24 @@ impl<M: MessageLike> Rules<M> {
         gaps: &[Gap],
         budget: Budget,
     ) -> Result<Plan, Need> {
-        let survey = Survey { rules: self, history: loaded, gaps, intact: loaded.len() };
+        let survey = Survey { rules: self, history: loaded, gaps, intact: loaded.len(), held: &[] };
         Ok(self.decide(loaded, survey.run(budget)?, budget, false))
     }
 
     /// As [`plan`](Self::plan), but goes down to `target` even from within `max`.
     ///
     /// It may have been cut before. `intact` is how many messages precede the first earlier cut,
-    /// so that a later system message is not taken for a leading one.
+    /// so that a later system message is not taken for a leading one. The messages at the
+    /// positions in `held` stay as if a rule pinned them.
     #[doc(hidden)]
-    pub fn cut<T: Borrow<M>>(&self, history: &[T], intact: usize, budget: Budget) -> Plan {
-        let survey = Survey { rules: self, history, gaps: &[], intact };
+    pub fn cut<T: Borrow<M>>(
+        &self,
+        history: &[T],
+        intact: usize,
+        held: &[usize],
+        budget: Budget,
+    ) -> Plan {
+        let survey = Survey { rules: self, history, gaps: &[], intact, held };
         self.decide(history, survey.run(budget).unwrap_or_default(), budget, true)
     }
 

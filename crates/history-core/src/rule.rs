@@ -129,6 +129,13 @@ impl<M> Rules<M> {
         self
     }
 
+    /// These rules without those that are called `name`.
+    #[must_use]
+    pub fn without(mut self, name: &str) -> Self {
+        self.rules.retain(|(rule, _)| rule.name() != name);
+        self
+    }
+
     /// The rules' names, in the order they were added.
     pub fn names(&self) -> impl Iterator<Item = String> {
         self.iter().map(|(rule, _)| rule.name())

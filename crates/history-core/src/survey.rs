@@ -9,12 +9,17 @@ use core::{borrow::Borrow, ops::Range};
 use crate::engine::{extend, first_opening};
 use crate::{Budget, Clue, Gap, MessageLike, Need, Opening, Rule, Rules, Scope, Side, Tie};
 
+/// Stands for the index of a rule in a pin that the caller has made.
+const NO_RULE: usize = usize::MAX;
+
 pub(crate) struct Survey<'a, M, T> {
     pub rules: &'a Rules<M>,
     pub history: &'a [T],
     pub gaps: &'a [Gap],
     /// Only so many of its first messages can be leading ones.
     pub intact: usize,
+    /// The positions that the caller pins, besides those that the rules do.
+    pub held: &'a [usize],
 }
 
 #[derive(Default)]
@@ -28,7 +33,8 @@ pub(crate) struct Found {
 impl<M: MessageLike, T: Borrow<M>> Survey<'_, M, T> {
     pub fn run(&self, budget: Budget) -> Result<Found, Need> {
         let newest = self.newest(budget)?;
-        let mut pins = Vec::new();
+        let held = self.held.iter().filter(|at| **at < self.history.len());
+        let mut pins = Vec::from_iter(held.map(|at| (*at, NO_RULE)));
         for (index, (rule, scope)) in self.rules.iter().enumerate() {
             pins.extend(self.pinned(rule, scope)?.into_iter().map(|at| (at, index)));
         }

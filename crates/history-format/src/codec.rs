@@ -1,14 +1,14 @@
 //! Turns JSON into counted messages, and edits them.
 
-use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, fmt, mem::discriminant, sync::Arc};
 
-use history_core::{Edit, Editor, Message, Role, Size};
+use history_core::{Edit, Editor, Message, Part, Role, Size};
 
 use crate::count::{Counter, Meter, Overhead};
-use crate::edit;
-use crate::item::{self, Block, COUNT_KEYS, Item};
+use crate::item::{self, COUNT_KEYS, Item};
 use crate::json::{Json, Object};
 use crate::{Error, Format, Request, Server, model::Model};
+use crate::{edit, results};
 
 /// Decodes, counts and edits the messages of one format for one model. Cloning it is cheap.
 ///
@@ -85,14 +85,14 @@ impl Codec {
     /// If it is not a message of this format, or its count is not a whole number.
     pub fn decode(&self, json: &str) -> Result<Message, Error> {
         let item = self.format.read(json)?;
-        Ok(message_of(&item, self.tokens(&item)))
+        Ok(message_of(self.format, &item, self.tokens(&item)))
     }
 
     /// As [`decode`](Self::decode), but with no tokens. Counting takes far longer than the rest,
     /// and [`recount`](Self::recount) can do it for the messages that turn out to matter.
     #[doc(hidden)]
     pub fn decode_uncounted(&self, json: &str) -> Result<Message, Error> {
-        Ok(message_of(&self.format.read(json)?, 0))
+        Ok(message_of(self.format, &self.format.read(json)?, 0))
     }
 
     /// `message` with the tokens that [`decode`](Self::decode) gives its JSON.
@@ -185,8 +185,7 @@ impl Codec {
         }
         let results = item.blocks.iter().filter(|block| block.is_result()).enumerate();
         let spans = results.filter_map(|(index, result)| {
-            let text = texts.get(&index)?;
-            let new = self.format.dialect().replace_result(&result.json.object(), text)?;
+            let new = results::replaced(self.format.dialect(), result, texts.get(&index)?)?;
             Some((result.json.span_in(item.object.json.0), new))
         });
         let spans = Vec::from_iter(spans);
@@ -195,13 +194,48 @@ impl Codec {
             false => self.revise(message, &item.object.json.splice_all(spans)),
         }
     }
+
+    /// `message` after `edits`, which either all replace results or all replace texts in results.
+    fn edit_results(&self, message: &Message, edits: &[&Edit]) -> Message {
+        let (mut wholes, mut pieces) = (BTreeMap::new(), BTreeMap::new());
+        for edit in edits {
+            match edit {
+                Edit::ReplaceResult { index, text } => wholes.insert(*index, &**text),
+                Edit::ReplaceInResult { index, piece, text } => {
+                    pieces.insert((*index, *piece), &**text)
+                }
+                _ => None,
+            };
+        }
+        if pieces.is_empty() {
+            return self.replace_results(message, wholes);
+        }
+        let Ok(item) = self.format.read(&message.json) else { return message.clone() };
+        self.revise(message, &results::with_texts(self.format.dialect(), &item, &pieces))
+    }
+
+    /// The JSON of the model's message `item` without its reasoning, or `None` if nothing is left.
+    fn without_reasoning(&self, item: &Item<'_>) -> Option<String> {
+        let model = self.model_for(&Request::default());
+        if model.facts.rules.needs_reasoning && item.calls().next().is_some() {
+            return Some(item.object.json.0.into());
+        }
+        // OpenAI needs its reasoning items back. A gateway puts Claude's thinking in such items too.
+        if self.format == Format::Responses
+            && model.is_claude()
+            && item.object.kind() == "reasoning"
+        {
+            return None;
+        }
+        self.format.dialect().remove_reasoning(item)
+    }
 }
 
 /// Edits splice the JSON, so all that they do not touch keeps its bytes.
 ///
 /// A result that cannot hold text, such as a screenshot, comes back as it was. So does reasoning
-/// that the provider needs: Responses items, and Gemini's signatures. So does any that is not in
-/// the model's message.
+/// that the provider needs: OpenAI's items, Gemini's signatures, and DeepSeek's beside a call. So
+/// does any that is not in the model's message.
 impl Editor<Message> for Codec {
     fn count(&self, text: &str) -> u64 {
         self.meter.text(text)
@@ -217,8 +251,8 @@ impl Editor<Message> for Codec {
     }
 
     fn apply(&self, message: &Message, edit: &Edit) -> Option<Message> {
-        if let Edit::ReplaceResult { index, text } = edit {
-            return Some(self.replace_results(message, BTreeMap::from([(*index, &**text)])));
+        if is_of_result(edit) {
+            return Some(self.edit_results(message, &[edit]));
         }
         let Ok(item) = self.format.read(&message.json) else { return Some(message.clone()) };
         let is_output = edit::may_be_output(&item)
@@ -226,7 +260,10 @@ impl Editor<Message> for Codec {
         let json = match edit {
             // Without it, another's message might no longer open a turn, or the history.
             Edit::RemoveReasoning if item.role == Role::Assistant => {
-                Some(self.format.dialect().remove_reasoning(&item)?)
+                Some(self.without_reasoning(&item)?)
+            }
+            Edit::ReplaceText { index, text } => {
+                Some(edit::replace_texts(&item, &BTreeMap::from([(*index, &**text)])))
             }
             Edit::ReplaceArguments { index, arguments } => {
                 edit::replace_arguments(&item, *index, arguments)
@@ -244,24 +281,28 @@ impl Editor<Message> for Codec {
         self.format.read(&message.json).map_or(unread, |item| edit::size(&item))
     }
 
-    fn apply_all(&self, message: &Message, first: &Edit, rest: &[Edit]) -> Option<Message> {
-        let (mut message, mut texts) = (Cow::Borrowed(message), BTreeMap::new());
-        for edit in [first].into_iter().chain(rest) {
-            match edit {
-                Edit::ReplaceResult { index, text } => drop(texts.insert(*index, &**text)),
-                _ if texts.is_empty() => message = Cow::Owned(self.apply(&message, edit)?),
-                _ => {
-                    let replaced = self.replace_results(&message, std::mem::take(&mut texts));
-                    message = Cow::Owned(self.apply(&replaced, edit)?);
-                }
-            }
-        }
-        Some(if texts.is_empty() {
-            message.into_owned()
-        } else {
-            self.replace_results(&message, texts)
-        })
+    fn result_texts(&self, message: &Message) -> Vec<Option<Vec<String>>> {
+        let item = self.format.read(&message.json);
+        item.map(|item| results::texts(self.format.dialect(), &item)).unwrap_or_default()
     }
+
+    fn apply_all(&self, message: &Message, first: &Edit, rest: &[Edit]) -> Option<Message> {
+        let edits = Vec::from_iter([first].into_iter().chain(rest));
+        let go_together =
+            |a: &&Edit, b: &&Edit| is_of_result(a) && discriminant(*a) == discriminant(*b);
+        let mut message = Cow::Borrowed(message);
+        for run in edits.chunk_by(go_together) {
+            message = Cow::Owned(match is_of_result(run[0]) {
+                true => self.edit_results(&message, run),
+                false => self.apply(&message, run[0])?,
+            });
+        }
+        Some(message.into_owned())
+    }
+}
+
+fn is_of_result(edit: &Edit) -> bool {
+    matches!(edit, Edit::ReplaceResult { .. } | Edit::ReplaceInResult { .. })
 }
 
 impl fmt::Debug for Codec {
@@ -271,10 +312,16 @@ impl fmt::Debug for Codec {
     }
 }
 
-fn message_of(item: &Item<'_>, tokens: u64) -> Message {
+fn message_of(format: Format, item: &Item<'_>, tokens: u64) -> Message {
     let mut message = Message::new(item.role, tokens);
     message.id = item::id(&item.object).map(Into::into);
-    message.parts = item.blocks.iter().map(Block::part).collect();
+    for block in &item.blocks {
+        message.parts.push(block.part());
+        message
+            .parts
+            .extend(format.dialect().loaded_tools(block).into_iter().map(Part::LoadedTool));
+    }
+    message.parts.extend(format.dialect().author(item).map(Part::Author));
     message.json = item.object.json.0.into();
     message
 }

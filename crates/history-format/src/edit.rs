@@ -7,6 +7,7 @@ use history_core::{Message, Part, Role, Size};
 use crate::dialect::Dialect;
 use crate::item::{Block, Item, Kind, text_of};
 use crate::json::{Json, Object, quote};
+use crate::{results, unmarked::with_markers_of};
 
 const REMOVED: &str = "[an image or file was removed here to save room]";
 
@@ -29,10 +30,10 @@ pub(crate) fn remove_media(dialect: &dyn Dialect, item: &Item<'_>) -> Option<Str
     // From the end, so that the places of the earlier blocks still hold.
     for block in item.blocks.iter().rev().filter(|_| item.role != Role::Assistant) {
         let new = match &block.kind {
-            Kind::Media(_) => Some(dialect.text_part(REMOVED)),
+            Kind::Media(_) => Some(with_markers_of(block.json, dialect.text_part(REMOVED))),
             Kind::Result { content, .. } if content.iter().any(is_media) => {
                 let text = format!("{}\n{REMOVED}", text_of(content));
-                dialect.replace_result(&block.json.object(), text.trim_start())
+                results::replaced(dialect, block, text.trim_start())
             }
             _ => None,
         };
@@ -50,7 +51,8 @@ pub(crate) fn preface(item: &Item<'_>, text: &str) -> Option<String> {
     Some(item.object.json.splice(old, &format!("{}{}", &new[..new.len() - 1], &old.0[1..])))
 }
 
-/// For a message that is [taken as output](as_tool_output), whose results are its texts.
+/// `item` with `new` texts, by their index. The results of a message that is
+/// [taken as output](as_tool_output) are replaced in this way too.
 pub(crate) fn replace_texts(item: &Item<'_>, new: &BTreeMap<usize, &str>) -> String {
     let spans =
         texts(item).enumerate().filter(|(_, old)| old.is_string()).filter_map(|(index, old)| {

@@ -5,6 +5,7 @@ use std::{fmt, str::FromStr};
 use history_core::{Message, Opening, Part, Role, Rule, Scope, Tie};
 
 use crate::dialect::{self, Dialect, Layout};
+use crate::item::Item;
 use crate::{
     Error, ErrorKind,
     json::{Json, excerpt},
@@ -43,12 +44,6 @@ impl Format {
         self.layout().starts_on_user
     }
 
-    /// Whether the provider can leave a compaction item of its own in a history.
-    #[doc(hidden)]
-    pub fn compacts(self) -> bool {
-        self.layout().compacts
-    }
-
     /// Whether any number of messages may lie between a call and its result.
     #[doc(hidden)]
     pub fn calls_may_wait(self) -> bool {
@@ -75,10 +70,24 @@ impl Format {
             && self.dialect().is_setting(&Json(&message.json).object())
     }
 
+    /// Whether `message` is a system message that the provider takes only between a user's message
+    /// and the model's. Where a cut takes either away, a short message is put in its place.
+    pub fn bridges_system_message(self, message: &Message) -> bool {
+        self.layout().bridges_system && message.role == Role::System
+    }
+
     /// Whether the provider ignores all that precedes its own compaction item.
     #[doc(hidden)]
     pub fn compaction_supersedes(self) -> bool {
         self.layout().compaction_supersedes
+    }
+
+    fn opens_with_server_result(self, message: &Message) -> bool {
+        let is_result = |item: Item<'_>| {
+            item.blocks.first().is_some_and(|it| self.dialect().is_server_result(it))
+        };
+        message.parts.first() == Some(&Part::Unknown)
+            && self.read(&message.json).is_ok_and(is_result)
     }
 
     pub(crate) fn dialect(self) -> &'static dyn Dialect {
@@ -111,7 +120,7 @@ impl Rule<Message> for Format {
             && match before.role {
                 Role::Assistant => true,
                 // A tool that the provider runs may answer only after the client's tools have.
-                Role::Tool => after.parts.first() == Some(&Part::Unknown),
+                Role::Tool => self.opens_with_server_result(after),
                 _ => false,
             };
         let tied = after.mid_call

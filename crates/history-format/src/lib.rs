@@ -17,6 +17,7 @@ mod overflow;
 mod redact;
 mod reply;
 mod request;
+mod results;
 mod route;
 mod text;
 mod thinking;
@@ -41,7 +42,7 @@ pub use route::Route;
 pub use text::MAX_BYTES;
 #[doc(hidden)]
 pub use text::decode as decode_text;
-pub use thinking::{ThinkingBinding, thinking_binding};
+pub use thinking::{ThinkingBinding, refuses_thinking, signed_preamble, thinking_binding};
 pub use usage::Usage;
 pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};
 #[doc(hidden)]

@@ -28,6 +28,7 @@ const SIGNS: &[&str] = &[
     "input is too long",
     "too many input tokens",
     "number of input tokens exceeds maximum length",
+    ") exceed model maximum",
     // Gemini and Vertex.
     "exceeds the maximum number of tokens allowed",
     "but model only supports up to",
@@ -53,6 +54,10 @@ const SIGNS: &[&str] = &[
     "context window exceeds limit",
     "range of input length should be",
     "prompt exceeds max length",
+    // Gateways.
+    "maximum input length is",
+    "input too long:",
+    "capability_rejected: prompt_too_long",
 ];
 
 /// The same for a body of too many bytes. Any number there, such as the status, is not of tokens.
@@ -97,6 +102,8 @@ const BEFORE_LIMIT: &[&str] = &[
     "context length is only",
     "context length is",
     "prompt length is",
+    "input length is",
+    "model maximum",
     "model with",
     "supports up to",
     "context length of only",

@@ -90,10 +90,16 @@ impl Request {
     }
 
     /// As [`rule`](Self::rule), for a prompt that gets [bridges](crate::Codec::with_bridges). A
-    /// setting then stays without its neighbours.
+    /// system message then stays or leaves without its neighbours.
     #[doc(hidden)]
     pub fn rule_with_bridges(&self, format: Format) -> impl Rule<Message> + use<> {
         RequestRule { has_bridges: true, ..self.request_rule(format) }
+    }
+
+    /// Whether the provider can leave a compaction item of its own in the history. In the Chat
+    /// format that takes a gateway, and a request that asks for it.
+    pub fn compacts(&self, format: Format) -> bool {
+        format.layout().compacts || self.object().has("context_management")
     }
 
     fn request_rule(&self, format: Format) -> RequestRule {
@@ -194,10 +200,9 @@ impl Rule<Message> for RequestRule {
 
     fn tie(&self, before: &Message, after: &Message) -> Tie {
         let is_bridged = self.has_bridges
-            && self.format.layout().bridges_settings
             && !after.mid_call
-            && (self.format.is_setting(after)
-                || after.role == Role::Assistant && self.format.is_setting(before));
+            && (self.format.bridges_system_message(after)
+                || after.role == Role::Assistant && self.format.bridges_system_message(before));
         if is_bridged { Tie::None } else { self.format.tie(before, after) }
     }
 

@@ -1,6 +1,8 @@
 //! Where providers take their requests, and how their clients are pointed elsewhere.
 
-use crate::{Format, Request};
+use std::ops::Range;
+
+use crate::{Format, Request, json::Json};
 
 /// An endpoint that is sent a history and answers with the model's reply.
 ///
@@ -44,6 +46,36 @@ impl Route {
             [] => return None,
         };
         Some(Self { format, model: model.map(Into::into) })
+    }
+
+    /// If a `POST` to `path` only counts the tokens of a request, the path at which the same
+    /// request would get a reply.
+    ///
+    /// ```
+    /// use history_format::Route;
+    ///
+    /// assert_eq!(Route::counted_at("/v1/messages/count_tokens").as_deref(), Some("/v1/messages"));
+    /// ```
+    pub fn counted_at(path: &str) -> Option<String> {
+        const ENDS: [(&str, &str); 5] = [
+            ("/messages/count_tokens", "/messages"),
+            ("/responses/input_tokens", "/responses"),
+            (":countTokens", ":generateContent"),
+            ("%3AcountTokens", "%3AgenerateContent"),
+            // Vertex names the model in the body of this request, and not in its path.
+            ("/anthropic/models/count-tokens:rawPredict", "/anthropic/messages"),
+        ];
+        let path = path.trim_end_matches('/');
+        ENDS.iter().find_map(|(end, other)| Some(format!("{}{other}", path.strip_suffix(end)?)))
+    }
+
+    /// Where the request lies in the `body` of a request to count tokens. Gemini's may wrap it.
+    pub fn counted_part(body: &str) -> Range<usize> {
+        let wrapped = |json: Json<'_>| {
+            let inner = json.object().any(&["generateContentRequest", "generate_content_request"]);
+            inner.is_object().then(|| inner.span_in(body))
+        };
+        Json::parse(body).ok().and_then(wrapped).unwrap_or(0..body.len())
     }
 
     /// Whether the messages of `request` are the whole conversation. They are not if it continues

@@ -23,6 +23,13 @@ pub fn without_cache_markers(json: &str) -> Cow<'_, str> {
     }
 }
 
+/// The block `new` with any cache markers that the block `old` has.
+pub(crate) fn with_markers_of(old: Json<'_>, new: String) -> String {
+    let old = old.object();
+    let markers = MARKERS.iter().filter_map(|key| Some((key, old.get(key).some()?)));
+    markers.fold(new, |new, (key, marker)| Json(&new).object().with(key, marker.0))
+}
+
 fn without_marker_fields<'a>(object: &Object<'a>) -> Cow<'a, str> {
     let json = object.json.0;
     let is_marked = object.fields().any(|(key, _)| MARKERS.contains(&&*key));

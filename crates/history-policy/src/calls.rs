@@ -62,6 +62,13 @@ pub(crate) fn with_calls<'a, M: MessageLike>(
     message.parts().filter_map(read).collect()
 }
 
+/// The tool that a call runs. Where an agent acts in plain text, that is the name of its element.
+pub(crate) fn tool_of<'a>(call: Option<(&'a str, &'a str)>) -> Option<&'a str> {
+    let (name, arguments) = call?;
+    let element = (name == ACTION).then(|| shapes::element(arguments)).flatten();
+    Some(element.map_or(name, |(name, ..)| name))
+}
+
 /// A call's name and the start of its arguments, by which a stub or a pointer refers to it.
 pub(crate) fn describe(call: Option<(&str, &str)>) -> String {
     call.map_or("a tool".into(), |(name, arguments)| {

@@ -24,13 +24,18 @@ enum Version {
     /// It has more kinds of edit, and the summary's state has more in it.
     #[serde(rename = "2")]
     Two,
+    /// It can edit a text, and marks the messages that stay although the summary has them.
+    #[serde(rename = "3")]
+    Three,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Kept {
     position: usize,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     edits: Vec<Applied>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    noted: bool,
 }
 
 impl Checkpoint {
@@ -39,12 +44,12 @@ impl Checkpoint {
         self.kept.iter().map(|kept| kept.position)
     }
 
-    /// The version of its form. That is the oldest which can hold it, so that as many releases
-    /// as possible can read it.
+    /// The version of its form.
     pub fn version(&self) -> u64 {
         match self.version {
             Version::One => 1,
             Version::Two => 2,
+            Version::Three => 3,
         }
     }
 
@@ -61,7 +66,7 @@ impl Checkpoint {
         let follow = |origin: Option<usize>| {
             let old = origin.and_then(|index| self.kept.get(index));
             position = old.map_or(position, |old| old.position.max(position));
-            Kept { position, edits: old.map(|old| old.edits.clone()).unwrap_or_default() }
+            Kept { position, ..old.cloned().unwrap_or_default() }
         };
         self.kept = origins.into_iter().map(follow).collect();
     }
@@ -81,7 +86,11 @@ pub struct ResumeError {
 impl<M: MessageLike> View<M> {
     /// What, with the [`originals`](Self::originals), makes this view again.
     pub fn checkpoint(&self) -> Checkpoint {
-        let kept = |slot: &Slot<M>| Kept { position: slot.position, edits: slot.edits.clone() };
+        let kept = |slot: &Slot<M>| Kept {
+            position: slot.position,
+            edits: slot.edits.clone(),
+            noted: slot.is_noted,
+        };
         let kept = self.slots.iter().map(kept).collect();
         let mut edits = self.slots.iter().flat_map(|slot| &slot.edits);
         let is_old =
@@ -90,7 +99,7 @@ impl<M: MessageLike> View<M> {
             version: if self.summary.is_none() && edits.all(is_old) {
                 Version::One
             } else {
-                Version::Two
+                Version::Three
             },
             pushed: self.pushed,
             kept,
@@ -130,12 +139,14 @@ impl<M: MessageLike> View<M> {
         originals: Vec<M>,
         editor: &dyn Editor<M>,
     ) -> Result<Self, ResumeError> {
-        let Checkpoint { version: Version::One | Version::Two, pushed, kept, summary } = checkpoint;
+        let Checkpoint { version: _, pushed, kept, summary } = checkpoint;
         if kept.len() != originals.len() {
             return Err(ResumeError { expected: kept.len(), given: originals.len() });
         }
-        let restore = |(Kept { position, edits }, original)| {
-            Slot::new(position, original).edited(edits, editor)
+        let restore = |(Kept { position, edits, noted }, original)| {
+            let mut slot = Slot::new(position, original).edited(edits, editor);
+            slot.is_noted = noted;
+            slot
         };
         let text = summary.as_ref().and_then(|summary| summary.text.as_deref());
         let summary_message = text.map(|text| Arc::new(editor.user_message(text)));

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use async_trait::async_trait;
 use history_core::{Edit, MessageLike, Part, Role};
 
-use crate::calls::{Calls, describe};
-use crate::{Draft, Reducer};
+use crate::calls::{Calls, describe, tool_of};
+use crate::{Draft, Reducer, harness::split_output};
 
 pub(crate) const STUB: &str = "[cleared: ";
 
@@ -57,12 +57,14 @@ impl ClearToolResults {
             for part in message.parts() {
                 let call = calls.read(message.role(), part);
                 let Part::Result { text, .. } = part else { continue };
+                let (output, ending) = split_output(tool_of(call), text);
                 let spared = Some(at) > replied
+                    || output.is_empty() && !ending.is_empty()
                     || text.starts_with(STUB)
                     || call.is_some_and(|(name, _)| self.exempt.contains(name));
                 let index = indexes.next().filter(|_| !spared);
                 stubs.push(index.map(|index| {
-                    let text = stub(call, draft.citation(message));
+                    let text = stub(call, draft.citation(message)) + ending;
                     (at, Edit::ReplaceResult { index, text })
                 }));
             }

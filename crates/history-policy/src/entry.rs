@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use history_core::{Budget, Edit, Editor, MessageLike, Part, Role};
+use history_core::{Budget, Edit, Editor, MessageLike, Role};
 
 use crate::view::Slot;
-use crate::{Policy, View, calls::with_calls, recall::RECALLED};
+use crate::{Policy, View, recall::RECALLED, tool_result::ToolResult};
 
 /// A message that is about to enter the prompt, as a [`Reducer`](crate::Reducer) sees it.
 pub struct Entry<'a, M> {
@@ -73,35 +73,20 @@ impl<M: MessageLike> Entry<'_, M> {
         edited.is_some_and(|it| self.slot.improve(it, edits, reason))
     }
 
-    /// Gives each result the text that `change` makes of its own and of its call, if any. A result
-    /// that holds media is left alone, since to replace it would take that away too.
+    /// Makes the edits that `change` gives for each of the message's results.
     pub(crate) fn rewrite_results(
         &mut self,
         reason: &str,
-        change: impl Fn(&Self, &str, Option<(&str, &str)>) -> Option<String>,
+        change: impl Fn(&Self, &ToolResult<'_>) -> Vec<Edit>,
     ) {
-        let results = with_calls(&self.view.slots, self.message()).into_iter().enumerate();
-        let edits = Vec::from_iter(results.filter_map(|(index, (text, call))| {
-            Some(Edit::ReplaceResult { index, text: change(self, text, call)? })
-        }));
-        if !edits.is_empty() && !self.has_media_in_result() {
-            self.edit_all(edits, reason);
-        }
+        let results = ToolResult::all_in(&self.view.slots, self.message(), self.editor);
+        let edits = results.iter().flat_map(|result| change(self, result)).collect();
+        self.edit_all(edits, reason);
     }
 
-    /// The call that a result answers, given the place of its message among the
-    /// [`earlier`](Self::earlier) ones, and its own among that message's results.
-    pub(crate) fn earlier_call(&self, back: usize, index: usize) -> Option<(&str, &str)> {
-        let (earlier, rest) = self.view.slots.split_at(self.view.slots.len() - 1 - back);
-        with_calls(earlier, &*rest[0].current).get(index)?.1
-    }
-
-    fn has_media_in_result(&self) -> bool {
-        let Some(without) = self.editor.apply(self.message(), &Edit::RemoveMedia) else {
-            return false;
-        };
-        let is_result = |part: &Part<&str>| matches!(part, Part::Result { .. });
-        !without.parts().filter(is_result).eq(self.message().parts().filter(is_result))
+    /// The prompt so far.
+    pub(crate) fn view(&self) -> &View<M> {
+        self.view
     }
 }
 

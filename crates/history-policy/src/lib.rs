@@ -3,8 +3,10 @@
 mod calls;
 mod checkpoint;
 mod clear;
+mod cut;
 mod digest;
 mod entry;
+mod harness;
 mod marking;
 mod oversize;
 mod policy;
@@ -15,15 +17,19 @@ mod rules;
 mod secrets;
 mod shapes;
 mod shrink;
+mod signatures;
 mod size;
+mod standing;
 mod summarize;
 mod text;
 mod thinking;
+mod tool_result;
 mod view;
 
 pub use async_trait::async_trait;
 pub use checkpoint::{Checkpoint, ResumeError};
 pub use clear::ClearToolResults;
+pub use cut::FixedTokens;
 pub use entry::Entry;
 pub use history_core as core;
 pub use marking::is_summary;
@@ -36,6 +42,7 @@ pub use rules::{
     StartOnUser, is_request,
 };
 pub use shrink::{CapResults, ClearStale, PointToRepeats, RecognizeOutput, TidyResults};
+pub use signatures::Signatures;
 pub use summarize::{Digest, Fold, Quote, Summarize, Summarizer, SummarizerError};
 #[cfg(feature = "model")]
 pub use summarize::{Model, ModelError};

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use history_core::{Budget, Edit, MessageLike};
+use history_core::{Budget, Editor, MessageLike};
 
 use crate::rules::has_result;
 use crate::view::{Slot, sum};
-use crate::{Draft, results, shrink::shortened, text};
+use crate::{Draft, View, text, tool_result::ToolResult};
 
 /// What to do when the messages that must stay pass `max`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,42 +52,59 @@ pub(crate) fn fixed<M: MessageLike>(draft: &Draft<'_, M>) -> u128 {
 
 /// Cuts all results to the greatest length at which the prompt fits, if there is one.
 pub(crate) fn shorten_to_fit<M: MessageLike>(draft: &mut Draft<'_, M>) -> bool {
-    let texts = draft.view.slots.iter().flat_map(|slot| results::texts(&*slot.original));
-    let longest = texts.map(str::len).max().unwrap_or(0);
     let whole = draft.view.clone();
-    let mut fits = |bytes| {
-        draft.view.clone_from(&whole);
-        shorten(draft, bytes);
-        draft.view.over_by(draft.budget) == 0
-    };
-    let fitted = text::largest(longest, &mut fits).is_some_and(fits);
-    if !fitted {
-        draft.view = whole;
+    let results = results_of(&whole, draft.editor);
+    let longest =
+        results.iter().flatten().map(|it| it.output.len() + it.ending.len()).max().unwrap_or(0);
+    for keeps_structure in [true, false] {
+        let mut fits = |bytes| {
+            draft.view.clone_from(&whole);
+            shorten(draft, &results, bytes, keeps_structure);
+            draft.view.over_by(draft.budget) == 0
+        };
+        if text::largest(longest, &mut fits).is_some_and(fits) {
+            return true;
+        }
     }
-    fitted
+    draft.view.clone_from(&whole);
+    false
 }
 
-/// The budget is missed either way, but the model's own limit need not be.
+/// Not even the shortest results fit the budget, but they may still fit the model.
 pub(crate) fn shorten_anyway<M: MessageLike>(draft: &mut Draft<'_, M>) {
-    let count = draft.view.slots.iter().flat_map(|slot| results::texts(&*slot.original)).count();
-    let share = GLIMPSE / count.max(1);
-    shorten(draft, if share < SHORTEST_GLIMPSE { 0 } else { share });
+    let whole = draft.view.clone();
+    let results = results_of(&whole, draft.editor);
+    let share = GLIMPSE / results.iter().map(Vec::len).sum::<usize>().max(1);
+    shorten(draft, &results, if share < SHORTEST_GLIMPSE { 0 } else { share }, false);
 }
 
-fn shorten<M: MessageLike>(draft: &mut Draft<'_, M>, bytes: usize) {
-    for at in 0..draft.view.slots.len() {
-        let Slot { original, .. } = draft.view.slots[at].clone();
-        let edits = results::texts(&*original).enumerate().filter_map(|(index, text)| {
-            let text = match text.len() > bytes {
-                true => shortened(text, bytes, draft.citation(&original)),
-                // An image has no middle: it goes only when no length of text would do. Where there is
-                // none, this saves nothing and is refused.
-                false if bytes == 0 => "[removed to fit]".into(),
-                false => return None,
-            };
-            Some(Edit::ReplaceResult { index, text })
+/// The results in each of the messages of `view`.
+fn results_of<'a, M: MessageLike>(
+    view: &'a View<M>,
+    editor: &dyn Editor<M>,
+) -> Vec<Vec<ToolResult<'a>>> {
+    let results = |(at, slot): (usize, &'a Slot<M>)| {
+        ToolResult::all_in(&view.slots[..at], &*slot.current, editor)
+    };
+    view.slots.iter().enumerate().map(results).collect()
+}
+
+/// Unless it `keeps_structure`, each result becomes one text. It loses its images, and what a
+/// harness added to it is cut like the rest.
+fn shorten<M: MessageLike>(
+    draft: &mut Draft<'_, M>,
+    results: &[Vec<ToolResult<'_>>],
+    bytes: usize,
+    keeps_structure: bool,
+) {
+    for (at, results) in results.iter().enumerate() {
+        let id = draft.citation(&draft.view.slots[at].original);
+        let edits = results.iter().flat_map(|result| match keeps_structure {
+            true => result.shortened(bytes, id),
+            false => Vec::from_iter(result.flattened(bytes, id)),
         });
-        draft.replace_results(at, edits.collect(), "shortened");
+        let edits = edits.collect();
+        draft.replace_results(at, edits, "shortened");
     }
 }
 

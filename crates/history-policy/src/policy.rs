@@ -2,12 +2,11 @@
 
 use std::{fmt, sync::Arc};
 
-use history_core::{Budget, Edit, Editor, Fate, MessageLike, Outcome, Role, Rule, Rules, Size};
+use history_core::{Budget, Edit, Editor, Fate, MessageLike, Outcome, Rule, Rules, Size};
 use serde::Serialize;
 
+use crate::cut::{room_beside, with_target};
 use crate::oversize::{self, Oversize, OversizeError};
-use crate::reducer::Cause;
-use crate::view::sum;
 use crate::{Draft, KeepPairs, PinLatestUser, PinSystem, RecallPassages, Reducer, View};
 use crate::{is_summary, recall::RECALLED, size};
 
@@ -24,9 +23,9 @@ use crate::{is_summary, recall::RECALLED, size};
 /// }
 /// ```
 pub struct Policy<M> {
-    rules: Rules<M>,
+    pub(crate) rules: Rules<M>,
     pub(crate) reducers: Vec<Arc<dyn Reducer<M>>>,
-    oversize: Oversize,
+    pub(crate) oversize: Oversize,
     pub(crate) cites: bool,
     pub(crate) limit: Size,
     pub(crate) recall: Option<RecallPassages>,
@@ -225,7 +224,8 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     /// Why each of the history's messages in a compacted `view` is there. With what each
     /// [`Compaction`] says has left, that accounts for every message once.
     pub fn report(&self, view: &View<M>, budget: Budget) -> Vec<Outcome> {
-        let plan = self.rules.cut(&view.slots, view.intact(), with_target(budget, budget.max()));
+        let plan =
+            self.rules.cut(&view.slots, view.intact(), &[], with_target(budget, budget.max()));
         let reasons = self.rules.report(&view.slots, &plan);
         let slots = view.slots.iter().zip(reasons);
         slots
@@ -244,48 +244,18 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     }
 
     fn draft<'a>(&self, view: &View<M>, editor: &'a dyn Editor<M>, budget: Budget) -> Draft<'a, M> {
-        let system = view.slots.iter().take_while(|slot| slot.current.role() == Role::System);
-        let space = under(budget.target(), budget, sum(system));
-        let allowance = self.reducers.iter().map(|reducer| reducer.allowance(space)).max();
         Draft {
             view: view.clone(),
             editor,
             budget,
             cites: self.cites,
-            allowance: allowance.unwrap_or(0),
+            allowance: self.allowance(view, budget),
             summary_room: 0,
             gone: Vec::new(),
+            unnoted: Vec::new(),
             emptied: Vec::new(),
             warnings: Vec::new(),
         }
-    }
-
-    /// Lets the engine cut, and works out the summary's room beside what it kept.
-    fn cut(&self, draft: &mut Draft<'_, M>) -> Result<(), OversizeError> {
-        let budget = draft.budget;
-        if draft.allowance > 0 {
-            let newest = draft.view.slots.len().saturating_sub(1);
-            draft.evict(|index, message| {
-                (index < newest && is_summary(message)).then_some(Cause::Folded)
-            });
-        }
-        // A summary that no reducer maintains any more stays as it is for as long as it fits.
-        let standing = draft.view.summary_message.as_ref().map_or(0, |message| message.tokens());
-        let summary = if draft.allowance > 0 { draft.allowance } else { standing };
-        // Only the target makes way, so a summary is never why a turn counts as too large.
-        let goal = with_target(budget, budget.target().saturating_sub(summary).max(1));
-        let plan = self.rules.cut(&draft.view.slots, draft.view.intact(), goal);
-        draft.evict(|index, _| (!plan.keeps(index)).then_some(Cause::OverBudget));
-
-        let room = match (plan.over_by(), self.oversize) {
-            (0, _) => room_beside(draft.view.total, budget),
-            // The other two thirds are for the results that are being shortened.
-            (_, Oversize::Shorten) => under(budget.max(), budget, oversize::fixed(draft)) / 3,
-            (_, Oversize::Keep) => 0,
-            (over_by, Oversize::Error) => return Err(OversizeError::new(budget, over_by)),
-        };
-        draft.summary_room = room.min(draft.allowance);
-        Ok(())
     }
 
     async fn after_cut(&self, draft: &mut Draft<'_, M>) {
@@ -309,21 +279,6 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             draft.warn("this prompt has no room for the summary, or there was nothing to note");
         }
     }
-}
-
-/// The most that a summary may take beside messages of `kept` tokens. It borrows from the room up
-/// to `max`, but not all of it, which would bring a compaction on every turn.
-fn room_beside(kept: u128, budget: Budget) -> u64 {
-    under(budget.target(), budget, kept).max(under(budget.max(), budget, kept) / 3 * 2)
-}
-
-fn with_target(budget: Budget, target: u64) -> Budget {
-    Budget::new(budget.max(), target).map_or(budget, |new| new.reserve(budget.reserved()))
-}
-
-/// The tokens left under `limit` beside messages of `tokens` and what is reserved.
-fn under(limit: u64, budget: Budget, tokens: u128) -> u64 {
-    limit.saturating_sub(budget.reserved()).saturating_sub(tokens.try_into().unwrap_or(u64::MAX))
 }
 
 impl<M> From<Rules<M>> for Policy<M> {

@@ -72,6 +72,8 @@ pub struct Draft<'a, M> {
     /// The tokens that it gets, which are fewer if the messages that must stay are large.
     pub(crate) summary_room: u64,
     pub(crate) gone: Vec<(Slot<M>, Fate, Cause)>,
+    /// What the summary has yet to be given, each with its position in the history, in order.
+    pub(crate) unnoted: Vec<(usize, Arc<M>)>,
     /// Indexes that an edit left nothing of, with its reason.
     pub(crate) emptied: Vec<(usize, String)>,
     pub(crate) warnings: Vec<String>,
@@ -103,16 +105,17 @@ impl<M: MessageLike> Draft<'_, M> {
         self.view.slots.iter().map(|slot| &*slot.current)
     }
 
-    /// The messages that leave in this compaction, oldest first and before any edit.
+    /// The messages that leave in this compaction, oldest first and before any edit. A message that
+    /// stays only for its standing instructions is among them once, without those.
     pub fn gone(&self) -> impl Iterator<Item = &M> {
-        self.gone.iter().map(|(slot, ..)| &*slot.original)
+        self.unnoted.iter().map(|(_, message)| &**message)
     }
 
     /// How many of the messages that [leave](Self::gone) came before the one at `index` of
     /// [`messages`](Self::messages).
     pub fn gone_before(&self, index: usize) -> usize {
         let position = self.view.slots.get(index).map_or(usize::MAX, |slot| slot.position);
-        self.gone.partition_point(|(slot, ..)| slot.position < position)
+        self.unnoted.partition_point(|(other, _)| *other < position)
     }
 
     /// By how much the prompt still passes the target.
@@ -219,14 +222,30 @@ impl<M: MessageLike> Draft<'_, M> {
         let floor = self.view.slots.iter().rfind(compacts).map_or(0, |slot| slot.position);
         let old = self.view.summary.as_ref().map(|summary| summary.position);
         let gaps = || self.gone.iter().map(|(slot, ..)| slot.position).chain(old);
-        gaps().filter(|gap| *gap >= floor).min().or_else(|| gaps().min()).unwrap_or(0)
+        let after_trimmed = || self.unnoted.last().map_or(0, |(position, _)| position + 1);
+        gaps()
+            .filter(|gap| *gap >= floor)
+            .min()
+            .or_else(|| gaps().min())
+            .unwrap_or_else(after_trimmed)
+    }
+
+    /// Has the summary take note of `message`, which was at `position` in the history.
+    pub(crate) fn hand_over(&mut self, position: usize, message: Arc<M>) {
+        let at = self.unnoted.partition_point(|(other, _)| *other <= position);
+        self.unnoted.insert(at, (position, message));
     }
 
     /// Moves out the messages, by index, for which `cause` gives one.
     pub(crate) fn evict(&mut self, mut cause: impl FnMut(usize, &M) -> Option<Cause>) {
         for (index, slot) in mem::take(&mut self.view.slots).into_iter().enumerate() {
             match cause(index, &slot.current) {
-                Some(cause) => self.gone.push((slot, Fate::Dropped, cause)),
+                Some(cause) => {
+                    if !slot.is_noted {
+                        self.hand_over(slot.position, Arc::clone(&slot.original));
+                    }
+                    self.gone.push((slot, Fate::Dropped, cause));
+                }
                 None => self.view.slots.push(slot),
             }
         }

@@ -21,7 +21,7 @@ impl<M: MessageLike> Draft<'_, M> {
         let old = Vec::from_iter(texts(&*self.view.slots[at].current).map(str::len));
         // A text that is no shorter saves only by the media that go with the old one.
         let (shorter, others) = edits.into_iter().partition(|edit| {
-            matches!(edit, Edit::ReplaceResult { index, text } if old.get(*index) > Some(&text.len()))
+            !matches!(edit, Edit::ReplaceResult { index, text } if old.get(*index) <= Some(&text.len()))
         });
         self.edit_all(at, shorter, reason);
         self.edit_all(at, others, reason);

@@ -73,21 +73,19 @@ pub(crate) fn one_line(text: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-/// What `make` gives for about the most bytes at which that is within `most` tokens, given that
-/// `bytes` take `tokens`. It counts only a few times, where [`largest`] would count a few dozen.
+/// About the most bytes that `measure` finds within `most` tokens, given that `bytes` take `tokens`.
+/// It measures only a few times, where [`largest`] would measure a few dozen.
 pub(crate) fn scaled_to_fit(
     mut bytes: usize,
     mut tokens: u64,
     most: u64,
-    make: impl Fn(usize) -> String,
-    count: impl Fn(&str) -> u64,
-) -> String {
+    measure: impl Fn(usize) -> u64,
+) -> usize {
     loop {
         bytes = (bytes as u128 * u128::from(most) / u128::from(tokens.max(1)) * 49 / 50) as usize;
-        let text = make(bytes);
-        tokens = count(&text);
+        tokens = measure(bytes);
         if tokens <= most || bytes == 0 {
-            return text;
+            return bytes;
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The prompt as it stands between compactions.
 
 use std::borrow::Borrow;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use history_core::{Budget, Edit, Editor, MessageLike, Part, Size};
@@ -28,8 +29,11 @@ pub(crate) struct Slot<M> {
     pub original: Arc<M>,
     pub current: Arc<M>,
     pub edits: Vec<Applied>,
-    /// That of `current`, once it has been asked for.
+    /// Whether the summary has been given this message, which stays only for some of its passages.
+    pub is_noted: bool,
+    /// The size and the hash of `current`, once they have been asked for.
     size: OnceLock<Size>,
+    hash: OnceLock<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,7 +103,8 @@ impl<M: MessageLike> View<M> {
     pub fn respell(&mut self, position: usize, message: M, editor: &dyn Editor<M>) {
         if let Some(index) = self.index_of(position) {
             self.change(index, |slot| {
-                *slot = Slot::new(position, message).edited(slot.edits.clone(), editor);
+                let new = Slot::new(position, message).edited(slot.edits.clone(), editor);
+                *slot = Slot { is_noted: slot.is_noted, ..new };
             });
         }
     }
@@ -121,10 +126,15 @@ impl<M: MessageLike> View<M> {
 
     /// The prompt.
     pub fn messages(&self) -> impl Iterator<Item = &M> {
-        let at = self.summary.as_ref().map_or(0, |summary| summary.position);
-        let (before, after) = self.slots.split_at(self.slots.partition_point(|s| s.position < at));
+        let (before, after) = self.slots.split_at(self.summary_index());
         let before = before.iter().map(Slot::borrow).chain(self.summary_message.as_deref());
         before.chain(after.iter().map(Slot::borrow))
+    }
+
+    /// How many of the history's messages stand ahead of the summary.
+    pub(crate) fn summary_index(&self) -> usize {
+        let position = self.summary.as_ref().map_or(0, |summary| summary.position);
+        self.slots.partition_point(|slot| slot.position < position)
     }
 
     /// The history's messages that are in the prompt, with their positions and before any edit.
@@ -170,6 +180,14 @@ impl<M: MessageLike> View<M> {
     }
 }
 
+/// A hash of what `message` says. Cache markers and the layout of its JSON make no difference to it.
+pub(crate) fn content_hash(message: &impl MessageLike) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    message.role().hash(&mut hasher);
+    message.parts().for_each(|part| part.hash(&mut hasher));
+    hasher.finish()
+}
+
 pub(crate) fn sum<'a, M: MessageLike + 'a>(slots: impl IntoIterator<Item = &'a Slot<M>>) -> u128 {
     slots.into_iter().map(|slot| u128::from(slot.current.tokens())).sum()
 }
@@ -205,7 +223,8 @@ impl<M: MessageLike> Slot<M> {
     pub fn new(position: usize, message: M) -> Self {
         let original = Arc::new(message);
         let current = Arc::clone(&original);
-        Self { position, current, original, edits: Vec::new(), size: OnceLock::new() }
+        let (edits, is_noted, size, hash) = Default::default();
+        Self { position, current, original, edits, is_noted, size, hash }
     }
 
     /// Makes `edits` again, as they were made before.
@@ -233,7 +252,7 @@ impl<M: MessageLike> Slot<M> {
     }
 
     pub fn set(&mut self, edited: M, applied: Vec<Applied>) {
-        (self.current, self.size) = (Arc::new(edited), OnceLock::new());
+        self.show(Arc::new(edited));
         // That edit says what the message has been all along.
         if applied.iter().any(|applied| applied.edit == Edit::AsToolOutput) {
             self.original = Arc::clone(&self.current);
@@ -246,9 +265,22 @@ impl<M: MessageLike> Slot<M> {
         if self.was_edited(reason) {
             let mut edits = std::mem::take(&mut self.edits);
             edits.retain(|applied| applied.reason != reason);
-            (self.current, self.size) = (Arc::clone(&self.original), OnceLock::new());
+            self.show(Arc::clone(&self.original));
             *self = self.clone().edited(edits, editor);
         }
+    }
+
+    fn show(&mut self, current: Arc<M>) {
+        (self.current, self.size, self.hash) = (current, OnceLock::new(), OnceLock::new());
+    }
+
+    /// Whether the message is sent as it came.
+    pub fn is_as_given(&self) -> bool {
+        self.edits.iter().all(|applied| applied.edit == Edit::AsToolOutput)
+    }
+
+    pub fn hash(&self) -> u64 {
+        *self.hash.get_or_init(|| content_hash(&*self.current))
     }
 
     pub fn was_edited(&self, reason: &str) -> bool {
@@ -263,8 +295,8 @@ impl<M: MessageLike> Slot<M> {
 impl<M> Clone for Slot<M> {
     fn clone(&self) -> Self {
         let (original, current) = (Arc::clone(&self.original), Arc::clone(&self.current));
-        let (edits, size) = (self.edits.clone(), self.size.clone());
-        Self { position: self.position, original, current, edits, size }
+        let (edits, size, hash) = (self.edits.clone(), self.size.clone(), self.hash.clone());
+        Self { original, current, edits, size, hash, ..*self }
     }
 }
 

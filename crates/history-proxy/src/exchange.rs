@@ -3,14 +3,14 @@
 use std::{fmt, sync::Arc};
 
 use bytes::Bytes;
-use history_agent::format::{Format, Overflow, Reply, ReplyError, Route};
+use history_agent::format::{Format, Overflow, Reply, ReplyError, Route, refuses_thinking};
 use http::{HeaderMap, Method, StatusCode, request::Parts};
 
 use crate::conversations::Scope;
 use crate::turn::{Incoming, Retreat, Turn};
 use crate::{Proxy, Tap, encoding::Encoding, failure::Failure, lock};
 
-/// How often a request is sent again after an overflow.
+/// How often a request is sent again after an overflow or a refused signature.
 const MOST_RETRIES: u32 = 4;
 
 /// One request on its way through a [`Proxy`], for a caller that does the sending itself.
@@ -47,7 +47,8 @@ pub enum Next {
 }
 
 impl Proxy {
-    /// Whether a request with this `head` is one to a model, whose body is to be read.
+    /// Whether a request with this `head` is one to a model, whose body is to be read. A request to
+    /// count tokens is too.
     pub fn reads(&self, head: &Parts) -> bool {
         route(head).is_some()
     }
@@ -56,18 +57,35 @@ impl Proxy {
     /// is, and how `body` is compressed.
     pub async fn exchange(&self, head: &Parts, body: Bytes) -> Exchange {
         let (proxy, encoding) = (self.clone(), Encoding::of(&head.headers));
-        let (route, credentials) = (route(head), Scope::of(head));
+        let counted = Route::counted_at(head.uri.path());
+        let credentials = Scope::of(head, counted.as_deref().unwrap_or(head.uri.path()));
+        let (route, only_counts) = (route(head), counted.is_some());
         let state = self.workers.run(move || {
             let route = route.ok_or(Failure::NoHistory)?;
             let body = match encoding {
                 Encoding::Identity => body,
                 packed => packed.decode(&body, proxy.settings.max_body)?.into(),
             };
-            let incoming = Arc::new(Incoming { route, credentials, body });
-            Ok(Fitted::new(Turn::make(&proxy, &incoming)?, incoming))
+            let part = match std::str::from_utf8(&body) {
+                Ok(text) if only_counts => Route::counted_part(text),
+                _ => 0..body.len(),
+            };
+            let incoming = Arc::new(Incoming {
+                route,
+                credentials,
+                body: body.slice(part.clone()),
+                only_counts,
+            });
+            let mut fitted = Fitted::new(Turn::make(&proxy, &incoming)?, incoming);
+            if part.len() < body.len() {
+                fitted.body = fitted
+                    .body
+                    .map(|new| [&body[..part.start], &new, &body[part.end..]].concat().into());
+            }
+            Ok(fitted)
         });
         let state = state.await;
-        if let Err(failure) = &state {
+        if let Some(failure) = state.as_ref().err().filter(|_| !only_counts) {
             self.note_passed(failure);
         }
         Exchange { proxy: self.clone(), state, retries: 0, retreat: None }
@@ -112,11 +130,22 @@ impl Exchange {
         }
         let Ok(refused) = &self.state else { return Next::DeliverPrevious };
         let body = Encoding::of(headers).decode(body, 1 << 20).unwrap_or_default();
+        let is_of_thinking =
+            !status.is_success() && refuses_thinking(&String::from_utf8_lossy(&body));
         match overflow(refused.incoming.route.format, status, &body) {
+            // A count changes nothing in its conversation, so it can only fall back.
+            Some(_) if refused.incoming.only_counts => Next::Deliver,
+            None if is_of_thinking
+                && !refused.incoming.only_counts
+                && self.retries < MOST_RETRIES =>
+            {
+                self.remove_thinking().await
+            }
             Some(overflow) if self.retries < MOST_RETRIES => self.shorten(overflow).await,
             Some(_) => self.give_up(),
             // The fault may lie in what we changed, so the client's own request gets its chance.
             None if refused.body.is_some() && self.retries == 0 && status.is_client_error() => {
+                refused.turn.note_unsent();
                 self.state = Err(Failure::Refused);
                 Next::Resend
             }
@@ -143,27 +172,47 @@ impl Exchange {
             self.proxy.warn(format_args!("the upstream found a request too long, and {failure}"));
             return self.give_up();
         }
+        self.retry()
+    }
+
+    async fn remove_thinking(&mut self) -> Next {
+        let Ok(Fitted { turn, incoming, .. }) =
+            std::mem::replace(&mut self.state, Err(Failure::Thinking))
+        else {
+            return Next::Deliver;
+        };
+        let again = move || Ok(Fitted::new(turn.without_thinking(&incoming)?, incoming));
+        self.state = self.proxy.workers.run(again).await;
+        if self.state.is_ok() { self.retry() } else { Next::Deliver }
+    }
+
+    fn retry(&mut self) -> Next {
         self.retries += 1;
         lock(&self.proxy.ledger).totals.retries += 1;
         Next::Resend
     }
 
     /// What was done, such as `compacted; received=51200; sent=19800`. It starts with `unchanged`,
-    /// `extended`, `compacted`, `observed` or `passed`.
+    /// `extended`, `compacted`, `counted`, `observed` or `passed`.
     pub fn outcome(&self) -> String {
-        let Fitted { turn, body, .. } = match &self.state {
+        let Fitted { turn, body, incoming } = match &self.state {
             Ok(fitted) => fitted,
             Err(failure) => return format!("passed; reason={}", failure.word()),
         };
         let done = match body {
             _ if self.proxy.settings.observes => "observed",
             None => "unchanged",
+            Some(_) if incoming.only_counts => "counted",
             Some(_) if turn.has_compacted => "compacted",
             Some(_) => "extended",
         };
         let retries = (self.retries > 0).then(|| format!("; retries={}", self.retries));
         let (received, sent) = (turn.sizes.whole, turn.sizes.sent);
-        format!("{done}; received={received}; sent={sent}{}", retries.unwrap_or_default())
+        let over = Some(turn.prompt.report().over_by)
+            .filter(|it| *it > 0)
+            .map(|it| format!("; over={it}"));
+        let more = String::from_iter(retries.into_iter().chain(over));
+        format!("{done}; received={received}; sent={sent}{more}")
     }
 
     /// Ends the exchange with the response that the client gets.
@@ -172,7 +221,7 @@ impl Exchange {
         if matches!(self.state, Err(Failure::Refused)) && status.is_success() {
             self.proxy.note_passed(&Failure::Refused);
         }
-        let accepted = self.state.ok().filter(|_| status.is_success());
+        let accepted = self.state.ok().filter(|it| status.is_success() && !it.incoming.only_counts);
         Tap::new(accepted.map(|fitted| fitted.turn), Encoding::of(headers))
     }
 }
@@ -213,7 +262,8 @@ fn overflow(format: Format, status: StatusCode, body: &[u8]) -> Option<Overflow>
 }
 
 fn route(head: &Parts) -> Option<Route> {
-    Route::of(head.uri.path()).filter(|_| head.method == Method::POST)
+    let counted = Route::counted_at(head.uri.path());
+    Route::of(counted.as_deref().unwrap_or(head.uri.path())).filter(|_| head.method == Method::POST)
 }
 
 impl fmt::Debug for Exchange {

@@ -18,6 +18,8 @@ pub(crate) enum Failure {
     TooLarge,
     #[error("the upstream refused the changed request")]
     Refused,
+    #[error("the upstream refused its signed thinking")]
+    Thinking,
     #[error("the proxy failed on it, which is a bug")]
     Bug,
 }
@@ -29,7 +31,7 @@ impl Failure {
             Self::NoHistory => "no-history",
             Self::Undecodable(_) | Self::Unreadable(_) => "unreadable",
             Self::TooLarge => "too-large",
-            Self::Refused => "refused",
+            Self::Refused | Self::Thinking => "refused",
             Self::Bug => "bug",
         }
     }

@@ -18,6 +18,8 @@ pub(crate) struct Incoming {
     pub route: Route,
     pub credentials: Scope,
     pub body: Bytes,
+    /// Whether it only asks for the number of its tokens. Its conversation is then left as it is.
+    pub only_counts: bool,
 }
 
 pub(crate) struct Turn {
@@ -58,14 +60,14 @@ impl Turn {
     /// Blocks for as long as it takes to read and compact the history.
     pub fn make(proxy: &Proxy, incoming: &Incoming) -> Result<Self, Failure> {
         let turn = Self::advance(proxy, incoming)?;
-        if turn.has_compacted {
+        if turn.has_compacted && !incoming.only_counts {
             turn.share();
         }
         Ok(turn)
     }
 
     fn advance(proxy: &Proxy, incoming: &Incoming) -> Result<Self, Failure> {
-        let Incoming { route, credentials, body } = incoming;
+        let Incoming { route, credentials, body, only_counts } = incoming;
         // Parsing the old messages again would be the largest part of a turn.
         let latest = lock(&proxy.memory).latest(*credentials);
         let recognize = |index, text: &str| latest.iter().find_map(|it| it.recognize(index, text));
@@ -73,10 +75,12 @@ impl Turn {
         if document.is_empty() || !route.has_whole_history(document.request()) {
             return Err(Failure::NoHistory);
         }
-        let scope = credentials.with(document.request().model().unwrap_or_default());
+        // Gemini's request for a count names the model again, which its request for a reply does not.
+        let model = document.request().model().filter(|_| !only_counts || route.model.is_none());
+        let scope = credentials.with(model.unwrap_or_default());
         let context = lock(&proxy.memory).context(scope);
         let settings = &*proxy.settings;
-        let slow = settings.slow_compactor.clone().filter(|_| !settings.observes);
+        let slow = settings.slow_compactor.clone().filter(|_| !settings.observes && !only_counts);
         let compactors = Compactors {
             context,
             quick: settings.compactor.clone().for_route(route, context),
@@ -91,18 +95,21 @@ impl Turn {
         let extent = Extent { body: body.len(), frame };
         drop(document);
 
-        let claim = lock(&proxy.memory).claim(
-            (*credentials, scope),
-            Arc::clone(&trail),
-            extent,
-            settings.memory,
-        );
+        let claim = match only_counts {
+            true => lock(&proxy.memory).branch(scope, &trail),
+            false => lock(&proxy.memory).claim(
+                (*credentials, scope),
+                Arc::clone(&trail),
+                extent,
+                settings.memory,
+            ),
+        };
         let advanced = claim.seat.work(|own| {
             let mut follower = follow(proxy, &compactors, &claim, own, (scope, &trail));
             let advanced = follower.advance(&compactors, body);
             (follower, advanced)
         })?;
-        advanced.warnings.iter().for_each(|warning| proxy.warn(warning));
+        advanced.warnings.iter().filter(|_| !only_counts).for_each(|warning| proxy.warn(warning));
 
         Ok(Self {
             proxy: proxy.clone(),
@@ -133,6 +140,23 @@ impl Turn {
         drop(waited);
         let shorter = Self::advance(&self.proxy, incoming)?;
         Ok(Self { has_compacted: true, ..shorter })
+    }
+
+    /// A turn for the same request without its thinking, after the provider refused a signature. It
+    /// blocks, and fails if there was no thinking to remove.
+    pub fn without_thinking(&self, incoming: &Incoming) -> Result<Self, Failure> {
+        let waited = self.seat.wait();
+        if self.seat.peek(|it| it.session.record_refused_thinking(&self.prompt)) != Some(true) {
+            return Err(Failure::Thinking);
+        }
+        drop(waited);
+        // The prompt no longer extends the last, and other replicas must learn of the refusal.
+        Ok(Self { has_compacted: true, ..Self::advance(&self.proxy, incoming)? })
+    }
+
+    /// Notes that the client's own request is sent in place of the prompt.
+    pub fn note_unsent(&self) {
+        self.seat.peek(|it| it.session.record_unsent(&self.prompt));
     }
 
     /// Notes that the prompt was too long. It fails if cutting cannot help.

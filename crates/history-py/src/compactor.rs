@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use history_agent::core::Message;
-use history_agent::format::{Codec, ThinkingBinding, check, thinking_binding};
+use history_agent::format::{Codec, check};
 use history_agent::{Compacted, Document, Format, Options, Report, Request};
 use pyo3::prelude::*;
 use serde_json::json;
@@ -135,10 +135,4 @@ pub fn warnings(report: &Report) -> Vec<String> {
     // Without figures, so that Python shows it once and not on every turn.
     let over = "the messages that must stay do not fit the budget; the report says by how much";
     report.warnings.iter().cloned().chain((!report.fits()).then(|| over.into())).collect()
-}
-
-/// Whether `model` refuses its own thinking once anything before that has changed.
-#[pyfunction]
-pub fn binds_thinking(model: &str) -> bool {
-    thinking_binding(Format::Anthropic, &Request::default(), Some(model)) == ThinkingBinding::Bound
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use history_agent::format::{Overflow, Reply};
+use history_agent::format::{Overflow, Reply, refuses_thinking};
 use history_agent::{Found, Recall, Request};
 use pyo3::prelude::*;
 
@@ -70,8 +70,11 @@ impl Conversation {
 
     fn record_overflow(&self, py: Python<'_>, sent: &Context, body: &str) -> Result<Job, Failure> {
         let (context, overflow) = (Arc::clone(&sent.0), Overflow::parse(body));
+        let is_of_thinking = refuses_thinking(body);
         self.start(py, async move |chat| {
-            let Some(overflow) = overflow else { return Ok(false) };
+            let Some(overflow) = overflow else {
+                return Ok(is_of_thinking && chat.record_refused_thinking(&context).await?);
+            };
             chat.record_overflow(&context, overflow).await?;
             Ok(true)
         })

@@ -55,6 +55,7 @@ impl From<Error> for Failure {
             Error::AwaitingResults { calls, .. } => {
                 ("AwaitingResultsError", json!({"calls": calls}))
             }
+            Error::ThinkingRefused { .. } => ("ThinkingRefusedError", json!({"said": text})),
             Error::Outdated { .. } => ("OutdatedError", json!({})),
             Error::UnknownMessage { id, .. } => ("UnknownMessageError", json!({"id": id})),
             Error::NewerCheckpoint { .. } | Error::DamagedCheckpoint { .. } => {

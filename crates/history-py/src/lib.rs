@@ -20,12 +20,12 @@ mod summarizer;
 mod _native {
     #[pymodule_export]
     use crate::{
-        compactor::{Compactor, Fitted, binds_thinking},
+        compactor::{Compactor, Fitted},
         conversation::{Context, Conversation, recall_tool},
         failure::Refused,
         job::{Job, next_ready},
         process::{after_fork, before_fork},
-        proxy::{Exchange, Proxy, Tap, is_overflow},
+        proxy::{Exchange, Proxy, Tap, is_overflow, refuses_thinking},
         session::Session,
         store::Store,
         summarizer::Question,

@@ -160,6 +160,12 @@ pub fn is_overflow(body: &str) -> bool {
     history_agent::format::Overflow::parse(body).is_some()
 }
 
+/// Whether a provider's error says that it refuses the signed thinking in the prompt.
+#[pyfunction]
+pub fn refuses_thinking(body: &str) -> bool {
+    history_agent::format::refuses_thinking(body)
+}
+
 fn status_code(status: u16) -> StatusCode {
     StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use history_agent::format::{Overflow, Usage};
+use history_agent::format::{Overflow, Usage, refuses_thinking};
 use pyo3::prelude::*;
 use tokio::sync::Mutex;
 
@@ -69,9 +69,11 @@ impl Session {
 
     fn record_overflow(&self, py: Python<'_>, prompt: &Fitted, body: &str) -> Result<Job, Failure> {
         let (session, prompt) = (self.shared(py)?, Arc::clone(&prompt.compacted));
-        let overflow = Overflow::parse(body);
+        let (overflow, is_of_thinking) = (Overflow::parse(body), refuses_thinking(body));
         Job::start(py, async move {
-            let Some(overflow) = overflow else { return Ok(false) };
+            let Some(overflow) = overflow else {
+                return Ok(is_of_thinking && session.lock().await.record_refused_thinking(&prompt));
+            };
             session.lock().await.record_overflow(&prompt, overflow)?;
             Ok(true)
         })

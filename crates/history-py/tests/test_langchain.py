@@ -117,3 +117,29 @@ def test_shortened_arguments_are_the_same_in_the_call_and_in_its_block(provider)
     for message in edited:
         assert message.content[1]["input"] == message.tool_calls[0]["args"]
         assert len(json.dumps(message.tool_calls)) < 1_000
+
+
+def test_a_providers_compaction_item_stays_ahead_of_the_summary(provider):
+    item = AIMessage([{"type": "compaction", "content": "The story so far."}, "Going on."])
+    messages = [HumanMessage("Go."), item, HumanMessage("More.")]
+    for n in range(12):
+        messages += [call(n), ToolMessage(text(n, 400), tool_call_id=f"t{n}")]
+    prompt = sent(messages, max=3_000, auto=True)
+    summary = next(at for at, it in enumerate(prompt) if "<earlier_messages>" in str(it.content))
+    assert item in prompt[:summary]
+
+
+def test_thinking_that_the_provider_refuses_is_removed_and_the_call_is_made_again(provider):
+    behind_gateway = call(1).model_copy(update={"additional_kwargs": {"thinking_blocks": [{}]}})
+    messages = [HumanMessage("Go."), behind_gateway, ToolMessage("12", tool_call_id="t1")]
+    seen = []
+
+    def handler(request):
+        seen.append(request.messages[1])
+        if "thinking" in repr(seen[-1]):
+            raise RuntimeError("Invalid `signature` in `thinking` block.")
+        return ModelResponse([AIMessage("Done.")])
+
+    request = ModelRequest(model=ChatOpenAI(model="an-alias"), messages=messages)
+    HistoryMiddleware(max=3_000).wrap_model_call(request, handler)
+    assert [len(it.content) for it in seen] == [2, 1]

@@ -100,3 +100,18 @@ def test_capabilities_with_other_options_are_not_equal():
     capability = HistoryCapability(max=500)
     assert capability != HistoryCapability(max=900)
     assert capability == asyncio.run(capability.for_run(None))
+
+
+def test_a_providers_compaction_item_stays():
+    item = ai.ModelResponse([ai.CompactionPart(encrypted_content="c2ln", provider_name="openai")])
+    ask = ai.ModelRequest.user_text_prompt
+    messages = [ask("Start."), item, ask("More."), *(it for n in range(9) for it in step(n, 200))]
+    prompt = sent(messages, max=1_200)
+    assert item in prompt and len(prompt) < len(messages)
+
+
+def test_bound_thinking_goes_when_an_edit_changes_what_precedes_it():
+    messages = [ai.ModelRequest.user_text_prompt("Start."), *step(0, 3_000), *step(1, 10)]
+    prompt = sent(messages, max_result=200, model="claude-opus-5-6")
+    thinks = [isinstance(it.parts[0], ai.ThinkingPart) for it in prompt[1::2]]
+    assert thinks == [True, False]

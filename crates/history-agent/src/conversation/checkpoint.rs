@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use history_core::Role;
 use history_format::Format;
+use history_policy::Signatures;
 use history_source::store::State;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,7 @@ use crate::{
 };
 
 /// A change of shape or meaning needs a new version, and a way from the old.
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct StoredCheckpoint {
@@ -29,6 +30,9 @@ pub(super) struct StoredCheckpoint {
     pub window: Option<Saved>,
     #[serde(flatten)]
     pub correction: Correction,
+    /// A reset or an undo keeps these, since the stored replies were made with those prompts.
+    #[serde(default, skip_serializing_if = "Signatures::is_empty")]
+    pub signatures: Signatures,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sources: BTreeMap<String, Followed>,
     /// The latest prompt that was remembered for another process.
@@ -91,10 +95,11 @@ impl StoredCheckpoint {
         }
     }
 
-    /// Only the view differs between the versions. One that needs nothing new is written as
-    /// version 1, so that a release which knows no other can still share the store.
+    /// One that needs nothing new is written as version 1, so that a release which knows no other
+    /// can still share the store.
     pub fn write(&self) -> Result<String, Error> {
-        let version = self.window.as_ref().map_or(1, |window| window.view.version());
+        let of_view = self.window.as_ref().map_or(1, |window| window.view.version());
+        let version = if self.signatures.is_empty() { of_view } else { VERSION };
         serde_json::to_string(&Self { version, ..self.clone() }).map_err(damaged)
     }
 
@@ -133,7 +138,18 @@ impl Default for StoredCheckpoint {
     fn default() -> Self {
         let (format, generation, window, correction, sources, sent, origin, undone) =
             Default::default();
-        let version = VERSION;
-        Self { version, format, generation, window, correction, sources, sent, origin, undone }
+        let (version, signatures) = (VERSION, Signatures::default());
+        Self {
+            version,
+            signatures,
+            format,
+            generation,
+            window,
+            correction,
+            sources,
+            sent,
+            origin,
+            undone,
+        }
     }
 }

@@ -53,6 +53,23 @@ impl Conversation {
         self.note_overflow(&context.receipt, overflow).await.map(drop)
     }
 
+    /// Notes that the provider [refused the signed thinking](history_format::refuses_thinking) in
+    /// `context`, so that no later prompt has that thinking. It tells whether a new context is worth
+    /// another try. [`push_reply`](Self::push_reply) does so too.
+    ///
+    /// # Errors
+    ///
+    /// As [`record_usage`](Self::record_usage).
+    pub async fn record_refused_thinking(&self, context: &Context) -> Result<bool, Error> {
+        Ok(context.prompt.has_thinking() && self.note_refused_thinking(&context.receipt).await?)
+    }
+
+    pub(super) async fn note_refused_thinking(&self, receipt: &Receipt) -> Result<bool, Error> {
+        self.check_own(receipt, &self.state().await?)?;
+
+        self.update(|_, checkpoint| checkpoint.signatures.note_refusal()).await
+    }
+
     /// Notes in the store that `context` is the one being sent, so that another process can record
     /// its usage or overflow with [`push_response_after`](Self::push_response_after). Only the
     /// latest is remembered.

@@ -1,7 +1,7 @@
 //! Stores the model's reply, and only directly after the messages that it answers.
 
 use history_core::{Message, Part};
-use history_format::{Reply, ReplyError, Stop, Usage};
+use history_format::{Reply, ReplyError, Stop, Usage, refuses_thinking};
 use history_source::Record;
 use history_source::store::{Appended, StoreError};
 use serde::Serialize;
@@ -61,9 +61,9 @@ impl Conversation {
     ///
     /// # Errors
     ///
-    /// [`Error::Overflow`] if the prompt was too long, and [`Error::Outdated`] if the conversation
-    /// has changed since `context`: ask for the context again, and send that. To store an outdated
-    /// reply all the same, [`push`](Self::push) it.
+    /// [`Error::Overflow`] if the prompt was too long, [`Error::ThinkingRefused`] if a signature was
+    /// refused, and [`Error::Outdated`] if the conversation has changed since `context`: ask for the
+    /// context again, and send that. To store an outdated reply all the same, [`push`](Self::push) it.
     ///
     /// [`Error::OtherConversation`] if `context` is not this one's. [`Error::Irreducible`] or
     /// [`Error::NoReply`] for the provider's other errors, and for a stream that is cut off. As
@@ -155,6 +155,11 @@ impl Conversation {
             Err(error @ ReplyError::Overflow(overflow)) => {
                 let refusal = self.note_overflow(receipt, overflow).await?;
                 return Err(refusal.map_or_else(|| Error::no_reply(error), Error::from));
+            }
+            Err(ReplyError::Provider { said })
+                if refuses_thinking(&said) && self.note_refused_thinking(receipt).await? =>
+            {
+                return Err(Error::ThinkingRefused {});
             }
             Err(error) => return Err(Error::no_reply(error)),
         };

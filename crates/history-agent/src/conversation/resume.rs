@@ -117,6 +117,7 @@ impl Conversation {
             saved.settings == setup.settings && saved.tokens == Some(view.tokens())
         });
         let mut pipeline = Pipeline::resume(Arc::new(setup), view, correction, *generation);
+        pipeline.signatures = checkpoint.signatures.clone();
         if is_as_sent {
             pipeline.assume_compacted();
         }

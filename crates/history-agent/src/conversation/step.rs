@@ -80,6 +80,13 @@ impl Conversation {
             return Ok(Step::Again);
         }
 
+        if pipeline.signatures != checkpoint.signatures {
+            self.update(|latest, checkpoint| {
+                checkpoint.signatures = pipeline.signatures.clone();
+                (latest.serial, latest.messages) == (state.serial, state.messages)
+            })
+            .await?;
+        }
         if state.messages == 0 {
             account.warnings.push(format!("the conversation {:?} has no messages", self.name));
         }

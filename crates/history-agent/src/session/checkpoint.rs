@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use history_policy::Signatures;
 use serde::{Deserialize, Serialize};
 
 use super::reading::{Prefix, Reading};
@@ -9,7 +10,7 @@ use crate::versioned::{self, damaged};
 use crate::{Error, correction::Correction, pipeline::Pipeline, setup::Settings};
 
 /// A change of shape or meaning needs a new version, and a way from the old.
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// The most compactions that are remembered. Each holds a summary, so they cannot all be.
 const MOST_POINTS: usize = 32;
@@ -28,6 +29,9 @@ pub(super) struct SessionCheckpoint {
     pub points: Vec<Arc<Point>>,
     #[serde(flatten)]
     pub correction: Correction,
+    /// Going back to an earlier point keeps these, since the replies were made with those prompts.
+    #[serde(default, skip_serializing_if = "Signatures::is_empty")]
+    pub signatures: Signatures,
 }
 
 /// The view just after a compaction, which the session can go back to.
@@ -55,7 +59,7 @@ impl SessionCheckpoint {
                 && view.positions().chain([covers.messages]).is_sorted_by(|a, b| a < b)
         };
         match checkpoint.points.iter().all(is_sound) {
-            true => Ok(checkpoint),
+            true => Ok(Self { version: VERSION, ..checkpoint }),
             false => Err(damaged("it keeps a message that it does not cover")),
         }
     }
@@ -71,6 +75,7 @@ impl SessionCheckpoint {
         self.generation = pipeline.generation;
         self.settings = Some(pipeline.setup.settings.clone());
         self.correction = pipeline.correction.clone();
+        self.signatures = pipeline.signatures.clone();
     }
 
     /// Notes that `pipeline` has just compacted.
@@ -108,7 +113,7 @@ impl SessionCheckpoint {
 
 impl Default for SessionCheckpoint {
     fn default() -> Self {
-        let (covers, generation, settings, points, correction) = Default::default();
-        Self { version: VERSION, covers, generation, settings, points, correction }
+        let (covers, generation, settings, points, correction, signatures) = Default::default();
+        Self { version: VERSION, covers, generation, settings, points, correction, signatures }
     }
 }

@@ -1,6 +1,6 @@
 //! Takes in what the provider answered to a session's prompt.
 
-use history_format::{Overflow, Reply, ReplyError, Usage};
+use history_format::{Overflow, Reply, ReplyError, Usage, refuses_thinking};
 
 use super::Session;
 use crate::{Compacted, Error, correction::Refusal};
@@ -20,7 +20,7 @@ impl Session {
     ///     let prompt = session.advance(request).await?;
     ///     let outcome = Reply::parse(prompt.report().format, send(prompt.to_json()));
     ///     match session.record(&prompt, outcome) {
-    ///         Err(Error::Overflow { .. }) => continue, // the next prompt is shorter
+    ///         Err(Error::Overflow { .. } | Error::ThinkingRefused { .. }) => continue,
     ///         reply => break reply?,
     ///     }
     /// };
@@ -30,8 +30,9 @@ impl Session {
     ///
     /// # Errors
     ///
-    /// [`Error::Overflow`] if the prompt was too long: [`advance`](Self::advance) with the same
-    /// request, and send that. [`Error::Irreducible`] or [`Error::NoReply`] for any other error.
+    /// [`Error::Overflow`] if the prompt was too long, and [`Error::ThinkingRefused`] if a signature
+    /// was refused: [`advance`](Self::advance) with the same request, and send that.
+    /// [`Error::Irreducible`] or [`Error::NoReply`] for any other error.
     pub fn record(
         &mut self,
         prompt: &Compacted,
@@ -40,6 +41,11 @@ impl Session {
         let reply = match outcome {
             Ok(reply) => reply,
             Err(ReplyError::Overflow(it)) => return Err(self.note_overflow(prompt, it)?.into()),
+            Err(ReplyError::Provider { said })
+                if refuses_thinking(&said) && self.record_refused_thinking(prompt) =>
+            {
+                return Err(Error::ThinkingRefused {});
+            }
             Err(error) => return Err(Error::no_reply(error)),
         };
         if let Some(usage) = reply.usage {
@@ -70,6 +76,20 @@ impl Session {
     /// to cut. The rest of the request is then at fault, and nothing is noted.
     pub fn record_overflow(&mut self, prompt: &Compacted, overflow: Overflow) -> Result<(), Error> {
         self.note_overflow(prompt, overflow).map(drop)
+    }
+
+    /// Notes that the provider [refused the signed thinking](refuses_thinking) in `prompt`, so that
+    /// no later prompt has that thinking. It tells whether the same request is worth another try.
+    pub fn record_refused_thinking(&mut self, prompt: &Compacted) -> bool {
+        prompt.prompt.has_thinking() && self.checkpoint.signatures.note_refusal()
+    }
+
+    /// Notes that `prompt` was not sent, and that the model replies to another one instead. Signed
+    /// thinking in that reply would otherwise be taken to belong after `prompt`.
+    pub fn record_unsent(&mut self, prompt: &Compacted) {
+        if self.is_latest(prompt) {
+            self.checkpoint.signatures.withdraw();
+        }
     }
 
     fn note_overflow(&mut self, prompt: &Compacted, overflow: Overflow) -> Result<Refusal, Error> {

@@ -79,7 +79,7 @@ pub(super) fn follow(
     let [known, new] =
         [known, new].map(|it| it.into_iter().map(|it| setup.codec.recount(it)).collect());
     let mut pipeline = Pipeline::resume(setup, view, &checkpoint.correction, checkpoint.generation);
-    pipeline.transcript = transcript;
+    (pipeline.transcript, pipeline.signatures) = (transcript, checkpoint.signatures.clone());
     if checkpoint.is_at_point() && checkpoint.settings.as_ref() == Some(&pipeline.setup.settings) {
         pipeline.assume_compacted();
     }

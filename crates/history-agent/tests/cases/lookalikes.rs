@@ -39,27 +39,11 @@ async fn the_output_of_agents_that_act_in_text_is_not_a_persons_words() {
         "Observation:",
         "[read_file for 'a.py'] Result:",
         "Exit code 0",
-        "Ausgabe des Befehls",
     ] {
         let turn = |at| [reply("```sh\nmake\n```"), user(&format!("{opening}\n{}", code(at, 70)))];
         let text = text((0..60).flat_map(turn).collect()).await;
-        // An opening that we do not know is taken for output once it has come twice.
-        let unknown = if opening.starts_with("Ausgabe") { 2 } else { 0 };
-        assert!(text.matches(&format!("User said: {opening}")).count() <= unknown, "{text}");
+        assert!(!text.contains(&format!("User said: {opening}")), "{text}");
         assert_has(&text, &["<earlier_messages>", "Called action("]);
-    }
-}
-
-#[tokio::test]
-async fn a_file_is_not_superseded_by_another_that_is_much_like_it() {
-    let config = |stage: &str| {
-        let file = format!("{}host = {stage}-db-7\n", code(5, 60));
-        step("read", json!({"path": format!("{stage}/app.conf")}), &file)
-    };
-    for length in 38..50 {
-        let work = |range: std::ops::Range<usize>| range.flat_map(read).collect();
-        let messages = [work(0..length), config("prod"), config("test"), work(90..93)].concat();
-        assert!(!text(messages).await.contains("a later result replaces this"));
     }
 }
 
@@ -77,21 +61,6 @@ async fn a_pointer_names_the_call_that_it_means() {
     let file = |name: &str| step("read", json!({"path": name}), &code(3, 40));
     let text = text([file("a.py"), file("b.py")].concat()).await;
     assert_has(&text, &[r#"last 40 lines of a result above, that of read({"path":"a.py"})"#]);
-}
-
-#[tokio::test]
-async fn tidying_loses_only_what_a_terminal_would_not_show() {
-    let (rows, json) = ("id,amount\r1,100\r2,250\r3,975\r", "{\n    \"a\": [\n        1\n    ]\n}");
-    for (arguments, result, tidy) in [
-        (json!({}), rows, rows),
-        (json!({}), "item 1\ritem 2\r", "item 1\ritem 2\r"),
-        (json!({}), "Loading 10%\rLoading 55%\rLoading 100%\nDone", "Loading 100%\nDone"),
-        (json!({}), "\x1b[31mred\x1b[0m \x1b]0;title\nmore", "red \nmore"),
-        (json!({"id": 7}), json, r#"{"a":[1]}"#),
-        (json!({"path": ".eslintrc"}), json, json),
-    ] {
-        assert_eq!(text(step("run", arguments, result)).await, format!("{TASK}\n{tidy}"));
-    }
 }
 
 #[tokio::test]

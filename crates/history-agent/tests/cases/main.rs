@@ -1,13 +1,18 @@
 //! Small histories on which other libraries fail, from a provider's JSON to its JSON.
 #![allow(clippy::unwrap_used)]
 
+mod claude;
 mod cutting;
+mod edits;
 mod loading;
 mod lookalikes;
 mod memory;
 mod options;
+mod overrun;
+mod providers;
 mod runs;
 mod servers;
+mod speakers;
 
 use history_agent::{Budget, Compacted, Compactor, Document};
 use serde_json::Value;

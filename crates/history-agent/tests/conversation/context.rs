@@ -229,15 +229,15 @@ async fn changed_settings_take_effect_but_only_a_reset_brings_messages_back() {
 #[tokio::test]
 async fn a_newer_checkpoint_is_refused_and_a_damaged_one_can_be_reset() {
     let (chat, store) = start(compactor(300, 200), rounds(0..30)).await;
-    let newer = r#"{"version":3,"window":"of another shape"}"#;
+    let newer = r#"{"version":4,"window":"of another shape"}"#;
     store.save("c1", &store.now().await, newer).await.unwrap();
     let opened = open(&store, compactor(300, 200)).await;
     assert!(Recall::new(&opened).run(r#"{"query":"P3Q"}"#).await.unwrap().contains("Parcel P3Q"));
     assert!(matches!(
         chat.context(&Request::default()).await,
-        Err(Error::NewerCheckpoint { version: 3, .. })
+        Err(Error::NewerCheckpoint { version: 4, .. })
     ));
-    assert!(matches!(chat.reset().await, Err(Error::NewerCheckpoint { version: 3, .. })));
+    assert!(matches!(chat.reset().await, Err(Error::NewerCheckpoint { version: 4, .. })));
     chat.push_all(rounds([30]), None).await.unwrap();
     assert_eq!(store.now().await.checkpoint.as_deref(), Some(newer));
 

@@ -20,4 +20,5 @@ mod summarizing;
 mod version1;
 #[cfg(feature = "sqlite")]
 mod version2;
+mod version3;
 mod writers;

@@ -2,18 +2,23 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "helpers of tests")]
 
 mod attributed;
+#[path = "../cases/claude.rs"]
+#[allow(dead_code, reason = "the cases use the rest")]
+mod claude;
 mod edges;
 #[path = "../../../history-format/tests/props/generate.rs"]
 mod generate;
+mod instructed;
 #[path = "../../../history-format/tests/props/oracle.rs"]
 mod oracle;
 mod resumable;
 #[path = "../../../history-format/tests/props/servers.rs"]
 mod servers;
+mod signed;
 mod strict;
 
 use generate::{Piece, Turn, format, turns, write};
-use history_agent::core::{Fate, Message, Role};
+use history_agent::core::{Fate, Message, Part, Role};
 use history_agent::format::{Flaw, Repair, Request, check, repair};
 use history_agent::policy::{
     CapResults, ClearStale, ClearToolResults, Digest, KeepPairs, PinFirstUser, PinId,
@@ -23,8 +28,7 @@ use history_agent::source::{Loader, MemorySource, Record};
 use history_agent::{Budget, Compacted, Compactor, Document, Format, Policy, Thinking};
 use proptest::prelude::*;
 
-const BRIDGES: [&str; 2] =
-    [r#"[{"text":"Noted."}]"#, r#"[{"text":"[The conversation goes on.]"}]"#];
+const BRIDGES: [&str; 2] = [r#""Noted.""#, r#""[The conversation goes on.]""#];
 
 #[derive(Clone, Debug)]
 struct Settings {
@@ -181,7 +185,7 @@ proptest! {
         let mut stayed = report.messages.iter().filter(|it| matches!(it.fate, Fate::Kept | Fate::Edited)).peekable();
         for message in sent.iter().filter(|it| !history_agent::policy::is_summary(*it)) {
             // A bridge over a cut is in no report, unlike one that a repair has added.
-            let is_bridge = settings.format == Format::Converse && BRIDGES.iter().any(|it| message.json.contains(it));
+            let is_bridge = matches!(settings.format, Format::Converse | Format::Anthropic) && BRIDGES.iter().any(|it| message.json.contains(it));
             if is_bridge && stayed.peek().is_none_or(|next| history[next.position] != message.json) {
                 continue;
             }
@@ -213,7 +217,9 @@ proptest! {
                 let (_, tokens) = settings.accept(&turn.to_json_line());
                 prop_assert!(tokens <= settings.max + turn.view().over_by(turn.budget()));
                 let stateless = compact(&settings.compactor().stable(), &so_far);
-                prop_assert_eq!(&texts(stateless.messages()), &prompt);
+                // With no state, it is not known which prompt bound thinking was made with.
+                let thinks = turn.history().iter().any(|it| it.parts.contains(&Part::Reasoning));
+                prop_assert!(settings.strips && thinks || texts(stateless.messages()) == prompt);
             }
             previous = prompt;
         }

@@ -110,6 +110,7 @@ proptest! {
         }
 
         let (mut session, mut history, mut played) = (compactor.session(), Vec::new(), 0);
+        let mut never_restarted = compactor.session();
         let (mut made, mut remembers_all) = (Vec::new(), true);
         for (act, restarts) in acts {
             match act {
@@ -133,6 +134,12 @@ proptest! {
             let prompt = block_on(session.advance(&*body)).unwrap();
             let (report, asked) = (prompt.report(), asked.load(Relaxed));
 
+            // Bound thinking stays only where a session saw its prompt, which `stable` cannot know.
+            if settings.strips {
+                let unsaved = block_on(never_restarted.advance(&*body)).unwrap();
+                prop_assert_eq!(prompt.to_json(), unsaved.to_json());
+                continue;
+            }
             let stable = block_on(compactor.clone().stable().compact(Document::parse(&*body).unwrap()));
             let stable = stable.unwrap();
             prop_assert_eq!(prompt.to_json(), stable.to_json());

@@ -36,6 +36,7 @@ fn describe(error: &Error) -> Option<Value> {
         Error::AwaitingResults { calls, .. } => {
             json!({"error": "awaiting_results", "calls": calls})
         }
+        Error::ThinkingRefused { .. } => json!({"error": "thinking_refused"}),
         Error::Outdated { .. } => json!({"error": "outdated"}),
         Error::Overflow { tokens, limit, .. } => {
             json!({"error": "overflow", "tokens": tokens, "limit": limit})

@@ -78,7 +78,7 @@ impl Meter {
 
     /// A change of tools outlasts its neighbours, and may then need a bridge on either side.
     fn bridges(&self, item: &Item<'_>) -> u64 {
-        let is_bound = self.format.layout().bridges_settings && item.role == Role::System;
+        let is_bound = self.format.layout().bridges_system && item.role == Role::System;
         match is_bound && self.format.dialect().is_setting(&item.object) {
             true => sum([self.rates.message, self.text(USER_BRIDGE)]).saturating_mul(2),
             false => 0,

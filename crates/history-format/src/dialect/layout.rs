@@ -32,8 +32,8 @@ pub(crate) struct Layout {
     pub distinct_ids: bool,
     /// Whether a message can be a [setting](Dialect::is_setting).
     pub has_settings: bool,
-    /// Whether a setting needs the user's message before it and the model's after it.
-    pub bridges_settings: bool,
+    /// Whether a system message needs the user's message before it and the model's after it.
+    pub bridges_system: bool,
     /// Whether the provider ignores all that precedes its compaction item.
     pub compaction_supersedes: bool,
     pub results: Results,

@@ -22,7 +22,7 @@ pub(crate) use {
     responses::Responses,
 };
 
-use crate::item::{Block, COUNT_KEYS, Item};
+use crate::item::{Block, COUNT_KEYS, Item, Kind};
 use crate::json::{Json, Merged, Object, array, one_line, quote};
 use crate::model::{Family, ServerRules};
 use crate::redact::marked_content;
@@ -61,6 +61,21 @@ pub(crate) trait Dialect: Sync {
     /// The encrypted reasoning that rides on a block of another kind.
     fn signature<'a>(&self, _block: &Block<'a>) -> Json<'a> {
         Json::default()
+    }
+
+    /// The name of the agent that wrote `item`, if that is another one than the model.
+    fn author(&self, _item: &Item<'_>) -> Option<String> {
+        None
+    }
+
+    /// The names of the deferred tools that `block` loads.
+    fn loaded_tools(&self, _block: &Block<'_>) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether `block`, which is in the model's message, is what a tool of the provider's returned.
+    fn is_server_result(&self, block: &Block<'_>) -> bool {
+        matches!(block.kind, Kind::ServerResult(_))
     }
 
     /// Whether `block` counts towards the size of the prompt.
@@ -143,6 +158,12 @@ pub(crate) trait Dialect: Sync {
 
     /// The block `result` holding `text` alone, if it can hold text.
     fn replace_result(&self, result: &Object<'_>, text: &str) -> Option<String>;
+
+    /// The block `result`, which has no field for its tool's name, with that `name`. It is `None` if
+    /// the format needs no name there.
+    fn name_result(&self, _result: &Object<'_>, _name: Json<'_>) -> Option<String> {
+        None
+    }
 
     /// The message without its reasoning, or `None` if nothing is left.
     fn remove_reasoning(&self, item: &Item<'_>) -> Option<String> {

@@ -29,7 +29,7 @@ impl Dialect for Plain {
             call_id: None,
             distinct_ids: false,
             has_settings: false,
-            bridges_settings: false,
+            bridges_system: false,
             compaction_supersedes: false,
             results: Results::LaterMessages,
             compacts: false,

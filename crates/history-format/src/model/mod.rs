@@ -39,6 +39,11 @@ impl Model {
         Self { name, facts }
     }
 
+    /// Whether its name says that it is Claude.
+    pub fn is_claude(&self) -> bool {
+        self.name.family == Family::Claude && !self.name.text.is_empty()
+    }
+
     /// The most tokens that a prompt may have.
     pub fn input_limit(&self) -> Option<u64> {
         #[cfg(feature = "catalog")]

@@ -57,6 +57,8 @@ pub(crate) struct ServerRules {
     pub signs_thinking: bool,
     /// Whether each step of the current turn needs a signature on its first call.
     pub signs_calls: bool,
+    /// Whether every message with a call needs `reasoning_content`.
+    pub needs_reasoning: bool,
     /// Whether documents are only the user's, and citations only the model's.
     pub checks_senders: bool,
     pub call_id: Option<Pattern>,

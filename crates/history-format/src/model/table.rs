@@ -35,6 +35,7 @@ const ROWS: &[Row] = &[
     (GPT.named(&["4o-mini"]), |it, _| it.image = ImagePrice::Tiles { base: 2833, tile: 5667 }),
     (GPT.since(5, 0), gpt_5),
     (GPT.since(5, 0).named(&["chat"]), |it, _| it.output_share = 0),
+    (GPT.only(5, 0).named(&["gpt-5-chat"]), |it, _| it.input_cap = Some(128_000)),
     (GPT.since(5, 2), |it, _| it.image = patches(120, 2500, true)),
     (GPT.since(4, 1).named(&["mini"]), |it, _| it.image = patches(162, 1536, false)),
     (GPT.since(5, 2).named(&["mini"]), |it, _| it.image = patches(162, 1536, true)),
@@ -60,7 +61,6 @@ const ROWS: &[Row] = &[
     (CLAUDE.since(4, 6), |it, _| it.rules.images = Some(600)),
     (CLAUDE.before(5, 1), |it, _| it.thinking = ThinkingBinding::Free),
     (CLAUDE.since(5, 1), |it, _| it.thinking = ThinkingBinding::Bound),
-    (CLAUDE.only(5, 1).named(&["mythos"]), |it, _| it.thinking = ThinkingBinding::Free),
     (CLAUDE.before(5, 0), |it, _| it.cache_minimum = 1024),
     (CLAUDE.since(4, 5).before(4, 7).named(&["opus", "haiku"]), |it, _| it.cache_minimum = 4096),
     (CLAUDE.only(4, 7), |it, _| it.cache_minimum = 2048),
@@ -97,6 +97,7 @@ const ROWS: &[Row] = &[
     (MISTRAL.named(&["-7b", "mixtral", "nemo", "-240", "-241", "2501", "2503", "2505", "2506"]), nine_character_ids),
     (MISTRAL.named(&["small3.1", "small3.2", "small-3.1", "small-3.2"]), nine_character_ids),
 
+    (OTHERS.named(&["deepseek-v4", "deepseek-reasoner"]), |it, format| it.rules.needs_reasoning = format == Format::Chat),
     (OTHERS.named(&["amazon.nova"]), |it, _| it.cache_points = CachePoints::AwayFromTools),
     (OTHERS.named(&["amazon.", "meta.", "cohere.", "ai21.", "writer."]), |it, _| it.rules.refuses_opening_reply = true),
     (MISTRAL.named(&["pixtral"]), |it, _| it.rules.refuses_opening_reply = true),

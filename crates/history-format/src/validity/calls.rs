@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 use history_core::Role;
 use twox_hash::XxHash3_128;
 
-use super::pairing::pair_up;
+use super::pairing::{Pair, Reply, pair_up};
 use super::{Flaw, Review};
-use crate::item::{Item, Kind};
+use crate::Format;
+use crate::item::{Block, Item, Kind};
 use crate::json::{Json, excerpt, quote};
 use crate::model::Pattern;
 
@@ -22,7 +23,9 @@ pub(super) fn review_message(review: &mut Review<'_>, at: usize) {
                 }
             }
             // It gets the same new name as its call, so the two still match.
-            Kind::Result { name, .. } => review_name(review, at, *name),
+            Kind::Result { id, name, .. } if id.is_null() || !name.is_empty() => {
+                review_name(review, at, *name)
+            }
             _ => {}
         }
     }
@@ -55,10 +58,7 @@ fn review_arguments(review: &mut Review<'_>, at: usize, arguments: Json<'_>) {
 pub(super) fn review_ids(review: &mut Review<'_>) {
     let layout = review.format.layout();
     let Some(pattern) = layout.call_id.or(review.rules.call_id) else { return };
-    let flagged = review.flags.len();
-    let (pairs, replies) = pair_up(review);
-    // The stage before has reported what pairing finds.
-    review.flags.truncate(flagged);
+    let (pairs, replies) = pairs_without_flags(review);
     for reply in replies {
         let (mut taken, mut uses) = (HashSet::new(), HashMap::new());
         for pair in pairs[reply.pairs].iter().filter(|pair| !pair.call.id.is_null()) {
@@ -87,6 +87,43 @@ pub(super) fn review_ids(review: &mut Review<'_>) {
                 .fix("renamed it", changes);
         }
     }
+}
+
+/// Gives the name of its call to a result that has the call's id and no name. Gemini requires one.
+pub(super) fn review_result_names(review: &mut Review<'_>) {
+    let (items, dialect) = (review.items, review.format.dialect());
+    let named = |block: &Block<'_>, tool: Json<'_>| match block.kind {
+        Kind::Result { id, name, .. } if !id.is_null() && name.is_empty() => match name.is_null() {
+            true => dialect.name_result(&block.json.object(), tool),
+            false => Some(block.json.splice(name, tool.0)),
+        },
+        _ => None,
+    };
+    let may_need_name = |block: &Block<'_>| {
+        matches!(block.kind, Kind::Result { name, .. }
+            if name.is_empty() && (name.is_string() || review.format == Format::Gemini))
+    };
+    if !items.iter().flat_map(|item| &item.blocks).any(may_need_name) {
+        return;
+    }
+    for pair in pairs_without_flags(review).0.iter().filter(|it| !it.call.name.is_empty()) {
+        let Some((at, index)) = pair.result else { continue };
+        let block = &items[at].blocks[index];
+        if let Some(json) = named(block, pair.call.name) {
+            let change = review.replace(at, block.json, json);
+            review
+                .flag(at, Flaw::BadToolName, "a result does not name its tool")
+                .fix("gave it the name of its call", [change]);
+        }
+    }
+}
+
+/// An earlier stage has reported what pairing finds.
+fn pairs_without_flags<'a>(review: &mut Review<'a>) -> (Vec<Pair<'a>>, Vec<Reply>) {
+    let flagged = review.flags.len();
+    let paired = pair_up(review);
+    review.flags.truncate(flagged);
+    paired
 }
 
 /// Gemini wants the first call of each step signed, but only since the user last spoke.

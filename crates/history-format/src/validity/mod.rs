@@ -52,10 +52,11 @@ pub fn check(codec: &Codec, request: &Request, messages: &[Message]) -> Vec<Find
 }
 
 /// Each stage's fixes may assume that the stages before it found nothing to fix.
-const STAGES: [fn(&mut Review<'_>); 6] = [
+const STAGES: [fn(&mut Review<'_>); 7] = [
     review_messages,
     pairing::review,
     calls::review_ids,
+    calls::review_result_names,
     review_order,
     turns::review,
     markers::review,

@@ -93,8 +93,9 @@ impl Codec {
         let lacks_opener = format.may_gain_opener()
             && first.is_some_and(|message| message.role != Role::User)
             && !format.dialect().continues(&request.object());
-        let has_setting = || messages.iter().any(|message| format.is_setting(message));
-        if !(rules.alternates || lacks_opener || has_setting()) {
+        let has_system =
+            || messages.iter().any(|it| format.is_setting(it) || format.bridges_system_message(it));
+        if !(rules.alternates || lacks_opener || has_system()) {
             return messages;
         }
         let mut needs = needs(format, rules, &read(format, messages.iter())).into_iter().peekable();

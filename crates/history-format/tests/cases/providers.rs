@@ -12,7 +12,7 @@ fn thinking_is_bound_from_claude_5_1() {
     for (model, expected) in [
         ("claude-3-7-sonnet-20250219", ThinkingBinding::Free),
         ("claude-fable-5-20260601", ThinkingBinding::Free),
-        ("claude-mythos-5-1", ThinkingBinding::Free),
+        ("claude-mythos-5-1", ThinkingBinding::Bound),
         ("us.anthropic.claude-fable-5-1-v1:0", ThinkingBinding::Bound),
         ("claude-opus-5.5", ThinkingBinding::Bound),
         ("my-deployment", ThinkingBinding::Unknown),

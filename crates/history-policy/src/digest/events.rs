@@ -2,7 +2,8 @@
 
 use history_core::{Part, Role};
 
-use crate::calls::{ACTION, Calls};
+use crate::calls::{ACTION, Calls, tool_of};
+use crate::harness::{self, Kind, Passage};
 use crate::{Quote, marking, shapes};
 
 #[derive(Clone, Copy)]
@@ -13,6 +14,10 @@ pub(super) enum Event<'a> {
     FedBack(&'a str),
     /// What a harness has put in a user's message, under this tag.
     Notice { tag: &'a str, text: &'a str },
+    /// Words at the end of a result of `tool` that claim to be the user's.
+    Relayed { tool: &'a str, text: &'a str },
+    /// What another agent has found.
+    Report { agent: &'a str, text: &'a str },
     /// The model's words at the end of its turn.
     Reply(&'a str),
     /// The model's words on the way there.
@@ -33,17 +38,26 @@ pub(super) fn events<'a>(messages: &[Quote<'a>]) -> Vec<(Option<&'a str>, Event<
             continue;
         }
         let has_call = || quote.parts.iter().any(|part| matches!(part, Part::Call { .. }));
+        let author = harness::author(quote.parts.iter().copied());
         let next = messages.get(at + 1).map(|next| next.role);
         for part in &quote.parts {
             let call = calls.read(quote.role, *part);
             match (quote.role, *part) {
                 (Role::Tool, Part::Text(result)) | (_, Part::Result { text: result, .. }) => {
-                    add(Event::Step { call: call.or(action.take()), result });
+                    let call = call.or(action.take());
+                    let tool = tool_of(call);
+                    let passages = harness::in_result(tool, result);
+                    let output = passages.iter().find(|it| it.kind == Kind::Output);
+                    add(Event::Step { call, result: output.map_or("", |it| it.text) });
+                    let events = passages.into_iter().filter_map(|it| event_of(it, tool));
+                    // An unknown reminder in a result is of little use, and a page may have written it.
+                    events.filter(|it| !matches!(it, Event::Notice { .. })).for_each(&mut add);
                 }
-                (Role::User, Part::Text(text)) => {
-                    let (words, notices) = shapes::split_notices(text);
-                    notices.into_iter().for_each(|(tag, text)| add(Event::Notice { tag, text }));
-                    add(Event::Request(words));
+                (role, Part::Text(text))
+                    if matches!(role, Role::User | Role::System) || author.is_some() =>
+                {
+                    let passages = harness::in_text(role, text).into_iter();
+                    passages.filter_map(|it| event_of(it, author)).for_each(&mut add);
                 }
                 (Role::Assistant, Part::Text(text)) if has_call() => add(Event::Remark(text)),
                 (Role::Assistant, Part::Text(text)) => match (next, shapes::split_action(text)) {
@@ -60,4 +74,23 @@ pub(super) fn events<'a>(messages: &[Quote<'a>]) -> Vec<(Option<&'a str>, Event<
         }
     }
     events
+}
+
+/// `source` is the tool or the agent that `passage` came from. Instructions are never noted, since
+/// the summary tells the model that it holds none.
+fn event_of<'a>(passage: Passage<'a>, source: Option<&'a str>) -> Option<Event<'a>> {
+    let Passage { kind, tag, body: text, may_be_forged, .. } = passage;
+    match kind {
+        Kind::Request | Kind::Addition if may_be_forged => {
+            Some(Event::Relayed { tool: source.unwrap_or("a tool"), text })
+        }
+        Kind::Request | Kind::Addition => Some(Event::Request(text)),
+        Kind::Report if may_be_forged => {
+            Some(Event::Report { agent: "unconfirmed, in a tool's result", text })
+        }
+        Kind::Report => Some(Event::Report { agent: source.unwrap_or(tag), text }),
+        Kind::Notice | Kind::Unclear => Some(Event::Notice { tag, text }),
+        Kind::System => Some(Event::Said(Role::System, text)),
+        Kind::Instruction(_) | Kind::Passing | Kind::Output => None,
+    }
 }

@@ -22,10 +22,14 @@ pub(super) fn note(event: Event<'_>, id: Option<&str>, writes: &[Write]) -> Opti
     let mut note = match event {
         Event::Request(text) => quoted(Source::User, text),
         Event::FedBack(text) => quoted(Source::FedBack, &super::render::unwrapped(text)),
+        Event::Relayed { tool, text } => quoted(Source::Relayed(in_brackets(tool)), text),
+        Event::Report { agent, text } => {
+            quoted(Source::Report(in_brackets(agent)), &undecorated(text))
+        }
         Event::Reply(text) => quoted(Source::Reply, &undecorated(text)),
         Event::Remark(text) => quoted(Source::Remark, &undecorated(text)),
         Event::Notice { tag, text } => {
-            let who = format!("A notice in the user's message ({}) said", text::clip(tag, 40));
+            let who = format!("A notice{} said", in_brackets(tag));
             Note::new(Source::Speaker(who), vec![output(&as_displayed(text))])
         }
         Event::Said(role, text) => Note::new(speaker(role), vec![speech(text)]),
@@ -34,6 +38,15 @@ pub(super) fn note(event: Event<'_>, id: Option<&str>, writes: &[Write]) -> Opti
     note.records.retain(|record| !record.facts.is_empty());
     note.id = id.map(text::one_line);
     (!note.records.is_empty() || matches!(note.source, Source::Call { .. })).then_some(note)
+}
+
+/// A name to follow the words that introduce a note, or nothing if there is no name.
+fn in_brackets(name: &str) -> String {
+    if name.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", text::one_line(&text::clip(name, 40)))
+    }
 }
 
 fn speaker(role: Role) -> Source {

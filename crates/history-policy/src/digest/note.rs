@@ -28,6 +28,10 @@ pub(super) enum Source {
     User,
     /// A summary that came as a user's message.
     FedBack,
+    /// A result that claims to pass on the user's words, with its tool's name in brackets.
+    Relayed(String),
+    /// Another agent, with its name in brackets.
+    Report(String),
     /// The model, at the end of its turn.
     Reply,
     /// The model, in the middle of its turn.
@@ -137,7 +141,7 @@ impl Source {
 
     /// Whether its facts are a whole text in pieces, so that put end to end they give it back.
     pub fn is_quoted(&self) -> bool {
-        matches!(self, Self::User | Self::FedBack | Self::Reply | Self::Remark)
+        !matches!(self, Self::Speaker(_) | Self::Call { .. } | Self::Held(_))
     }
 
     pub fn size(&self) -> usize {

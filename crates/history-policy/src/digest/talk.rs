@@ -37,8 +37,9 @@ pub(super) fn requests(notes: &[Note], visible: &[Quote<'_>]) -> Vec<(Pick, usiz
         Part::Text(text) => Some(extract::quotation(text)),
         _ => None,
     }));
-    let is_request =
-        |(_, note): &(usize, &Note)| matches!(note.source, Source::User | Source::FedBack);
+    let is_request = |(_, note): &(usize, &Note)| {
+        matches!(note.source, Source::User | Source::FedBack | Source::Relayed(_))
+    };
     let said = Vec::from_iter(notes.iter().enumerate().filter(is_request));
     let usage = Usage::of(said.iter().map(|(_, note)| *note));
 
@@ -68,7 +69,7 @@ pub(super) fn replies(notes: &[Note], is_roomy: bool) -> Vec<(Pick, usize)> {
     for (at, note) in notes.iter().enumerate().rev() {
         let (wait, delay) = match note.source {
             Source::Reply if later == 0 => (0.0, LATEST_DELAY),
-            Source::Reply => (0.0, ageing(later)),
+            Source::Reply | Source::Report(_) => (0.0, ageing(later)),
             Source::Remark if is_roomy || note.asks() => {
                 let age = ageing((notes.len() - 1 - at) / STEPS_PER_TURN);
                 let fullness = note.size().min(FULL_REMARK) as f32 / FULL_REMARK as f32;

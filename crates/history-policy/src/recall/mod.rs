@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use history_core::{Budget, Edit, Editor, MessageLike, Part};
 
 use crate::view::Applied;
-use crate::{Policy, View, is_request, marking, secrets, shapes, text};
+use crate::{Policy, View, harness, is_request, marking, secrets, text};
 use passages::Passage;
 use rank::Query;
 
@@ -100,7 +100,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     ) -> Option<Passages> {
         let settings = self.recall.filter(|_| self.may_recall(view))?;
         let said = |part| {
-            if let Part::Text(text) = part { Some(shapes::split_notices(text).0) } else { None }
+            if let Part::Text(text) = part { Some(harness::persons_words(text)) } else { None }
         };
         let request = Vec::from_iter(view.newest()?.parts().filter_map(said)).join("\n");
         let query = Query::new(&request, archive, HashSet::from_iter(archive.shown(view))).await?;

@@ -3,7 +3,7 @@
 use history_core::{Budget, Editor, MessageLike, Part, Role};
 
 use super::Archive;
-use crate::{Policy, View, shapes, shrink::as_displayed, text};
+use crate::{Policy, View, harness, shrink::as_displayed, text};
 
 /// A passage ends at the first break after this many bytes.
 const LENGTH: usize = 320;
@@ -52,7 +52,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         let mut passages = Vec::new();
         for part in message.parts() {
             let (source, text) = match (message.role(), part) {
-                (Role::User, Part::Text(text)) => ("User said", shapes::split_notices(text).0),
+                (Role::User, Part::Text(text)) => ("User said", &*harness::persons_words(text)),
                 (Role::Assistant, Part::Text(text)) => ("Assistant said", text),
                 (_, Part::Result { text, .. }) => ("A tool returned", text),
                 _ => continue,

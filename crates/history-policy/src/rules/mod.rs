@@ -6,16 +6,22 @@ mod start;
 
 use history_core::{MessageLike, Part, Role};
 
+use crate::harness::{self, Passage};
 pub use pairs::KeepPairs;
 pub use pins::{PinCompaction, PinFirstUser, PinId, PinIf, PinLatestUser, PinSystem, PinTool};
 pub use start::StartOnUser;
 
 /// Whether a user asks for something in `message`: it is theirs, it is not one of our summaries,
-/// and it holds more than tool results.
+/// and it holds more than tools' results and what an agent's harness adds.
 pub fn is_request(message: &impl MessageLike) -> bool {
+    let is_persons = |part| match part {
+        Part::Text(text) => harness::in_text(Role::User, text).iter().any(Passage::may_be_persons),
+        Part::Result { .. } | Part::LoadedTool(_) => false,
+        _ => true,
+    };
     message.role() == Role::User
         && !crate::is_summary(message)
-        && (!has_result(message) || !message.parts().all(is_result))
+        && (message.parts().next().is_none() || message.parts().any(is_persons))
 }
 
 pub(crate) fn has_result(message: &impl MessageLike) -> bool {

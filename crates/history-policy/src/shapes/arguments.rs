@@ -14,6 +14,35 @@ pub(crate) fn files(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Whether a call may return a file's contents, which a later edit would have to quote exactly. In
+/// doubt it may. A result with no known call may too.
+pub(crate) fn may_print_a_file(call: Option<(&str, &str)>) -> bool {
+    const READERS: [&str; 25] = [
+        "read", "view", "open", "show", "file", "files", "path", "filename", "filepath", "cat",
+        "bat", "head", "tail", "less", "more", "nl", "sed", "awk", "grep", "rg", "git", "diff",
+        "jq", "type", "content",
+    ];
+    let Some((tool, arguments)) = call else { return true };
+    let is_reader = |word: &str| READERS.iter().any(|it| it.eq_ignore_ascii_case(word));
+    let mut words =
+        [tool, arguments].into_iter().flat_map(|it| it.split(|c: char| !c.is_alphabetic()));
+    let in_camel_case =
+        ["File", "Path"].iter().any(|it| tool.contains(it) || arguments.contains(it));
+    words.any(is_reader)
+        || in_camel_case
+        || files(arguments).next().is_some()
+        || arguments.contains("\".")
+}
+
+/// Whether a call runs a program, which can print anything.
+pub(crate) fn runs_a_command((tool, arguments): (&str, &str)) -> bool {
+    const WORDS: [&str; 8] =
+        ["command", "cmd", "shell", "bash", "exec", "script", "terminal", "action"];
+    let tool = tool.to_ascii_lowercase();
+    let is_key = |word| arguments.contains(&format!("\"{word}\""));
+    WORDS.iter().any(|word| tool.contains(word) || is_key(word))
+}
+
 /// The steps of a plan, if `arguments` has one: a list of objects, each with a text and a state.
 pub(crate) fn plan(arguments: &str) -> Option<Vec<String>> {
     const STATES: [&str; 4] = ["status", "state", "done", "completed"];

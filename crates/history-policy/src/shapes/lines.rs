@@ -30,6 +30,22 @@ pub(crate) fn is_failure(line: &str) -> bool {
     (says_so && !is_code) || IN_JSON.iter().any(|it| line.contains(it))
 }
 
+/// Whether `line` starts with a place in a source file, as a compiler's or a linter's message does:
+/// `biz.go:41:9:`, `app.py:7:` or `App.cs(12,5):`.
+pub(crate) fn is_diagnostic(line: &str) -> bool {
+    let place = line.split_whitespace().find(|word| *word != "-->").unwrap_or_default();
+    let Some((path, numbers)) = place.rsplit_once('.') else { return false };
+    let numbers = numbers.strip_prefix(|c: char| c.is_ascii_alphabetic()).unwrap_or_default();
+    let numbers =
+        numbers.trim_start_matches(|c: char| c.is_ascii_alphanumeric()).strip_prefix([':', '(']);
+    !path.contains("://")
+        && numbers.is_some_and(|it| {
+            it.starts_with(|c: char| c.is_ascii_digit())
+                && it.contains(':')
+                && it.chars().all(|c| c.is_ascii_digit() || ":,)".contains(c))
+        })
+}
+
 /// Whether a result opens by saying that its call was not carried out.
 pub(crate) fn is_refusal(result: &str) -> bool {
     let first = result.trim_start().lines().next().unwrap_or_default();

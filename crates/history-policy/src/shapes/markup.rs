@@ -3,20 +3,6 @@
 /// As the Latin, the East Asian and the Arabic scripts write them.
 pub(crate) const QUESTION_MARKS: [char; 3] = ['?', '？', '؟'];
 
-/// The last words of the tags in which harnesses wrap what the user really said.
-const USERS_OWN: [&str; 10] = [
-    "task",
-    "query",
-    "request",
-    "question",
-    "answer",
-    "feedback",
-    "prompt",
-    "description",
-    "input",
-    "instructions",
-];
-
 /// Splits a reply into what it says and the code block or element that it ends with. That is how
 /// an agent acts that does not call tools.
 pub(crate) fn split_action(reply: &str) -> Option<(&str, &str)> {
@@ -28,10 +14,15 @@ pub(crate) fn split_action(reply: &str) -> Option<(&str, &str)> {
             open.rfind("\n```").map(|at| at + 1).or(open.starts_with("```").then_some(0))?;
         return Some((&reply[..start], open[start..].split_once('\n')?.1.trim_end()));
     }
-    let name = reply.strip_suffix('>')?.rsplit_once("</")?.1;
-    let opens = |(at, tag): &(usize, &str)| reply[at + tag.len()..].starts_with(['>', ' ']);
-    let (start, _) = reply.rmatch_indices(&format!("<{name}")).find(opens)?;
-    Some(reply.split_at(start))
+    last_element(reply)
+}
+
+/// Splits `text` ahead of the element that it ends with.
+pub(crate) fn last_element(text: &str) -> Option<(&str, &str)> {
+    let name = text.strip_suffix('>')?.rsplit_once("</")?.1;
+    let opens = |(at, tag): &(usize, &str)| text[at + tag.len()..].starts_with(['>', ' ']);
+    let (start, _) = text.rmatch_indices(&format!("<{name}")).find(opens)?;
+    Some(text.split_at(start))
 }
 
 /// Whether `text` opens as a program writes: with an element or a label that calls it output.
@@ -61,42 +52,20 @@ pub(crate) fn opens_like_output(text: &str) -> bool {
 }
 
 /// A person who pastes output tends to go on to ask about it.
-pub(crate) fn ends_with_question(text: &str) -> bool {
+fn ends_with_question(text: &str) -> bool {
     text.trim_end().ends_with(QUESTION_MARKS)
 }
 
-/// Splits a user's message into their own words and the elements, by name and content, that a
-/// harness has put around those or sent in their place.
-pub(crate) fn split_notices(text: &str) -> (&str, Vec<(&str, &str)>) {
-    // Markup that a person pastes has names of one word, and a harness's have several.
-    let is_notice = |name: &str| name.contains(['-', '_']) && !is_users_own(name);
-    let (mut words, mut notices) = (text.trim(), Vec::new());
-    while let Some((name, content, rest)) = element(words).filter(|(name, ..)| is_notice(name)) {
-        notices.push((name, content));
-        words = rest.trim_start();
-    }
-    while let Some((before, last)) = words.ends_with('>').then(|| split_action(words)).flatten()
-        && let Some((name, content, _)) = element(last).filter(|(name, ..)| is_notice(name))
-        && before.ends_with('\n')
-    {
-        notices.push((name, content));
-        words = before.trim_end();
-    }
-    (if notices.is_empty() { text } else { words }, notices)
-}
-
-fn is_users_own(tag: &str) -> bool {
-    let last = tag.rsplit(['-', '_']).next().unwrap_or(tag);
-    USERS_OWN.contains(&last)
-        || tag.replace('-', "_") == "user_message"
-        || tag == "earlier_messages"
-}
-
 /// The name and the content of the element that `text` starts with, and what follows it.
-fn element(text: &str) -> Option<(&str, &str, &str)> {
+pub(crate) fn element(text: &str) -> Option<(&str, &str, &str)> {
     let (tag, rest) = text.strip_prefix('<')?.split_once('>')?;
     let name = tag.split(' ').next()?;
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-    let (content, rest) = rest.split_once(&format!("</{name}>")).filter(|_| is_name)?;
+    if !is_name {
+        return None;
+    }
+    // Codex has a tag of two words, which it repeats in full at the end.
+    let until = |close: &str| rest.split_once(&format!("</{close}>"));
+    let (content, rest) = until(name).or_else(|| until(tag))?;
     Some((name, content.trim(), rest))
 }

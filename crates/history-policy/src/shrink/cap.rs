@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use history_core::MessageLike;
 
 use super::shortened;
-use crate::{Entry, Reducer, text};
+use crate::{Entry, Reducer, results::texts, shapes, text};
 
 /// As a result enters, shortens it if it passes a cap. Its ends and its failures stay, and a
 /// marker says what was cut and how to get it.
@@ -24,8 +24,8 @@ pub struct CapResults {
 }
 
 impl CapResults {
-    /// The cap is a quarter of the budget's `max`, but at least 10,000 tokens and at most 25,000.
-    /// A result below that is usually one that the model asked for in full.
+    /// The cap is half of the budget's `max`, but at least 10,000 tokens. A file may take more if
+    /// the prompt has room for it, or if the model reads it again after it was cut.
     pub fn new() -> Self {
         Self::default()
     }
@@ -52,17 +52,30 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for CapResults {
     }
 
     fn on_entry(&self, entry: &mut Entry<'_, M>) {
-        let cap = self.tokens.unwrap_or((entry.budget().max() / 4).clamp(10_000, 25_000));
+        let cap = self.tokens.unwrap_or((entry.budget().max() / 2).max(10_000));
         if entry.message().tokens() <= cap {
             return;
         }
-        entry.rewrite_results("capped", |entry, text, call| {
-            let is_exempt = call.is_some_and(|(name, _)| self.exempt.contains(name));
+        entry.rewrite_results("capped", |entry, result| {
+            if result.call.is_some_and(|(name, _)| self.exempt.contains(name)) {
+                return Vec::new();
+            }
+            let (text, id) = (result.output, entry.citation());
+            let is_file = self.tokens.is_none() && shapes::may_print_a_file(result.call);
             let tokens = entry.count(text);
-            let shorten = |bytes| shortened(text, bytes, entry.citation());
-            (!is_exempt && tokens > cap).then(|| {
-                text::scaled_to_fit(text.len(), tokens, cap, shorten, |it| entry.count(it))
-            })
+            if tokens <= cap || is_file && tokens <= room_for_file(entry, text) {
+                return Vec::new();
+            }
+            let measure = |bytes| entry.count(&shortened(text, bytes, id));
+            result.shortened(text::scaled_to_fit(text.len(), tokens, cap, measure), id)
         });
     }
+}
+
+/// A file that is read a second time is surely needed, so other messages may leave for it.
+fn room_for_file<M: MessageLike>(entry: &Entry<'_, M>, file: &str) -> u64 {
+    let cut = entry.view().slots.iter().filter(|slot| !slot.is_as_given());
+    let was_cut = cut.flat_map(|slot| texts(&*slot.original)).any(|text| text.starts_with(file));
+    let room = entry.budget().max().saturating_sub(entry.budget().reserved());
+    if was_cut { room } else { room.saturating_sub(entry.view().tokens()) }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::shapes::{is_failure, verdict};
+use crate::shapes::{is_diagnostic, is_failure, verdict};
 
 /// The lines before and after a failure that go with it, since they say where and why.
 const BEFORE: usize = 1;
@@ -27,27 +27,24 @@ pub(crate) fn shortened(text: &str, bytes: usize, id: Option<&str>) -> String {
             *end += line.len();
             Some(*end - line.len()..*end)
         }));
-    let usual = usual_verdict(text).map(|(word, _)| word);
-    let stands_out = |at: &usize| {
-        let line = &text[lines[*at].clone()];
-        match verdict(line) {
-            Some(word) if Some(word) == usual => false,
-            other => is_failure(line) || (other.is_some() && usual.is_some()),
-        }
-    };
     let (mut kept, mut room) = (Vec::<Range<usize>>::new(), bytes / 2);
-    for at in (0..lines.len()).filter(stands_out) {
-        let done = kept.last().map_or(0, |last| last.end);
-        let start = lines[at.saturating_sub(BEFORE)].start.max(done);
-        let start =
-            if lines[at].start > start + LONGEST_FAILURE / 2 { lines[at].start } else { start };
-        let end = lines[(at + AFTER).min(lines.len() - 1)].end;
-        let end = text.floor_char_boundary(end.min(start + LONGEST_FAILURE)).max(start);
+    let mut is_kept = vec![false; lines.len()];
+    for at in telling_lines(text, &lines) {
+        let far_before = at > 0 && lines[at - 1].len() > LONGEST_FAILURE / 2;
+        let around =
+            at.saturating_sub(if far_before { 0 } else { BEFORE })..lines.len().min(at + AFTER + 1);
+        let Some(first) = around.clone().find(|line| !is_kept[*line]) else { continue };
+        let start = lines[first].start;
+        let end = text.floor_char_boundary(lines[around.end - 1].end.min(start + LONGEST_FAILURE));
         // Each gap costs a marker.
-        let Some(left) = room.checked_sub(end - start + if start > done { 60 } else { 0 }) else {
+        let follows_kept = first == 0 || is_kept[first - 1];
+        let Some(left) = room.checked_sub(end - start + if follows_kept { 0 } else { 60 }) else {
             break;
         };
         room = left;
+        around
+            .filter(|line| lines[*line].end <= end || *line == first)
+            .for_each(|line| is_kept[line] = true);
         kept.push(start..end);
     }
 
@@ -78,6 +75,39 @@ pub(crate) fn shortened(text: &str, bytes: usize, id: Option<&str>) -> String {
         done = done.max(end);
     }
     short
+}
+
+/// The indexes of the `lines` that deserve a place, the most telling first: failures, then a
+/// compiler's messages, then lines that start unlike nearly all the others.
+fn telling_lines(text: &str, lines: &[Range<usize>]) -> Vec<usize> {
+    let matching = |is: &dyn Fn(&str) -> bool| {
+        Vec::from_iter((0..lines.len()).filter(|at| is(&text[lines[*at].clone()])))
+    };
+    let usual = usual_verdict(text).map(|(word, _)| word);
+    let mut telling = matching(&|line| match verdict(line) {
+        Some(word) if Some(word) == usual => false,
+        other => is_failure(line) || (other.is_some() && usual.is_some()),
+    });
+    // Where most lines name a place in a file, they are the hits of a search.
+    telling.extend(
+        Some(matching(&is_diagnostic))
+            .filter(|it| it.len() <= lines.len() / 3)
+            .into_iter()
+            .flatten(),
+    );
+
+    let first_word = |line: &str| {
+        line.split(|c: char| !c.is_alphabetic()).find(|it| !it.is_empty()).map(String::from)
+    };
+    let sample = lines.get(lines.len() / 4).and_then(|line| first_word(&text[line.clone()]));
+    let unlike = matching(&|line| first_word(line).is_some_and(|word| Some(word) != sample));
+    telling.extend(Some(unlike).filter(|it| it.len() <= lines.len() / 10).into_iter().flatten());
+    telling
+}
+
+/// Whether [`shortened`] has cut something out of `text`.
+pub(crate) fn has_gap(text: &str) -> bool {
+    markers(text).next().is_some()
 }
 
 /// JSON may be all on one line, and its objects then stand in for lines.

@@ -5,10 +5,11 @@ mod excerpt;
 mod output;
 mod repeats;
 mod stale;
+mod terminal;
 mod tidy;
 
 pub use {
     cap::CapResults, output::RecognizeOutput, repeats::PointToRepeats, stale::ClearStale,
     tidy::TidyResults,
 };
-pub(crate) use {excerpt::shortened, tidy::as_displayed};
+pub(crate) use {excerpt::shortened, stale::short_arguments, terminal::as_displayed};

@@ -2,9 +2,9 @@
 
 use history_core::{Edit, MessageLike, Part, Role};
 
-use crate::{Entry, Reducer, is_request, is_summary, shapes};
+use crate::{Entry, Reducer, is_summary, shapes};
 
-/// How many of the newest messages are searched for output that starts in the same way.
+/// How many of the newest messages are searched for a real tool call.
 const REACH: usize = 40;
 
 /// As a user's message enters, takes it as a tool's result if that is what it is. It is then not
@@ -32,8 +32,7 @@ impl RecognizeOutput {
     }
 
     /// Output is a message that follows a reply which ends in a code block or an element, and that
-    /// opens as a program would write it: with a tag or a label that calls it output, or with the
-    /// same line as two earlier ones.
+    /// opens as a program would write it: with a tag or a label that calls it output.
     pub fn by_shape() -> Self {
         Self { starts: None }
     }
@@ -48,7 +47,7 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for RecognizeOutput {
     fn on_entry(&self, entry: &mut Entry<'_, M>) {
         let message = entry.message();
         let Some(text) =
-            first_text(message).filter(|_| is_request(message) && !is_summary(message))
+            first_text(message).filter(|_| message.role() == Role::User && !is_summary(message))
         else {
             return;
         };
@@ -66,17 +65,7 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for RecognizeOutput {
 fn has_shape_of_output<M: MessageLike>(text: &str, earlier: &[&M]) -> bool {
     // An agent that can call tools has no need of this, so its user's words are safe from it.
     let calls = |it: &&M| it.parts().any(|part| matches!(part, Part::Call { .. }));
-    if !acts(earlier) || earlier.iter().any(calls) {
-        return false;
-    }
-    let opens_alike = |at: usize| {
-        first_text(earlier[at]).is_some_and(|other| opening(other).eq(opening(text)))
-            && acts(&earlier[at + 1..])
-    };
-    // To take a person's words for output is the worse mistake, so one repeat is not enough.
-    let is_routine = || (0..earlier.len()).filter(|at| opens_alike(*at)).nth(1).is_some();
-    shapes::opens_like_output(text)
-        || (text.contains('\n') && !shapes::ends_with_question(text) && is_routine())
+    acts(earlier) && !earlier.iter().any(calls) && shapes::opens_like_output(text)
 }
 
 /// Whether the reply that `earlier` starts with does something, in any of its messages.
@@ -84,11 +73,6 @@ fn acts<M: MessageLike>(earlier: &[&M]) -> bool {
     let reply = earlier.iter().take_while(|message| message.role() == Role::Assistant);
     let mut parts = reply.flat_map(|message| message.parts());
     parts.any(|part| matches!(part, Part::Text(text) if shapes::split_action(text).is_some()))
-}
-
-/// The first line without its numbers.
-fn opening(text: &str) -> impl Iterator<Item = char> {
-    text.chars().take_while(|c| *c != '\n').filter(|c| !c.is_ascii_digit())
 }
 
 fn first_text(message: &impl MessageLike) -> Option<&str> {

@@ -1,12 +1,14 @@
 //! Has the prompt hold a tool's output only once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use async_trait::async_trait;
 use history_core::{Edit, MessageLike};
 
+use super::excerpt::has_gap;
 use crate::calls::{describe, with_calls};
-use crate::{Draft, Entry, Reducer, clear::STUB, results::texts, shapes, text};
+use crate::harness::split_output;
+use crate::{Draft, Entry, Reducer, clear::STUB, results::texts, text, tool_result::ToolResult};
 
 const REPEATED: &str = "repeated";
 
@@ -19,8 +21,8 @@ const QUOTED: usize = 60;
 /// As a result enters, puts a pointer in the place of output that the prompt already has. Its
 /// first lines may differ, as a tool's own heading with a time does, and they stay.
 ///
-/// A pointer never dangles. At a compaction the newest copy gets its text back, and older results
-/// of the same tool on the same files are cleared instead if it has their lines.
+/// Only text that is the same to the byte counts, and never a copy that was cut. A pointer never
+/// dangles: at a compaction the newest copy gets its text back, and the older ones are cleared.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PointToRepeats;
 
@@ -31,29 +33,37 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for PointToRepeats {
     }
 
     fn on_entry(&self, entry: &mut Entry<'_, M>) {
-        entry.rewrite_results(REPEATED, |entry, text, _| {
-            (text.len() >= SHORTEST).then_some(())?;
-            // What lies further back than `max` will leave before this is sent.
-            let mut room = Some(entry.budget().max());
-            let earlier = entry.earlier().take_while(|message| {
-                room = room.and_then(|room| room.checked_sub(message.tokens().max(1)));
-                room.is_some()
-            });
-            let ((back, index), (heading, repeated)) =
-                earlier.enumerate().find_map(|(back, message)| {
-                    let found = |(index, it)| Some(((back, index), split_repeat(text, it)?));
-                    texts(message).enumerate().find_map(found)
-                })?;
-            Some(pointer(heading, repeated, entry.earlier_call(back, index)))
+        entry.rewrite_results(REPEATED, |entry, result| {
+            Vec::from_iter(pointer_for(entry, result).map(|pointer| result.replaced_by(&pointer)))
         });
     }
 
     async fn before_cut(&self, draft: &mut Draft<'_, M>) {
         draft.revert(REPEATED);
-        for (at, edit) in superseded(draft) {
-            draft.edit(at, edit, "superseded");
+        for (at, edits) in older_copies(draft) {
+            draft.edit_all(at, edits, REPEATED);
         }
     }
+}
+
+fn pointer_for<M: MessageLike>(entry: &Entry<'_, M>, result: &ToolResult<'_>) -> Option<String> {
+    if result.output.len() < SHORTEST || !result.is_plain() {
+        return None;
+    }
+    let (slots, mut room) = (&entry.view().slots, entry.budget().max());
+    for (at, slot) in slots.iter().enumerate().rev() {
+        // What lies further back than `max` will leave before this is sent.
+        room = room.checked_sub(slot.current.tokens().max(1))?;
+        for (index, earlier) in texts(&*slot.current).enumerate() {
+            if let Some((heading, repeated)) =
+                split_repeat(result.output, split_output(None, earlier).0)
+            {
+                let call = with_calls(&slots[..at], &*slot.current).get(index)?.1;
+                return Some(pointer(heading, repeated, call));
+            }
+        }
+    }
+    None
 }
 
 /// The lines of `text` that are its own and those that `earlier` ends with too, if they are many.
@@ -65,7 +75,8 @@ fn split_repeat<'a>(text: &'a str, earlier: &str) -> Option<(&'a str, &'a str)> 
         _ => differing + text.as_bytes()[differing..].iter().position(|it| *it == b'\n')? + 1,
     };
     let (heading, repeated) = text.split_at(start);
-    (repeated.len() >= SHORTEST.max(heading.len() * 2)).then_some((heading, repeated))
+    let is_worth_it = repeated.len() >= SHORTEST.max(heading.len() * 2);
+    (is_worth_it && !has_gap(earlier)).then_some((heading, repeated))
 }
 
 fn pointer(heading: &str, repeated: &str, call: Option<(&str, &str)>) -> String {
@@ -76,39 +87,39 @@ fn pointer(heading: &str, repeated: &str, call: Option<(&str, &str)>) -> String 
     )
 }
 
-/// Stubs for the results that later ones on the same subject repeat all but a few lines of, as a
-/// file does that is read again. Only those are looked at that are new enough to stay.
-fn superseded<M: MessageLike>(draft: &Draft<'_, M>) -> Vec<(usize, Edit)> {
-    let (mut seen, mut stubs, mut tokens) = (HashMap::<_, HashSet<_>>::new(), Vec::new(), 0_u64);
+/// For each message, the stubs of its results that a later result repeats. Only the messages that
+/// are new enough to stay are looked at.
+fn older_copies<M: MessageLike>(draft: &Draft<'_, M>) -> Vec<(usize, Vec<Edit>)> {
+    // Copies end alike, so each is found by its last bytes.
+    let mut later = HashMap::<&[u8], ToolResult<'_>>::new();
+    let (mut stubs, mut tokens) = (Vec::new(), 0_u64);
     for (at, message) in draft.messages().enumerate().rev() {
-        let before = stubs.len();
-        let results = with_calls(&draft.view.slots[..at], message).into_iter().enumerate().rev();
-        for (index, (text, call)) in results {
-            let Some(call) = call else { continue };
-            let later = seen.entry(subject(call)).or_default();
-            let lines = || text.lines().map(|line| shapes::unnumbered(line).1);
-            let new: usize = lines().filter(|line| !later.contains(line)).map(str::len).sum();
-            if text.len() >= SHORTEST && new <= text.len() / 20 {
-                let source = draft.citation(message).map(|id| format!("; message {id}"));
-                let text =
-                    format!("{STUB}a later result replaces this{}]", source.unwrap_or_default());
-                stubs.push((at, Edit::ReplaceResult { index, text }));
-            } else {
-                later.extend(lines());
-            }
+        let mut edits = Vec::new();
+        for result in
+            ToolResult::all_in(&draft.view.slots[..at], message, draft.editor).into_iter().rev()
+        {
+            let start = result.output.len().checked_sub(SHORTEST).filter(|_| result.is_plain());
+            let Some(end) = start.map(|start| &result.output.as_bytes()[start..]) else { continue };
+            let copy = later
+                .get(end)
+                .and_then(|it| Some((split_repeat(result.output, it.output)?, it.call)));
+            let Some(((heading, repeated), call)) = copy else {
+                later.entry(end).or_insert(result);
+                continue;
+            };
+            let source =
+                draft.citation(message).map(|id| format!("; message {id}")).unwrap_or_default();
+            let (lines, call) = (repeated.lines().count(), describe(call));
+            let stub = format!(
+                "{heading}{STUB}the same {lines} lines end a later result, that of {call}{source}]"
+            );
+            edits.push(result.replaced_by(&stub));
         }
-        tokens = tokens.saturating_add(if stubs.len() > before { 16 } else { message.tokens() });
+        tokens = tokens.saturating_add(if edits.is_empty() { message.tokens() } else { 16 });
+        stubs.push((at, edits));
         if tokens > draft.budget().target() {
             break;
         }
     }
     stubs
-}
-
-/// A call's tool with the paths that it names, or else with all its arguments. Two files may differ
-/// in one line, and that line may be what the model is after.
-fn subject<'a>((tool, arguments): (&'a str, &'a str)) -> (&'a str, Vec<&'a str>) {
-    let words = arguments.split(|c: char| c.is_whitespace() || "\"',".contains(c));
-    let paths = Vec::from_iter(words.filter(|word| shapes::files(word).next().is_some()));
-    (tool, if paths.is_empty() { vec![arguments] } else { paths })
 }

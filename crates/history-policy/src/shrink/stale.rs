@@ -63,13 +63,17 @@ fn finished_writes<M: MessageLike>(draft: &Draft<'_, M>) -> Vec<(usize, Edit)> {
         let is_too_large = message.tokens() > draft.budget().target();
         for (index, arguments) in calls.enumerate() {
             if is_too_large || !Write::all_in(arguments).is_empty() {
-                let arguments =
-                    with_strings_replaced(arguments, |it| glimpse(it, draft.citation(message)));
+                let arguments = short_arguments(arguments, draft.citation(message));
                 edits.push((at, Edit::ReplaceArguments { index, arguments }));
             }
         }
     }
     edits
+}
+
+/// `arguments` with only the start of each long string. `id` is that of their message, if it is cited.
+pub(crate) fn short_arguments(arguments: &str, id: Option<&str>) -> String {
+    with_strings_replaced(arguments, |it| glimpse(it, id))
 }
 
 /// The model must not take the marker for what it sent, nor for a way to write a call.

@@ -131,7 +131,9 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
             })
         });
         // The requests that stay, each with how many of the messages that leave came before it.
-        let requests = draft.messages().enumerate().filter(|(_, message)| is_request(*message));
+        let requests = draft.messages().enumerate();
+        let requests =
+            requests.filter(|(at, it)| is_request(*it) && !draft.view.slots[*at].is_noted);
         let held = requests.map(|(at, _)| (draft.gone_before(at), &kept[at]));
         let held = Vec::from_iter(held.take_while(|(before, _)| *before < gone.len()));
 

@@ -9,7 +9,7 @@ use crate::text;
 
 /// Checkpoints store this, so a change of shape needs a new version and a way from the old.
 /// Theirs must rise with it, or an older release would take this for text and overwrite it.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct State {
@@ -26,7 +26,7 @@ impl Default for State {
 
 impl State {
     pub fn read(stored: &str) -> Option<Self> {
-        // All that version 2 added has a default.
+        // Later versions only add fields that have a default, and kinds of note.
         let state = serde_json::from_str(stored)
             .ok()
             .filter(|it: &Self| (1..=VERSION).contains(&it.version))?;

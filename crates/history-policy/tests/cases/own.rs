@@ -227,7 +227,7 @@ fn prose_leaves_a_third_of_the_summary_to_the_notes() {
 fn a_checkpoint_of_a_newer_form_is_refused() {
     let json = serde_json::to_string(&View::from_iter([filler(1)]).checkpoint()).unwrap();
     assert_eq!(json, r#"{"version":"1","pushed":1,"kept":[{"position":0}],"summary":null}"#);
-    assert!(serde_json::from_str::<Checkpoint>(&json.replace(r#""1""#, r#""3""#)).is_err());
+    assert!(serde_json::from_str::<Checkpoint>(&json.replace(r#""1""#, r#""4""#)).is_err());
 }
 
 #[test]

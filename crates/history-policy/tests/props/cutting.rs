@@ -52,7 +52,7 @@ proptest! {
             let before: Vec<Message> = window.iter().cloned().chain([message.clone()]).collect();
             let intact = before.iter().zip(0..).take_while(|(m, at)| m.id == Some(at.to_string())).count();
             let over = model::tokens(&before) + budget.reserved() > budget.max();
-            let plan = if over { rules.cut(&before, intact, budget) } else { rules.plan(&before, budget) };
+            let plan = if over { rules.cut(&before, intact, &[], budget) } else { rules.plan(&before, budget) };
             window.push(message);
             prop_assert!(window.iter().eq(plan.apply(&before)));
             prop_assert_eq!((window.tokens(), window.over_by()), (plan.tokens(), plan.over_by()));

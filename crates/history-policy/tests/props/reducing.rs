@@ -91,7 +91,9 @@ proptest! {
                 let intact = others.iter().zip(0..).take_while(|(m, at)| m.id == Some(at.to_string())).count();
                 // Shortening follows the cut, and changes what a pin by size would hold.
                 let has_other_pins = shorten && settings.every.is_some() && others.iter().any(|m| !history.contains(m));
-                prop_assert!(has_other_pins || settings.rules().cut(&others, intact, budget).gone().count() == 0);
+                // A policy that summarizes also keeps the later system messages.
+                let held = Vec::from_iter((0..others.len()).filter(|at| policy.summarizes() && others[*at].role == Role::System));
+                prop_assert!(has_other_pins || settings.rules().cut(&others, intact, &held, budget).gone().count() == 0);
             }
 
             // Valid and ordered

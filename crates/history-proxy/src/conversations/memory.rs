@@ -134,6 +134,18 @@ impl Memory {
         claim
     }
 
+    /// A branch of the conversation that shares most of `trail`, for one request. It is not remembered.
+    pub fn branch(&self, scope: Scope, trail: &Trail) -> Claim {
+        let candidates = self.entries.iter().filter(|it| it.scope == scope);
+        let overlaps = candidates.map(|entry| (entry.trail.overlap(trail), &entry.seat));
+        let best = overlaps
+            .max_by_key(|(known, _)| *known)
+            .filter(|(known, _)| trail.has_reply_within(*known));
+        let (known, parent) =
+            best.map_or((0, None), |(known, seat)| (known, Some(Arc::clone(seat))));
+        Claim { seat: Arc::default(), parent, known, conversation: 0 }
+    }
+
     fn remove(&mut self, index: usize) -> Option<Entry> {
         self.entries.remove(index).inspect(|entry| self.bytes -= entry.bytes)
     }

@@ -12,8 +12,8 @@ const CREDENTIALS: [&str; 8] =
 pub(crate) struct Scope([u8; 32]);
 
 impl Scope {
-    /// That of the credentials in a request's headers and query, at its host and path.
-    pub fn of(head: &Parts) -> Self {
+    /// That of the credentials in a request's headers and query, at its host and this `path`.
+    pub fn of(head: &Parts, path: &str) -> Self {
         let headers = head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
         let query = head.uri.query().unwrap_or_default().split('&');
         let query = query.filter_map(|pair| pair.split_once('='));
@@ -22,7 +22,7 @@ impl Scope {
         credentials.sort_unstable();
 
         // What follows a colon only tells a streamed reply from a whole one.
-        let path = head.uri.path().split(':').next().unwrap_or_default();
+        let path = path.split(':').next().unwrap_or_default();
         let authority = head.uri.authority().map_or("", |authority| authority.as_str());
         let place = Self([0; 32]).with(authority).with(path);
         credentials.into_iter().fold(place, |scope, (name, value)| scope.with(name).with(value))

@@ -3,6 +3,7 @@
 
 mod common;
 mod conversations;
+mod counts;
 mod example;
 mod overflows;
 mod passing;
@@ -10,3 +11,4 @@ mod replicas;
 mod safety;
 mod savings;
 mod summaries;
+mod thinking;

@@ -24,6 +24,7 @@ from ._errors import (
     OversizeError,
     StoreError,
     StoreUnavailableError,
+    ThinkingRefusedError,
     UnknownMessageError,
 )
 from ._functions import acheck, acompact, acount, check, compact, count
@@ -70,6 +71,7 @@ __all__ = [
     "StoreError",
     "StoreUnavailableError",
     "Summarizer",
+    "ThinkingRefusedError",
     "UnknownMessageError",
     "Usage",
     "acheck",

@@ -18,6 +18,8 @@ class Block:
     reasoning: str | None = None
     call: dict[str, Any] | None = None
     """It as one of Chat's `tool_calls`."""
+    compaction: dict[str, Any] | None = None
+    """The provider's own compaction item, which stands for all that came before it."""
 
 
 def text(own: object, words: str) -> Block:
@@ -41,6 +43,8 @@ def describe(role: str, blocks: Sequence[Block], **fields: Any) -> dict[str, Any
         message["reasoning_content"] = "\n".join(thoughts) or "…"
     if calls := [block.call for block in blocks if block.call]:
         message["tool_calls"] = calls
+    if items := [block.compaction for block in blocks if block.compaction]:
+        message["provider_specific_fields"] = {"compaction_blocks": items}
     return message
 
 

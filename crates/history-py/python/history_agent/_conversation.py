@@ -103,8 +103,9 @@ class Conversation:
 
         `response` is an SDK's object, a dict, a list of a stream's events, or the body as it came.
 
-        Raises `OutdatedError` or `ContextOverflowError`: ask for the context again. Raises
-        `NoReplyError` or `IrreducibleError` for a response that holds another error or is cut off.
+        Raises `OutdatedError`, `ContextOverflowError` or `ThinkingRefusedError`: ask for the
+        context again. Raises `NoReplyError` or `IrreducibleError` for a response that holds another
+        error or is cut off.
         """
         return self._push_reply(prompt, response).wait()
 
@@ -115,6 +116,7 @@ class Conversation:
     def record_overflow(self, prompt: Prompt, error: object) -> bool:
         """Tells whether `error` says that `prompt` was too long. If so, the next is shorter.
 
+        It is also true if the provider refused a signature, and the next then has no thinking.
         `error` is an SDK's exception, or the body of the response. Raises `IrreducibleError` if
         cutting cannot help.
         """

@@ -72,6 +72,10 @@ class NoReplyError(HistoryError):
     """What it says instead, or what is wrong with it."""
 
 
+class ThinkingRefusedError(NoReplyError):
+    """The provider refused the signed thinking. That is noted, so the next prompt is without it."""
+
+
 class UnknownMessageError(HistoryError, LookupError):
     """No message of the conversation has this id."""
 

@@ -42,20 +42,19 @@ class Fitter:
     def __init__(self, format: Literal["chat", "responses"], options: Mapping[str, object]) -> None:
         refuse_wire_options(options)
         self._path, self._key = _ROUTES[format]
-        self._model = options.get("model")
         # The framework meets its server's rules. Some providers need a user's message first.
         options = {"server": "generic", "start_on_user": True, **options}
         self._proxy = Proxy(options)
-        # The description hides that the provider is Anthropic, where this would be the default.
-        self._stripping = Proxy({"thinking": "strip", **options})
 
     def begin(
         self, model: str | None, fields: Mapping[str, Any], messages: Sequence[Mapping[str, Any]]
     ) -> Work[Exchange]:
         marked = [{**message, ORIGIN: index} for index, message in enumerate(messages)]
+        if any("provider_specific_fields" in message for message in messages):
+            # This tells that the provider compacts too, so that its latest item stays.
+            fields = {**fields, "context_management": {}}
         body = dump({"model": model or "", **fields, self._key: marked}, "request")
-        strips = _native.binds_thinking(str(self._model or model or ""))
-        return (self._stripping if strips else self._proxy).exchange(self._path, [], body)
+        return self._proxy.exchange(self._path, [], body)
 
     def prompt(self, exchange: Exchange) -> list[Sent] | None:
         """The messages to send, or `None` for those that were described."""
@@ -65,14 +64,19 @@ class Fitter:
         return [Sent(message.pop(ORIGIN, None), message) for message in json.loads(body)[self._key]]
 
 
-def is_overflow(error: Exception, own_kind: type[Exception]) -> bool:
-    """A framework knows the words of only some servers, and we may not know all of its."""
-    return isinstance(error, own_kind) or _native.is_overflow(response_text(error))
+def after_error(
+    exchange: Exchange, error: Exception, overflow: type[Exception]
+) -> Work[Any] | None:
+    """The work that gives "resend" if another prompt may succeed, or `None` if none could.
 
-
-def shorten(exchange: Exchange, overflow: Exception) -> Work[Any]:
-    """Gives "resend" if there is a shorter prompt. With this status, any text is an overflow."""
-    return exchange.next(413, response_body(overflow))
+    `overflow` is the framework's own exception for a prompt that is too long. A framework knows the
+    words of only some servers, and we may not know all of its.
+    """
+    said = response_text(error)
+    if isinstance(error, overflow) or _native.is_overflow(said):
+        # With this status, any text is an overflow.
+        return exchange.next(413, response_body(error))
+    return exchange.next(400, response_body(error)) if _native.refuses_thinking(said) else None
 
 
 def record_usage(exchange: Exchange, prompt_tokens: int | None) -> None:

@@ -67,6 +67,7 @@ class Session:
     def record_overflow(self, prompt: Prompt | PromptList, error: object) -> bool:
         """Tells whether `error` says that `prompt` was too long. If so, `fit` gives a shorter one.
 
+        It is also true if the provider refused a signature, and `fit` then leaves the thinking out.
         `error` is an SDK's exception, or the body of the response. Raises `IrreducibleError` if
         cutting cannot help.
         """

@@ -17,7 +17,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from . import _blocks
 from ._blocks import Block
-from ._frameworks import Fitter, Sent, is_overflow, record_usage, shorten
+from ._frameworks import Fitter, Sent, after_error, record_usage
 from ._jobs import Work
 from ._options import Options
 from ._proxy import Exchange
@@ -25,6 +25,8 @@ from ._proxy import Exchange
 __all__ = ["HistoryMiddleware"]
 
 _REASONING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
+# Where a message from Claude behind a gateway has its signed thinking.
+_SIGNED = "thinking_blocks"
 # Some providers' content repeats each of `tool_calls`, with the arguments under this key.
 _ARGUMENTS = {"tool_use": "input", "tool_call": "args", "function_call": "arguments"}
 
@@ -46,9 +48,8 @@ class HistoryMiddleware(AgentMiddleware[Any, Any]):
             try:
                 return _recorded(exchange, handler(call.fitted(exchange)))
             except Exception as error:
-                if not is_overflow(error, ContextOverflowError):
-                    raise
-                if shorten(exchange, error).wait() != "resend":
+                work = after_error(exchange, error, ContextOverflowError)
+                if work is None or work.wait() != "resend":
                     raise
 
     async def awrap_model_call(
@@ -63,9 +64,8 @@ class HistoryMiddleware(AgentMiddleware[Any, Any]):
             try:
                 return _recorded(exchange, await handler(call.fitted(exchange)))
             except Exception as error:
-                if not is_overflow(error, ContextOverflowError):
-                    raise
-                if await shorten(exchange, error) != "resend":
+                work = after_error(exchange, error, ContextOverflowError)
+                if work is None or await work != "resend":
                     raise
 
 
@@ -119,6 +119,10 @@ class _ToolCall(dict[str, Any]):
     """One of a message's `tool_calls`, as opposed to a block of its content."""
 
 
+class _Signed(list[Any]):
+    """The signed thinking among a message's `additional_kwargs`."""
+
+
 def _role(message: AnyMessage) -> str:
     kinds = {AIMessage: "assistant", ToolMessage: "tool", SystemMessage: "system"}
     roles = (role for kind, role in kinds.items() if isinstance(message, kind))
@@ -135,6 +139,8 @@ def _blocks_of(message: AnyMessage) -> list[Block]:
     content = message.content
     blocks = [_block(it) for it in ([content] if isinstance(content, str) else content) if it]
     if isinstance(message, AIMessage):
+        if signed := message.additional_kwargs.get(_SIGNED):
+            blocks.insert(0, Block(_Signed(signed), reasoning=""))
         for it in message.tool_calls:
             arguments = json.dumps(it["args"], ensure_ascii=False, default=str)
             blocks.append(_blocks.call(_ToolCall(it), it["id"] or "", it["name"], arguments))
@@ -150,6 +156,10 @@ def _block(own: str | dict[str, Any]) -> Block:
     kind = own.get("type")
     if kind in _ARGUMENTS:
         return Block(own)
+    if kind == "non_standard" and own.get("value", {}).get("type") == "compaction":
+        return Block(own, compaction=own["value"])
+    if kind == "compaction":
+        return Block(own, compaction=own)
     if kind in _REASONING:
         return Block(own, reasoning=str(own.get(kind) or ""))
     if isinstance(own.get("text"), str):
@@ -176,10 +186,14 @@ def _with_arguments(call: _ToolCall | None, arguments: str) -> _ToolCall | None:
 
 def _with_pieces(own: AnyMessage, pieces: list[Any]) -> AnyMessage:
     calls = {it["id"]: it for it in pieces if isinstance(it, _ToolCall)}
-    content = [_in_step(it, calls) for it in pieces if it and not isinstance(it, _ToolCall)]
+    said = [it for it in pieces if it and not isinstance(it, _ToolCall | _Signed)]
+    content = [_in_step(it, calls) for it in said]
     is_text = all(isinstance(piece, str) for piece in content)
     blocks = [{"type": "text", "text": it} if isinstance(it, str) else it for it in content]
     update: dict[str, Any] = {"content": "\n".join(content) if is_text else blocks}
+    if not any(isinstance(it, _Signed) for it in pieces):
+        others = own.additional_kwargs.items()
+        update["additional_kwargs"] = {key: it for key, it in others if key != _SIGNED}
     if calls:
         update["tool_calls"] = [dict(call) for call in calls.values()]
     return own.model_copy(update=update)

@@ -22,7 +22,7 @@ from pydantic_ai.models import ModelRequestContext
 
 from . import _blocks
 from ._blocks import Block
-from ._frameworks import Fitter, Sent, is_overflow, record_usage, shorten
+from ._frameworks import Fitter, Sent, after_error, record_usage
 from ._options import Options
 from ._proxy import Exchange
 
@@ -81,9 +81,10 @@ class HistoryCapability(AbstractCapability[Any]):
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
     ) -> ai.ModelResponse:
-        """Asks for another try if the prompt was too long and can be shorter."""
-        if self._exchange and is_overflow(error, ModelContextWindowExceededError):
-            self._resends = await shorten(self._exchange, error) == "resend"
+        """Asks for another try if the prompt was too long, or its signed thinking was refused."""
+        if self._exchange:
+            work = after_error(self._exchange, error, ModelContextWindowExceededError)
+            self._resends = work is not None and await work == "resend"
         if self._resends:
             raise RetryModelRequest from error
         self._exchange = None
@@ -231,6 +232,9 @@ def _response_block(part: ai.ModelResponsePart) -> Block:
         return _blocks.call(part, part.tool_call_id, part.tool_name, part.args_as_json_str())
     if isinstance(part, ai.ThinkingPart):
         return Block(part, reasoning=part.content)
+    if isinstance(part, ai.CompactionPart):
+        item = {"content": part.content, "encrypted_content": part.encrypted_content}
+        return Block(part, compaction=item)
     if isinstance(part, ai.FilePart):
         return _blocks.media(part, part.content.data_uri, part.content.is_image)
     if isinstance(part, ai.NativeToolCallPart):

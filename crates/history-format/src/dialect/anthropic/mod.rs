@@ -46,7 +46,7 @@ impl Dialect for Anthropic {
             call_id: Some(Pattern { marks: Some("_-"), shortest: 1, longest: usize::MAX }),
             distinct_ids: true,
             has_settings: true,
-            bridges_settings: true,
+            bridges_system: true,
             compaction_supersedes: true,
             results: Results::LeadingBlocks,
             compacts: true,
@@ -92,6 +92,19 @@ impl Dialect for Anthropic {
             schema: body.get("output_config").get("format").or(body.get("output_format")),
             ..Preamble::default()
         }
+    }
+
+    fn loaded_tools(&self, block: &Block<'_>) -> Vec<String> {
+        let references = match &block.kind {
+            Kind::Result { content, .. } => {
+                let others = content.iter().filter(|it| matches!(it.kind, Kind::Unknown));
+                others.map(|it| it.json).collect()
+            }
+            Kind::ServerResult(_) => block.json.get("content").get("tool_references").items(),
+            _ => return Vec::new(),
+        };
+        let references = references.into_iter().filter(|it| it.object().kind() == "tool_reference");
+        references.map(|it| it.get("tool_name").text().into()).collect()
     }
 
     fn markers(&self) -> Option<&'static dyn Markers> {

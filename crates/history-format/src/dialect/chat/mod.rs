@@ -21,7 +21,10 @@ use crate::{Error, Flaw, foreign};
 pub(crate) struct Chat;
 
 /// Where servers that follow this format put the model's reasoning.
-const REASONING_KEYS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning_details"];
+const REASONING_KEYS: [&str; 4] =
+    ["reasoning_content", "reasoning", SIGNED_BLOCKS, "reasoning_details"];
+/// Where LiteLLM puts Claude's signed thinking.
+const SIGNED_BLOCKS: &str = "thinking_blocks";
 
 impl Dialect for Chat {
     fn layout(&self) -> &'static Layout {
@@ -47,7 +50,7 @@ impl Dialect for Chat {
             call_id: None,
             distinct_ids: true,
             has_settings: false,
-            bridges_settings: false,
+            bridges_system: false,
             compaction_supersedes: false,
             results: Results::NextMessages,
             compacts: false,
@@ -79,9 +82,17 @@ impl Dialect for Chat {
         if role != Role::Assistant {
             return Ok((role, blocks));
         }
-        if let Some(json) = message.any(&REASONING_KEYS).some().filter(|json| !json.is_empty()) {
+        if let Some(json) =
+            REASONING_KEYS.iter().map(|key| message.get(key)).find(|it| !it.is_empty())
+        {
             let kind = Kind::Reasoning(Thought { text: json, ..Thought::default() });
             blocks.insert(0, Block { json, kind });
+        }
+        // This is where LiteLLM puts a provider's own compaction items.
+        for json in message.get("provider_specific_fields").get("compaction_blocks").items() {
+            let thought =
+                Thought { text: json.get("content"), encrypted: json.get("encrypted_content") };
+            blocks.insert(0, Block { json, kind: Kind::Compaction(thought) });
         }
         blocks.extend(message.get("refusal").some().map(Block::text));
         let calls = message.get("tool_calls");
@@ -155,7 +166,12 @@ impl Dialect for Chat {
     fn remove_reasoning(&self, item: &Item<'_>) -> Option<String> {
         // Gemini's calls need the signatures that are among the details.
         let is_needed = item.calls().next().is_some() && google::has_details(&item.object);
-        let json = item.object.without(&REASONING_KEYS[..if is_needed { 2 } else { 3 }]);
+        let mut json = item.object.without(&REASONING_KEYS[..if is_needed { 3 } else { 4 }]);
+        // LiteLLM repeats the signed blocks here.
+        let copies = Json(&json).get("provider_specific_fields");
+        if copies.object().has(SIGNED_BLOCKS) {
+            json = Json(&json).splice(copies, &copies.object().without(&[SIGNED_BLOCKS]));
+        }
         let message = Json(&json).object();
         let parts = message.get("content").items();
         let said = parts.iter().filter(|part| part.object().kind() != "thinking");
@@ -197,6 +213,7 @@ impl Dialect for Chat {
                 .flag(at, Flaw::EmptyCalls, "\"tool_calls\" is empty")
                 .fix("removed it", [change]);
         }
+        review_reasoning(review, at);
         review.expect_text(at, message.get("content"));
         let may_be_silent = item.calls().next().is_some()
             || message.has("audio")
@@ -209,6 +226,24 @@ impl Dialect for Chat {
                 .fix("added the field", [Change::Rewrite(at, json)]);
         }
     }
+}
+
+/// While DeepSeek thinks, it wants `reasoning_content` beside every past call. Calls that another
+/// model made have none.
+fn review_reasoning(review: &mut Review<'_>, at: usize) {
+    let item = &review.items[at];
+    if !review.rules.needs_reasoning
+        || item.calls().next().is_none()
+        || item.object.get("reasoning_content").is_string()
+        || review.body.get("thinking").object().kind() == "disabled"
+    {
+        return;
+    }
+    let own = Some(item.object.get("reasoning")).filter(|it| it.is_string() && !it.is_empty());
+    let json = item.object.with("reasoning_content", own.map_or("\" \"", |it| it.0));
+    review
+        .flag(at, Flaw::EmptyContent, "a message with calls has no \"reasoning_content\"")
+        .fix("added the field", [Change::Rewrite(at, json)]);
 }
 
 pub(super) fn part<'a>(part: &Object<'a>) -> Kind<'a> {

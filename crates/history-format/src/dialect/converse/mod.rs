@@ -46,7 +46,7 @@ impl Dialect for Converse {
             call_id: None,
             distinct_ids: true,
             has_settings: true,
-            bridges_settings: true,
+            bridges_system: true,
             compaction_supersedes: false,
             results: Results::StartOfOneMessage,
             compacts: false,

@@ -49,7 +49,7 @@ impl Dialect for Gemini {
             call_id: None,
             distinct_ids: false,
             has_settings: false,
-            bridges_settings: false,
+            bridges_system: false,
             compaction_supersedes: false,
             results: Results::OneMessage,
             compacts: false,
@@ -100,6 +100,17 @@ impl Dialect for Gemini {
             schema: config.any(&["responseSchema", "response_schema"]),
             json_schema: config.any(&["responseJsonSchema", "response_json_schema"]),
         }
+    }
+
+    fn is_server_result(&self, block: &Block<'_>) -> bool {
+        let keys =
+            ["toolResponse", "tool_response", "codeExecutionResult", "code_execution_result"];
+        !block.json.object().any(&keys).is_null()
+    }
+
+    fn name_result(&self, part: &Object<'_>, name: Json<'_>) -> Option<String> {
+        let result = part.any(RESPONSE);
+        Some(part.json.splice(result, &result.object().with("name", name.0)))
     }
 
     fn reply_limit<'a>(&self, body: &Object<'a>) -> Json<'a> {

@@ -39,7 +39,7 @@ impl Dialect for Responses {
             call_id: None,
             distinct_ids: false,
             has_settings: true,
-            bridges_settings: false,
+            bridges_system: false,
             compaction_supersedes: false,
             results: Results::LaterMessages,
             compacts: true,
@@ -85,6 +85,12 @@ impl Dialect for Responses {
                 (Role::Other, Kind::Compaction(Thought { encrypted, ..Thought::default() }))
             }
             "compaction_trigger" | "configuration_update" => (Role::Other, Kind::Unknown),
+            // Another agent wrote it, so it is no part of the model's reply.
+            "agent_message" => return Ok((Role::Other, item::blocks(item.get("content"), part))),
+            // Codex hands an agent its task in this way. Nothing was called, so it is a request.
+            "function_call_output" if call_id.is_null() && item.has("name") => {
+                return Ok((Role::User, item::blocks(item.get("output"), part)));
+            }
             "mcp_approval_request" => (Role::Assistant, Kind::ServerCall(item.get("id"))),
             "mcp_approval_response" => {
                 (Role::Tool, Kind::ServerResult(item.get("approval_request_id")))
@@ -134,6 +140,32 @@ impl Dialect for Responses {
             schema: if format.object().has("schema") { format } else { Json::default() },
             ..Preamble::default()
         }
+    }
+
+    fn author(&self, item: &Item<'_>) -> Option<String> {
+        let is_agents = item.role == Role::Other && item.object.kind() == "agent_message";
+        is_agents.then(|| item.object.get("author").text().into())
+    }
+
+    fn loaded_tools(&self, block: &Block<'_>) -> Vec<String> {
+        let may_load = matches!(block.kind, Kind::Result { .. } | Kind::Unknown);
+        if !may_load || !block.json.0.contains(r#""tool_search_output""#) {
+            return Vec::new();
+        }
+        // A namespace can be loaded in parts, so each part goes by its own name.
+        let names = |tool: Json<'_>| match &tool.get("tools").items()[..] {
+            [] => vec![tool.get("name").text().into()],
+            parts => {
+                let namespace = tool.get("name").text();
+                parts.iter().map(|it| format!("{namespace}.{}", it.get("name").text())).collect()
+            }
+        };
+        block.json.get("tools").items().into_iter().flat_map(names).collect()
+    }
+
+    fn is_server_result(&self, block: &Block<'_>) -> bool {
+        matches!(block.kind, Kind::Reference { may_answer: true, .. })
+            || block.json.object().kind().ends_with("_output")
     }
 
     fn continues(&self, body: &Object<'_>) -> bool {

@@ -1,0 +1,115 @@
+//! Checkpoints with trimmed messages and signatures: version 3 of a conversation's, and version 2 of
+//! a session's. The fixtures are never made again: later builds must read them.
+
+use std::{fs, path::Path};
+
+use history_agent::format::Reply;
+use history_agent::store::{MemoryStore, SqliteStore};
+use history_agent::{Compactor, Conversation, Error, Format, Request};
+use serde_json::{Value, json};
+
+use crate::common::*;
+
+const RULES: &str =
+    "<system-reminder>\nContents of CLAUDE.md:\nNever push to main.\n</system-reminder>";
+const REFUSAL: &str =
+    r#"{"type":"error","error":{"message":"Invalid `signature` in `thinking` block."}}"#;
+
+fn auto() -> Compactor {
+    Compactor::auto().with_max(3_000).with_counter(quarter)
+}
+
+fn body(messages: &[Value]) -> String {
+    json!({"model": "claude-opus-5-6", "max_tokens": 100, "system": "Be brief.", "messages": messages}).to_string()
+}
+
+fn turn(at: usize) -> [Value; 2] {
+    let thinking = json!({"type": "thinking", "thinking": "", "signature": format!("signed-{at}")});
+    let content = json!([thinking, {"type": "text", "text": "Nothing new. ".repeat(100)}]);
+    [json!({"role": "assistant", "content": content}), user(&format!("Go on, {at}."))]
+}
+
+fn history(turns: usize) -> Vec<Value> {
+    [user(&format!("{RULES}\nSurvey the pumps."))]
+        .into_iter()
+        .chain((0..turns).flat_map(turn))
+        .collect()
+}
+
+async fn prompt_of(chat: &Conversation) -> history_agent::Context {
+    chat.context(&Request::parse(body(&[])).unwrap()).await.unwrap()
+}
+
+async fn open_file(path: &Path) -> Conversation {
+    Conversation::open(SqliteStore::open(path).await.unwrap(), "c1", auto()).await.unwrap()
+}
+
+/// The two replies since the compaction keep their thinking, since the checkpoint has their prompts.
+fn assert_recorded(prompt: &str, recorded: &str) {
+    assert_eq!(prompt.trim_end(), recorded.trim_end());
+    assert!(prompt.contains("Never push to main.") && prompt.contains("<earlier_messages>"));
+    assert!(prompt.contains("signed-10") && prompt.matches("signed-").count() == 2);
+}
+
+#[tokio::test]
+async fn version_3_gives_its_recorded_prompt_and_goes_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("v3.db");
+    fs::write(&path, include_bytes!("../fixtures/v3.db")).unwrap();
+    let chat = open_file(&path).await;
+    assert_recorded(&prompt_of(&chat).await.to_json(), include_str!("../fixtures/v3.prompt.json"));
+
+    chat.push_all(Vec::from_iter((11..30).flat_map(turn)), None).await.unwrap();
+    let next = prompt_of(&chat).await;
+    assert!(next.report().compactions > 0 && next.report().warnings.is_empty());
+    assert_eq!(next.to_json().matches("Survey the pumps.").count(), 1);
+}
+
+#[tokio::test]
+async fn a_sessions_version_2_gives_its_recorded_prompt() {
+    let mut session = auto().resume(include_str!("../fixtures/session-v2.json")).unwrap();
+    let prompt = session.advance(body(&history(11))).await.unwrap();
+    assert_recorded(&prompt.to_json(), include_str!("../fixtures/session-v2.prompt.json"));
+    assert_eq!(prompt.report().compactions, 0);
+}
+
+#[tokio::test]
+async fn thinking_that_the_provider_refuses_stays_out() {
+    let refusal = || Reply::parse(Format::Anthropic, REFUSAL);
+    let chat = Conversation::open(MemoryStore::new(), "c1", auto()).await.unwrap();
+    chat.push_all(history(2), None).await.unwrap();
+    let refused = chat.push_reply(&prompt_of(&chat).await, refusal()).await;
+    assert!(matches!(refused, Err(Error::ThinkingRefused { .. })));
+    // Another refusal has another cause, so a loop that retries ends.
+    let again = chat.push_reply(&prompt_of(&chat).await, refusal()).await;
+    assert!(matches!(again, Err(Error::NoReply { .. })));
+    chat.push_all(turn(2), None).await.unwrap();
+    let next = prompt_of(&chat).await.to_json();
+    assert!(next.contains("signed-2") && next.matches("signed-").count() == 1);
+
+    let mut session = auto().session();
+    let prompt = session.advance(body(&history(2))).await.unwrap();
+    assert!(matches!(session.record(&prompt, refusal()), Err(Error::ThinkingRefused { .. })));
+    let mut session = auto().resume(&session.checkpoint()).unwrap();
+    assert!(!session.advance(body(&history(2))).await.unwrap().to_json().contains("signed-"));
+    assert_eq!(session.advance(body(&history(3))).await.unwrap().to_json().trim_end(), next);
+}
+
+#[tokio::test]
+#[ignore = "no check: it shows how the fixtures were made, and writes their like to target/tmp/fixture3"]
+async fn make_the_fixtures() {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("fixture3");
+    let _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder).unwrap();
+    let (chat, mut session) = (open_file(&folder.join("v3.db")).await, auto().session());
+    for turns in 0..=10 {
+        chat.push_all(history(turns).split_off((2 * turns).saturating_sub(1)), None).await.unwrap();
+        prompt_of(&chat).await;
+        session.advance(body(&history(turns))).await.unwrap();
+    }
+    chat.push_all(turn(10), None).await.unwrap();
+    fs::write(folder.join("session-v2.json"), session.checkpoint() + "\n").unwrap();
+    let prompt = session.advance(body(&history(11))).await.unwrap();
+    fs::write(folder.join("session-v2.prompt.json"), prompt.to_json()).unwrap();
+    fs::write(folder.join("v3.prompt.json"), prompt_of(&chat).await.to_json() + "\n").unwrap();
+}

@@ -1,0 +1,156 @@
+//! The step of a compaction at which messages leave, and the room that this leaves for the summary.
+
+use history_core::{Budget, Editor, MessageLike, Part, Plan, Role, Rule, Rules};
+
+use crate::oversize::{self, Oversize, OversizeError};
+use crate::reducer::Cause;
+use crate::rules::has_result;
+use crate::standing::{Standing, trim};
+use crate::view::sum;
+use crate::{Draft, PinLatestUser, Policy, View, is_summary};
+
+/// The tokens in a view that no compaction can take away, from [`Policy::fixed_tokens`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FixedTokens {
+    /// Those of the standing instructions after the system prompt.
+    pub instructions: u64,
+    /// Those, and what the rules pin, such as the system prompt and the current request. Tools'
+    /// results and the model's messages are not counted.
+    pub total: u64,
+}
+
+impl<M: MessageLike + Send + Sync> Policy<M> {
+    /// Whether it keeps a summary. Such a policy also keeps an agent's standing instructions.
+    pub fn summarizes(&self) -> bool {
+        self.reducers.iter().any(|reducer| reducer.allowance(u64::from(u32::MAX)) > 0)
+    }
+
+    /// What happens when what must stay passes `max`.
+    pub fn oversize(&self) -> Oversize {
+        self.oversize
+    }
+
+    /// How much of `view` must stay however it is compacted.
+    pub fn fixed_tokens(
+        &self,
+        view: &View<M>,
+        editor: &dyn Editor<M>,
+        budget: Budget,
+    ) -> FixedTokens {
+        let (rules, mut standing) = self.standing(view, editor);
+        standing.fit(0, false);
+        let request = Vec::from_iter(standing.request);
+        let pinned = rules.cut(&view.slots, view.intact(), &request, with_target(budget, 1));
+        let text = |part| if let Part::Text(text) = part { editor.count(text) } else { 0 };
+        let tokens = pinned.apply(&view.slots).map(|slot| match &*slot.current {
+            message if message.role() == Role::Assistant => 0,
+            message if has_result(message) => message.parts().map(text).sum(),
+            message => message.tokens(),
+        });
+        let held =
+            standing.tokens(|at| !pinned.keeps(at) || view.slots[at].current.role() == Role::Tool);
+        FixedTokens {
+            instructions: standing.tokens(|_| true),
+            total: tokens.fold(held, u64::saturating_add),
+        }
+    }
+
+    /// The tokens that the reducers ask for the summary.
+    pub(crate) fn allowance(&self, view: &View<M>, budget: Budget) -> u64 {
+        let space = under(budget.target(), budget, system_tokens(view));
+        self.reducers.iter().map(|reducer| reducer.allowance(space)).max().unwrap_or(0)
+    }
+
+    /// Lets the engine cut, and works out the summary's room beside what it kept.
+    pub(crate) fn cut(&self, draft: &mut Draft<'_, M>) -> Result<(), OversizeError> {
+        let budget = draft.budget;
+        if draft.allowance > 0 {
+            let newest = draft.view.slots.len().saturating_sub(1);
+            draft.evict(|index, message| {
+                (index < newest && is_summary(message)).then_some(Cause::Folded)
+            });
+        }
+        let plan = self.plan(draft);
+        draft.evict(|index, _| (!plan.keeps(index)).then_some(Cause::OverBudget));
+
+        let room = match (plan.over_by(), self.oversize) {
+            (0, _) => room_beside(draft.view.total, budget),
+            // The other two thirds are for the results that are being shortened.
+            (_, Oversize::Shorten) => under(budget.max(), budget, oversize::fixed(draft)) / 3,
+            (_, Oversize::Keep) => 0,
+            (over_by, Oversize::Error) => return Err(OversizeError::new(budget, over_by)),
+        };
+        draft.summary_room = room.min(draft.allowance);
+        Ok(())
+    }
+
+    /// Decides which messages stay, and trims those that stay only for a standing passage.
+    fn plan(&self, draft: &mut Draft<'_, M>) -> Plan {
+        let (budget, view) = (draft.budget, &draft.view);
+        let (rules, mut standing) = self.standing(view, draft.editor);
+        let request = sum(standing.request.map(|at| &view.slots[at]));
+        let room = under(budget.max(), budget, system_tokens(view) + request);
+        // Dropping an instruction would not help a prompt that the request alone makes too large.
+        standing.fit(room, self.oversize == Oversize::Shorten && room > 0);
+        if draft.allowance > 0 {
+            draft.allowance = self.allowance(view, budget.reserve(standing.tokens(|_| true)));
+        }
+
+        // A summary that no reducer maintains any more stays as it is for as long as it fits.
+        let shown = view.summary_message.as_ref().map_or(0, |message| message.tokens());
+        let summary = if draft.allowance > 0 { draft.allowance } else { shown };
+        // Only the target makes way, so a summary is never why a turn counts as too large.
+        let target = budget.target().saturating_sub(summary);
+        let cut = |view: &View<M>, held: &[usize], target: u64| {
+            rules.cut(&view.slots, view.intact(), held, with_target(budget, target.max(1)))
+        };
+
+        let request = Vec::from_iter(standing.request);
+        let held = [standing.holders(), request.clone()].concat();
+        if held.len() > request.len() {
+            let elsewhere = standing.tokens(|at| Some(at) != standing.request);
+            let whole = cut(view, &request, target.saturating_sub(elsewhere));
+            let needed = cut(view, &held, 1);
+            let indexes = needed.kept().iter().cloned().flatten();
+            let trimmed =
+                Vec::from_iter(indexes.filter(|at| !whole.keeps(*at) || view.slots[*at].is_noted));
+            trim(draft, &standing, &trimmed);
+        }
+        let plan = cut(&draft.view, &held, target);
+        if standing.lost.iter().any(|at| !plan.keeps(*at) || draft.view.slots[*at].is_noted) {
+            draft.warn("the budget has no room for all standing instructions, so some have left; raise the max");
+        }
+        plan
+    }
+
+    /// What stands in `view`, and the rules to cut it by. The search for the current task takes the
+    /// place of [`PinLatestUser`], which sees one message at a time and so misses a task in a result.
+    fn standing(&self, view: &View<M>, editor: &dyn Editor<M>) -> (Rules<M>, Standing) {
+        if !self.summarizes() {
+            return (self.rules.clone(), Standing::default());
+        }
+        let latest_user = Rule::<M>::name(&PinLatestUser);
+        let keeps_task = self.rules.names().any(|name| name == latest_user);
+        (self.rules.clone().without(&latest_user), Standing::of(view, editor, keeps_task))
+    }
+}
+
+fn system_tokens<M: MessageLike>(view: &View<M>) -> u128 {
+    sum(view.slots.iter().take_while(|slot| slot.current.role() == Role::System))
+}
+
+/// The most that a summary may take beside messages of `kept` tokens. It borrows from the room up
+/// to `max`, but not all of it, which would bring a compaction on every turn.
+pub(crate) fn room_beside(kept: u128, budget: Budget) -> u64 {
+    under(budget.target(), budget, kept).max(under(budget.max(), budget, kept) / 3 * 2)
+}
+
+pub(crate) fn with_target(budget: Budget, target: u64) -> Budget {
+    Budget::new(budget.max(), target).map_or(budget, |new| new.reserve(budget.reserved()))
+}
+
+/// The tokens left under `limit` beside messages of `tokens` and what is reserved.
+fn under(limit: u64, budget: Budget, tokens: u128) -> u64 {
+    limit.saturating_sub(budget.reserved()).saturating_sub(tokens.try_into().unwrap_or(u64::MAX))
+}

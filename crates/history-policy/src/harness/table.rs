@@ -1,0 +1,161 @@
+//! The one table of what agents' harnesses add to a conversation. A new agent needs only rows here.
+//!
+//! The first row that matches holds. `cargo xtask interop agents` runs the first four agents, whose
+//! versions it names.
+
+use super::Kind::{self, Addition, Notice, Passing, Report, Request};
+use super::Subject::{FirstLine, Named, OwnText};
+
+/// The element in which Claude Code and opencode wrap what they add.
+pub(crate) const REMINDER: &str = "system-reminder";
+/// What stands for a text that has left a message which stays for its instructions.
+pub(crate) const REMOVED: &str = "[removed to save room]";
+
+/// The tools whose results only the harness writes, so that no page can have added a reminder.
+pub(super) const HARNESS_TOOLS: [&str; 2] = ["EnterPlanMode", "ExitPlanMode"];
+
+/// How a passage is recognized.
+#[derive(Clone, Copy)]
+pub(super) enum Shape {
+    /// An element with this name, at either end of a user's or a system message.
+    Element(&'static str),
+    /// A reminder, or a paragraph of a system message, that starts with these words.
+    Reminder(&'static str),
+    /// A text in a user's message that starts with these words. No person would write them.
+    Text(&'static str),
+    /// A result of one of these tools that contains these words.
+    ResultOf(&'static [&'static str], &'static str),
+    /// A result of any tool that starts with the first words and contains the second.
+    AnyResult(&'static str, &'static str),
+    /// The end of any result or text, from the first words to the second.
+    Ending(&'static str, &'static str),
+}
+use Shape::{AnyResult, Element, Ending, Reminder, ResultOf, Text};
+
+/// An instruction that later ones add to.
+const ADDS: Kind = Kind::Instruction(OwnText);
+/// An instruction that a later one with the same first line replaces. That line names a file or skill.
+const BY_NAME: Kind = Kind::Instruction(FirstLine);
+/// An instruction that the next one on `subject` replaces.
+const fn on(subject: &'static str) -> Kind {
+    Kind::Instruction(Named(subject))
+}
+
+#[rustfmt::skip]
+pub(super) const ROWS: &[(Shape, Kind)] = &[
+    (Text(REMOVED), Passing),
+    (Reminder(REMOVED), Passing),
+    (Element("recalled_messages"), Passing),
+
+    // Claude Code.
+    (Reminder("Codebase and user instructions are shown below"), ADDS),
+    (Reminder("Instruction files were re-read"), ADDS),
+    (Reminder("As you answer the user's questions, you can use the following context"), ADDS),
+    (Reminder("Contents of "), BY_NAME),
+    (Reminder("Attribution for git commits"), on("attribution")),
+    (Reminder("# Environment\n"), ADDS),
+    (Reminder("You are powered by the model"), on("model")),
+    (Reminder("Today's date is"), on("date")),
+    (Reminder("The date has changed"), on("date")),
+    (Reminder("The following deferred tools are"), ADDS),
+    (Reminder("The following tools are no longer available"), ADDS),
+    (Reminder("Available agent types"), ADDS),
+    (Reminder("New agent types are now available"), ADDS),
+    (Reminder("The following skills "), ADDS),
+    (Reminder("# MCP Server Instructions"), ADDS),
+    (Reminder("SessionStart hook additional context"), ADDS),
+    (Reminder("Plan mode is active"), on("plan mode")),
+    (Reminder("## Exited Plan Mode"), on("plan mode")),
+    (Reminder("## Auto Mode Active"), on("auto mode")),
+    (Reminder("## Exited Auto Mode"), on("auto mode")),
+    (Text("Base directory for this skill:"), BY_NAME),
+    (Reminder("The user sent a new message while you were working"), Addition),
+    (Text("The user sent a new message while you were working:"), Addition),
+    (ResultOf(&["AskUserQuestion"], "answered"), Addition),
+    (AnyResult("The user doesn't want to proceed with this tool use", "the user said:"), Addition),
+    (AnyResult("User has approved your plan", ""), Addition),
+    (Element("command-message"), Request),
+    (Element("command-name"), Request),
+    (Element("command-args"), Request),
+    (ResultOf(&["Agent", "Task"], "Async agent launched"), Kind::Output),
+    (ResultOf(&["Agent", "Task"], ""), Report),
+    (Reminder("[SYSTEM NOTIFICATION - NOT USER INPUT]"), Report),
+    (Element("task-notification"), Report),
+    (Element("total_tokens"), Passing),
+    (Reminder("<total_tokens>"), Passing),
+    (Reminder("Token usage:"), Passing),
+    (Reminder("The task tools haven't been used recently"), Passing),
+    (Reminder("The TodoWrite tool hasn't been used recently"), Passing),
+    (Reminder("This is a reminder that your todo list is currently empty"), Passing),
+    (Reminder("Whenever you read a file, you should consider"), Passing),
+    (Reminder("Plan mode still active"), Passing),
+    (Element("local-command-caveat"), Passing),
+    (Text("Tool loaded."), Passing),
+    (Ending("Skill /", "is already loaded above; instructions unchanged."), Passing),
+    (Text("[Request interrupted by user"), Notice),
+    (Text("Stop hook feedback:"), Notice),
+    (Reminder("UserPromptSubmit hook "), Notice),
+    (Reminder("PreToolUse:"), Notice),
+    (Reminder("PostToolUse:"), Notice),
+    (Reminder("<new-diagnostics>"), Notice),
+    (Element("local-command-stdout"), Notice),
+    (Element("ide_selection"), Notice),
+    (Element("ide_opened_file"), Notice),
+
+    // Codex.
+    (Text("# AGENTS.md instructions"), on("AGENTS.md")),
+    (Element("user_instructions"), on("AGENTS.md")),
+    // A later one may give only the fields that have changed.
+    (Element("environment_context"), ADDS),
+    (Element("permissions"), on("permissions")),
+    (Element("skills_instructions"), on("skills")),
+    (Element("apps_instructions"), on("apps")),
+    (Element("plugins_instructions"), on("plugins")),
+    (Element("collaboration_mode"), on("mode")),
+    (Element("personality_spec"), on("personality")),
+    (Element("model_switch"), on("model")),
+    (Element("multi_agent_role"), on("role")),
+    (Element("multi_agent_mode"), on("team")),
+    (Text("<skill>\n<name>"), BY_NAME),
+    (ResultOf(&["request_user_input"], "answers"), Addition),
+    (Element("codex_delegation"), Request),
+    (Text("Message Type: NEW_TASK\n"), Request),
+    (Element("subagent_notification"), Report),
+    (Element("turn_aborted"), Notice),
+    (Element("user_shell_command"), Notice),
+    (Element("context_window_reminder"), Passing),
+    (Element("current_time_reminder"), Passing),
+    (Element("token_budget"), Passing),
+    (Element("rollout_budget"), Passing),
+
+    // Gemini CLI.
+    (Element("session_context"), on("session")),
+    (Element("loaded_context"), ADDS),
+    (Ending("--- Newly Discovered Project Context ---", "--- End Project Context ---"), ADDS),
+    (ResultOf(&["activate_skill"], "<activated_skill"), BY_NAME),
+    (ResultOf(&["ask_user"], ""), Addition),
+    (Text("User steering update:\n"), Addition),
+    (ResultOf(&["invoke_agent"], ""), Report),
+    (Element("hook_context"), Notice),
+    (Text("Here is the user's editor context as a JSON object"), Notice),
+    (Text("System: Potential loop detected"), Passing),
+    (Text("System: Please continue."), Passing),
+
+    // opencode.
+    (Reminder("Instructions from: "), BY_NAME),
+    (Reminder("# Plan Mode - System Reminder"), on("plan mode")),
+    (Reminder("Your operational mode has changed"), on("plan mode")),
+    (ResultOf(&["skill"], "<skill_content"), BY_NAME),
+    (ResultOf(&["question"], "User has answered"), Addition),
+    (AnyResult("The user rejected permission", "following feedback:"), Addition),
+    (ResultOf(&["task"], "<task_result>"), Report),
+
+    // Cline and Roo.
+    (ResultOf(&["attempt_completion"], "<feedback>"), Request),
+    (ResultOf(&["attempt_completion"], "<user_message>"), Request),
+    (ResultOf(&["ask_followup_question"], "<answer>"), Addition),
+    (ResultOf(&["ask_followup_question", "plan_mode_respond"], "<user_message>"), Addition),
+    (AnyResult("The user denied this operation", "<feedback>"), Addition),
+    (AnyResult("The user approved this operation", "<feedback>"), Addition),
+    (Element("environment_details"), Notice),
+];

@@ -1,0 +1,107 @@
+//! Removes what a program wrote only for a terminal, where that cannot change what the text means.
+
+use std::borrow::Cow;
+
+use crate::shapes::{is_failure, verdict};
+
+/// A progress bar is drawn at least this often. Fewer rows may well be data.
+const FEWEST_FRAMES: usize = 3;
+
+/// `text` without needless colours, and with only the last frame of each progress bar.
+pub(crate) fn as_displayed(text: &str) -> Cow<'_, str> {
+    match without_colours(text) {
+        Cow::Borrowed(text) => without_progress(text),
+        Cow::Owned(text) => without_progress(&text).into_owned().into(),
+    }
+}
+
+/// `text` without terminal codes, except on the lines where they may carry meaning.
+pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
+    if !text.contains("\x1b[") {
+        return text.into();
+    }
+    let lines =
+        text.split_inclusive('\n').map(|line| plain_line(line).map_or(Cow::from(line), Cow::from));
+    String::from_iter(lines).into()
+}
+
+/// `line` without its codes, or `None` if they may carry meaning.
+fn plain_line(line: &str) -> Option<String> {
+    let mut spans = line.split("\x1b[");
+    let mut plain = String::from(spans.next()?);
+    // For each of red and green, whether the line uses it.
+    let mut uses = [false; 2];
+    for span in spans {
+        let (settings, rest) =
+            span.split_at(span.find(|c: char| !c.is_ascii_digit() && !";?".contains(c))?);
+        // These set a style, erase to the end of the line, or hide or show the cursor. Others move it.
+        let words = rest.strip_prefix(['m', 'K', 'l', 'h'])?;
+        let has = |codes: &[&str]| {
+            rest.starts_with('m') && settings.split(';').any(|it| codes.contains(&it))
+        };
+        let joins_values =
+            plain.ends_with(char::is_alphanumeric) && words.starts_with(char::is_alphanumeric);
+        // Struck or hidden text reads as its opposite. A colour from a palette may be any colour.
+        if joins_values || has(&["8", "9", "38", "48"]) {
+            return None;
+        }
+        uses = [uses[0] || has(&["31", "91", "41"]), uses[1] || has(&["32", "92", "42"])];
+        plain += words;
+    }
+    match uses {
+        [false, false] => Some(plain),
+        // As in a diff by words, the colours are all that tells the old from the new.
+        [true, true] => None,
+        _ => states_outcome(&plain).then_some(plain),
+    }
+}
+
+/// Whether a line says in words or signs what its red or green says.
+fn states_outcome(line: &str) -> bool {
+    const WORDS: [&str; 7] = ["pass", "fail", "error", "success", "compiling", "finished", "done"];
+    let lower = line.to_ascii_lowercase();
+    is_failure(line)
+        || matches!(verdict(line), Some("ok" | "OK" | "✓" | "✔" | "√"))
+        || WORDS.iter().any(|word| lower.contains(word))
+}
+
+/// `text` with only the last frame of each progress bar.
+///
+/// Some files end their rows with a carriage return too. So frames count as a bar only if they are
+/// on one line that ends in a line feed, have the same words, and count up to their end.
+pub(super) fn without_progress(text: &str) -> Cow<'_, str> {
+    if !text.contains('\r') {
+        return text.into();
+    }
+    let last_frame = |line: &'_ str| -> Option<usize> {
+        let frames =
+            Vec::from_iter(line.strip_suffix('\n')?.split('\r').filter(|it| !it.trim().is_empty()));
+        let last = *frames.last().filter(|_| frames.len() >= FEWEST_FRAMES)?;
+        let shares = frames.iter().map(|frame| share_done(frame)).collect::<Option<Vec<_>>>()?;
+        let first_words = words(frames[0]);
+        let is_bar = shares.is_sorted()
+            && shares.last() == Some(&1.0)
+            && words(last).starts_with(&first_words)
+            && frames[..frames.len() - 1].iter().all(|frame| words(frame) == first_words);
+        is_bar.then(|| line.rfind(last)).flatten()
+    };
+    String::from_iter(text.split_inclusive('\n').map(|line| &line[last_frame(line).unwrap_or(0)..]))
+        .into()
+}
+
+/// The letters in a frame up to its first figure.
+fn words(frame: &str) -> String {
+    frame.chars().take_while(|c| !c.is_ascii_digit()).filter(|c| c.is_alphabetic()).collect()
+}
+
+/// How far a frame says that the work has come, from 0 to 1. A figure such as `3/8` could be a date
+/// or a row's number, so it counts only where the frame has no other figure.
+fn share_done(frame: &str) -> Option<f32> {
+    let parts = || frame.split([' ', '|', '(', ')', '[', ']']);
+    let percent = parts().find_map(|part| part.strip_suffix('%')?.parse::<f32>().ok());
+    percent.map(|percent| percent / 100.0).or_else(|| {
+        let mut figures = parts().filter(|part| part.contains(|c: char| c.is_ascii_digit()));
+        let (done, all) = figures.next().filter(|_| figures.next().is_none())?.split_once('/')?;
+        Some(done.parse::<f32>().ok()? / all.parse::<f32>().ok()?)
+    })
+}

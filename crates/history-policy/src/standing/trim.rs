@@ -1,0 +1,116 @@
+//! Cuts a message down to its standing passages, where the message would otherwise have left.
+//!
+//! The summary is given the rest once, as if the message had left. A passage that came in a result
+//! stays in that result, so the call stays too, and any other results of the same reply.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use history_core::{Edit, MessageLike, Part, Role};
+
+use super::{Place, Standing, parts_of};
+use crate::harness::{Kind, Passage, REMOVED};
+use crate::{Draft, shrink::short_arguments, view::Applied};
+
+/// The reason that the report gives for these edits.
+const TRIMMED: &str = "trimmed to what must stay";
+
+/// Trims the messages of `draft` at these `indexes`.
+pub(crate) fn trim<M: MessageLike>(
+    draft: &mut Draft<'_, M>,
+    standing: &Standing,
+    indexes: &[usize],
+) {
+    let (held, editor) = (standing.places(), draft.editor);
+    for &at in indexes {
+        let (kept, rest) = edits(draft, &held, at);
+        let slot = &draft.view.slots[at];
+        if !slot.is_noted {
+            let edited = rest
+                .split_first()
+                .and_then(|(first, rest)| editor.apply_all(&slot.original, first, rest));
+            draft.hand_over(
+                slot.position,
+                edited.map_or_else(|| Arc::clone(&slot.original), Arc::new),
+            );
+        }
+        let kept =
+            Vec::from_iter(kept.into_iter().map(|edit| Applied { edit, reason: TRIMMED.into() }));
+        draft.view.change(at, |slot| {
+            slot.is_noted = true;
+            // An instruction may have been replaced since the message was last trimmed.
+            if !slot.edits.iter().filter(|it| it.reason == TRIMMED).eq(&kept) {
+                slot.revert(TRIMMED, editor);
+                // An editor may decline the edits, and the report must not list them then.
+                let trimmed = slot.clone().edited(kept, editor);
+                if trimmed.hash() != slot.hash() {
+                    *slot = trimmed;
+                }
+            }
+        });
+    }
+}
+
+/// The edits that leave only what stays of the message `at`, and those that leave what the summary
+/// is given. The person's words are in both, since they must be in the summary when the task ends.
+fn edits<M: MessageLike>(
+    draft: &Draft<'_, M>,
+    held: &HashSet<Place>,
+    at: usize,
+) -> (Vec<Edit>, Vec<Edit>) {
+    let message = &*draft.view.slots[at].original;
+    let (mut kept, mut rest) = (Vec::new(), Vec::new());
+    let (mut texts, mut results, mut calls) = (0.., 0.., 0..);
+    let has_image =
+        draft.editor.size(message).images > 0 || message.parts().any(|it| it == Part::Media);
+    for (part, (content, passages)) in parts_of(&draft.view, at).into_iter().enumerate() {
+        let is_held =
+            |passage, _: &Passage<'_>| held.contains(&Place { message: at, part, passage });
+        let is_noted = |index, it: &Passage<'_>| {
+            !is_held(index, it) || matches!(it.kind, Kind::Request | Kind::Addition)
+        };
+        let (index, replace): (_, fn(usize, String) -> Edit) = match content {
+            Part::Text(_) => (texts.next(), |index, text| Edit::ReplaceText { index, text }),
+            Part::Result { .. } => {
+                (results.next(), |index, text| Edit::ReplaceResult { index, text })
+            }
+            Part::Call { arguments, .. } => {
+                let short = short_arguments(arguments, draft.citation(message));
+                let index = calls.next().filter(|_| short != arguments);
+                kept.extend(index.map(|index| Edit::ReplaceArguments { index, arguments: short }));
+                continue;
+            }
+            _ => continue,
+        };
+        let index = index.unwrap_or_default();
+        // The marker would be no shorter than a result such as "Done.", and would tell less.
+        let is_short =
+            matches!(content, Part::Result { text, .. } if text.len() <= 4 * REMOVED.len());
+        kept.extend(
+            only(&passages, is_held).filter(|_| !is_short).map(|text| replace(index, text)),
+        );
+        if matches!(content, Part::Text(_)) {
+            rest.extend(only(&passages, is_noted).map(|text| replace(index, text)));
+        }
+    }
+    // This comes last, since it turns an image into one more text.
+    kept.extend((has_image && message.role() != Role::Assistant).then_some(Edit::RemoveMedia));
+    (kept, rest)
+}
+
+/// The text of the passages that `keeps` accepts, or `None` if that is all of them. A marker stands
+/// for what is left out, unless that is only a notice beside passages that stay.
+fn only(passages: &[Passage<'_>], keeps: impl Fn(usize, &Passage<'_>) -> bool) -> Option<String> {
+    if passages.iter().enumerate().all(|(index, it)| keeps(index, it)) {
+        return None;
+    }
+    let text = |(index, it): (usize, &Passage<'_>)| match keeps(index, it) {
+        true => Some(it.text.to_owned()),
+        false => {
+            matches!(it.kind, Kind::Output | Kind::Request | Kind::Report).then(|| REMOVED.into())
+        }
+    };
+    let mut texts = Vec::from_iter(passages.iter().enumerate().filter_map(text));
+    texts.dedup();
+    Some(if texts.is_empty() { REMOVED.into() } else { texts.join("\n\n") })
+}
