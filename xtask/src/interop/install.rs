@@ -32,6 +32,23 @@ pub fn conda(name: &str, packages: &[&str], from_pypi: &[&str]) -> Result<PathBu
     Ok(folder.join("bin"))
 }
 
+/// The `bin` folder of Node.js.
+pub fn node() -> Result<PathBuf> {
+    conda("node", &["nodejs=22"], &[])
+}
+
+/// A `node_modules` folder with these npm packages. Their install scripts are not run.
+pub fn npm(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let node = node()?;
+    let folder = cached(name, packages, |folder| {
+        fs::create_dir_all(folder)?;
+        let mut npm = Command::new(node.join("node"));
+        npm.arg(node.join("npm")).args(["install", "--ignore-scripts", "--no-audit", "--no-fund"]);
+        run(npm.arg("--prefix").arg(folder).args(packages))
+    })?;
+    Ok(folder.join("node_modules"))
+}
+
 /// The folder that `make` creates, unless it already has for this `recipe`.
 pub fn cached(
     name: &str,

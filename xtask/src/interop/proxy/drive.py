@@ -5,7 +5,6 @@ any parts to run alone. This script's own environment has been cleared, and the 
 """
 
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -13,26 +12,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from guide import recipe
 from upstream import DONE, TASK, Upstream
 
 HERE = Path(__file__).parent
 CLI, NODE, MODULES, BROWSER = sys.argv[1:5]
-GUIDE = (HERE.parents[3] / "docs/guides/coding-agent.md").read_text()
 APIS = ["chat", "responses", "anthropic", "gemini"]
 STEPS = 30
-
-# Each of these would reach out to its maker by default.
-CODEX_FEATURES = ["apps", "plugins", "remote_plugin", "daemon_auto_start", "daemon_updates"]
-CODEX_SETTINGS = [
-    "analytics.enabled=false",
-    "feedback.enabled=false",
-    "check_for_update_on_startup=false",
-    'otel.metrics_exporter="none"',
-    'web_search="disabled"',
-    *(f"features.{name}=false" for name in CODEX_FEATURES),
-    # So that it has to fall back to HTTP.
-    "model_providers.history.supports_websockets=true",
-]
 
 
 def run(
@@ -98,14 +84,10 @@ def vercel() -> None:
     expect_done(run(keys, 8_000, shlex.join([NODE, "vercel.mjs", TASK, *keys])), len(keys))
 
 
-def example(language: str) -> str:
-    """The first in the guide."""
-    return str(re.findall(rf"```{language}\n(.*?)```", GUIDE, re.DOTALL)[0])
-
-
 def mini() -> None:
     """The guide's command, with our upstream and a budget that so short a run passes."""
-    ours, _, theirs = example("sh").strip().replace("--max 64k", "--max 10k").partition(" -- ")
+    [command] = recipe("mini-swe-agent").commands
+    ours, _, theirs = command.replace("--max 64k", "--max 10k").partition(" -- ")
     _, _, _, _, *options = ours.split()
     unattended = shlex.join(["--yolo", "--exit-immediately", "--cost-limit=0", "--task", TASK])
     env = {
@@ -122,19 +104,7 @@ def mini() -> None:
     run(["mini-chat", "mini-anthropic"], 12_000, script, *options, env=env)
 
 
-def codex() -> None:
-    """With the guide's configuration, but for the proxy's port."""
-    program = next(Path(MODULES).glob("@openai/codex-*/vendor/*/bin/codex"))
-    settings = [word for setting in CODEX_SETTINGS for word in ["--config", setting]]
-    command = [str(program), "exec", "--skip-git-repo-check", "--model", "scripted", *settings]
-    # The scripted model runs nothing but `seq`, and a container has no sandbox to offer.
-    command += ["--sandbox", "danger-full-access", TASK]
-    config = re.sub(r"http://[^\"]*", "$OPENAI_BASE_URL", example("toml"))
-    script = f"mkdir .codex; cat > .codex/config.toml <<END\n{config}END\n{shlex.join(command)}"
-    expect_done(run(["codex"], 24_000, script, env={"OPENAI_API_KEY": "codex"}), 1)
-
-
 if __name__ == "__main__":
-    for part in [sdks, vercel, mini, codex]:
+    for part in [sdks, vercel, mini]:
         if part.__name__ in sys.argv[5:] or not sys.argv[5:]:
             part()

@@ -1,11 +1,11 @@
-//! Puts the providers' SDKs, two coding agents and a real model on either side of the proxy.
+//! Puts the providers' SDKs, a small coding agent and a real model on either side of the proxy.
 
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs, process::Command};
 
 use anyhow::{Context, Result};
 
-use super::install::{cached, conda, venv};
+use super::install::{node, npm, venv};
 use super::{command, llama, server::isolated};
 use crate::shell::{root, run};
 
@@ -17,27 +17,20 @@ const FROM_PYPI: [&str; 5] = [
     "openai==3.76.1",
 ];
 
-const FROM_NPM: [&str; 7] = [
+const FROM_NPM: [&str; 6] = [
     "@ai-sdk/anthropic@4.0.119",
     "@ai-sdk/google@4.0.137",
     "@ai-sdk/openai@4.0.133",
-    "@openai/codex@0.177.3",
     "ai@7.1.5",
     "playwright-core@1.64.1",
     "zod@4.6.7",
 ];
 
 pub fn clients(scratch: &Path) -> Result<()> {
-    let node = conda("node", &["nodejs=22"], &[])?;
-    let packages = cached("npm", FROM_NPM, |folder| {
-        fs::create_dir_all(folder)?;
-        let mut npm = Command::new(node.join("node"));
-        npm.arg(node.join("npm")).args(["install", "--ignore-scripts", "--no-audit", "--no-fund"]);
-        run(npm.arg("--prefix").arg(folder).args(FROM_NPM))
-    })?;
+    let (node, modules) = (node()?, npm("npm", &FROM_NPM)?);
     let mut drive = isolated(&python()?, scratch);
     drive.arg("-B").arg(script("drive.py")).arg(command()?).arg(node.join("node"));
-    run(drive.arg(packages.join("node_modules")).arg(browser()?))
+    run(drive.arg(modules).arg(browser()?))
 }
 
 /// The proxy is told nothing of the model, and the client nothing of the proxy.
@@ -55,7 +48,7 @@ pub fn soak(scratch: &Path) -> Result<()> {
     run(isolated(&python()?, scratch).arg(script("soak.py")).arg(command()?).arg("--unoptimized"))
 }
 
-fn python() -> Result<PathBuf> {
+pub fn python() -> Result<PathBuf> {
     Ok(venv("clients", &FROM_PYPI)?.join("python"))
 }
 

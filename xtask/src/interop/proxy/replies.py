@@ -6,6 +6,11 @@ from typing import Any
 
 Json = dict[str, Any]
 
+THOUGHT = "Let me see what comes next."
+
+# The fields of a Responses item that are empty when a stream announces the item.
+STREAMED_FIELDS = {"content", "arguments", "input"}
+
 
 @dataclass
 class Reply:
@@ -14,9 +19,13 @@ class Reply:
     id: str
     text: str
     tool: str | None
-    arguments: Json
+    # A string is the input of a custom tool, which only the Responses API has.
+    arguments: Json | str
     tokens: int
     cached: int
+    # If set, the reply starts with thinking that has this signature. Chat has no such thing.
+    signature: str | None = None
+    model: str = "scripted"
 
 
 def chat(reply: Reply) -> tuple[Json, list[Json]]:
@@ -31,7 +40,7 @@ def chat(reply: Reply) -> tuple[Json, list[Json]]:
         "total_tokens": reply.tokens + 9,
         "prompt_tokens_details": {"cached_tokens": reply.cached},
     }
-    head = {"id": f"chatcmpl-{reply.id}", "created": 1, "model": "scripted"}
+    head = {"id": f"chatcmpl-{reply.id}", "created": 1, "model": reply.model}
     stop = {"index": 0, "finish_reason": "tool_calls" if reply.tool else "stop"}
     whole = {"object": "chat.completion", "choices": [stop | {"message": message}], "usage": usage}
     chunks: list[Json] = [
@@ -46,10 +55,17 @@ def responses(reply: Reply) -> tuple[Json, list[Json]]:
     part = {"type": "output_text", "text": reply.text, "annotations": []}
     said = {"type": "message", "id": f"msg_{reply.id}", "role": "assistant", "content": [part]}
     items: list[Json] = [said | {"status": "completed"}]
+    if reply.signature:
+        reasoning: Json = {"type": "reasoning", "id": f"rs_{reply.id}", "summary": []}
+        items.insert(0, reasoning | {"encrypted_content": reply.signature})
     if reply.tool:
-        call = {"type": "function_call", "id": f"fc_{reply.id}", "call_id": f"call_{reply.id}"}
-        arguments = json.dumps(reply.arguments)
-        items.append(call | {"name": reply.tool, "arguments": arguments, "status": "completed"})
+        call = {"call_id": f"call_{reply.id}", "name": reply.tool, "status": "completed"}
+        if isinstance(reply.arguments, str):
+            call |= {"type": "custom_tool_call", "id": f"ctc_{reply.id}", "input": reply.arguments}
+        else:
+            arguments = json.dumps(reply.arguments)
+            call |= {"type": "function_call", "id": f"fc_{reply.id}", "arguments": arguments}
+        items.append(call)
     usage = {
         "input_tokens": reply.tokens,
         "input_tokens_details": {"cached_tokens": reply.cached},
@@ -61,7 +77,7 @@ def responses(reply: Reply) -> tuple[Json, list[Json]]:
         "id": f"resp_{reply.id}",
         "object": "response",
         "created_at": 1,
-        "model": "scripted",
+        "model": reply.model,
     }
     whole = head | {"status": "completed", "output": items, "usage": usage}
     events: list[Json] = [
@@ -69,9 +85,9 @@ def responses(reply: Reply) -> tuple[Json, list[Json]]:
     ]
     for index, item in enumerate(items):
         at = {"output_index": index}
-        empty: Json = {"arguments": ""} if index else {"content": []}
+        empty: Json = {key: type(item[key])() for key in item.keys() & STREAMED_FIELDS}
         events.append(at | {"type": "response.output_item.added", "item": item | empty})
-        if index == 0:
+        if item["type"] == "message":
             within = at | {"item_id": item["id"], "content_index": 0}
             added = {"type": "response.content_part.added", "part": part | {"text": ""}}
             delta = {"type": "response.output_text.delta", "delta": reply.text}
@@ -82,38 +98,50 @@ def responses(reply: Reply) -> tuple[Json, list[Json]]:
 
 
 def anthropic(reply: Reply) -> tuple[Json, list[Json]]:
-    blocks: list[Json] = [{"type": "text", "text": reply.text}]
-    deltas: list[Json] = [{"type": "text_delta", "text": reply.text}]
+    # Each block, the fields that are empty when a stream starts it, and the deltas that fill them.
+    blocks: list[tuple[Json, Json, list[Json]]] = []
+    if reply.signature:
+        thinking = {"type": "thinking", "thinking": THOUGHT, "signature": reply.signature}
+        deltas = [
+            {"type": "thinking_delta", "thinking": THOUGHT},
+            {"type": "signature_delta", "signature": reply.signature},
+        ]
+        blocks.append((thinking, {"thinking": "", "signature": ""}, deltas))
+    text = {"type": "text", "text": reply.text}
+    blocks.append((text, {"text": ""}, [text | {"type": "text_delta"}]))
     if reply.tool:
-        call = {"type": "tool_use", "id": f"toolu_{reply.id}", "name": reply.tool}
-        blocks.append(call | {"input": reply.arguments})
-        deltas.append({"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)})
+        call: Json = {"type": "tool_use", "id": f"toolu_{reply.id}", "name": reply.tool}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
+        blocks.append((call | {"input": reply.arguments}, {"input": {}}, [delta]))
     usage = {
         "input_tokens": 0,
         "cache_read_input_tokens": reply.cached,
         "cache_creation_input_tokens": reply.tokens - reply.cached,
         "output_tokens": 9,
     }
-    head = {"id": f"msg_{reply.id}", "type": "message", "role": "assistant", "model": "scripted"}
+    head = {"id": f"msg_{reply.id}", "type": "message", "role": "assistant", "model": reply.model}
     stop = {"stop_reason": "tool_use" if reply.tool else "end_turn", "stop_sequence": None}
     events: list[Json] = [
         {"type": "message_start", "message": head | {"content": [], "usage": usage}}
     ]
-    for index, (block, delta) in enumerate(zip(blocks, deltas, strict=True)):
-        empty: Json = {"input": {}} if index else {"text": ""}
+    for index, (block, empty, deltas) in enumerate(blocks):
         events += [
             {"type": "content_block_start", "index": index, "content_block": block | empty},
-            {"type": "content_block_delta", "index": index, "delta": delta},
+            *({"type": "content_block_delta", "index": index, "delta": it} for it in deltas),
             {"type": "content_block_stop", "index": index},
         ]
     events.append({"type": "message_delta", "delta": stop, "usage": {"output_tokens": 9}})
-    return head | stop | {"content": blocks, "usage": usage}, [*events, {"type": "message_stop"}]
+    whole = head | stop | {"content": [block for block, _, _ in blocks], "usage": usage}
+    return whole, [*events, {"type": "message_stop"}]
 
 
 def gemini(reply: Reply) -> tuple[Json, list[Json]]:
     parts: list[Json] = [{"text": reply.text}]
     if reply.tool:
         parts.append({"functionCall": {"name": reply.tool, "args": reply.arguments}})
+    # Gemini's signature is on the call. It may leave it off a reply that has none.
+    if reply.tool and reply.signature:
+        parts[-1]["thoughtSignature"] = reply.signature
     usage = {
         "promptTokenCount": reply.tokens,
         "cachedContentTokenCount": reply.cached,
