@@ -60,7 +60,9 @@ fn python() -> Result<()> {
     tool("ruff", "check xtask crates")?;
     tool("mypy", "crates/history-py/python")?;
     // Each script has an environment of its own, so its imports are not to be had here.
-    tool("mypy", "--no-site-packages --ignore-missing-imports --scripts-are-modules xtask/src")
+    // The folder `interop/agents` must not be taken for the Agents SDK, whose module has that name.
+    let imports = "--no-site-packages --no-namespace-packages --ignore-missing-imports";
+    tool("mypy", &format!("{imports} --scripts-are-modules xtask/src"))
 }
 
 fn outsider(folder: &str, options: &str) -> Result<()> {

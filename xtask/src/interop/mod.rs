@@ -3,6 +3,8 @@
 //! A part installs what it needs ([`install`]), starts it ([`server`]) and runs ignored tests with
 //! the address in their environment ([`ignored_tests`]). To add one, add a line to [`PARTS`].
 
+#[cfg(target_os = "linux")]
+mod agents;
 mod alternation;
 pub mod install;
 mod llama;
@@ -28,6 +30,8 @@ type Part = fn(&Path) -> Result<()>;
 
 const PARTS: &[(&str, Part)] = &[
     ("python", python::package),
+    #[cfg(target_os = "linux")]
+    ("agents", agents::check),
     ("sdks", sdks::compare),
     ("llama", llama::llama),
     ("alternation", alternation::check),

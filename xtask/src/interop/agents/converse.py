@@ -1,0 +1,161 @@
+"""Holds one agent's conversation by the guide's recipe, and reports what the provider saw.
+
+`run_agents.py` starts this in a new network namespace, with an empty home folder. Its `--dump` and
+`--observe` are passed on.
+"""
+
+import argparse
+import fcntl
+import json
+import os
+import re
+import shlex
+import socket
+import struct
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from guide import Recipe, recipe
+from harnesses import HARNESSES, Harness
+from scripted_model import ScriptedModel
+
+HOME = Path.home()
+PROJECT = HOME / "project"
+# All that the agent and the proxy print.
+LOG = HOME / "output.log"
+# The proxy's default, which is always free in a new namespace.
+PROXY_PORT = 8787
+
+
+def bring_up_loopback() -> None:
+    """Does what `ip link set lo up` does, since not every machine has `ip`."""
+    set_flags, up = 0x8914, 1  # SIOCSIFFLAGS and IFF_UP
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, set_flags, struct.pack("16sH22x", b"lo", up))
+
+
+def write_files(folder: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def guide_budget(guide: Recipe) -> int:
+    [thousands] = re.findall(r"--max (\d+)k", "\n".join(guide.commands))
+    return int(thousands) * 1000
+
+
+def adapt(command: str, model: ScriptedModel, budget: int | None) -> str:
+    """The guide's command, with our provider in place of the real one."""
+    upstream = f"--upstream {model.url}" + (" --observe" if model.observing else "")
+    command = re.sub(r"--upstream \S+", upstream, command)
+    return re.sub(r"--max \S+", f"--max {budget}", command) if budget else command
+
+
+@contextmanager
+def proxy_running(commands: list[str]) -> Iterator[None]:
+    """Runs the recipe's `history-cli proxy`. One that uses `history-cli run` has none."""
+    if not commands:
+        yield
+        return
+    [command] = commands
+    with LOG.open("a") as log:
+        proxy = subprocess.Popen(shlex.split(command), stdout=log, stderr=log)
+    try:
+        while proxy.poll() is None and not is_listening():
+            time.sleep(0.05)
+        yield
+    finally:
+        proxy.terminate()
+        proxy.wait()
+
+
+def is_listening() -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", PROXY_PORT)) == 0
+
+
+def launch(harness: Harness, command: str, requests: list[str], resumes: bool) -> int:
+    """Starts the agent, gives it these requests one by one, and returns its exit status."""
+    words = [*harness.arguments, *(harness.resume if resumes else [])]
+    if not harness.reads_json_lines:
+        words += requests
+    with (
+        LOG.open("a", buffering=1) as log,
+        subprocess.Popen(
+            f"{command} {shlex.join(words)}",
+            shell=True,
+            cwd=PROJECT,
+            env=os.environ | harness.env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            text=True,
+        ) as agent,
+    ):
+        assert agent.stdin and agent.stdout
+        for request in requests if harness.reads_json_lines else []:
+            message = {"type": "user", "message": {"role": "user", "content": request}}
+            print(json.dumps(message), file=agent.stdin, flush=True)
+            # A request that came before the end of this turn would become a part of it.
+            for line in agent.stdout:
+                log.write(line)
+                if json.loads(line)["type"] == "result":
+                    break
+        agent.stdin.close()
+        log.writelines(agent.stdout)
+    return agent.returncode
+
+
+def converse(harness: Harness, guide: Recipe, model: ScriptedModel) -> list[str]:
+    """Returns the faults that show on the agent's side."""
+    write_files(HOME, guide.files | harness.settings)
+    write_files(PROJECT, harness.script.files)
+    *proxy, agent = [adapt(it, model, harness.budget) for it in guide.commands]
+
+    requests = harness.script.requests
+    # The last request always goes to a new process, which resumes the conversation.
+    launches = [[it] for it in requests]
+    if harness.reads_json_lines:
+        launches = [requests[:-1], requests[-1:]]
+    with proxy_running(proxy):
+        for number, given in enumerate(launches):
+            if status := launch(harness, agent, given, resumes=number > 0):
+                return [f"the agent ended with the status {status}"]
+
+    output = LOG.read_text()
+    faults = [f"the agent never printed: {it}" for it in harness.script.answers if it not in output]
+    return faults + sorted(set(re.findall(r"history: warning.*", output)))
+
+
+def main(name: str, dump: Path | None, observe: bool) -> None:
+    start = time.monotonic()
+    bring_up_loopback()
+    harness = HARNESSES[name](PROJECT)
+    guide = recipe(harness.heading)
+    budget = harness.budget or guide_budget(guide)
+    model = ScriptedModel(harness.script, harness.model, budget, dump, observe)
+    agent_faults = converse(harness, guide, model)
+    faults = agent_faults + model.faults()
+    if dump:
+        (dump / LOG.name).write_text(LOG.read_text())
+
+    verdict = "FAILED" if faults else "passed"
+    print(f"{name}: {verdict} in {time.monotonic() - start:.0f} s; {model.summary()}")
+    for fault in faults:
+        print(f"  - {fault}")
+    if agent_faults:
+        print(f"The end of the output:\n{LOG.read_text()[-3000:]}")
+    sys.exit(bool(faults))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("name", choices=HARNESSES)
+    parser.add_argument("--dump", type=Path)
+    parser.add_argument("--observe", action="store_true")
+    main(**vars(parser.parse_args()))
