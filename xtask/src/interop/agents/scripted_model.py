@@ -106,15 +106,15 @@ class ScriptedModel(Provider):
             self.note(f"lacks the reference to the tool {name}")
 
     def check_continuity(self, step: Step, prompt: list[Block]) -> None:
-        """A prompt that is shorter than the last is a compaction. Any other must extend it."""
+        """A prompt must be a compaction of the last, or else extend it and keep its thinking."""
         last, self.last_prompt = self.last_prompt, prompt
         if step.history_rewritten:
             self.signed_since_compaction = []
-        elif tokens_in(prompt) < tokens_in(last):
+        elif is_compaction(last, prompt):
             self.compactions.append(self.received)
             self.signed_since_compaction = []
         elif [it.canonical for it in prompt[: len(last)]] != [it.canonical for it in last]:
-            self.note("does not extend the prompt before it, and is no shorter")
+            self.note("does not extend the prompt before it, and is no compaction")
         text = whole_text(prompt)
         if not all(it in text for it in self.signed_since_compaction):
             self.note("lacks thinking that was made since the last compaction")
@@ -141,6 +141,15 @@ class ScriptedModel(Provider):
             f"  bill: as for {cache.bill():,.0f} uncached tokens ({cache.read:,} read, "
             f"{cache.written:,} written, {cache.uncached:,} uncached)"
         ) + (f"\n  the provider dropped mismatched thinking from {dropped}" if dropped else "")
+
+
+def is_compaction(last: list[Block], prompt: list[Block]) -> bool:
+    """Whether `prompt` is the shorter. Thinking is not counted, so losing only that is not one."""
+
+    def size(blocks: list[Block]) -> int:
+        return tokens_in([it for it in blocks if it.kind not in ("thinking", "reasoning")])
+
+    return size(prompt) < size(last)
 
 
 def spans(numbers: list[int]) -> str:

@@ -80,10 +80,15 @@ class Checks(unittest.TestCase):
         self.assertEqual(
             self.faults(),
             [
-                "does not extend the prompt before it, and is no shorter",
+                "does not extend the prompt before it, and is no compaction",
                 "lacks thinking that was made since the last compaction",
             ],
         )
+
+    def test_losing_only_thinking_is_no_compaction(self) -> None:
+        self.messages[-1]["content"][0]["content"] = "ok"
+        self.drop_thinking(1, 3, 5)
+        self.assertIn("lacks thinking that was made since the last compaction", self.faults())
 
     def test_drop_block_needs_its_header_and_loses_the_thinking(self) -> None:
         thinking = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
