@@ -124,6 +124,8 @@ def converse(harness: Harness, guide: Recipe, model: ScriptedModel) -> list[str]
         launches = [requests[:-1], requests[-1:]]
     with proxy_running(proxy):
         for number, given in enumerate(launches):
+            # Unless the proxy runs apart, each launch of the agent starts one.
+            model.proxy_is_new = not proxy
             if status := launch(harness, agent, given, resumes=number > 0):
                 return [f"the agent ended with the status {status}"]
 

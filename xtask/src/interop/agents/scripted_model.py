@@ -39,6 +39,8 @@ class ScriptedModel(Provider):
         self.last_prompt: list[Block] = []
         self.compactions: list[int] = []
         self.signed_since_compaction: list[str] = []
+        # Whether the next prompt comes from a new proxy, which cannot know what thinking is valid.
+        self.proxy_is_new = False
         if dump:
             dump.mkdir(parents=True, exist_ok=True)
             for old in dump.glob("[0-9][0-9][0-9].json"):
@@ -108,6 +110,9 @@ class ScriptedModel(Provider):
     def check_continuity(self, step: Step, prompt: list[Block]) -> None:
         """A prompt must be a compaction of the last, or else extend it and keep its thinking."""
         last, self.last_prompt = self.last_prompt, prompt
+        if self.proxy_is_new:
+            self.proxy_is_new, self.signed_since_compaction = False, []
+            last, prompt = without_thinking(last), without_thinking(prompt)
         if step.history_rewritten:
             self.signed_since_compaction = []
         elif is_compaction(last, prompt):
@@ -145,11 +150,11 @@ class ScriptedModel(Provider):
 
 def is_compaction(last: list[Block], prompt: list[Block]) -> bool:
     """Whether `prompt` is the shorter. Thinking is not counted, so losing only that is not one."""
+    return tokens_in(without_thinking(prompt)) < tokens_in(without_thinking(last))
 
-    def size(blocks: list[Block]) -> int:
-        return tokens_in([it for it in blocks if it.kind not in ("thinking", "reasoning")])
 
-    return size(prompt) < size(last)
+def without_thinking(blocks: list[Block]) -> list[Block]:
+    return [it for it in blocks if it.kind not in ("thinking", "reasoning")]
 
 
 def spans(numbers: list[int]) -> str:
