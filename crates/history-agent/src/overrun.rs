@@ -6,20 +6,22 @@ use history_policy::{Oversize, View};
 use crate::{correction::Correction, setup::Setup};
 
 /// An agent cannot work with less than one part in this many of `max` for its calls and results.
-const LEAST_ROOM: u64 = 8;
+const LEAST_ROOM: u64 = 4;
 
 /// The budget that a view is compacted to.
 #[derive(Clone, Copy)]
 pub(crate) struct Workable {
     pub budget: Budget,
-    /// The tokens that must stay, if they are why `budget` has a higher `max` than was asked for.
-    pub overrun: Option<u64>,
+    /// The tokens that must stay, if they leave no room to work in under the `max` that was asked for.
+    pub crowding: Option<u64>,
+    /// Whether `budget` has a higher `max` for that reason.
+    pub is_raised: bool,
 }
 
 impl Workable {
-    /// Whether a view of this size could need another budget. It spares most turns the work.
-    pub fn may_differ(view: &View<Message>, budget: Budget) -> bool {
-        leaves_no_room(view.tokens().saturating_add(budget.reserved()), budget.max())
+    /// `budget` as it is.
+    pub fn given(budget: Budget) -> Self {
+        Self { budget, crowding: None, is_raised: false }
     }
 
     /// `budget`, unless what must stay of `view` leaves the agent no room to work in. Results would
@@ -39,7 +41,9 @@ impl Workable {
                 .map_or(budget, |it| it.reserve(budget.reserved()))
         };
 
-        if leaves_no_room(fixed, max) && policy.oversize() == Oversize::Shorten {
+        let is_crowded = fixed > max - max / LEAST_ROOM && policy.oversize() == Oversize::Shorten;
+        let crowding = is_crowded.then_some(fixed);
+        if is_crowded {
             // With no known limit, `max` may be that limit. It is passed only if it must be anyway.
             let unknown = if fixed >= max { u64::MAX } else { max };
             let limit = correction.ceiling(setup.input_limit().unwrap_or(unknown), max);
@@ -51,16 +55,26 @@ impl Workable {
                 } else {
                     budget.target()
                 };
-                return Self { budget: with(raised, target), overrun: Some(fixed) };
+                return Self { budget: with(raised, target), crowding, is_raised: true };
             }
         }
         // Such a target lies five eighths of the way from the system prompt and tools to `max`.
         // Standing instructions are as fixed as those are.
         let extra = if setup.derived.target { tokens.instructions / 8 * 3 } else { 0 };
-        Self { budget: with(max, budget.target().saturating_add(extra)), overrun: None }
+        Self {
+            budget: with(max, budget.target().saturating_add(extra)),
+            crowding,
+            is_raised: false,
+        }
     }
-}
 
-fn leaves_no_room(tokens: u64, max: u64) -> bool {
-    tokens > max - max / LEAST_ROOM
+    /// What to tell the caller, who asked for this `max`.
+    pub fn warning(&self, max: u64) -> Option<String> {
+        let outcome = if self.is_raised { "the prompt goes over" } else { "results are cut short" };
+        Some(format!(
+            "the tools, instructions and current request take {} tokens, which leaves no room to work \
+             within a max of {max}, so {outcome}; raise the max",
+            self.crowding?
+        ))
+    }
 }

@@ -99,8 +99,9 @@ impl Pipeline {
         self.is_compacted = self.correction.measure.is_none();
     }
 
-    /// The budget for the view as it stands, in terms of our own count.
-    fn budget(&self) -> Workable {
+    /// The budget in terms of our own count. It is adjusted for what must stay of the view only if a
+    /// compaction may be due by `trigger`, since that takes a search of the view.
+    fn budget(&self, trigger: Trigger) -> Workable {
         let Self { setup, view, correction, .. } = self;
         let given = if setup.has_parted_system_message(view) {
             setup.budget_for(view)
@@ -108,9 +109,9 @@ impl Pipeline {
             setup.budget
         };
         let budget = correction.budget(given, setup.settings.reply);
-        match Workable::may_differ(view, budget) {
+        match trigger == Trigger::OverTarget || view.over_by(budget) > 0 {
             true => Workable::of(setup, view, budget, correction),
-            false => Workable { budget, overrun: None },
+            false => Workable::given(budget),
         }
     }
 
@@ -191,7 +192,7 @@ impl Pipeline {
         // The compaction that is due soon anyway makes room for them now.
         if passages.is_some()
             && !self.is_compacted
-            && self.budget().budget.over_max(tokens) > 0
+            && self.budget(Trigger::OverMax).budget.over_max(tokens) > 0
             && let Some(compaction) = self.compact(Trigger::OverTarget).await?
         {
             on_compaction(self, compaction);
@@ -219,16 +220,12 @@ impl Pipeline {
 
     async fn compact(&mut self, trigger: Trigger) -> Result<Option<Compaction>, Error> {
         self.setup.discount_superseded(&mut self.view);
-        let (Workable { budget, overrun }, Setup { policy, codec, .. }) =
-            (self.budget(), &*self.setup);
+        let (workable, Setup { policy, codec, .. }) = (self.budget(trigger), &*self.setup);
+        let budget = workable.budget;
         let compaction = match trigger {
             Trigger::OverMax if self.is_compacted => None,
             // A plain cut is due at the `max` that was asked for. Only results may take more room.
-            Trigger::OverMax
-                if overrun.is_some()
-                    && !policy.summarizes()
-                    && self.view.over_by(self.setup.budget) > 0 =>
-            {
+            Trigger::OverMax if workable.is_raised && !policy.summarizes() => {
                 policy.compact_now(&mut self.view, codec, budget).await?
             }
             Trigger::OverMax => policy.compact(&mut self.view, codec, budget).await?,
@@ -236,6 +233,10 @@ impl Pipeline {
         };
         let Some(mut compaction) = compaction else { return Ok(None) };
         compaction.warnings.extend(self.setup.thinking_warning(&self.view));
+        // Only the last turn tells whether the prompt goes over, so `prompt` says that.
+        if !workable.is_raised && policy.summarizes() {
+            compaction.warnings.extend(workable.warning(self.setup.budget.max()));
+        }
         let (before, after) = (compaction.tokens_before, compaction.tokens_after);
         tracing::info!(before, after, gone = compaction.gone.len(), "compacted");
         compaction.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -247,7 +248,8 @@ impl Pipeline {
     /// Writes the summary again, if the budget has room for more of it than is shown.
     pub async fn rerender_summary(&mut self) -> Option<Compaction> {
         let (Setup { policy, codec, .. }, mut view) = (&*self.setup, self.view.clone());
-        let compaction = policy.rerender_summary(&mut view, codec, self.budget().budget).await?;
+        let compaction =
+            policy.rerender_summary(&mut view, codec, self.budget(Trigger::OverMax).budget).await?;
         (view.tokens() > self.view.tokens()).then(|| {
             self.view = view;
             self.note_change();
@@ -277,9 +279,10 @@ impl Pipeline {
         };
         correction.check_unrefused(&sent)?;
         account.emptied.extend(self.emptied.iter().cloned());
-        if view.over_by(setup.budget) > 0 {
-            account.overrun = self.budget().overrun;
-        }
+        let workable = self.budget(Trigger::OverMax);
+        account
+            .warnings
+            .extend(workable.warning(setup.budget.max()).filter(|_| workable.is_raised));
         let (request, messages) = setup.render(view);
         Ok(Prompt {
             request,

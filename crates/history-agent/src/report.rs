@@ -62,8 +62,7 @@ pub(crate) struct Account {
     pub warnings: Vec<String>,
     /// The messages that left outside a compaction.
     pub emptied: Vec<Outcome>,
-    /// The tokens that must stay, if they are why the prompt was let pass `max`.
-    pub overrun: Option<u64>,
+
     /// Of a history that was read only in part, what the cut did with each message that was
     /// read. The view was then given only those that it kept.
     pub partial_cut: Option<Vec<Outcome>>,
@@ -76,8 +75,7 @@ impl Report {
         correction: &Correction,
         account: Account,
     ) -> Self {
-        let Account { compactions, repairs, warnings: others, emptied, overrun, partial_cut } =
-            account;
+        let Account { compactions, repairs, warnings: others, emptied, partial_cut } = account;
         let (budget, codec, is_partial) =
             (setup.budget_for(view), &setup.codec, partial_cut.is_some());
         let count = compactions.len().max(is_partial.into());
@@ -97,12 +95,6 @@ impl Report {
 
         let (max, target) = correction.thresholds(budget);
         warnings.extend(budget_warnings(budget, max, count > 0));
-        warnings.extend(overrun.map(|fixed| {
-            format!(
-                "the tools, instructions and current request take {fixed} tokens, which leaves no room \
-                 to work within a max of {max}, so the prompt goes over; raise the max"
-            )
-        }));
         warnings.extend(others.into_iter().chain(setup.system.warnings.clone()));
         let mut seen = HashSet::new();
         warnings.retain(|warning| seen.insert(warning.clone()));

@@ -7,7 +7,7 @@ use crate::reducer::Cause;
 use crate::rules::has_result;
 use crate::standing::{Standing, trim};
 use crate::view::sum;
-use crate::{Draft, PinLatestUser, Policy, View, is_summary};
+use crate::{Draft, PinLatestUser, Policy, StartOnUser, View, is_summary};
 
 /// The tokens in a view that no compaction can take away, from [`Policy::fixed_tokens`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,9 +108,16 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
 
         let request = Vec::from_iter(standing.request);
         let held = [standing.holders(), request.clone()].concat();
-        if held.len() > request.len() {
+        // A request beside results cannot open a prompt, so an older one may stay just for that.
+        let needs_opener = standing.request.is_some_and(|at| has_result(&*view.slots[at].current));
+        if held.len() > request.len() || needs_opener {
             let elsewhere = standing.tokens(|at| Some(at) != standing.request);
-            let whole = cut(view, &request, target.saturating_sub(elsewhere));
+            let goal = with_target(budget, target.saturating_sub(elsewhere).max(1));
+            let mut own_sake = rules.clone();
+            if self.pins_latest_request() {
+                own_sake = own_sake.without(&Rule::<M>::name(&StartOnUser));
+            }
+            let whole = own_sake.cut(&view.slots, view.intact(), &request, goal);
             let needed = cut(view, &held, 1);
             let indexes = needed.kept().iter().cloned().flatten();
             let trimmed =
@@ -130,9 +137,12 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         if !self.summarizes() {
             return (self.rules.clone(), Standing::default());
         }
-        let latest_user = Rule::<M>::name(&PinLatestUser);
-        let keeps_task = self.rules.names().any(|name| name == latest_user);
-        (self.rules.clone().without(&latest_user), Standing::of(view, editor, keeps_task))
+        let rules = self.rules.clone().without(&Rule::<M>::name(&PinLatestUser));
+        (rules, Standing::of(view, editor, self.pins_latest_request()))
+    }
+
+    fn pins_latest_request(&self) -> bool {
+        self.rules.names().any(|name| name == Rule::<M>::name(&PinLatestUser))
     }
 }
 

@@ -3,7 +3,7 @@
 use history_core::{Edit, Editor, MessageLike};
 
 use crate::calls::{tool_of, with_calls};
-use crate::harness::split_output;
+use crate::harness::{is_trusted, split_output};
 use crate::{shrink::shortened, view::Slot};
 
 /// With fewer bytes than this for each text in a result, the markers would crowd out the texts.
@@ -37,6 +37,11 @@ impl<'a> ToolResult<'a> {
             Self { index, call, output, ending, pieces: pieces.next().flatten() }
         };
         results.into_iter().enumerate().map(result).collect()
+    }
+
+    /// Whether it surely is a skill or a person's answer, rather than a page that imitates one.
+    pub fn is_trusted(&self) -> bool {
+        self.output.is_empty() && is_trusted(tool_of(self.call), self.ending)
     }
 
     /// Whether it is one text and nothing else.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use history_agent::core::Message;
 use history_agent::format::{Codec, check};
-use history_agent::{Compacted, Document, Format, Options, Report, Request};
+use history_agent::{Compacted, Document, Options, Report};
 use pyo3::prelude::*;
 use serde_json::json;
 

@@ -37,6 +37,19 @@ async fn a_prompt_that_is_over_is_still_bounded_and_compacted_seldom() {
 }
 
 #[tokio::test]
+async fn a_budget_that_is_nearly_full_is_passed_only_if_the_models_limit_is_known() {
+    for (model, outcome) in
+        [("claude-opus-4-8", "the prompt goes over"), ("local", "results are cut short")]
+    {
+        let mut request = after_paste(12);
+        request["model"] = model.into();
+        let prompt = compact(auto(22_000).stable(), &request).await;
+        assert_eq!(prompt.report().fits(), model == "local");
+        assert_has(&prompt.report().warnings.concat(), &[outcome]);
+    }
+}
+
+#[tokio::test]
 async fn it_goes_no_further_over_than_the_model_takes() {
     let (mut session, request) = (auto(16_000).session(), after_paste(16).to_string());
     let refused = session.advance(&*request).await.unwrap();

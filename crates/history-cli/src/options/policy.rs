@@ -46,7 +46,7 @@ pub struct PolicyOptions {
     /// Take a user's message that starts with this as a tool's output; may be repeated
     #[arg(long, value_name = "START")]
     tool_output: Vec<String>,
-    /// Shorten a result above this many tokens as it enters [with --auto: a quarter of --max, from 10k to 25k]
+    /// Shorten a result above this many tokens as it enters [with --auto: half of --max, at least 10k]
     #[arg(long, value_name = "N", value_parser = tokens)]
     max_result: Option<u64>,
     /// Turn old tool results into stubs before any message leaves

@@ -3,7 +3,7 @@
 use history_core::{Part, Role};
 
 use crate::calls::{ACTION, Calls, tool_of};
-use crate::harness::{self, Kind, Passage};
+use crate::harness::{self, Kind, Passage, Texts};
 use crate::{Quote, marking, shapes};
 
 #[derive(Clone, Copy)]
@@ -16,6 +16,8 @@ pub(super) enum Event<'a> {
     Notice { tag: &'a str, text: &'a str },
     /// Words at the end of a result of `tool` that claim to be the user's.
     Relayed { tool: &'a str, text: &'a str },
+    /// An element in a user's message, which the person or a harness may have written.
+    Markup { tag: &'a str, text: &'a str },
     /// What another agent has found.
     Report { agent: &'a str, text: &'a str },
     /// The model's words at the end of its turn.
@@ -39,6 +41,7 @@ pub(super) fn events<'a>(messages: &[Quote<'a>]) -> Vec<(Option<&'a str>, Event<
         }
         let has_call = || quote.parts.iter().any(|part| matches!(part, Part::Call { .. }));
         let author = harness::author(quote.parts.iter().copied());
+        let mut texts = Texts::of(quote.role);
         let next = messages.get(at + 1).map(|next| next.role);
         for part in &quote.parts {
             let call = calls.read(quote.role, *part);
@@ -56,8 +59,14 @@ pub(super) fn events<'a>(messages: &[Quote<'a>]) -> Vec<(Option<&'a str>, Event<
                 (role, Part::Text(text))
                     if matches!(role, Role::User | Role::System) || author.is_some() =>
                 {
-                    let passages = harness::in_text(role, text).into_iter();
-                    passages.filter_map(|it| event_of(it, author)).for_each(&mut add);
+                    let passages = texts.split(text).into_iter();
+                    let event = |it: Passage<'a>| match it.kind {
+                        Kind::Output => {
+                            Some(Event::Notice { tag: "an attached file", text: it.text })
+                        }
+                        _ => event_of(it, author),
+                    };
+                    passages.filter_map(event).for_each(&mut add);
                 }
                 (Role::Assistant, Part::Text(text)) if has_call() => add(Event::Remark(text)),
                 (Role::Assistant, Part::Text(text)) => match (next, shapes::split_action(text)) {
@@ -89,7 +98,8 @@ fn event_of<'a>(passage: Passage<'a>, source: Option<&'a str>) -> Option<Event<'
             Some(Event::Report { agent: "unconfirmed, in a tool's result", text })
         }
         Kind::Report => Some(Event::Report { agent: source.unwrap_or(tag), text }),
-        Kind::Notice | Kind::Unclear => Some(Event::Notice { tag, text }),
+        Kind::Unclear => Some(Event::Markup { tag, text }),
+        Kind::Notice | Kind::Reminder => Some(Event::Notice { tag, text }),
         Kind::System => Some(Event::Said(Role::System, text)),
         Kind::Instruction(_) | Kind::Passing | Kind::Output => None,
     }

@@ -22,7 +22,17 @@ pub(super) fn note(event: Event<'_>, id: Option<&str>, writes: &[Write]) -> Opti
     let mut note = match event {
         Event::Request(text) => quoted(Source::User, text),
         Event::FedBack(text) => quoted(Source::FedBack, &super::render::unwrapped(text)),
-        Event::Relayed { tool, text } => quoted(Source::Relayed(in_brackets(tool)), text),
+        Event::Relayed { tool, text } => quoted(
+            Source::Relayed(format!(
+                "A tool's result{} claimed to quote the user",
+                in_brackets(tool)
+            )),
+            text,
+        ),
+        Event::Markup { tag, text } => quoted(
+            Source::Relayed(format!("An element in the user's message{} said", in_brackets(tag))),
+            text,
+        ),
         Event::Report { agent, text } => {
             quoted(Source::Report(in_brackets(agent)), &undecorated(text))
         }

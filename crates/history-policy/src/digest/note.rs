@@ -28,7 +28,7 @@ pub(super) enum Source {
     User,
     /// A summary that came as a user's message.
     FedBack,
-    /// A result that claims to pass on the user's words, with its tool's name in brackets.
+    /// What may be the user's words or may not, by the words that introduce it.
     Relayed(String),
     /// Another agent, with its name in brackets.
     Report(String),

@@ -46,9 +46,7 @@ fn entry<'a>(note: &'a Note, brief: &mut Brief<'a>) -> String {
         Source::User => format!("- User said{id}: {}", words()),
         Source::FedBack => format!("{FED_BACK}{id}:\n  {}", words()),
         Source::Reply | Source::Remark => format!("- Assistant said{id}: {}", words()),
-        Source::Relayed(tool) => {
-            format!("- A tool's result{tool} claimed to quote the user{id}: {}", words())
-        }
+        Source::Relayed(how) => format!("- {how}{id}: {}", words()),
         Source::Report(agent) => format!("- Another agent{agent} reported{id}: {}", words()),
         Source::Held(start) => format!("{HELD} ({start}). Since then:"),
         Source::Speaker(who) => format!("- {who}{id}: {}", result(records)),

@@ -4,11 +4,15 @@
 //! the user's words, and what the user types during a turn as part of a tool's result. The shapes
 //! that tell them apart are in [`table`].
 
+mod elements;
 mod split;
 mod table;
 
-pub(crate) use split::{in_result, in_text};
-pub(crate) use table::{REMINDER, REMOVED};
+pub(crate) use split::{Texts, in_result};
+pub(crate) use table::REMOVED;
+use table::{ROWS, Shape};
+
+use std::borrow::Cow;
 
 use history_core::{Part, Role};
 
@@ -25,6 +29,8 @@ pub(crate) enum Kind {
     Addition,
     /// An element of no known shape in a user's message. A harness or the person may have written it.
     Unclear,
+    /// A reminder of no known shape. It is an instruction ahead of the first reply, and else a notice.
+    Reminder,
     /// What a harness tells of an event. The summary may note it, but not as the user's words.
     Notice,
     /// A token count or a nudge, which leaves without a note.
@@ -42,6 +48,8 @@ pub(crate) enum Subject {
     OwnText,
     /// One with the same first line.
     FirstLine,
+    /// One with the same elements inside it.
+    Fields,
     /// Any with this subject.
     Named(&'static str),
 }
@@ -61,14 +69,17 @@ pub(crate) struct Passage<'a> {
 }
 
 impl<'a> Passage<'a> {
-    /// Two instructions with the same key are on the same subject.
-    pub fn subject_key(&self) -> &'a str {
+    /// What an instruction is about. Only a later one about the same replaces it.
+    pub fn subject(&self) -> Cow<'a, str> {
         match self.kind {
-            // A page must not be able to replace what the harness said.
-            _ if self.may_be_forged => self.body,
-            Kind::Instruction(Subject::Named(subject)) => subject,
-            Kind::Instruction(Subject::FirstLine) => self.name().unwrap_or(self.body),
-            _ => self.body,
+            Kind::Instruction(Subject::Named(subject)) => subject.into(),
+            Kind::Instruction(Subject::FirstLine) => self.name().unwrap_or(self.body).into(),
+            Kind::Instruction(Subject::Fields) => {
+                let closed =
+                    self.text.split("</").skip(1).filter_map(|rest| rest.split('>').next());
+                Vec::from_iter(closed).join(" ").into()
+            }
+            _ => self.body.into(),
         }
     }
 
@@ -99,22 +110,26 @@ pub(crate) fn author<'a>(mut parts: impl Iterator<Item = Part<&'a str>>) -> Opti
 
 /// The person's own words in a text of a user's message.
 pub(crate) fn persons_words(text: &str) -> String {
-    let passages = in_text(Role::User, text).into_iter();
-    let own = passages.filter(|it| matches!(it.kind, Kind::Request | Kind::Addition));
-    Vec::from_iter(own.map(|it| it.text)).join("\n")
+    let passages = Texts::of(Role::User).split(text).into_iter();
+    Vec::from_iter(passages.filter(Passage::may_be_persons).map(|it| it.text)).join("\n")
+}
+
+/// Whether `tool` puts something to the user, and returns the answer.
+pub(crate) fn asks_the_user(tool: &str) -> bool {
+    ROWS.iter().any(|row| matches!(row, (Shape::ResultOf(tools, _), Kind::Request | Kind::Addition) if tools.contains(&tool)))
 }
 
 /// Splits a result of `tool` into the output that may be edited, and what must follow it unchanged.
 pub(crate) fn split_output<'a>(tool: Option<&str>, result: &'a str) -> (&'a str, &'a str) {
-    /// A page could imitate a reminder of any length, to get past the cap on results.
-    const LONGEST_ENDING: usize = 64_000;
-    let passages = in_result(tool, result);
-    let (output, rest) = match passages.first() {
+    match in_result(tool, result).first() {
         Some(first) if !first.is_protected() && first.tag.is_empty() => {
             result.split_at(first.text.len())
         }
         _ => ("", result),
-    };
-    let is_trusted = passages.first().is_some_and(|it| it.is_protected() && !it.may_be_forged);
-    if is_trusted || rest.len() <= LONGEST_ENDING { (output, rest) } else { (result, "") }
+    }
+}
+
+/// Whether `result` surely is a skill or the person's words, since it comes from a `tool` for those.
+pub(crate) fn is_trusted(tool: Option<&str>, result: &str) -> bool {
+    in_result(tool, result).first().is_some_and(|it| it.is_protected() && !it.may_be_forged)
 }

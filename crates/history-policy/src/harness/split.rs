@@ -2,9 +2,8 @@
 
 use history_core::Role;
 
-use super::table::{HARNESS_TOOLS, REMINDER, ROWS, Shape};
-use super::{Kind, Passage};
-use crate::shapes::{element, last_element};
+use super::table::{HARNESS_TOOLS, REMINDER, REPORT_END, ROWS, Shape};
+use super::{Kind, Passage, elements};
 
 /// The last words of the tags in which harnesses wrap what the user really said.
 const USERS_OWN: [&str; 10] = [
@@ -21,12 +20,41 @@ const USERS_OWN: [&str; 10] = [
 ];
 /// The search for elements at the ends of a text stops after this many, so that it takes linear time.
 const MOST_ELEMENTS: usize = 64;
+/// A longer line that mentions the words of a [`Shape::LineWith`] is about more than those.
+const LONGEST_LINE: usize = 200;
 
-/// The passages of a text in a user's message, a system message or another agent's message.
-pub(crate) fn in_text(role: Role, text: &str) -> Vec<Passage<'_>> {
+/// Divides the texts of one message, in order. It is a user's, the system's or another agent's.
+pub(crate) struct Texts {
+    role: Role,
+    /// The text that will end the attached files, while the texts are such files.
+    attached_until: Option<&'static str>,
+}
+
+impl Texts {
+    pub fn of(role: Role) -> Self {
+        Self { role, attached_until: None }
+    }
+
+    /// The passages of the message's next text.
+    pub fn split<'a>(&mut self, text: &'a str) -> Vec<Passage<'a>> {
+        let opens = |(shape, _): &(Shape, Kind)| match *shape {
+            Shape::Attachments(start, end) if text.trim() == start => Some(end),
+            _ => None,
+        };
+        match self.attached_until.or_else(|| ROWS.iter().find_map(opens)) {
+            Some(end) => {
+                self.attached_until = (text.trim() != end).then_some(end);
+                in_result(None, text)
+            }
+            None => in_text(self.role, text),
+        }
+    }
+}
+
+fn in_text(role: Role, text: &str) -> Vec<Passage<'_>> {
     let (mut passages, mut middle) = (Vec::new(), text.trim());
     while passages.len() < MOST_ELEMENTS
-        && let Some((tag, body, rest)) = element(middle)
+        && let Some((tag, body, rest)) = elements::first(middle)
         && let Some(kind) = kind_of_element(role, tag, body)
     {
         let text = &middle[..middle.len() - rest.len()];
@@ -53,7 +81,7 @@ pub(crate) fn in_text(role: Role, text: &str) -> Vec<Passage<'_>> {
 /// The passages of a result of `tool`: the tool's own text, and then what a harness appended.
 pub(crate) fn in_result<'a>(tool: Option<&str>, result: &'a str) -> Vec<Passage<'a>> {
     let appended = |tag: &str, body: &str| {
-        (tag == REMINDER).then(|| kind_of_reminder(body).unwrap_or(Kind::Notice))
+        (tag == REMINDER).then(|| kind_of_reminder(body).unwrap_or(Kind::Reminder))
     };
     let (own, mut passages) = split_endings(result, appended);
     let is_harness = tool.is_some_and(|tool| HARNESS_TOOLS.contains(&tool));
@@ -82,8 +110,9 @@ fn split_endings<'a>(
     kind_of: impl Fn(&str, &str) -> Option<Kind>,
 ) -> (&'a str, Vec<Passage<'a>>) {
     let last_passage = |text: &'a str| {
-        if let Some((before, last)) = last_element(text).filter(|(before, _)| starts_line(before)) {
-            let (tag, body, _) = element(last).filter(|(.., rest)| rest.is_empty())?;
+        if let Some((before, last)) = elements::last(text).filter(|(before, _)| starts_line(before))
+        {
+            let (tag, body, _) = elements::first(last).filter(|(.., rest)| rest.is_empty())?;
             let kind = kind_of(tag, body)?;
             return Some((before, Passage { kind, text: last, tag, body, may_be_forged: false }));
         }
@@ -111,14 +140,23 @@ fn starts_line(before: &str) -> bool {
 
 /// Claude Code joins several reminders into one system message, with a blank line between two.
 fn sections(text: &str) -> Vec<Passage<'_>> {
+    // A report quotes what a tool found, which may imitate anything. So it runs to its last tag.
+    let report_end = text.rfind(REPORT_END).unwrap_or(text.len());
     let paragraphs = text.match_indices("\n\n").map(|(at, gap)| at + gap.len());
-    let known = paragraphs.filter_map(|at| Some((at, kind_of_reminder(&text[at..])?)));
-    let mut starts = vec![(0, kind_of_reminder(text.trim_start()).unwrap_or(Kind::System))];
-    for (at, kind) in known {
-        // A report quotes what a tool found, which may imitate anything.
-        if starts.last().is_some_and(|(_, last)| *last != Kind::Report) {
-            starts.push((at, kind));
+    let (mut starts, mut is_complete) = (Vec::<(usize, Kind)>::new(), true);
+    for at in [0].into_iter().chain(paragraphs) {
+        let in_report = starts.last().is_some_and(|(_, kind)| *kind == Kind::Report);
+        if in_report && at < report_end {
+            continue;
         }
+        let row = row_of_reminder(text[at..].trim_start_matches([' ', '\t']));
+        if row.is_some()
+            || in_report
+            || is_complete && starts.last().is_none_or(|it| it.1 != Kind::System)
+        {
+            starts.push((at, row.map_or(Kind::System, |(_, kind)| kind)));
+        }
+        is_complete = matches!(row, Some((Shape::Line(_) | Shape::LineWith(_), _)));
     }
     let ends = starts.iter().skip(1).map(|(at, _)| *at).chain([text.len()]);
     let sections =
@@ -133,7 +171,7 @@ fn kind_of_element(role: Role, tag: &str, body: &str) -> Option<Kind> {
         return kind_of_reminder(body).or(Some(if is_system {
             Kind::System
         } else {
-            Kind::Notice
+            Kind::Reminder
         }));
     }
     // Markup that a person pastes has names of one word, and a harness's have several.
@@ -144,13 +182,18 @@ fn kind_of_element(role: Role, tag: &str, body: &str) -> Option<Kind> {
 }
 
 fn kind_of_reminder(body: &str) -> Option<Kind> {
-    let counts_tokens = || {
-        body.len() < 200
-            && ["tokens left", "tokens remaining"].iter().any(|it| body.contains(it))
-            && !body.contains("\n\n")
+    row_of_reminder(body).map(|(_, kind)| kind)
+}
+
+fn row_of_reminder(body: &str) -> Option<(Shape, Kind)> {
+    let start_of_body = &body[..body.floor_char_boundary(LONGEST_LINE)];
+    let first_line = start_of_body.lines().next().unwrap_or_default();
+    let matches = |shape| match shape {
+        Shape::Reminder(start) | Shape::Line(start) => body.starts_with(start),
+        Shape::LineWith(words) => first_line.len() < LONGEST_LINE && first_line.contains(words),
+        _ => false,
     };
-    find(|shape| matches!(shape, Shape::Reminder(start) if body.starts_with(start)))
-        .or_else(|| counts_tokens().then_some(Kind::Passing))
+    ROWS.iter().copied().find(|(shape, _)| matches(*shape))
 }
 
 fn is_users_own(tag: &str) -> bool {

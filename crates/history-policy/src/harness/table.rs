@@ -4,10 +4,12 @@
 //! versions it names.
 
 use super::Kind::{self, Addition, Notice, Passing, Report, Request};
-use super::Subject::{FirstLine, Named, OwnText};
+use super::Subject::{Fields, FirstLine, Named, OwnText};
 
 /// The element in which Claude Code and opencode wrap what they add.
-pub(crate) const REMINDER: &str = "system-reminder";
+pub(super) const REMINDER: &str = "system-reminder";
+/// What ends a background agent's report in one of Claude Code's system messages.
+pub(super) const REPORT_END: &str = "</task-notification>";
 /// What stands for a text that has left a message which stays for its instructions.
 pub(crate) const REMOVED: &str = "[removed to save room]";
 
@@ -19,8 +21,14 @@ pub(super) const HARNESS_TOOLS: [&str; 2] = ["EnterPlanMode", "ExitPlanMode"];
 pub(super) enum Shape {
     /// An element with this name, at either end of a user's or a system message.
     Element(&'static str),
-    /// A reminder, or a paragraph of a system message, that starts with these words.
+    /// A reminder that starts with these words. In a system message it runs up to the next one.
     Reminder(&'static str),
+    /// The same, but in a system message it is one paragraph.
+    Line(&'static str),
+    /// A reminder of one paragraph, whose first line is short and contains these words.
+    LineWith(&'static str),
+    /// The texts of a message from one that is the first words to one that is the second.
+    Attachments(&'static str, &'static str),
     /// A text in a user's message that starts with these words. No person would write them.
     Text(&'static str),
     /// A result of one of these tools that contains these words.
@@ -30,7 +38,7 @@ pub(super) enum Shape {
     /// The end of any result or text, from the first words to the second.
     Ending(&'static str, &'static str),
 }
-use Shape::{AnyResult, Element, Ending, Reminder, ResultOf, Text};
+use Shape::{AnyResult, Attachments, Element, Ending, Line, LineWith, Reminder, ResultOf, Text};
 
 /// An instruction that later ones add to.
 const ADDS: Kind = Kind::Instruction(OwnText);
@@ -44,7 +52,7 @@ const fn on(subject: &'static str) -> Kind {
 #[rustfmt::skip]
 pub(super) const ROWS: &[(Shape, Kind)] = &[
     (Text(REMOVED), Passing),
-    (Reminder(REMOVED), Passing),
+    (Line(REMOVED), Passing),
     (Element("recalled_messages"), Passing),
 
     // Claude Code.
@@ -54,9 +62,9 @@ pub(super) const ROWS: &[(Shape, Kind)] = &[
     (Reminder("Contents of "), BY_NAME),
     (Reminder("Attribution for git commits"), on("attribution")),
     (Reminder("# Environment\n"), ADDS),
-    (Reminder("You are powered by the model"), on("model")),
-    (Reminder("Today's date is"), on("date")),
-    (Reminder("The date has changed"), on("date")),
+    (Line("You are powered by the model"), on("model")),
+    (Line("Today's date is"), on("date")),
+    (Line("The date has changed"), on("date")),
     (Reminder("The following deferred tools are"), ADDS),
     (Reminder("The following tools are no longer available"), ADDS),
     (Reminder("Available agent types"), ADDS),
@@ -66,6 +74,7 @@ pub(super) const ROWS: &[(Shape, Kind)] = &[
     (Reminder("SessionStart hook additional context"), ADDS),
     (Reminder("Plan mode is active"), on("plan mode")),
     (Reminder("## Exited Plan Mode"), on("plan mode")),
+    (LineWith(" output style is active"), on("output style")),
     (Reminder("## Auto Mode Active"), on("auto mode")),
     (Reminder("## Exited Auto Mode"), on("auto mode")),
     (Text("Base directory for this skill:"), BY_NAME),
@@ -73,8 +82,8 @@ pub(super) const ROWS: &[(Shape, Kind)] = &[
     (Text("The user sent a new message while you were working:"), Addition),
     (ResultOf(&["AskUserQuestion"], "answered"), Addition),
     (AnyResult("The user doesn't want to proceed with this tool use", "the user said:"), Addition),
-    (AnyResult("User has approved your plan", ""), Addition),
-    (Element("command-message"), Request),
+    (ResultOf(&["ExitPlanMode"], "User has approved"), Addition),
+    (Element("command-message"), Passing),
     (Element("command-name"), Request),
     (Element("command-args"), Request),
     (ResultOf(&["Agent", "Task"], "Async agent launched"), Kind::Output),
@@ -82,31 +91,38 @@ pub(super) const ROWS: &[(Shape, Kind)] = &[
     (Reminder("[SYSTEM NOTIFICATION - NOT USER INPUT]"), Report),
     (Element("task-notification"), Report),
     (Element("total_tokens"), Passing),
-    (Reminder("<total_tokens>"), Passing),
-    (Reminder("Token usage:"), Passing),
-    (Reminder("The task tools haven't been used recently"), Passing),
-    (Reminder("The TodoWrite tool hasn't been used recently"), Passing),
-    (Reminder("This is a reminder that your todo list is currently empty"), Passing),
+    (Line("<total_tokens>"), Passing),
+    (Line("Token usage:"), Passing),
+    (LineWith("tokens left"), Passing),
+    (LineWith("tokens remaining"), Passing),
+    (Line("Here are the existing tasks"), Passing),
+    (Line("Here are the existing contents of your todo list"), Passing),
+    (Line("The task tools haven't been used recently"), Passing),
+    (Line("The TodoWrite tool hasn't been used recently"), Passing),
+    (Line("This is a reminder that your todo list is currently empty"), Passing),
     (Reminder("Whenever you read a file, you should consider"), Passing),
-    (Reminder("Plan mode still active"), Passing),
+    (Line("Plan mode still active"), Passing),
     (Element("local-command-caveat"), Passing),
     (Text("Tool loaded."), Passing),
     (Ending("Skill /", "is already loaded above; instructions unchanged."), Passing),
     (Text("[Request interrupted by user"), Notice),
     (Text("Stop hook feedback:"), Notice),
-    (Reminder("UserPromptSubmit hook "), Notice),
-    (Reminder("PreToolUse:"), Notice),
-    (Reminder("PostToolUse:"), Notice),
+    (Line("UserPromptSubmit hook "), Notice),
+    (Line("PreToolUse:"), Notice),
+    (Line("PostToolUse:"), Notice),
     (Reminder("<new-diagnostics>"), Notice),
+    (Reminder("Called the Read tool with"), Notice),
+    (Reminder("Result of calling the "), Notice),
     (Element("local-command-stdout"), Notice),
     (Element("ide_selection"), Notice),
     (Element("ide_opened_file"), Notice),
 
     // Codex.
-    (Text("# AGENTS.md instructions"), on("AGENTS.md")),
+    (Text("# AGENTS.md instructions for "), BY_NAME),
+    (Text("# AGENTS.md instructions\n\n<INSTRUCTIONS>"), BY_NAME),
     (Element("user_instructions"), on("AGENTS.md")),
     // A later one may give only the fields that have changed.
-    (Element("environment_context"), ADDS),
+    (Element("environment_context"), Kind::Instruction(Fields)),
     (Element("permissions"), on("permissions")),
     (Element("skills_instructions"), on("skills")),
     (Element("apps_instructions"), on("apps")),
@@ -121,6 +137,8 @@ pub(super) const ROWS: &[(Shape, Kind)] = &[
     (Element("codex_delegation"), Request),
     (Text("Message Type: NEW_TASK\n"), Request),
     (Element("subagent_notification"), Report),
+    (Text("Warning: apply_patch was requested"), Notice),
+    (Text("Warning: The maximum number of unified exec"), Notice),
     (Element("turn_aborted"), Notice),
     (Element("user_shell_command"), Notice),
     (Element("context_window_reminder"), Passing),
@@ -129,12 +147,15 @@ pub(super) const ROWS: &[(Shape, Kind)] = &[
     (Element("rollout_budget"), Passing),
 
     // Gemini CLI.
-    (Element("session_context"), on("session")),
+    (Element("session_context"), ADDS),
+    (Attachments("--- Content from referenced files ---", "--- End of content ---"), Kind::Output),
     (Element("loaded_context"), ADDS),
     (Ending("--- Newly Discovered Project Context ---", "--- End Project Context ---"), ADDS),
     (ResultOf(&["activate_skill"], "<activated_skill"), BY_NAME),
     (ResultOf(&["ask_user"], ""), Addition),
     (Text("User steering update:\n"), Addition),
+    (Text("User hint:"), Addition),
+    (Text("User hints:"), Addition),
     (ResultOf(&["invoke_agent"], ""), Report),
     (Element("hook_context"), Notice),
     (Text("Here is the user's editor context as a JSON object"), Notice),
@@ -148,6 +169,7 @@ pub(super) const ROWS: &[(Shape, Kind)] = &[
     (ResultOf(&["skill"], "<skill_content"), BY_NAME),
     (ResultOf(&["question"], "User has answered"), Addition),
     (AnyResult("The user rejected permission", "following feedback:"), Addition),
+    (Text("Attached media from tool result:"), Passing),
     (ResultOf(&["task"], "<task_result>"), Report),
 
     // Cline and Roo.

@@ -6,7 +6,7 @@ mod start;
 
 use history_core::{MessageLike, Part, Role};
 
-use crate::harness::{self, Passage};
+use crate::harness::{Passage, Texts};
 pub use pairs::KeepPairs;
 pub use pins::{PinCompaction, PinFirstUser, PinId, PinIf, PinLatestUser, PinSystem, PinTool};
 pub use start::StartOnUser;
@@ -14,8 +14,9 @@ pub use start::StartOnUser;
 /// Whether a user asks for something in `message`: it is theirs, it is not one of our summaries,
 /// and it holds more than tools' results and what an agent's harness adds.
 pub fn is_request(message: &impl MessageLike) -> bool {
+    let mut texts = Texts::of(Role::User);
     let is_persons = |part| match part {
-        Part::Text(text) => harness::in_text(Role::User, text).iter().any(Passage::may_be_persons),
+        Part::Text(text) => texts.split(text).iter().any(Passage::may_be_persons),
         Part::Result { .. } | Part::LoadedTool(_) => false,
         _ => true,
     };

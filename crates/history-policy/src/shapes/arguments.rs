@@ -28,10 +28,10 @@ pub(crate) fn may_print_a_file(call: Option<(&str, &str)>) -> bool {
         [tool, arguments].into_iter().flat_map(|it| it.split(|c: char| !c.is_alphabetic()));
     let in_camel_case =
         ["File", "Path"].iter().any(|it| tool.contains(it) || arguments.contains(it));
-    words.any(is_reader)
-        || in_camel_case
-        || files(arguments).next().is_some()
-        || arguments.contains("\".")
+    // As in `{"name":".eslintrc"}`.
+    let names_dotfile =
+        arguments.split("\".").skip(1).any(|rest| rest.starts_with(char::is_alphabetic));
+    words.any(is_reader) || in_camel_case || names_dotfile || files(arguments).next().is_some()
 }
 
 /// Whether a call runs a program, which can print anything.

@@ -62,14 +62,24 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for CapResults {
             }
             let (text, id) = (result.output, entry.citation());
             let is_file = self.tokens.is_none() && shapes::may_print_a_file(result.call);
+            // A page could pose as a harness's reminder of any length.
+            if !result.is_trusted() && entry.count(result.ending) > cap {
+                let whole = [text, result.ending].concat();
+                return Vec::from_iter(result.flattened(bytes_within(entry, &whole, cap), id));
+            }
             let tokens = entry.count(text);
             if tokens <= cap || is_file && tokens <= room_for_file(entry, text) {
                 return Vec::new();
             }
-            let measure = |bytes| entry.count(&shortened(text, bytes, id));
-            result.shortened(text::scaled_to_fit(text.len(), tokens, cap, measure), id)
+            result.shortened(bytes_within(entry, text, cap), id)
         });
     }
+}
+
+/// The length to which `text` has to be shortened to take at most `cap` tokens.
+fn bytes_within<M: MessageLike>(entry: &Entry<'_, M>, text: &str, cap: u64) -> usize {
+    let measure = |bytes| entry.count(&shortened(text, bytes, entry.citation()));
+    text::scaled_to_fit(text.len(), entry.count(text), cap, measure)
 }
 
 /// A file that is read a second time is surely needed, so other messages may leave for it.

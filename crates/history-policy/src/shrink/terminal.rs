@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use crate::shapes::{is_failure, verdict};
-
 /// A progress bar is drawn at least this often. Fewer rows may well be data.
 const FEWEST_FRAMES: usize = 3;
 
@@ -17,7 +15,8 @@ pub(crate) fn as_displayed(text: &str) -> Cow<'_, str> {
 
 /// `text` without terminal codes, except on the lines where they may carry meaning.
 pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
-    if !text.contains("\x1b[") {
+    // In a diff, any colour may tell the old from the new.
+    if !text.contains("\x1b[") || text.contains("@@ -") {
         return text.into();
     }
     let lines =
@@ -28,41 +27,54 @@ pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
 /// `line` without its codes, or `None` if they may carry meaning.
 fn plain_line(line: &str) -> Option<String> {
     let mut spans = line.split("\x1b[");
-    let mut plain = String::from(spans.next()?);
-    // For each of red and green, whether the line uses it.
-    let mut uses = [false; 2];
+    let (mut plain, mut is_red_or_green) = (String::from(spans.next()?), false);
     for span in spans {
         let (settings, rest) =
             span.split_at(span.find(|c: char| !c.is_ascii_digit() && !";?".contains(c))?);
         // These set a style, erase to the end of the line, or hide or show the cursor. Others move it.
         let words = rest.strip_prefix(['m', 'K', 'l', 'h'])?;
-        let has = |codes: &[&str]| {
-            rest.starts_with('m') && settings.split(';').any(|it| codes.contains(&it))
-        };
+        for setting in settings.split(';').filter(|_| rest.starts_with('m')) {
+            match setting.parse().unwrap_or(0) {
+                // Hidden or struck text reads as its opposite. A palette's colour may be any colour.
+                8 | 9 | 38 | 48 => return None,
+                31 | 32 | 41 | 42 | 91 | 92 => is_red_or_green = true,
+                0 | 30..=39 | 90..=97 => is_red_or_green = false,
+                _ => {}
+            }
+        }
         let joins_values =
             plain.ends_with(char::is_alphanumeric) && words.starts_with(char::is_alphanumeric);
-        // Struck or hidden text reads as its opposite. A colour from a palette may be any colour.
-        if joins_values || has(&["8", "9", "38", "48"]) {
+        if joins_values || is_red_or_green && !states_outcome(words) {
             return None;
         }
-        uses = [uses[0] || has(&["31", "91", "41"]), uses[1] || has(&["32", "92", "42"])];
         plain += words;
     }
-    match uses {
-        [false, false] => Some(plain),
-        // As in a diff by words, the colours are all that tells the old from the new.
-        [true, true] => None,
-        _ => states_outcome(&plain).then_some(plain),
-    }
+    Some(plain)
 }
 
-/// Whether a line says in words or signs what its red or green says.
-fn states_outcome(line: &str) -> bool {
-    const WORDS: [&str; 7] = ["pass", "fail", "error", "success", "compiling", "finished", "done"];
-    let lower = line.to_ascii_lowercase();
-    is_failure(line)
-        || matches!(verdict(line), Some("ok" | "OK" | "✓" | "✔" | "√"))
-        || WORDS.iter().any(|word| lower.contains(word))
+/// Whether `words` say by themselves what their red or green says.
+fn states_outcome(words: &str) -> bool {
+    const OUTCOMES: [&str; 14] = [
+        "",
+        "PASSED",
+        "PASS",
+        "OK",
+        "ok",
+        "✓",
+        "✔",
+        "FAILED",
+        "FAIL",
+        "ERROR",
+        "✗",
+        "✘",
+        "Compiling",
+        "Finished",
+    ];
+    let words = words.trim_matches([' ', '=', ':', '\r', '\n']);
+    // As in `12 passed`, or a test runner's `[ 45%]`.
+    let after_figure = words.trim_start_matches(|c: char| c.is_ascii_digit() || "[ ".contains(c));
+    OUTCOMES.contains(&words)
+        || after_figure != words && ["passed", "failed", "%]"].contains(&after_figure)
 }
 
 /// `text` with only the last frame of each progress bar.
@@ -81,7 +93,9 @@ pub(super) fn without_progress(text: &str) -> Cow<'_, str> {
         let first_words = words(frames[0]);
         let is_bar = shares.is_sorted()
             && shares.last() == Some(&1.0)
-            && words(last).starts_with(&first_words)
+            && words(last)
+                .strip_prefix(&first_words)
+                .is_some_and(|more| ["", "done"].contains(&more))
             && frames[..frames.len() - 1].iter().all(|frame| words(frame) == first_words);
         is_bar.then(|| line.rfind(last)).flatten()
     };
@@ -89,9 +103,10 @@ pub(super) fn without_progress(text: &str) -> Cow<'_, str> {
         .into()
 }
 
-/// The letters in a frame up to its first figure.
+/// The letters of those words in a frame that have no figure.
 fn words(frame: &str) -> String {
-    frame.chars().take_while(|c| !c.is_ascii_digit()).filter(|c| c.is_alphabetic()).collect()
+    let words = frame.split_whitespace().filter(|it| !it.contains(|c: char| c.is_ascii_digit()));
+    words.flat_map(str::chars).filter(|c| c.is_alphabetic()).collect()
 }
 
 /// How far a frame says that the work has come, from 0 to 1. A figure such as `3/8` could be a date

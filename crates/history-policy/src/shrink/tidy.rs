@@ -46,7 +46,9 @@ fn tidied(text: &str, is_from_command: bool) -> Option<String> {
 
 /// Numbers, escapes and repeated keys keep their spelling, which parsing and writing would not.
 fn compact_json(text: &str) -> Option<String> {
-    text.trim_start().starts_with(['{', '[']).then_some(())?;
+    if !text.trim_start().starts_with(['{', '[']) {
+        return None;
+    }
     serde_json::from_str::<IgnoredAny>(text).ok()?;
     let (mut in_string, mut is_escaped) = (false, false);
     let is_kept = |c: &char| {

@@ -2,135 +2,116 @@
 //!
 //! An agent does not know that its history was compacted, so it never sends its rules again. They
 //! stay in the message that brought them, which keeps their role and their place. All else in that
-//! message goes to the summary, as [`trim`] describes.
+//! message goes to the summary, as [`trim()`] describes.
 
+mod search;
 mod trim;
 
-use std::collections::{HashMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::HashSet;
 
-use history_core::{Editor, MessageLike, Part, Role};
+use history_core::{Editor, MessageLike};
 
-use crate::calls::{tool_of, with_calls};
-use crate::harness::{self, Kind, Passage};
-use crate::{View, is_request, view::Slot};
+use crate::View;
+use search::Search;
 pub(crate) use trim::trim;
-
-/// Passages that are not [`certain`](Held::is_certain) share one part in this many of the room.
-const UNCERTAIN_SHARE: u64 = 4;
 
 /// What stands in a view. Each index is that of one of the view's messages.
 #[derive(Default)]
 pub(crate) struct Standing {
     /// The message that stays whole because it is the current request.
     pub request: Option<usize>,
-    /// The passages that stay in other messages, oldest first.
+    /// The passages that stay in other messages.
     held: Vec<Held>,
-    /// The messages with a passage that should have stayed, but had no room.
+    /// The messages with an instruction that had no room.
     pub lost: Vec<usize>,
 }
 
 /// Which passage of a view is meant.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Place {
     message: usize,
     part: usize,
     passage: usize,
 }
 
-struct Held {
-    place: Place,
-    tokens: u64,
-    is_persons: bool,
-    /// Whether it surely is an instruction or the person's. Otherwise a page may have imitated it,
-    /// or it is a system message, of which some applications send a new one on every turn.
-    is_certain: bool,
+/// Why a passage stays, the strongest claim first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Claim {
+    /// It is the current task, which came in a result.
+    Task,
+    Instruction,
+    /// The person added it to the current task.
+    Addition,
+    /// The same, unless a page has imitated that.
+    UnconfirmedAddition,
+    /// It is an instruction that a page may have imitated, or a system message of no known shape.
+    /// Some applications send a new one of those on every turn.
+    Uncertain,
 }
 
-/// What makes a later instruction replace an earlier one.
-#[derive(PartialEq, Eq, Hash)]
-enum Key<'a> {
-    Subject(&'a str),
-    MaybeForged(&'a str),
-    Tool(&'a str),
+struct Held {
+    place: Place,
+    claim: Claim,
+    /// Its tokens, with those of any call that has to stay for it.
+    tokens: u64,
 }
 
 impl Standing {
     /// `keeps_task` tells whether the policy pins the latest request.
     pub fn of<M: MessageLike>(view: &View<M>, editor: &dyn Editor<M>, keeps_task: bool) -> Self {
-        let mut instructions = HashMap::new();
-        let (mut request, mut task) = (None, Vec::new());
-        // A rule of its own decides about the system messages that lead the history.
-        let is_leading = |(at, slot): &(usize, &Slot<M>)| {
-            *at == slot.position && slot.original.role() == Role::System
-        };
-        // What a harness sends ahead of the first reply sets up the whole conversation.
-        let mut is_opening = true;
-        for (message, slot) in view.slots.iter().enumerate().skip_while(is_leading) {
-            is_opening &= message == slot.position && slot.original.role() != Role::Assistant;
-            if !slot.is_noted && starts_task(&*slot.original) {
-                (request, task) = (Some(message), Vec::new());
-            }
-            for (part, (content, passages)) in parts_of(view, message).into_iter().enumerate() {
-                if let Part::LoadedTool(name) = content {
-                    instructions
-                        .insert(Key::Tool(name), (Place { message, part, passage: 0 }, name, true));
-                }
-                let is_text = matches!(content, Part::Text(_));
-                for (index, it) in passages.into_iter().enumerate() {
-                    let place = Place { message, part, passage: index };
-                    let sets_up =
-                        is_opening && it.kind == Kind::Notice && it.tag == harness::REMINDER;
-                    let is_certain = !it.may_be_forged && (it.kind != Kind::System || is_opening);
-                    if sets_up || matches!(it.kind, Kind::Instruction(_) | Kind::System) {
-                        let key = if it.may_be_forged { Key::MaybeForged } else { Key::Subject };
-                        instructions.insert(key(it.subject_key()), (place, it.text, is_certain));
-                    } else if it.kind == Kind::Request && !is_text {
-                        (request, task) = (None, vec![(place, it.text, is_certain)]);
-                    } else if it.kind == Kind::Addition {
-                        task.push((place, it.text, is_certain));
-                    }
-                }
-            }
+        let search = Search::through(view);
+        let task = search.task.iter().copied().filter(|_| keeps_task);
+        let mut found = Vec::from_iter(search.instructions().chain(task));
+        found.sort_by_key(|(place, claim, _)| (*claim, *place));
+
+        let mut paid_for = HashSet::new();
+        let held = found.into_iter().map(|(place, claim, text)| {
+            let call = if paid_for.insert(place.message) {
+                trim::tokens_of_call(view, place.message, editor)
+            } else {
+                0
+            };
+            Held { place, claim, tokens: editor.count(text).saturating_add(call) }
+        });
+        Self {
+            request: search.request.filter(|_| keeps_task),
+            held: held.collect(),
+            lost: Vec::new(),
         }
-        if !keeps_task {
-            (request, task) = (None, Vec::new());
-        }
-        let held = |is_persons| {
-            move |(place, text, is_certain)| Held {
-                place,
-                tokens: editor.count(text),
-                is_persons,
-                is_certain,
-            }
-        };
-        let all =
-            instructions.into_values().map(held(false)).chain(task.into_iter().map(held(true)));
-        let mut held = Vec::from_iter(all);
-        held.sort_by_key(|Held { place, .. }| (place.message, place.part, place.passage));
-        Self { request, held, lost: Vec::new() }
     }
 
-    /// Gives up passages until those that are left take at most `room` tokens. The certain ones are
-    /// given up only if the budget `is_strict`, and the oldest of them last, since rules come first.
-    pub fn fit(&mut self, mut room: u64, is_strict: bool) {
-        let mut all = std::mem::take(&mut self.held);
-        all.sort_by_key(|it| match it.is_certain {
-            true => (0, it.place.message),
-            false => (if it.is_persons { 1 } else { 2 }, usize::MAX - it.place.message),
-        });
-        let certain = all.iter().filter(|it| it.is_certain).count();
-        for (index, it) in all.into_iter().enumerate() {
-            if index == certain {
-                room /= UNCERTAIN_SHARE;
-            }
+    /// Gives up the passages that do not fit into `room` tokens.
+    ///
+    /// Instructions are given up only if the budget `is_strict`, and then the oldest stay, since
+    /// rules files come first. The other claims can pile up without end. So additions share a third
+    /// of the room that is left, uncertain instructions a quarter of the rest, and the newest stay.
+    pub fn fit(&mut self, room: u64, is_strict: bool) {
+        let (firm, mut others): (Vec<_>, Vec<_>) =
+            self.held.drain(..).partition(|it| it.claim <= Claim::Instruction);
+        others.sort_by_key(|it| (it.claim, Reverse(it.place)));
+        let (additions, uncertain) = others.into_iter().partition(|it| it.claim < Claim::Uncertain);
+
+        let room =
+            room.saturating_sub(self.hold(firm, room, |it| it.claim == Claim::Task || !is_strict));
+        let room = room - self.hold(additions, room / 3, |_| false);
+        self.hold(uncertain, room / 4, |_| false);
+    }
+
+    /// Holds those of `passages` that fit into `room` or `must_stay`, and returns their tokens.
+    fn hold(&mut self, passages: Vec<Held>, room: u64, must_stay: impl Fn(&Held) -> bool) -> u64 {
+        let mut taken = 0_u64;
+        for it in passages {
+            // The request stays whole anyway.
             let tokens = if Some(it.place.message) == self.request { 0 } else { it.tokens };
-            if tokens <= room || it.is_certain && (it.is_persons || !is_strict) {
-                room = room.saturating_sub(tokens);
+            if tokens <= room.saturating_sub(taken) || must_stay(&it) {
+                taken = taken.saturating_add(tokens);
                 self.held.push(it);
-            } else {
+            } else if matches!(it.claim, Claim::Instruction | Claim::Uncertain) {
                 self.lost.push(it.place.message);
             }
         }
+        taken
     }
 
     /// The messages that have a passage which stays.
@@ -146,38 +127,4 @@ impl Standing {
     fn places(&self) -> HashSet<Place> {
         self.held.iter().map(|it| it.place).collect()
     }
-}
-
-/// Whether `message` is a new request. Words that are typed during a turn only add to the last one.
-fn starts_task(message: &impl MessageLike) -> bool {
-    let texts =
-        message.parts().filter_map(|it| if let Part::Text(text) = it { Some(text) } else { None });
-    let passages = || texts.flat_map(|text| harness::in_text(message.role(), text));
-    match message.role() {
-        Role::User if is_request(message) => {
-            let kinds = Vec::from_iter(passages().map(|it| it.kind));
-            kinds.contains(&Kind::Request)
-                || !(kinds.contains(&Kind::Addition) || crate::rules::has_result(message))
-        }
-        Role::Other if harness::author(message.parts()).is_some() => {
-            passages().any(|it| it.kind == Kind::Request)
-        }
-        _ => false,
-    }
-}
-
-/// Each part of the view's message `at` as it came, with the passages in that part.
-fn parts_of<M: MessageLike>(view: &View<M>, at: usize) -> Vec<(Part<&str>, Vec<Passage<'_>>)> {
-    let message = &*view.slots[at].original;
-    let mut calls = with_calls(&view.slots[..at], message).into_iter().map(|(_, call)| call);
-    let passages = |part| match (message.role(), part) {
-        (_, Part::Result { text, .. }) => {
-            (part, harness::in_result(tool_of(calls.next().flatten()), text))
-        }
-        (role @ (Role::User | Role::System), Part::Text(text)) => {
-            (part, harness::in_text(role, text))
-        }
-        _ => (part, Vec::new()),
-    };
-    message.parts().map(passages).collect()
 }

@@ -6,14 +6,17 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use history_core::{Edit, MessageLike, Part, Role};
+use history_core::{Edit, Editor, MessageLike, Part, Role};
 
-use super::{Place, Standing, parts_of};
-use crate::harness::{Kind, Passage, REMOVED};
-use crate::{Draft, shrink::short_arguments, view::Applied};
+use super::{Place, Standing, search::parts_of};
+use crate::harness::{self, Kind, Passage, REMOVED};
+use crate::{Draft, View, rules::has_result, shrink::short_arguments, view::Applied};
 
 /// The reason that the report gives for these edits.
 const TRIMMED: &str = "trimmed to what must stay";
+
+/// About the tokens that a provider puts around a call and its result.
+const STEP_TOKENS: u64 = 50;
 
 /// Trims the messages of `draft` at these `indexes`.
 pub(crate) fn trim<M: MessageLike>(
@@ -51,6 +54,33 @@ pub(crate) fn trim<M: MessageLike>(
     }
 }
 
+/// About the tokens that stay of the reply which the view's message `at` answers, if it has a result.
+pub(super) fn tokens_of_call<M: MessageLike>(
+    view: &View<M>,
+    at: usize,
+    editor: &dyn Editor<M>,
+) -> u64 {
+    if !has_result(&*view.slots[at].original) {
+        return 0;
+    }
+    let is_models = |message: &&M| message.role() == Role::Assistant;
+    let earlier = view.slots[..at].iter().rev().map(|slot| &*slot.original);
+    let reply = earlier.skip_while(|it| !is_models(it)).take_while(is_models);
+    let tokens = |part| match part {
+        Part::Call { name, arguments, .. } => {
+            STEP_TOKENS + editor.count(&kept_arguments(name, arguments, None))
+        }
+        Part::Text(text) => editor.count(text),
+        _ => 0,
+    };
+    reply.flat_map(|message| message.parts()).map(tokens).sum()
+}
+
+/// An answer means nothing without its question, nor an approval without its plan.
+fn kept_arguments(tool: &str, arguments: &str, id: Option<&str>) -> String {
+    if harness::asks_the_user(tool) { arguments.into() } else { short_arguments(arguments, id) }
+}
+
 /// The edits that leave only what stays of the message `at`, and those that leave what the summary
 /// is given. The person's words are in both, since they must be in the summary when the task ends.
 fn edits<M: MessageLike>(
@@ -66,16 +96,14 @@ fn edits<M: MessageLike>(
     for (part, (content, passages)) in parts_of(&draft.view, at).into_iter().enumerate() {
         let is_held =
             |passage, _: &Passage<'_>| held.contains(&Place { message: at, part, passage });
-        let is_noted = |index, it: &Passage<'_>| {
-            !is_held(index, it) || matches!(it.kind, Kind::Request | Kind::Addition)
-        };
+        let is_noted = |index, it: &Passage<'_>| !is_held(index, it) || it.may_be_persons();
         let (index, replace): (_, fn(usize, String) -> Edit) = match content {
             Part::Text(_) => (texts.next(), |index, text| Edit::ReplaceText { index, text }),
             Part::Result { .. } => {
                 (results.next(), |index, text| Edit::ReplaceResult { index, text })
             }
-            Part::Call { arguments, .. } => {
-                let short = short_arguments(arguments, draft.citation(message));
+            Part::Call { name, arguments, .. } => {
+                let short = kept_arguments(name, arguments, draft.citation(message));
                 let index = calls.next().filter(|_| short != arguments);
                 kept.extend(index.map(|index| Edit::ReplaceArguments { index, arguments: short }));
                 continue;
