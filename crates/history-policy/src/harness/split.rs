@@ -75,6 +75,12 @@ fn in_text(role: Role, text: &str) -> Vec<Passage<'_>> {
         passages.push(bare(known.unwrap_or(usual), middle));
     }
     passages.extend(endings);
+    // A notice may quote a file, and the file can close the notice's element and open another.
+    let quotes =
+        |it: &Passage<'_>| matches!(it.kind, Kind::Notice | Kind::Report) && !it.tag.is_empty();
+    for it in passages.iter_mut().skip_while(|it| !quotes(it)).skip(1) {
+        it.may_be_forged |= matches!(it.kind, Kind::Instruction(_));
+    }
     passages
 }
 
