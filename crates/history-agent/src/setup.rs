@@ -89,7 +89,7 @@ impl Setup {
             compactor.derived.budget(compactor.budget, fixed, || codec.limits(request));
         Self {
             budget: budget.reserve(beside),
-            derived: compactor.derived.clone(),
+            derived: compactor.derived,
             thinking,
             preamble: OnceLock::new(),
             bridges,

@@ -135,7 +135,8 @@ def test_what_needs_no_change_arrives_byte_for_byte(provider):
 
     long = {"model": "claude-opus-4-8", "messages": [{"role": "user", "content": read("a")}] * 9}
     anthropic.Anthropic(middleware=[HistoryMiddleware(max=500)]).messages.count_tokens(**long)
-    assert json.loads(provider.raw[-1]) == long
+    # A count is of the prompt that would be sent.
+    assert 0 < len(json.loads(provider.raw[-1])["messages"]) < 9
 
 
 def test_a_stream_is_not_held_back(provider):

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import anthropic_rules
@@ -154,7 +155,14 @@ def is_compaction(last: list[Block], prompt: list[Block]) -> bool:
 
 
 def without_thinking(blocks: list[Block]) -> list[Block]:
-    return [it for it in blocks if it.kind not in ("thinking", "reasoning")]
+    """The blocks of the same prompt once its thinking has been removed."""
+    kept, starts = [], None
+    for it in blocks:
+        starts = starts if it.starts is None else it.starts
+        if it.kind not in ("thinking", "reasoning"):
+            kept.append(replace(it, starts=starts))
+            starts = None
+    return kept
 
 
 def spans(numbers: list[int]) -> str:
