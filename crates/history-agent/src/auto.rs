@@ -22,17 +22,17 @@ pub(crate) struct Derived {
 /// What a server's own answers tell of the size of its model's context.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum ContextSize {
-    /// Nobody hears its answers, so an unknown model gets the default budget.
+    /// The caller may never pass its answers on, so an unknown limit is worth a warning.
     #[default]
     Unheard,
-    /// It has refused nothing so far, so an unknown model gets all there is.
+    /// It has refused nothing so far.
     Untried,
     /// It has named this many tokens.
     Reported(u64),
 }
 
 /// More tokens than any request can hold.
-const NO_LIMIT: u64 = 1 << 40;
+pub(crate) const NO_LIMIT: u64 = 1 << 40;
 
 impl Compactor {
     /// The best compactor that needs no model. It is deterministic, but what it does may improve
@@ -40,7 +40,8 @@ impl Compactor {
     ///
     /// It shrinks results as they enter, keeps a working set of what leaves, and brings passages
     /// back for a request that needs them. Its budget is the model's input limit less the reply,
-    /// unless you set a lower [`max`](Self::with_max), which is what saves money. It also keeps
+    /// unless you set a lower [`max`](Self::with_max), which is what saves money. For a model
+    /// whose limit is not known, no message leaves until the server refuses a prompt. It also keeps
     /// within the provider's limits on bytes and images.
     ///
     /// ```
@@ -65,12 +66,19 @@ impl Compactor {
     }
 
     /// For requests to `route` whose overflows the caller will see. `context` is the size that the
-    /// server has named in one. Until it has, a model with no known limit is not compacted.
+    /// server has named in one.
     #[doc(hidden)]
     #[must_use]
     pub fn for_route(mut self, route: &Route, context: Option<u64>) -> Self {
         self.derived.context = context.map_or(ContextSize::Untried, ContextSize::Reported);
+        self.asked_window = route.window;
         Self { format: Some(route.format), model: self.model.or(route.model.clone()), ..self }
+    }
+
+    /// The tokens that the budget sets aside for the reply. Reports count them, and bills do not.
+    #[doc(hidden)]
+    pub fn reply_reserve(&self) -> u64 {
+        self.budget.reserved()
     }
 }
 
@@ -103,7 +111,7 @@ impl Derived {
                 Some(limit.unwrap_or(NO_LIMIT).min((size - reply) / 10 * 9))
             }
         };
-        let max = limit.unwrap_or(given.max()).max(1);
+        let max = limit.unwrap_or(NO_LIMIT).max(1);
         // A deeper cut would lower the bill a little, at the cost of much of the working set.
         let target = || {
             let fixed = fixed().saturating_add(given.reserved()).min(max);
@@ -115,9 +123,11 @@ impl Derived {
         let budget =
             Budget::new(max, target.clamp(1, max)).map_or(given, |it| it.reserve(given.reserved()));
         let warning = match limit {
-            None => Some(format!(
-                "the model's input limit is not known, so the budget is {max} tokens; set a max"
-            )),
+            None => Some(
+                "the model's input limit is not known, so no message leaves until the server \
+                 refuses a prompt; set a max to compact sooner"
+                    .into(),
+            ),
             Some(0) => {
                 Some("the reply that the request allows takes all of the model's context".into())
             }

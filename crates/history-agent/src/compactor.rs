@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use history_core::{Budget, Message};
-use history_format::{Codec, Counter, Document, Format, Request, Server};
+use history_format::{Codec, Counter, Document, Format, Models, Request, Server};
 use history_policy::Policy;
 use history_source::Loader;
 
@@ -42,6 +42,9 @@ pub struct Compactor {
     pub(crate) format: Option<Format>,
     pub(crate) model: Option<String>,
     pub(crate) server: Option<Server>,
+    pub(crate) models: Models,
+    /// The context window that the requests' headers ask for.
+    pub(crate) asked_window: Option<u64>,
     pub(crate) counter: Option<Arc<dyn Counter>>,
     pub(crate) thinking: Option<Thinking>,
     pub(crate) start_on_user: Option<bool>,
@@ -73,6 +76,8 @@ impl Compactor {
             format: None,
             model: None,
             server: None,
+            models: Models::default(),
+            asked_window: None,
             counter: None,
             thinking: None,
             start_on_user: None,
@@ -126,6 +131,12 @@ impl Compactor {
     #[must_use]
     pub fn with_server(self, server: Server) -> Self {
         Self { server: Some(server), ..self }
+    }
+
+    /// Takes limits and prices from `models`, rather than from those that are built in.
+    #[must_use]
+    pub fn with_models(self, models: Models) -> Self {
+        Self { models, ..self }
     }
 
     /// Counts text with `counter`.
@@ -224,6 +235,7 @@ impl Compactor {
         #[cfg(not(feature = "tokenizer"))]
         let codec = Codec::without_vocabulary(format, model);
         let codec = self.server.into_iter().fold(codec, Codec::with_server);
+        let codec = codec.with_models(self.models.clone()).with_asked_window(self.asked_window);
         let codec = codec.with_deferred_tools(request);
         match &self.counter {
             Some(counter) => codec.with_counter(Shared(Arc::clone(counter))),

@@ -7,7 +7,7 @@ use history_core::{Edit, Editor, Message, Part, Role, Size};
 use crate::count::{Counter, Meter, Overhead};
 use crate::item::{self, COUNT_KEYS, Item};
 use crate::json::{Json, Object};
-use crate::{Error, Format, Request, Server, model::Model};
+use crate::{Error, Format, Models, Request, Server, model::Model};
 use crate::{edit, results};
 
 /// Decodes, counts and edits the messages of one format for one model. Cloning it is cheap.
@@ -27,6 +27,8 @@ pub struct Codec {
     model: Option<Arc<str>>,
     server: Option<Server>,
     meter: Arc<Meter>,
+    models: Models,
+    asked_window: Option<u64>,
 }
 
 impl Codec {
@@ -41,7 +43,8 @@ impl Codec {
     /// Estimates from the kinds of character in a text, with no vocabulary.
     pub fn without_vocabulary(format: Format, model: Option<&str>) -> Self {
         let meter = Arc::new(Meter::new(format, Model::new(format, model, None).facts));
-        Self { format, model: model.map(Arc::from), server: None, meter }
+        let model = model.map(Arc::from);
+        Self { format, model, server: None, meter, models: Models::default(), asked_window: None }
     }
 
     /// Counts text with `counter`, as it is. Framing and media are still priced for the model.
@@ -54,6 +57,23 @@ impl Codec {
     #[must_use]
     pub fn with_server(self, server: Server) -> Self {
         Self { server: Some(server), ..self }
+    }
+
+    /// Takes limits and prices from `models`, where that has any for the model.
+    #[must_use]
+    pub fn with_models(self, models: Models) -> Self {
+        Self { models, ..self }
+    }
+
+    /// For requests whose headers ask for this context [`window`](crate::Route::window).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_asked_window(self, asked_window: Option<u64>) -> Self {
+        Self { asked_window, ..self }
+    }
+
+    pub(crate) fn asked_window(&self) -> Option<u64> {
+        self.asked_window
     }
 
     /// Counts a tool that `request` defers in each message that loads it. Without this, such a
@@ -147,6 +167,7 @@ impl Codec {
 
     pub(crate) fn model_for(&self, request: &Request) -> Model {
         Model::new(self.format, self.model().or(request.model()), self.server)
+            .with_overrides(&self.models)
     }
 
     /// `old` with new JSON. A count that it came with changes in proportion to ours, and grows

@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+#[doc(hidden)]
+pub mod billing;
 mod cache;
 mod codec;
 mod count;
@@ -34,7 +36,7 @@ pub use format::Format;
 pub use history_core as core;
 pub use json::MAX_DEPTH;
 pub use limits::Limits;
-pub use model::{Prices, Server};
+pub use model::{Models, Prices, Server};
 pub use overflow::Overflow;
 pub use reply::{Accumulator, Reply, ReplyError, Stop};
 pub use request::Request;

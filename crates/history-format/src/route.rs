@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Format, Request, json::Json};
+use crate::{Format, Request, json::Json, model::window};
 
 /// An endpoint that is sent a history and answers with the model's reply.
 ///
@@ -20,6 +20,8 @@ pub struct Route {
     pub format: Format,
     /// The model or the deployment, if the path names one.
     pub model: Option<String>,
+    /// The larger context window that a [header](Self::with_header) asks for, in tokens.
+    pub window: Option<u64>,
 }
 
 impl Route {
@@ -45,7 +47,22 @@ impl Route {
             },
             [] => return None,
         };
-        Some(Self { format, model: model.map(Into::into) })
+        Some(Self { format, model: model.map(Into::into), window: None })
+    }
+
+    /// Takes note of one of the request's headers, since some raise the model's limit.
+    ///
+    /// ```
+    /// let route = history_format::Route::of("/v1/messages").unwrap();
+    /// let route = route.with_header("anthropic-beta", b"effort-2025-11-24,context-1m-2025-08-07");
+    /// assert_eq!(route.window, Some(1_000_000));
+    /// ```
+    #[must_use]
+    pub fn with_header(mut self, name: &str, value: &[u8]) -> Self {
+        if name.eq_ignore_ascii_case(window::BETA_HEADER) {
+            self.window = self.window.max(window::in_betas(&String::from_utf8_lossy(value)));
+        }
+        self
     }
 
     /// If a `POST` to `path` only counts the tokens of a request, the path at which the same
@@ -132,7 +149,10 @@ mod tests {
                 Some("claude-x@1"),
             ),
         ] {
-            assert_eq!(Route::of(path), Some(Route { format, model: model.map(Into::into) }));
+            assert_eq!(
+                Route::of(path),
+                Some(Route { format, model: model.map(Into::into), window: None })
+            );
         }
         for path in [
             "/",

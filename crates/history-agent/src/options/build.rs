@@ -58,6 +58,7 @@ impl Options {
             format: self.format,
             model: self.model.clone(),
             server: self.server,
+            models: self.models.clone(),
             thinking: self.thinking,
             start_on_user: self.start_on_user,
             format_rules: self.pairs != Some(Pairs::None),
@@ -101,7 +102,7 @@ impl Options {
 
     fn budget(&self) -> Result<Budget, OptionsError> {
         let default = Budget::default();
-        // Under `auto` this stands in for the limit of a model that is not known.
+        // Under `auto` this stands in until a request tells the model's limit.
         let least = self
             .target
             .into_iter()

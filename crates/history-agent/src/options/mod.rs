@@ -8,7 +8,7 @@ mod values;
 
 use std::fmt;
 
-use history_format::{Format, Server};
+use history_format::{Format, Models, Server};
 use history_policy::Oversize;
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +48,9 @@ pub struct Options {
     /// Whose rules the request must meet. By default the model's name tells.
     #[serde(with = "spelling::named")]
     pub server: Option<Server>,
+    /// Limits and prices that take the place of the built-in ones.
+    #[serde(skip_serializing_if = "Models::is_empty")]
+    pub models: Models,
 
     /// Use the best policy that needs no model, as [`Compactor::auto`](crate::Compactor::auto)
     /// does. The other options override its parts.

@@ -216,7 +216,8 @@ async fn the_budget_is_the_models_limit_unless_it_is_unknown() {
         (report.max, report.warnings.len())
     };
     assert_eq!(report("gpt-4o").await, (127_000, 0));
-    assert_eq!(report("my-own-model").await, (20_000, 1));
+    let (max, warnings) = report("my-own-model").await;
+    assert!(max > 1_000_000_000 && warnings == 1);
 }
 
 #[tokio::test]

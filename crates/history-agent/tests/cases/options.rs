@@ -100,6 +100,48 @@ fn secrets_are_taken_but_not_shown() {
 }
 
 #[tokio::test]
+async fn auto_cuts_nothing_for_a_model_whose_limit_is_not_known_or_supplied() {
+    let message = |n: usize| {
+        let role = ["user", "assistant"][n % 2];
+        json!({"role": role, "content": "Hi.", "tokens": 10_000})
+    };
+    let history = Value::from_iter((0..31).map(message));
+    for (json, compacts, warns) in [
+        (json!({"auto": true}), false, true),
+        (json!({"auto": true, "model": "house"}), false, true),
+        (json!({"auto": true, "model": "claude-opus-9"}), false, false),
+        (
+            json!({"auto": true, "model": "house", "models": {"house": {"input_limit": 99_000}}}),
+            true,
+            false,
+        ),
+    ] {
+        let compacted = compact(options(json.clone()).compactor().unwrap(), &history).await;
+        let report = compacted.report();
+        let is_warned = report.warnings.iter().any(|it| it.contains("limit is not known"));
+        assert_eq!((report.compactions > 0, is_warned), (compacts, warns), "{json}");
+    }
+}
+
+#[tokio::test]
+async fn a_session_with_no_known_limit_keeps_to_the_one_that_a_refusal_names() {
+    let message = |n: usize| {
+        let role = ["user", "assistant"][n % 2];
+        json!({"role": role, "content": "Tell me more of it, please. ".repeat(100)})
+    };
+    let request = json!({"model": "house", "messages": Vec::from_iter((0..41).map(message))});
+    let mut session = options(json!({"auto": true, "target": 4000})).compactor().unwrap().session();
+    let whole = session.advance(request.to_string()).await.unwrap();
+    assert!(whole.is_unchanged());
+    let overflow = history_agent::format::Overflow::new(None, Some(8000));
+    session.record_overflow(&whole, overflow).unwrap();
+    let shorter = session.advance(request.to_string()).await.unwrap();
+    let report = shorter.report();
+    assert!(report.tokens <= 8000 && report.summary.is_some());
+    assert_eq!((report.max, report.target), (7200, 4000));
+}
+
+#[tokio::test]
 async fn the_options_decide_what_stays() {
     let message = |n: usize| {
         let role = ["user", "assistant"][n % 2];

@@ -4,19 +4,22 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use genai_prices::{Calculator, PriceCalculation, PriceRequest, Usage, UsageKey};
 
-use super::name::Name;
+use super::{name::Name, overrides::Tier};
 
 /// Noon on 1 January 2100. Prices depend on the date and this crate has no clock, so it asks for
 /// the last ones listed.
 const AFTER_EVERY_CHANGE: Duration = Duration::from_secs(4_102_488_000);
-/// The size of the prompt that is priced. It is below every tier for long prompts.
-const SAMPLE_TOKENS: f64 = 1000.0;
+/// Prompts are priced at multiples of this size. One step is below every tier for long prompts.
+const STEP_TOKENS: u64 = 1000;
+/// A prompt of this many steps is within every tier for long prompts.
+const MOST_STEPS: u64 = 1024;
 
 /// US dollars for one token of a prompt. A cache price that is not listed is that of `input`.
 pub(super) struct Dollars {
     pub input: f64,
     pub cache_read: f64,
     pub cache_write: f64,
+    pub long_prompt: Option<Tier>,
 }
 
 /// The tokens of the prompt and the reply together.
@@ -31,25 +34,47 @@ pub(super) fn window(name: &Name) -> Option<u64> {
 
 pub(super) fn dollars(name: &Name) -> Option<Dollars> {
     under_any_spelling(name, |model, provider| {
-        let per_token = |kind: UsageKey| {
-            let usage = [(UsageKey::INPUT_TOKENS, SAMPLE_TOKENS), (kind, SAMPLE_TOKENS)];
-            Some(calculate(model, provider, &Usage::from(usage))?.input_price / SAMPLE_TOKENS)
+        let per_token = |kind: UsageKey, steps: u64| {
+            let tokens = (steps * STEP_TOKENS) as f64;
+            let usage = Usage::from([(UsageKey::INPUT_TOKENS, tokens), (kind, tokens)]);
+            Some(calculate(model, provider, &usage)?.input_price / tokens)
         };
+        let input = per_token(UsageKey::INPUT_TOKENS, 1).filter(|price| *price > 0.0)?;
         Some(Dollars {
-            input: per_token(UsageKey::INPUT_TOKENS).filter(|price| *price > 0.0)?,
-            cache_read: per_token(UsageKey::CACHE_READ_TOKENS)?,
-            cache_write: per_token(UsageKey::CACHE_WRITE_TOKENS)?,
+            input,
+            cache_read: per_token(UsageKey::CACHE_READ_TOKENS, 1)?,
+            cache_write: per_token(UsageKey::CACHE_WRITE_TOKENS, 1)?,
+            long_prompt: first_tier(|steps| {
+                Some(per_token(UsageKey::INPUT_TOKENS, steps)? / input)
+            }),
         })
     })
 }
 
+/// The catalog does not show its tiers, so the first is found by bisection. `factor_at` gives the
+/// price of a token in a prompt of so many steps, as a multiple of the standard price.
+fn first_tier(factor_at: impl Fn(u64) -> Option<f64>) -> Option<Tier> {
+    let higher_factor = |steps| factor_at(steps).filter(|factor| *factor > 1.001);
+    let (mut standard, mut higher, mut factor) = (1, MOST_STEPS, higher_factor(MOST_STEPS)?);
+    while higher - standard > 1 {
+        let middle = standard.midpoint(higher);
+        match higher_factor(middle) {
+            Some(found) => (higher, factor) = (middle, found),
+            None => standard = middle,
+        }
+    }
+    Some(Tier { above: standard * STEP_TOKENS, factor: (factor * 1e6).round() / 1e6 })
+}
+
 /// Gateways and clouds put their own words ahead of the maker's name for a model.
 fn under_any_spelling<T>(name: &Name, find: impl Fn(&str, Option<&str>) -> Option<T>) -> Option<T> {
-    let last = name.text.rsplit('/').next().unwrap_or_default();
+    let last = name.without_gateway();
     let routed = || name.text.contains('/').then(|| find(&name.text, Some("openrouter")))?;
     // Bedrock's ids have the maker and a dot ahead of the model, as in `amazon.nova-pro-v1:0`.
     let on_bedrock = || last.contains('.').then(|| find(last, Some("aws")))?;
-    find(last, None).or_else(|| find(name.stem(), None)).or_else(routed).or_else(on_bedrock)
+    let in_api = || find(&name.in_openai_api()?, None);
+    let listed = find(last, None).or_else(|| find(name.stem(), None));
+    listed.or_else(routed).or_else(on_bedrock).or_else(in_api)
 }
 
 fn calculate(model: &str, provider: Option<&str>, usage: &Usage) -> Option<PriceCalculation> {

@@ -11,8 +11,9 @@ pub(crate) struct Facts {
     /// it is the least of any model.
     pub cache_minimum: u64,
     pub cache_points: CachePoints,
+    pub caching: Caching,
 
-    /// The context window, where the catalog lists none.
+    /// The context window that is usual in the family, for a model that the catalog lacks.
     pub window: Option<u64>,
     /// The part of the window that only the reply may use.
     pub output_share: u64,
@@ -29,6 +30,16 @@ pub(crate) struct Facts {
     pub reads_pages: bool,
     /// Whether a reply's schema is paid for when it is in Gemini's `responseJsonSchema`.
     pub bills_json_schema: bool,
+}
+
+/// Which prefixes of a prompt the provider writes to its cache.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Caching {
+    EveryPrefix,
+    /// The whole prompt, and the prefixes that end at a marker.
+    AtEndAndMarkers,
+    /// Only the prefixes that end at a marker.
+    AtMarkers,
 }
 
 /// Where Bedrock takes a `cachePoint` for a model. One anywhere else fails the request.

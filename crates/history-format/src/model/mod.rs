@@ -4,23 +4,29 @@
 mod catalog;
 mod facts;
 mod name;
+mod overrides;
 mod prices;
 mod server;
 mod table;
+pub(crate) mod window;
 
-pub(crate) use facts::{CachePoints, Facts, ImagePrice, Rates, Tokenizer, ToolStyle};
+pub(crate) use facts::{CachePoints, Caching, Facts, ImagePrice, Rates, Tokenizer, ToolStyle};
 pub(crate) use name::Family;
+pub use overrides::Models;
 pub use prices::Prices;
 pub use server::Server;
 pub(crate) use server::{Pattern, ServerRules};
 
 use crate::Format;
 use name::Name;
+use overrides::Override;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Model {
     name: Name,
     pub facts: Facts,
+    /// What the user says of the model, which takes the place of the table and the catalog.
+    supplied: Override,
 }
 
 impl Model {
@@ -36,7 +42,7 @@ impl Model {
         }
         let family = (!name.text.is_empty()).then_some(name.family);
         facts.rules = format.dialect().rules(facts.rules, family);
-        Self { name, facts }
+        Self { name, facts, supplied: Override::default() }
     }
 
     /// Whether its name says that it is Claude.
@@ -44,13 +50,22 @@ impl Model {
         self.name.family == Family::Claude && !self.name.text.is_empty()
     }
 
-    /// The most tokens that a prompt may have.
-    pub fn input_limit(&self) -> Option<u64> {
+    pub fn with_overrides(self, models: &Models) -> Self {
+        Self { supplied: models.find(&self.name), ..self }
+    }
+
+    /// The most tokens that a prompt may have. `asked` is the window that the request asks for,
+    /// which only Claude grants.
+    pub fn input_limit(&self, asked: Option<u64>) -> Option<u64> {
+        if let Some(limit) = self.supplied.input_limit {
+            return Some(limit);
+        }
         #[cfg(feature = "catalog")]
         let listed = catalog::window(&self.name);
         #[cfg(not(feature = "catalog"))]
         let listed = None;
         let window = listed.or(self.facts.window).filter(|_| !self.name.text.is_empty())?;
+        let window = window.max(asked.filter(|_| self.name.family == Family::Claude).unwrap_or(0));
         let limit = window.saturating_sub(self.facts.output_share);
         Some(limit.min(self.facts.input_cap.unwrap_or(u64::MAX)))
     }

@@ -67,9 +67,21 @@ impl Name {
     }
 
     /// The name without what a gateway or a cloud has put ahead of it.
-    #[cfg_attr(not(feature = "catalog"), expect(dead_code))]
     pub fn stem(&self) -> &str {
         &self.text[self.start..]
+    }
+
+    /// The API's name for a model that ChatGPT calls `gpt-4-1` or `gpt-5-2-thinking`.
+    #[cfg(feature = "catalog")]
+    pub fn in_openai_api(&self) -> Option<String> {
+        let (major, minor) = self.version.filter(|_| self.family == Family::Gpt)?;
+        let name = self.stem().trim_end_matches("-thinking").trim_end_matches("-instant");
+        Some(name.replacen(&format!("gpt-{major}-{minor}"), &format!("gpt-{major}.{minor}"), 1))
+    }
+
+    /// What follows the last slash, as in `openrouter/acme/house-7`.
+    pub fn without_gateway(&self) -> &str {
+        self.text.rsplit('/').next().unwrap_or_default()
     }
 }
 

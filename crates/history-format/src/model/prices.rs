@@ -2,19 +2,17 @@
 
 use std::time::Duration;
 
-use super::{Family, Model};
-use crate::json::{Json, Object};
+use super::{Caching, Family, Model, overrides::Tier};
 use crate::{Codec, Request, Usage};
 
 /// What a model's prompts cost, from [`Codec::prices`].
 ///
-/// These are standard list prices. Replies, discounts and the higher rates that some models have
-/// for very long prompts are left out.
+/// These are list prices for input. Replies and discounts are left out.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Prices {
-    /// US dollars for one input token that the cache has no part in. `None` if the catalog has no
-    /// price for the model, or the `catalog` feature is off.
+    /// US dollars for one input token that the cache has no part in. `None` unless the catalog or
+    /// the codec's [`Models`](crate::Models) have a price for the model.
     pub dollars_per_token: Option<f64>,
     /// A token that is read from the cache, as a multiple of the input price.
     pub cache_read: f64,
@@ -25,71 +23,114 @@ pub struct Prices {
     /// How long a prefix stays in the cache after its last use. It is five minutes where the
     /// provider promises nothing.
     pub cache_lifetime: Duration,
+    pub(crate) caching: Caching,
+    long_prompt: Option<Tier>,
 }
 
 impl Prices {
-    /// What the prompt of `usage` costs, in uncached input tokens. Multiply by
-    /// [`dollars_per_token`](Self::dollars_per_token) for dollars.
+    /// What the prompt of `usage` costs, in uncached input tokens at the standard price. Multiply
+    /// by [`dollars_per_token`](Self::dollars_per_token) for dollars. Some models charge more for
+    /// every token of a long prompt, and that is included.
     pub fn cost(&self, usage: Usage) -> f64 {
         let (read, written) = (usage.cached_tokens, usage.cache_write_tokens);
         let plain = usage.prompt_tokens.saturating_sub(read).saturating_sub(written);
-        plain as f64 + read as f64 * self.cache_read + written as f64 * self.cache_write
+        let cost = plain as f64 + read as f64 * self.cache_read + written as f64 * self.cache_write;
+        let tier = self.long_prompt.filter(|tier| usage.prompt_tokens > tier.above);
+        cost * tier.map_or(1.0, |tier| tier.factor)
+    }
+
+    /// The usage of a prompt of `tokens`. The first `cacheable` of those end at its last
+    /// breakpoint, and the first `found` are a prefix that an earlier prompt asked to cache.
+    #[doc(hidden)]
+    pub fn usage(&self, tokens: u64, found: u64, cacheable: u64) -> Usage {
+        let cached = |prefix: u64| if prefix >= self.cache_minimum { prefix } else { 0 };
+        let cacheable = cached(cacheable.min(tokens));
+        let read = cached(found.min(cacheable));
+        Usage::new(tokens, read).with_cache_write_tokens(cacheable - read)
+    }
+
+    /// What the user supplied, or else what the catalog lists, or else what is usual in the family.
+    pub(crate) fn of(model: &Model) -> Self {
+        let mut prices = Self::usual(model);
+        #[cfg(feature = "catalog")]
+        if let Some(listed) = super::catalog::dollars(&model.name) {
+            let own = |price: f64| (price != listed.input).then_some(price);
+            prices.set_dollars(listed.input, own(listed.cache_read), own(listed.cache_write));
+            prices.long_prompt = listed.long_prompt;
+        }
+        let supplied = model.supplied;
+        if let Some(input) = supplied.input {
+            let each = |a_million: f64| a_million / 1e6;
+            let (read, write) = (supplied.cache_read.map(each), supplied.cache_write.map(each));
+            prices.set_dollars(each(input), read, write);
+        }
+        Self { long_prompt: supplied.long_prompt.or(prices.long_prompt), ..prices }
     }
 
     /// The terms that the model's family usually has.
     fn usual(model: &Model) -> Self {
         let since = |version| model.name.version.is_some_and(|own| own >= version);
         let before = |version| model.name.version.is_some_and(|own| own < version);
-        let is_named = |word| model.name.text.contains(word);
+        let is_named = |words: &[&str]| words.iter().any(|word| model.name.text.contains(word));
+        let minimum = model.facts.cache_minimum;
         let (cache_read, cache_write, cache_minimum, minutes) = match model.name.family {
-            Family::Claude => (0.1, 1.25, model.facts.cache_minimum, 5),
+            Family::Claude if since((5, 1)) && is_named(&["fable", "mythos"]) => {
+                (0.025, 1.25, minimum, 5)
+            }
+            Family::Claude if since((5, 5)) && !is_named(&["haiku"]) => (0.05, 1.25, minimum, 5),
+            Family::Claude => (0.1, 1.25, minimum, 5),
+            Family::Gpt if since((6, 1)) => (0.05, 1.25, 1024, 30),
             Family::Gpt if since((5, 6)) => (0.1, 1.25, 1024, 30),
-            Family::Gpt | Family::OSeries if is_named("-pro") => (1.0, 1.0, 1024, 5),
-            Family::Gpt if is_named("4o") => (0.5, 1.0, 1024, 5),
+            Family::Gpt | Family::OSeries if is_named(&["-pro"]) => (1.0, 1.0, 1024, 5),
+            Family::Gpt if is_named(&["4o"]) => (0.5, 1.0, 1024, 5),
             Family::Gpt if before((4, 1)) => (1.0, 1.0, 1024, 5),
-            Family::Gpt if before((5, 0)) => (0.25, 1.0, 1024, 5),
-            Family::Gpt => (0.1, 1.0, 1024, 5),
+            Family::Gpt if before((5, 0)) => (0.25, 1.0, 1024, 30),
+            Family::Gpt => (0.1, 1.0, 1024, 30),
             Family::OSeries => (0.25, 1.0, 1024, 5),
+            Family::Gemini if since((4, 0)) => (0.05, 1.0, 4096, 5),
             Family::Gemini => (0.1, 1.0, if since((3, 0)) { 4096 } else { 2048 }, 5),
             // Bedrock has no cache for Llama.
-            Family::Other if is_named("meta.llama") => (1.0, 1.0, 0, 5),
+            Family::Other if is_named(&["meta.llama"]) => (1.0, 1.0, 0, 5),
             Family::Gemma | Family::Mistral | Family::Qwen | Family::Other => (0.1, 1.0, 0, 5),
         };
-        let cache_lifetime = Duration::from_secs(minutes * 60);
-        Self { dollars_per_token: None, cache_read, cache_write, cache_minimum, cache_lifetime }
-    }
-
-    #[cfg(feature = "catalog")]
-    fn or_as_listed(self, model: &Model) -> Self {
-        let Some(listed) = super::catalog::dollars(&model.name) else { return self };
-        let multiple = |price: f64, usual| match price == listed.input {
-            true => usual,
-            // Without rounding, a tenth would come out as 0.09999999999999999.
-            false => (price / listed.input * 1e6).round() / 1e6,
+        let long_prompt = match model.name.family {
+            Family::Claude if since((5, 5)) && is_named(&["haiku"]) => Some((100_000, 5.0)),
+            Family::Gpt if since((5, 4)) && !is_named(&["mini", "nano"]) => Some((272_000, 2.0)),
+            Family::Gemini if is_named(&["pro"]) => Some((200_000, 2.0)),
+            _ => None,
         };
         Self {
-            dollars_per_token: Some(listed.input),
-            cache_read: multiple(listed.cache_read, self.cache_read),
-            cache_write: multiple(listed.cache_write, self.cache_write),
-            ..self
+            dollars_per_token: None,
+            cache_read,
+            cache_write,
+            cache_minimum,
+            cache_lifetime: Duration::from_mins(minutes),
+            caching: model.facts.caching,
+            long_prompt: long_prompt.map(|(above, factor)| Tier { above, factor }),
         }
     }
 
-    /// A request may ask for a cache that lasts longer, which as a rule costs more to write.
-    fn with_lifetime_of(self, body: &Object<'_>) -> Self {
-        let lists = [body.get("tools"), body.get("toolConfig").get("tools"), body.get("system")];
-        let blocks = lists.map(Json::items).concat().into_iter().chain([body.json]);
-        let mut markers = blocks.map(|it| it.get("cache_control").or(it.get("cachePoint")));
-        let (hours, cache_write) = if markers.any(|it| it.get("ttl").text() == "1h") {
-            (1, 2.0)
-        } else if body.get("prompt_cache_options").get("ttl").text() == "12h" {
-            (12, 2.5)
-        } else if body.get("prompt_cache_retention").text() == "24h" {
-            (24, self.cache_write)
-        } else {
-            return self;
+    /// Takes dollars for one token. A cache price that is not given keeps its ratio to `input`.
+    fn set_dollars(&mut self, input: f64, cache_read: Option<f64>, cache_write: Option<f64>) {
+        // Without rounding, a tenth would come out as 0.09999999999999999.
+        let multiple = |price: f64| (price / input * 1e6).round() / 1e6;
+        self.dollars_per_token = Some(input);
+        self.cache_read = cache_read.map_or(self.cache_read, multiple);
+        self.cache_write = cache_write.map_or(self.cache_write, multiple);
+    }
+
+    /// The prices for a request with this `ttl` on its breakpoints, or with this
+    /// `prompt_cache_retention`. A longer `ttl` costs more to write.
+    pub(crate) fn with_lifetime(self, ttl: &str, retention: &str) -> Self {
+        let (minutes, cache_write) = match (ttl, retention) {
+            ("1h", _) => (60, 2.0),
+            ("12h", _) => (12 * 60, 2.5),
+            // OpenAI says that 24 hours is the most, and about 30 minutes is typical.
+            (_, "24h") => (30, self.cache_write),
+            (_, "in_memory") => (5, self.cache_write),
+            _ => return self,
         };
-        Self { cache_write, cache_lifetime: Duration::from_secs(hours * 3600), ..self }
+        Self { cache_write, cache_lifetime: Duration::from_mins(minutes), ..self }
     }
 }
 
@@ -98,7 +139,8 @@ impl Codec {
     /// asks for outside its messages.
     ///
     /// They are the latest in the catalog, which the first call loads. Where it has no cache
-    /// prices, those that are usual for the model's family stand in.
+    /// prices, those that are usual for the model's family stand in. To give your own, use
+    /// [`with_models`](Self::with_models).
     ///
     /// ```
     /// use history_format::{Codec, Format, Request, Usage};
@@ -109,11 +151,7 @@ impl Codec {
     /// assert_eq!(prices.cost(usage), 1000.0 + 2500.0);
     /// ```
     pub fn prices(&self, request: &Request) -> Prices {
-        let model = self.model_for(request);
-        let prices = Prices::usual(&model);
-        #[cfg(feature = "catalog")]
-        let prices = prices.or_as_listed(&model);
-        prices.with_lifetime_of(&request.object())
+        self.prices_at(request, &self.breakpoints(request, []))
     }
 }
 
@@ -136,8 +174,8 @@ mod tests {
         assert_eq!(terms("claude-haiku-4-5", "{}"), (0.1, 1.25, 4096, 5));
         assert_eq!(terms("gpt-4-turbo", "{}"), (1.0, 1.0, 1024, 5));
         assert_eq!(terms("gpt-4o", "{}"), (0.5, 1.0, 1024, 5));
-        assert_eq!(terms("gpt-4.1", "{}"), (0.25, 1.0, 1024, 5));
-        assert_eq!(terms("gpt-5", "{}"), (0.1, 1.0, 1024, 5));
+        assert_eq!(terms("gpt-4.1", "{}"), (0.25, 1.0, 1024, 30));
+        assert_eq!(terms("gpt-5", "{}"), (0.1, 1.0, 1024, 30));
         assert_eq!(terms("gpt-5.6-sol", "{}"), (0.1, 1.25, 1024, 30));
         assert_eq!(terms("gemini-2.5-pro", "{}"), (0.1, 1.0, 2048, 5));
         assert_eq!(terms("my-deployment", "{}"), (0.1, 1.0, 0, 5));
@@ -155,7 +193,37 @@ mod tests {
         }
         let half_day = r#"{"prompt_cache_options":{"ttl":"12h"}}"#;
         assert_eq!(terms("gpt-5.6-sol", half_day), (0.1, 2.5, 1024, 720));
-        assert_eq!(terms("gpt-5", r#"{"prompt_cache_retention":"24h"}"#), (0.1, 1.0, 1024, 1440));
+        assert_eq!(terms("gpt-5", r#"{"prompt_cache_retention":"24h"}"#).3, 30);
+        assert_eq!(terms("gpt-5", r#"{"prompt_cache_retention":"in_memory"}"#).3, 5);
+    }
+
+    #[test]
+    fn a_newer_model_has_the_cache_of_its_family() {
+        assert_eq!(terms("claude-opus-9", "{}"), (0.05, 1.25, 512, 5));
+        assert_eq!(terms("claude-mythos-9", "{}"), (0.025, 1.25, 512, 5));
+        assert_eq!(terms("gpt-9", "{}"), (0.05, 1.25, 1024, 30));
+    }
+
+    #[test]
+    fn every_token_of_a_long_prompt_costs_more_on_some_models() {
+        let factor =
+            |model, tokens| prices(model, "{}").cost(Usage::new(tokens, 0)) / tokens as f64;
+        for (model, above, expected) in [
+            ("claude-haiku-5-5", 100_000, 5.0),
+            ("gpt-5.4", 272_000, 2.0),
+            ("gpt-9", 272_000, 2.0),
+            ("gpt-5.4-mini", 272_000, 1.0),
+            ("gemini-2.5-pro", 200_000, 2.0),
+            ("claude-opus-5-5", 200_000, 1.0),
+            #[cfg(feature = "catalog")]
+            ("claude-sonnet-4-5", 200_000, 2.0),
+        ] {
+            assert_eq!(
+                (factor(model, above), factor(model, above + 1)),
+                (1.0, expected),
+                "{model}"
+            );
+        }
     }
 
     #[cfg(feature = "catalog")]
@@ -166,6 +234,8 @@ mod tests {
         assert_eq!(cents_a_million("anthropic/claude-sonnet-4.5"), Some(300.0));
         // It cost five times as much at first.
         assert_eq!(cents_a_million("o3"), Some(200.0));
+        assert_eq!(cents_a_million("gpt-4-1"), Some(200.0));
+        assert_eq!(cents_a_million("gpt-5-2-thinking"), Some(175.0));
         assert_eq!(cents_a_million("my-deployment"), None);
         assert_eq!(prices("claude-opus-5-5", "{}").cache_read, 0.05);
     }
@@ -181,7 +251,7 @@ mod tests {
             assert_eq!(it.dollars_per_token.map(|it| (it * 1e8).round()), Some(cents));
             assert_eq!(it.cache_read, read);
             assert_eq!(
-                super::Model::new(Format::Converse, Some(model), None).input_limit(),
+                super::Model::new(Format::Converse, Some(model), None).input_limit(None),
                 Some(limit)
             );
         }

@@ -1,7 +1,7 @@
 //! The one table of models. Every row that matches a name applies, from the top down, so a new
 //! model needs a row only for what sets it apart from the rest of its family.
 
-use super::facts::{CachePoints, Facts, ImagePrice, Rates, Tokenizer, ToolStyle};
+use super::facts::{CachePoints, Caching, Facts, ImagePrice, Rates, Tokenizer, ToolStyle};
 use super::name::Family::{self, Claude, Gemini, Gemma, Gpt, Mistral, OSeries, Other, Qwen};
 use super::name::{Name, Version};
 use super::{Pattern, Server};
@@ -34,8 +34,11 @@ const ROWS: &[Row] = &[
     (GPT.named(&["4o"]), |it, _| it.tokenizer = O200K),
     (GPT.named(&["4o-mini"]), |it, _| it.image = ImagePrice::Tiles { base: 2833, tile: 5667 }),
     (GPT.since(5, 0), gpt_5),
-    (GPT.since(5, 0).named(&["chat"]), |it, _| it.output_share = 0),
-    (GPT.only(5, 0).named(&["gpt-5-chat"]), |it, _| it.input_cap = Some(128_000)),
+    (GPT.before(4, 0), |it, _| it.window = Some(16_385)),
+    (GPT.since(5, 4), |it, _| it.window = Some(1_050_000)),
+    (GPT.since(5, 4).named(&["mini", "nano"]), |it, _| it.window = Some(400_000)),
+    (GPT.since(5, 0).named(&["chat"]), |it, _| (it.output_share, it.input_cap) = (0, Some(128_000))),
+    (GPT.since(5, 6), |it, _| it.caching = Caching::AtEndAndMarkers),
     (GPT.since(5, 2), |it, _| it.image = patches(120, 2500, true)),
     (GPT.since(4, 1).named(&["mini"]), |it, _| it.image = patches(162, 1536, false)),
     (GPT.since(5, 2).named(&["mini"]), |it, _| it.image = patches(162, 1536, true)),
@@ -43,6 +46,7 @@ const ROWS: &[Row] = &[
     (GPT.since(5, 2).named(&["nano"]), |it, _| it.image = patches(246, 1536, true)),
     (GPT.since(6, 0), |it, _| it.tokenizer.is_own = false),
     (O_SERIES, |it, _| it.image = ImagePrice::Tiles { base: 75, tile: 150 }),
+    (O_SERIES, |it, _| it.window = Some(200_000)),
     (O_SERIES.since(3, 0), |it, _| it.rates.request = 2),
     (O_SERIES.since(4, 0).named(&["mini"]), |it, _| it.image = patches(172, 1536, false)),
     (OTHERS.named(&["gpt-oss"]), |it, _| it.tokenizer = O200K),
@@ -61,7 +65,11 @@ const ROWS: &[Row] = &[
     (CLAUDE.since(4, 6), |it, _| it.rules.images = Some(600)),
     (CLAUDE.before(5, 1), |it, _| it.thinking = ThinkingBinding::Free),
     (CLAUDE.since(5, 1), |it, _| it.thinking = ThinkingBinding::Bound),
+    (CLAUDE.since(4, 6), |it, _| it.window = Some(1_000_000)),
+    (CLAUDE.before(5, 5).named(&["haiku"]), |it, _| it.window = Some(200_000)),
     (CLAUDE.before(5, 0), |it, _| it.cache_minimum = 1024),
+    (CLAUDE.only(3, 5).named(&["haiku"]), |it, _| it.cache_minimum = 2048),
+    (CLAUDE.named(&["mythos-preview"]), |it, _| it.cache_minimum = 2048),
     (CLAUDE.since(4, 5).before(4, 7).named(&["opus", "haiku"]), |it, _| it.cache_minimum = 4096),
     (CLAUDE.only(4, 7), |it, _| it.cache_minimum = 2048),
     (CLAUDE.only(5, 0).named(&["sonnet"]), |it, _| it.cache_minimum = 1024),
@@ -84,7 +92,7 @@ const ROWS: &[Row] = &[
     (GEMINI.before(3, 0), |it, _| it.bills_json_schema = false),
     (GEMINI.before(3, 0), |it, _| (it.image, it.page) = (ImagePrice::Crops, 258)),
     (GEMINI.only(2, 5).named(&["flash"]), |it, _| it.image = ImagePrice::Flat(258)),
-    (GEMINI.since(2, 5).named(&["pro", "flash"]), |it, _| it.window = Some(1_048_576)),
+    (GEMINI.before(1, 5), |it, _| it.window = Some(32_768)),
     (GEMINI.named(&["image", "tts", "live"]), |it, _| it.input_cap = Some(32_768)),
     (GEMINI.since(3, 0), |it, _| it.rules.signs_calls = true),
 
@@ -118,6 +126,7 @@ fn unknown(format: Format) -> Facts {
         thinking: ThinkingBinding::Unknown,
         cache_minimum: 512,
         cache_points: CachePoints::Nowhere,
+        caching: Caching::EveryPrefix,
         window: None,
         output_share: 0,
         input_cap: None,
@@ -145,6 +154,7 @@ fn openai(it: &mut Facts, format: Format) {
     it.rates = openai_rates(format);
     it.tool_style = ToolStyle::TypeScript;
     it.page = 200;
+    it.window = Some(128_000);
 }
 
 fn openai_rates(format: Format) -> Rates {
@@ -170,12 +180,13 @@ fn gpt_5(it: &mut Facts, format: Format) {
         it.rates.tools = 96;
     }
     it.image = ImagePrice::Tiles { base: 70, tile: 140 };
-    it.output_share = 128_000;
+    (it.window, it.output_share) = (Some(400_000), 128_000);
 }
 
 fn claude(it: &mut Facts, format: Format) {
     it.rules = Server::Anthropic.rules(format);
-    it.cache_points = CachePoints::Anywhere;
+    (it.cache_points, it.caching) = (CachePoints::Anywhere, Caching::AtMarkers);
+    it.window = Some(200_000);
     it.tokenizer = Tokenizer { is_own: false, percent: 156, ..O200K };
     it.rates = Rates {
         request: 4,
@@ -205,6 +216,7 @@ fn tool_prompt(it: &mut Facts, usual: u64, when_forced: u64) {
 fn gemini(it: &mut Facts, format: Format) {
     it.rules = Server::Google.rules(format);
     it.rules.signs_calls = false;
+    it.window = Some(1_048_576);
     it.tokenizer.percent = 105;
     it.rates = Rates {
         message: 1,

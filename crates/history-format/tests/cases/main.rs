@@ -1,6 +1,7 @@
 //! Known inputs and what must come of them.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
 
+mod billing;
 mod converse;
 mod counting;
 mod editing;

@@ -1,6 +1,6 @@
 //! What a model's name tells: its limits, its family and its version.
 
-use history_format::{Codec, Format, Limits, Request, Server};
+use history_format::{Codec, Format, Limits, Models, Request, Server, Usage};
 
 use crate::codec;
 
@@ -29,6 +29,64 @@ fn the_input_limit_is_found_under_any_spelling_of_a_name() {
         ("", None),
     ] {
         assert_eq!(limits(Format::Chat, model, "{}").input_tokens, expected, "{model}");
+    }
+}
+
+#[test]
+fn a_model_that_the_catalog_lacks_has_the_limit_of_its_family() {
+    for (model, expected) in [
+        ("claude-opus-9", Some(1_000_000)),
+        ("us.anthropic.claude-haiku-9-v1:0", Some(1_000_000)),
+        ("claude-next", Some(200_000)),
+        ("gpt-9", Some(922_000)),
+        ("gpt-9-mini", Some(272_000)),
+        ("gpt-9-chat-latest", Some(128_000)),
+        ("gpt-5-chat-latest", Some(128_000)),
+        ("o9", Some(200_000)),
+        ("gemini-9-neon", Some(1_048_576)),
+        // Whoever serves an open model chooses its window.
+        ("qwen9", None),
+    ] {
+        assert_eq!(limits(Format::Chat, model, "{}").input_tokens, expected, "{model}");
+    }
+}
+
+#[test]
+fn a_beta_feature_in_the_body_raises_claudes_window() {
+    let limit = |model, body| limits(Format::Anthropic, model, body).input_tokens;
+    for body in [
+        r#"{"anthropic_beta":["context-1m-2025-08-07"]}"#,
+        r#"{"betas":["other","context-1m-2025-08-07"]}"#,
+        r#"{"additionalModelRequestFields":{"anthropic_beta":["context-1m-2025-08-07"]}}"#,
+    ] {
+        assert_eq!(limit("claude-sonnet-4-5", body), Some(1_000_000));
+        assert_eq!(limit("o3", body), Some(200_000));
+    }
+    let other = r#"{"betas":["context-management-2025-06-27"]}"#;
+    assert_eq!(limit("claude-sonnet-4-5", other), Some(200_000));
+}
+
+#[test]
+fn supplied_limits_and_prices_replace_the_built_in_ones() {
+    let json = r#"{"GPT-5": {"input_limit": 9000, "input": 4, "cache_read": 1,
+        "long_prompt": {"above": 5000, "factor": 3}}}"#;
+    let (models, request): (Models, _) = (json.parse().unwrap(), Request::default());
+    let codec = |model| codec(Format::Chat, model).with_models(models.clone());
+    assert_eq!(codec("openai/gpt-5").limits(&request).input_tokens, Some(9000));
+    assert_eq!(codec("gpt-5-mini").limits(&request).input_tokens, Some(272_000));
+    let prices = codec("gpt-5").prices(&request);
+    assert_eq!(prices.dollars_per_token, Some(4e-6));
+    assert_eq!(prices.cost(Usage::new(6000, 4000)), 3.0 * (2000.0 + 1000.0));
+
+    for (entry, fault) in [
+        (r#"{"input_limit": 0}"#, "cannot be 0"),
+        (r#"{"input": 0}"#, "above 0"),
+        (r#"{"input": 1, "cache_read": -1}"#, "negative"),
+        (r#"{"cache_read": 1}"#, "needs the price of input"),
+        (r#"{"window": 1}"#, "unknown field"),
+    ] {
+        let error = format!(r#"{{"m": {entry}}}"#).parse::<Models>().unwrap_err();
+        assert!(error.to_string().contains(fault), "{error}");
     }
 }
 

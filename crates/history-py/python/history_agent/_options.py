@@ -39,6 +39,8 @@ class ReadingOptions(TypedDict, total=False):
     """The model to count and check for. By default it is the one that the request names."""
     server: str | None
     """Whose rules the request must meet, such as "mistral". By default the model's name tells."""
+    models: Mapping[str, Mapping[str, object]] | None
+    """Limits and prices that replace the built-in ones: `{"NAME": {"input_limit": 400_000}}`."""
 
 
 class Options(ReadingOptions, total=False):

@@ -1,0 +1,80 @@
+//! The prompts that an agent would send if nothing compacted its history for it.
+
+/// The input limit that is assumed for a model whose limit is not known.
+const ASSUMED_LIMIT: u64 = 200_000;
+
+/// An agent that sends its whole history until that nears the model's input limit, and then starts
+/// again from its newest messages.
+///
+/// Real agents pay for a summary at that point. This one pays nothing, so a saving against it is
+/// on the low side.
+#[derive(Clone, Copy, Debug)]
+pub struct Baseline {
+    /// The size above which the agent compacts.
+    threshold: u64,
+    /// The tokens of the tools and the system prompt.
+    fixed: u64,
+    /// The tokens of the whole history at the previous request, or 0 before the first.
+    previous: u64,
+    /// The tokens that the agent's compactions have removed so far.
+    dropped: u64,
+}
+
+/// One prompt of a [`Baseline`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct BaselinePrompt {
+    /// The size of the prompt.
+    pub tokens: u64,
+    /// The tokens at the start of the prompt that the previous prompt had too.
+    pub unchanged: u64,
+    /// Whether the agent compacted for this prompt.
+    pub has_compacted: bool,
+}
+
+impl Baseline {
+    /// `limit` is the model's input limit, `max` is the budget that the baseline is compared with,
+    /// and `fixed` is the size of the tools and the system prompt.
+    ///
+    /// The agent compacts at nine tenths of the limit, which is about where Claude Code and Codex
+    /// do. Under a `max` beyond that point it waits until `max`, so that a policy which changes
+    /// nothing costs exactly what the baseline does.
+    pub fn new(limit: Option<u64>, max: u64, fixed: u64) -> Self {
+        let limit = limit.unwrap_or(ASSUMED_LIMIT.max(max));
+        Self { threshold: max.clamp(limit / 10 * 9, limit), fixed, previous: 0, dropped: 0 }
+    }
+
+    /// The agent's next prompt, now that the whole request has grown to `whole` tokens.
+    pub fn next_prompt(&mut self, whole: u64) -> BaselinePrompt {
+        let previous = std::mem::replace(&mut self.previous, whole);
+        let has_compacted = previous > 0 && whole.saturating_sub(self.dropped) > self.threshold;
+        if has_compacted {
+            self.dropped = previous.saturating_sub(self.fixed);
+        }
+        let tokens = whole.saturating_sub(self.dropped).min(self.threshold);
+        let unchanged = previous.saturating_sub(self.dropped).min(tokens);
+        BaselinePrompt { tokens, unchanged, has_compacted }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Baseline;
+
+    fn prompts(mut baseline: Baseline, wholes: &[u64]) -> Vec<(u64, u64)> {
+        let prompts = wholes.iter().map(|whole| baseline.next_prompt(*whole));
+        prompts.map(|prompt| (prompt.tokens, prompt.unchanged)).collect()
+    }
+
+    #[test]
+    fn near_the_limit_only_the_fixed_part_and_the_newest_messages_stay() {
+        let prompts = prompts(Baseline::new(Some(1000), 300, 100), &[400, 900, 950, 1200]);
+        assert_eq!(prompts, [(400, 0), (900, 400), (150, 100), (400, 150)]);
+    }
+
+    #[test]
+    fn no_prompt_passes_the_limit() {
+        let known = prompts(Baseline::new(Some(1000), 5000, 100), &[3000, 9000]);
+        assert_eq!(known, [(1000, 0), (1000, 100)]);
+        assert_eq!(prompts(Baseline::new(None, 32_000, 0), &[500_000]), [(180_000, 0)]);
+    }
+}

@@ -1,0 +1,156 @@
+//! A provider's prompt cache, simulated for one conversation.
+
+use history_core::{Message, Part};
+use twox_hash::XxHash3_128;
+
+use super::breakpoints::{Breakpoints, may_have_marker};
+use crate::{Prices, Usage, without_cache_markers};
+
+/// How many positions before a breakpoint the provider looks for a cached prefix.
+const LOOKBACK: u64 = 20;
+
+/// What the provider has cached of a conversation's latest prompt. It has no clock: the caller
+/// [`expire`](Self::expire)s it.
+#[derive(Clone, Debug, Default)]
+pub struct PromptCache {
+    /// The messages of the latest prompt.
+    messages: Vec<Fingerprint>,
+    /// The breakpoints of the latest prompt. `None` before the first prompt and after expiry.
+    written: Option<Breakpoints>,
+    is_used: bool,
+}
+
+/// What is kept of a message to recognize it in the next prompt.
+#[derive(Clone, Copy, Debug, Default)]
+struct Fingerprint {
+    /// The hash of the message's bytes.
+    bytes: u128,
+    /// The hash of the message without its cache markers, which move from turn to turn.
+    content: u128,
+    /// The tokens of this message and of all before it.
+    tokens: u64,
+    /// The positions of this message and of all before it. Each block is a position, except that a
+    /// run of calls, or of results, is one.
+    positions: u64,
+    /// The kind of the message's last block.
+    last_block: BlockKind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum BlockKind {
+    Call,
+    Result,
+    #[default]
+    Other,
+}
+
+/// What a [`PromptCache`] made of one prompt.
+#[derive(Clone, Copy, Debug)]
+pub struct CachedPrompt {
+    /// The usage that the provider's documented rules give.
+    pub usage: Usage,
+    /// The tokens of the leading messages that the previous prompt had too, cached or not.
+    pub unchanged: u64,
+}
+
+impl PromptCache {
+    /// Empties the cache, as a pause that is longer than its lifetime does.
+    pub fn expire(&mut self) {
+        self.written = None;
+    }
+
+    /// Whether no prompt has been sent yet.
+    pub fn is_unused(&self) -> bool {
+        !self.is_used
+    }
+
+    /// How many messages the latest prompt had.
+    pub fn messages(&self) -> usize {
+        self.messages.len()
+    }
+
+    /// Takes the next prompt: `overhead` tokens of tools and top-level system prompt, the first
+    /// `kept` messages of the previous prompt, and then `rest`. A caller that does not know how
+    /// many messages were kept passes 0 and all of them.
+    pub fn send<'a>(
+        &mut self,
+        overhead: u64,
+        (kept, rest): (usize, impl IntoIterator<Item = &'a Message>),
+        breakpoints: Breakpoints,
+        prices: &Prices,
+    ) -> CachedPrompt {
+        let same = self.replace_messages(kept, rest);
+        let tokens = |prefix: usize| overhead.saturating_add(self.end_of(prefix).tokens);
+        let count = self.messages.len();
+        let read = self.longest_hit(same, &breakpoints).map_or(0, tokens);
+        let cacheable = breakpoints.longest(count).map_or(0, tokens);
+        let usage = prices.usage(tokens(count), read, cacheable);
+        let unchanged = self.end_of(same).tokens;
+        (self.written, self.is_used) = (Some(breakpoints), true);
+        CachedPrompt { usage, unchanged }
+    }
+
+    /// Returns how many leading messages are the same as before.
+    fn replace_messages<'a>(
+        &mut self,
+        kept: usize,
+        rest: impl IntoIterator<Item = &'a Message>,
+    ) -> usize {
+        let old = self.messages.split_off(kept.min(self.messages.len()));
+        let (mut old, mut same) = (old.into_iter(), self.messages.len());
+        for message in rest {
+            let new = Fingerprint::new(message, self.end_of(self.messages.len()));
+            let is_same = |old: Fingerprint| {
+                old.bytes == new.bytes || old.content == hash(&without_cache_markers(&message.json))
+            };
+            if same == self.messages.len() && old.next().is_some_and(is_same) {
+                same += 1;
+            }
+            self.messages.push(new);
+        }
+        same
+    }
+
+    /// The longest prefix that is served to a prompt whose first `same` messages are unchanged.
+    fn longest_hit(&self, same: usize, asked: &Breakpoints) -> Option<usize> {
+        let (Some(written), Some(asked)) = (&self.written.as_ref()?.prefixes, &asked.prefixes)
+        else {
+            return Some(same);
+        };
+        let is_found = |prefix: &usize| {
+            let distance =
+                |from: usize| self.end_of(from).positions - self.end_of(*prefix).positions;
+            asked.iter().any(|from| from >= prefix && distance(*from) <= LOOKBACK)
+        };
+        written.iter().copied().filter(|prefix| *prefix <= same).rfind(is_found)
+    }
+
+    /// The fingerprint of the last message in a prefix of this many messages.
+    fn end_of(&self, prefix: usize) -> Fingerprint {
+        self.messages[..prefix.min(self.messages.len())].last().copied().unwrap_or_default()
+    }
+}
+
+impl Fingerprint {
+    fn new(message: &Message, before: Self) -> Self {
+        let (mut positions, mut last_block) = (before.positions, before.last_block);
+        for part in &message.parts {
+            let kind = match part {
+                Part::Call { .. } => BlockKind::Call,
+                Part::Result { .. } => BlockKind::Result,
+                _ => BlockKind::Other,
+            };
+            positions += u64::from(kind == BlockKind::Other || kind != last_block);
+            last_block = kind;
+        }
+        let bytes = hash(&message.json);
+        let is_marked = may_have_marker(&message.json);
+        let content = if is_marked { hash(&without_cache_markers(&message.json)) } else { bytes };
+        let tokens = before.tokens.saturating_add(message.tokens);
+        Self { bytes, content, tokens, positions, last_block }
+    }
+}
+
+fn hash(json: &str) -> u128 {
+    XxHash3_128::oneshot(json.as_bytes())
+}
