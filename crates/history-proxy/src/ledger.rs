@@ -23,6 +23,9 @@ pub struct Totals {
     pub passed: u64,
     /// How often a request was sent again after an overflow.
     pub retries: u64,
+    /// The requests that were too long for their model as the client sent them. Each is compared
+    /// with the shorter request of an agent that compacts by itself near the model's limit.
+    pub over_limit: u64,
     /// The tokens that clients sent, by our count.
     pub tokens_received: u64,
     /// The tokens that went on to the provider, by our count.
@@ -31,7 +34,7 @@ pub struct Totals {
     pub tokens_reported: u64,
     /// The part of those that it read from its cache.
     pub tokens_cached: u64,
-    /// An estimate of what the clients' own requests would have cost, in uncached input tokens.
+    /// An estimate of what the clients would have paid without the proxy, in uncached input tokens.
     pub cost_received: f64,
     /// The same for the prompts that were sent, with the cache misses that compacting caused.
     pub cost_sent: f64,
@@ -39,6 +42,10 @@ pub struct Totals {
     pub dollars_saved: Option<f64>,
     /// An estimate of the bytes that the conversations take now.
     pub memory_bytes: u64,
+    /// `cost_received` in US dollars, for the models whose price is known.
+    pub(crate) dollars_received: f64,
+    /// Whether any request was to a model whose price is not known.
+    pub(crate) has_unpriced: bool,
 }
 
 #[derive(Default)]
@@ -98,24 +105,33 @@ impl Ledger {
 }
 
 impl Totals {
-    /// The estimated share of the input bill that was saved. It can be negative.
+    /// The estimated share of the input bill that was saved. It can be negative. It is a share of
+    /// the dollars if every model has a price, and otherwise of the tokens' cost.
     pub fn share_saved(&self) -> f64 {
-        if self.cost_received > 0.0 { 1.0 - self.cost_sent / self.cost_received } else { 0.0 }
+        let (saved, baseline) = match self.dollars_saved.filter(|_| !self.has_unpriced) {
+            Some(dollars) => (dollars, self.dollars_received),
+            None => (self.cost_received - self.cost_sent, self.cost_received),
+        };
+        if baseline > 0.0 { saved / baseline } else { 0.0 }
     }
 
     fn add(&mut self, saving: &Saving) {
-        let Saving { sizes, has_compacted, usage, whole_cost, sent_cost, price } = *saving;
+        let Saving { sizes, has_compacted, is_over_limit, usage, baseline_cost, sent_cost, price } =
+            *saving;
         let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
         self.requests += 1;
         self.compactions += u64::from(has_compacted);
+        self.over_limit += u64::from(is_over_limit);
         add(&mut self.tokens_received, sizes.whole);
         add(&mut self.tokens_sent, sizes.sent);
         add(&mut self.tokens_reported, usage.map_or(0, |usage| usage.prompt_tokens));
         add(&mut self.tokens_cached, usage.map_or(0, |usage| usage.cached_tokens));
-        self.cost_received += whole_cost;
+        self.cost_received += baseline_cost;
         self.cost_sent += sent_cost;
+        self.has_unpriced |= price.is_none();
         if let Some(price) = price {
-            *self.dollars_saved.get_or_insert(0.0) += (whole_cost - sent_cost) * price;
+            self.dollars_received += baseline_cost * price;
+            *self.dollars_saved.get_or_insert(0.0) += (baseline_cost - sent_cost) * price;
         }
     }
 }
@@ -125,10 +141,16 @@ impl fmt::Display for Totals {
         let Self { requests, compactions, tokens_received, tokens_sent, .. } = self;
         let change = if self.share_saved() < 0.0 { "more" } else { "less" };
         write!(f, "requests: {requests}, compactions: {compactions}, ")?;
-        write!(f, "tokens: {tokens_sent} in place of {tokens_received}; net of cache misses, ")?;
+        write!(
+            f,
+            "tokens: {tokens_sent} sent of {tokens_received} received; net of cache misses, "
+        )?;
         write!(f, "the input bill is an estimated {:.0}% ", 100.0 * self.share_saved().abs())?;
         self.dollars_saved.iter().try_for_each(|it| write!(f, "(${:.2}) ", it.abs()))?;
         f.write_str(change)?;
+        if self.over_limit > 0 {
+            f.write_str(" than if the agent had compacted by itself at the model's limit")?;
+        }
         match self.passed {
             0 => Ok(()),
             passed => write!(f, "; {passed} more went on as they came"),

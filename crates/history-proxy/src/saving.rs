@@ -1,101 +1,234 @@
 //! Estimates what a turn saved, net of the cache misses that compacting causes.
 //!
-//! The whole history and our prompt are priced by one rule, so an unchanged request saves exactly
-//! nothing. The provider's usage decides whether its cache was working at the time.
+//! One of two prompts reached the provider: ours, or under `--observe` the client's. That prompt
+//! costs what the provider reported. The other is simulated by the rules of the model's cache, and
+//! corrected by that report. An unchanged request saves exactly nothing.
 
 use std::time::Instant;
 
-use history_agent::format::{Prices, Usage};
+use history_agent::core::{Message, Role};
+use history_agent::format::billing::{Baseline, Breakpoints, Growth, Observation, PromptCache};
+use history_agent::format::{Codec, Prices, Usage};
+use history_agent::{Compacted, Document};
+
+use crate::conversations::{Compactors, Trail};
 
 /// Tokens by our own count, each with the request's tools and system prompt.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sizes {
     /// The request as the client sent it.
     pub whole: u64,
-    /// The client's request before that.
-    pub earlier: u64,
     /// The prompt that was made of it.
     pub sent: u64,
-    /// The start of the prompt, which no compaction changes.
-    pub fixed: u64,
+}
+
+/// What the estimate needs of the client's request, once its body is gone.
+pub(crate) struct Terms {
+    codec: Codec,
+    breakpoints: Breakpoints,
+    prices: Prices,
+    /// The model's input limit, or the lower one that the upstream has named.
+    limit: Option<u64>,
+    /// The tokens that the budget sets aside for the reply, which are not billed.
+    reply_reserve: u64,
 }
 
 /// What a turn leaves for the estimate of the next.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Previous {
-    sent: u64,
+    /// What the provider has cached of our prompt.
+    cache: PromptCache,
     at: Instant,
-    /// Whether the provider was seen to cache this conversation, or did not say.
-    caches: bool,
+    /// Whether the provider has ever reported a cache read or write in this conversation.
+    has_cached: bool,
+    /// The size of the prompt that the provider got, in our count and in its own.
+    sizes: Option<(u64, u64)>,
+    growth: Growth,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Facts {
+pub(crate) struct Facts<'a> {
+    pub terms: &'a Terms,
+    pub prompt: &'a Compacted,
+    /// The history as the client sent it.
+    pub trail: &'a Trail,
     pub sizes: Sizes,
     pub has_compacted: bool,
-    /// Whether the provider got our prompt, rather than the whole history.
+    /// Whether the provider got our prompt, rather than the client's request.
     pub was_sent: bool,
     pub at: Instant,
-    pub previous: Option<Previous>,
     pub usage: Option<Usage>,
-    pub prices: Prices,
 }
 
 pub(crate) struct Saving {
     pub sizes: Sizes,
     pub has_compacted: bool,
+    /// Whether the client's request was too long for the model, so that the baseline is shorter.
+    pub is_over_limit: bool,
     pub usage: Option<Usage>,
-    /// What the two would cost, in uncached input tokens.
-    pub whole_cost: f64,
+    /// What the turn would cost without the proxy and with it, in uncached input tokens.
+    pub baseline_cost: f64,
     pub sent_cost: f64,
     /// The dollars of one such token.
     pub price: Option<f64>,
 }
 
-pub(crate) fn estimate(facts: &Facts) -> (Saving, Previous) {
-    let Facts { sizes, has_compacted, was_sent, at, previous, usage, prices } = *facts;
-    let Sizes { whole, earlier, sent, fixed } = sizes;
-    // A conversation that is new to us, as after a restart, may well be in the provider's cache.
-    // The compactions that were just made again are then old ones.
-    let cached = usage.filter(|_| was_sent).map_or(0, |usage| usage.cached_tokens.min(sent));
-    let goes_on = previous.is_none() && cached > fixed.midpoint(sent);
-    let has_compacted = has_compacted && !goes_on;
-    let is_rewritten = has_compacted || previous.is_none();
-    let shared = match previous {
-        _ if sent == whole => earlier,
-        None if goes_on => cached,
-        Some(previous) if !has_compacted => previous.sent.min(sent),
-        _ => fixed.min(earlier),
+impl Terms {
+    pub fn new(compactors: &Compactors, codec: &Codec, document: &Document) -> Self {
+        let request = document.request();
+        let breakpoints = codec.breakpoints(request, document.messages());
+        Self {
+            codec: codec.clone(),
+            prices: codec.prices_at(request, &breakpoints),
+            breakpoints,
+            limit: codec.limits(request).input_tokens.into_iter().chain(compactors.context).min(),
+            reply_reserve: compactors.quick.reply_reserve(),
+        }
+    }
+}
+
+/// `previous` is what the conversation's latest accepted prompt left.
+pub(crate) fn estimate(facts: &Facts<'_>, previous: Option<Previous>) -> (Saving, Previous) {
+    let Facts { terms, prompt, was_sent, at, .. } = *facts;
+    let prices = &terms.prices;
+    let is_new = previous.is_none();
+    let mut state = previous.unwrap_or_else(|| Previous::new(at));
+    let has_paused = at.duration_since(state.at) > prices.cache_lifetime;
+    let reported = facts.credible_usage();
+    let caches = reported.is_some_and(|it| it.cached_tokens > 0 || it.cache_write_tokens > 0);
+    // A reported usage tells better than the clock whether the cache has expired.
+    let has_expired = has_paused && reported.is_none();
+    if has_expired {
+        state.cache.expire();
+    }
+
+    let (own_breakpoints, client_breakpoints) = facts.breakpoints(caches);
+    let messages = (0, prompt.messages());
+    let ours = state.cache.send(facts.overhead(), messages, own_breakpoints, prices).usage;
+    let sizes = reported.map(|reported| (facts.counted(), reported.prompt_tokens));
+    let is_rewritten = was_sent && (is_new || facts.has_compacted);
+    if let Some((before, after)) = state.sizes.zip(sizes).filter(|_| !is_rewritten) {
+        state.growth.add(before, after);
+    }
+    let (fixed, growth) = (facts.fixed(), state.growth);
+    let observe = |simulated| {
+        reported.map(|reported| Observation { reported, simulated, fixed, growth, is_rewritten })
     };
 
-    let is_recent = |previous: &Previous| at.duration_since(previous.at) < prices.cache_lifetime;
-    let (is_warm, caches) = match usage {
-        // With no word from the provider, assume the cache that makes the saving smallest.
-        None => (previous.as_ref().is_none_or(is_recent), true),
-        Some(usage) => {
-            let caches = usage.cached_tokens > 0 || usage.cache_write_tokens > 0;
-            // The miss was ours, so the turn before has to tell what the whole history would have met.
-            if was_sent && is_rewritten && sent != whole {
-                let before = previous.map_or(caches, |it| it.caches && is_recent(&it));
-                (before, caches || before)
-            } else {
-                (usage.cached_tokens > if was_sent { shared } else { earlier } / 2, caches)
-            }
+    let limit = match was_sent && !prompt.is_unchanged() {
+        true => terms.limit.map(|limit| observe(ours).map_or(limit, |it| it.as_counted(limit))),
+        // The provider has accepted the client's request.
+        false => Some(u64::MAX),
+    };
+    let (baseline, is_over_limit) = facts.baseline(&client_breakpoints, limit, has_expired);
+    let (baseline, ours) = match observe(if was_sent { ours } else { baseline }) {
+        _ if prompt.is_unchanged() => (reported.unwrap_or(ours), reported.unwrap_or(ours)),
+        None => (baseline, ours),
+        Some(seen) if !was_sent => (seen.reported, seen.usage_of(ours, seen.has_lapsed())),
+        Some(seen) => {
+            // At a compaction there are only these signs of a lapse.
+            let never_caches = !(state.has_cached || caches);
+            let has_lapsed = match facts.has_compacted && !is_new {
+                true => has_paused || never_caches || missed_system_prompt(&seen, prices),
+                false => seen.has_lapsed(),
+            };
+            (seen.usage_of(baseline, has_lapsed), seen.reported)
         }
     };
-    let cost = |tokens: u64, shared: u64| {
-        let read = if is_warm && shared >= prices.cache_minimum { shared.min(tokens) } else { 0 };
-        let written = if caches && tokens >= prices.cache_minimum { tokens - read } else { 0 };
-        prices.cost(Usage::new(tokens, read).with_cache_write_tokens(written))
-    };
-    let (whole_cost, sent_cost) = (cost(whole, earlier), cost(sent, shared));
+
+    // A conversation that is new to us, as after a restart, may well be in the provider's cache.
+    // The compactions that were just made again are then old ones.
+    let goes_on = is_new && was_sent && ours.cached_tokens > fixed.midpoint(facts.sizes.sent);
     let saving = Saving {
-        sizes,
-        has_compacted,
-        usage,
-        whole_cost,
-        sent_cost,
+        sizes: facts.sizes,
+        has_compacted: facts.has_compacted && !goes_on,
+        is_over_limit,
+        usage: facts.usage,
+        baseline_cost: prices.cost(baseline),
+        sent_cost: prices.cost(ours),
         price: prices.dollars_per_token,
     };
-    (saving, Previous { sent, at, caches })
+    (saving, Previous { at, has_cached: state.has_cached || caches, sizes, ..state })
+}
+
+/// A provider that reports its cache writes is sure to serve an unchanged system prompt with a
+/// breakpoint. Near the minimum size, the error in our count would make that unsure.
+fn missed_system_prompt(seen: &Observation, prices: &Prices) -> bool {
+    seen.reported.cached_tokens == 0
+        && seen.reported.cache_write_tokens > 0
+        && seen.simulated.cached_tokens > 2 * prices.cache_minimum
+}
+
+impl Previous {
+    fn new(at: Instant) -> Self {
+        let (cache, growth) = Default::default();
+        Self { cache, at, has_cached: false, sizes: None, growth }
+    }
+}
+
+impl Facts<'_> {
+    /// The billed tokens of the request that are no message.
+    fn overhead(&self) -> u64 {
+        self.prompt.report().reserved.saturating_sub(self.terms.reply_reserve)
+    }
+
+    fn system_messages(&self) -> impl Iterator<Item = &Message> {
+        self.prompt.messages().iter().take_while(|message| message.role == Role::System)
+    }
+
+    /// The tokens at the start of the prompt, which no compaction changes.
+    fn fixed(&self) -> u64 {
+        self.system_messages().fold(self.overhead(), |sum, it| sum.saturating_add(it.tokens))
+    }
+
+    /// Our count of the prompt that the provider got.
+    fn counted(&self) -> u64 {
+        let tokens = if self.was_sent { self.sizes.sent } else { self.sizes.whole };
+        tokens.saturating_sub(self.terms.reply_reserve)
+    }
+
+    /// The reported usage, unless it sums several turns or is too small to be the prompt's, as
+    /// when a server silently truncates.
+    fn credible_usage(&self) -> Option<Usage> {
+        self.usage.filter(|usage| !usage.summed && usage.prompt_tokens > self.counted() / 2)
+    }
+
+    /// The breakpoints of our prompt, and those of the client's request. If the provider `caches` a
+    /// prompt that has none, a gateway adds them, and would add them to the other prompt too.
+    fn breakpoints(&self, caches: bool) -> (Breakpoints, Breakpoints) {
+        let (messages, client) = (self.prompt.messages(), &self.terms.breakpoints);
+        let json = messages.iter().map(|message| &*message.json);
+        let own = self.terms.codec.breakpoints(self.prompt.request(), json);
+        let observed = if self.was_sent { &own } else { client };
+        if caches && observed.is_empty() {
+            let system = self.system_messages().count();
+            let usual = |count| Breakpoints::usual(&self.terms.prices, system, count);
+            return (usual(messages.len()), usual(self.trail.len()));
+        }
+        (own, client.clone())
+    }
+
+    /// The simulated usage of the request that the client would have sent without the proxy, and
+    /// whether the model's limit makes that request shorter than the one which came. `limit` is in
+    /// our count of tokens.
+    fn baseline(
+        &self,
+        breakpoints: &Breakpoints,
+        limit: Option<u64>,
+        has_expired: bool,
+    ) -> (Usage, bool) {
+        let (overhead, fixed) = (self.overhead(), self.fixed());
+        let whole = overhead.saturating_add(self.trail.tokens());
+        let mut agent = Baseline::new(limit, self.prompt.report().max, fixed);
+        for tokens in self.trail.earlier_requests() {
+            agent.next_prompt(overhead.saturating_add(tokens));
+        }
+        let prompt = agent.next_prompt(whole);
+
+        let cacheable = breakpoints.longest(self.trail.len()).map_or(0, |messages| {
+            let marked = overhead.saturating_add(self.trail.tokens_within(messages));
+            prompt.tokens.saturating_sub(whole - marked).max(marked.min(fixed))
+        });
+        let found = if has_expired { 0 } else { prompt.unchanged };
+        (self.terms.prices.usage(prompt.tokens, found, cacheable), prompt.tokens < whole)
+    }
 }

@@ -3,14 +3,14 @@
 use std::{sync::Arc, time::Instant};
 
 use bytes::Bytes;
-use history_agent::format::{Overflow, Prices, Route, Usage};
-use history_agent::{Compacted, Document, Session, core::Role};
+use history_agent::format::{Overflow, Route, Usage};
+use history_agent::{Compacted, Document, Session};
 use tokio::runtime::Handle;
 
 use crate::conversations::{
     Claim, Compactors, Extent, Follower, Scope, Seat, ShelfError, Spellings, Trail,
 };
-use crate::saving::{self, Sizes};
+use crate::saving::{self, Sizes, Terms};
 use crate::{Proxy, failure::Failure, lock};
 
 /// A request as the client sent it, with its body unpacked.
@@ -34,7 +34,7 @@ pub(crate) struct Turn {
     conversation: u64,
     trail: Arc<Trail>,
     seat: Arc<Seat>,
-    prices: Prices,
+    terms: Terms,
     started: Instant,
 }
 
@@ -78,6 +78,8 @@ impl Turn {
         // Gemini's request for a count names the model again, which its request for a reply does not.
         let model = document.request().model().filter(|_| !only_counts || route.model.is_none());
         let scope = credentials.with(model.unwrap_or_default());
+        // A limit that was learned under one window does not hold under another.
+        let scope = route.window.map_or(scope, |window| scope.with(window.to_le_bytes()));
         let context = lock(&proxy.memory).context(scope);
         let settings = &*proxy.settings;
         let slow = settings.slow_compactor.clone().filter(|_| !settings.observes && !only_counts);
@@ -90,7 +92,7 @@ impl Turn {
         let (codec, spellings) = (compactors.quick.codec(&document)?, Spellings::of(&document));
         let nearest = lock(&proxy.memory).nearest(scope, &spellings).unwrap_or_default();
         let trail = Arc::new(Trail::new(&document, &codec, &spellings, &nearest)?);
-        let prices = codec.prices(document.request());
+        let terms = Terms::new(&compactors, &codec, &document);
         let frame = body.len().saturating_sub(document.messages().map(str::len).sum());
         let extent = Extent { body: body.len(), frame };
         drop(document);
@@ -121,7 +123,7 @@ impl Turn {
             conversation: claim.conversation,
             trail,
             seat: claim.seat,
-            prices,
+            terms,
             started: Instant::now(),
         })
     }
@@ -175,16 +177,18 @@ impl Turn {
         let is_far_off = reported.saturating_sub(self.sizes.sent) > report.max / 5;
         let corrects = !settings.observes && (settings.trusts_usage || is_far_off);
 
-        let previous = self.seat.peek(|follower| follower.previous).flatten();
-        let (saving, previous) = saving::estimate(&saving::Facts {
+        let previous = self.seat.peek(|follower| follower.previous.clone()).flatten();
+        let facts = saving::Facts {
+            terms: &self.terms,
+            prompt: &self.prompt,
+            trail: &self.trail,
             sizes: self.sizes,
             has_compacted: self.has_compacted,
             was_sent: !settings.observes,
             at: self.started,
-            previous,
             usage,
-            prices: self.prices,
-        });
+        };
+        let (saving, previous) = saving::estimate(&facts, previous);
         self.seat.peek(|follower| {
             follower.previous = Some(previous);
             if let Some(usage) = usage.filter(|_| corrects) {
@@ -261,15 +265,8 @@ fn shelved(scope: Scope, context: Option<u64>) -> Scope {
 }
 
 fn sizes(prompt: &Compacted, trail: &Trail) -> Sizes {
-    let (messages, beside) = (prompt.messages(), prompt.report().reserved);
-    let total = |count: usize| {
-        messages[..count].iter().map(|message| message.tokens).fold(beside, u64::saturating_add)
-    };
+    let beside = prompt.report().reserved;
     let whole = trail.tokens().saturating_add(beside);
-    Sizes {
-        whole,
-        earlier: trail.earlier_tokens().map_or(0, |tokens| tokens.saturating_add(beside)),
-        sent: if prompt.is_unchanged() { whole } else { total(messages.len()) },
-        fixed: total(messages.iter().take_while(|message| message.role == Role::System).count()),
-    }
+    let sent = prompt.messages().iter().map(|it| it.tokens).fold(beside, u64::saturating_add);
+    Sizes { whole, sent: if prompt.is_unchanged() { whole } else { sent } }
 }

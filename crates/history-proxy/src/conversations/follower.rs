@@ -53,7 +53,8 @@ impl Follower {
     }
 
     pub fn branch(&self) -> Self {
-        Self { session: self.session.snapshot(), preparation: None, ..*self }
+        let (session, previous) = (self.session.snapshot(), self.previous.clone());
+        Self { session, previous, preparation: None, ..*self }
     }
 
     pub fn advance(&mut self, compactors: &Compactors, body: &Bytes) -> Result<Advanced, Error> {

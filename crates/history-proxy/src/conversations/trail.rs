@@ -93,9 +93,14 @@ impl Trail {
         self.0.last().map_or(0, |step| step.tokens)
     }
 
-    /// The tokens that the request before this one had: all that precedes the latest reply.
-    pub fn earlier_tokens(&self) -> Option<u64> {
-        let from_reply = self.0.iter().rev().skip_while(|step| !step.is_reply);
-        from_reply.skip_while(|step| step.is_reply).map(|step| step.tokens).next()
+    /// The tokens of this many of the first `messages`.
+    pub fn tokens_within(&self, messages: usize) -> u64 {
+        self.0[..messages.min(self.len())].last().map_or(0, |step| step.tokens)
+    }
+
+    /// The tokens that each earlier request had, oldest first: all that precedes each reply.
+    pub fn earlier_requests(&self) -> impl Iterator<Item = u64> {
+        let pairs = self.0.iter().zip(self.0.iter().skip(1));
+        pairs.filter(|(step, next)| !step.is_reply && next.is_reply).map(|(step, _)| step.tokens)
     }
 }

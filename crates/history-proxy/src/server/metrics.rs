@@ -12,6 +12,7 @@ pub(super) fn render(totals: &Totals) -> String {
             "Requests to a model that went on as they came, with no prompt made",
         ),
         ("retries", totals.retries, "Requests that were sent again after an overflow"),
+        ("over_limit", totals.over_limit, "Requests that were too long for the model as they came"),
         ("tokens_received", totals.tokens_received, "Tokens that clients sent, by our count"),
         ("tokens_sent", totals.tokens_sent, "Tokens that went on to the provider, by our count"),
         ("tokens_reported", totals.tokens_reported, "Tokens of prompts, by the provider's count"),

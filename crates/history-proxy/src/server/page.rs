@@ -32,6 +32,7 @@ fn section(title: &str, totals: &Totals, curve: &Curve) -> String {
     let figures = [
         ("Requests", number(totals.requests)),
         ("Compactions", number(totals.compactions)),
+        ("Too long for the model", number(totals.over_limit)),
         ("Tokens received", number(totals.tokens_received)),
         ("Tokens sent", number(totals.tokens_sent)),
         (

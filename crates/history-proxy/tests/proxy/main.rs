@@ -1,10 +1,12 @@
 //! The proxy between a real client and a real server, both on loopback.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod bills;
 mod common;
 mod conversations;
 mod counts;
 mod example;
+mod limits_of_models;
 mod overflows;
 mod passing;
 mod replicas;
