@@ -35,7 +35,23 @@ impl Outputs {
     }
 
     /// Called before the work, so that a path that will not do fails first. `-` is standard output.
+    ///
+    /// Outputs quote conversations, so only the owner may read a new file. A file that replaces
+    /// another keeps that file's permissions.
     pub fn open(&mut self, path: Option<&Path>) -> Result<Option<Output>> {
+        self.open_with(path, true)
+    }
+
+    /// As [`open`](Self::open), but only the owner may read the file, whatever it replaces.
+    pub fn open_private(&mut self, path: Option<&Path>) -> Result<Option<Output>> {
+        self.open_with(path, false)
+    }
+
+    fn open_with(
+        &mut self,
+        path: Option<&Path>,
+        keeps_permissions: bool,
+    ) -> Result<Option<Output>> {
         let Some(given) = path else { return Ok(None) };
         let failed = || format!("cannot write {}", given.display());
         let direct = |writer| {
@@ -57,12 +73,13 @@ impl Outputs {
         }
         self.taken.push(path.clone());
 
-        let create = |path: &Path| File::options().write(true).create_new(true).open(path);
         let folder = path.parent().unwrap_or(&path);
-        let draft = tempfile::Builder::new().prefix(".history-").make_in(folder, create);
+        let draft = tempfile::Builder::new().prefix(".history-").make_in(folder, create_private);
         let (file, draft) = draft.with_context(failed)?.into_parts();
         remove_on_interrupt(&draft);
-        old.map(|old| file.set_permissions(old.permissions())).transpose().with_context(failed)?;
+        if let Some(old) = old.filter(|_| keeps_permissions) {
+            file.set_permissions(old.permissions()).with_context(failed)?;
+        }
         Ok(Some(Output { path, writer: BufWriter::new(Box::new(file)), draft: Some(draft) }))
     }
 }
@@ -104,6 +121,13 @@ pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
 /// That is no failure: whoever closed the pipe has all that they wanted.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref().is_some_and(|e: &io::Error| e.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn create_private(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(path)
 }
 
 /// Follows links, so that it is the file behind one that is replaced.

@@ -86,7 +86,7 @@ fn text_of<'p, 'a>(part: &'p mut Part<&'a str>) -> Option<&'p mut &'a str> {
 }
 
 /// `text` with what has the shape of a secret replaced.
-pub(crate) fn masked(text: &str) -> Cow<'_, str> {
+pub fn masked(text: &str) -> Cow<'_, str> {
     let mut secrets = Vec::from_iter(by_word(text).chain(in_urls(text)).chain(private_keys(text)));
     if secrets.is_empty() {
         return text.into();

@@ -115,6 +115,10 @@ impl PolicyOptions {
         }
     }
 
+    pub fn asks_a_model(&self) -> bool {
+        self.summary.asks_a_model()
+    }
+
     /// For the commands that start from the first turn each time.
     pub fn hint_if_asking_again(&self) {
         if self.summary.asks_a_model() {

@@ -1,27 +1,42 @@
-//! What the prompts of one conversation cost in dollars, under the terms of its model's cache.
+//! What the prompts of one conversation cost, under the terms of its model's cache.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashSet;
 
 use history_core::{Message, Role};
+use history_format::billing::{Baseline, Breakpoints, PromptCache};
 use history_format::{Codec, Document, Prices, Usage};
 use history_source::logs::Recording;
 
-use super::hash::hash;
-use super::tally::{Comparison, Tally};
+use super::recorded::{Paid, Requests};
+use super::tally::{Bill, Comparison, Tally};
 
 pub struct Billing {
     model: Option<String>,
     prices: Prices,
-    /// The tokens that the request has besides its messages.
+    /// The model's input limit.
+    limit: Option<u64>,
+    /// The tokens that each request has besides its messages, with those that the log omits.
     overhead: u64,
-    /// The tokens that the provider counted in the first prompt beyond what the log holds. They
-    /// are the agent's system prompt and tools, which every prompt has.
-    unlogged: u64,
-    /// The position of the first reply, and of those that came after the cache had expired.
-    first_reply: Option<usize>,
+    /// How many system messages lead the history, and their tokens.
+    system_messages: usize,
+    system_tokens: u64,
+    has_reply: bool,
+    /// The positions of the replies that came after the cache had expired. It is empty for a log
+    /// with usage, which shows what the cache really did.
     expired: HashSet<usize>,
-    /// What the log's own usage comes to, in uncached input tokens.
-    recorded: Option<f64>,
+    paid: Option<Paid>,
+}
+
+/// Bills one series of prompts, such as those of one policy.
+pub struct Meter<'a> {
+    billing: &'a Billing,
+    cache: PromptCache,
+}
+
+/// Bills what the agent pays with nothing to compact for it.
+pub struct BaselineMeter<'a> {
+    billing: &'a Billing,
+    agent: Baseline,
 }
 
 impl Billing {
@@ -32,79 +47,129 @@ impl Billing {
         history: &[Message],
         recording: Option<&Recording>,
     ) -> Self {
-        let prices = codec.prices(document.request());
-        let overhead = codec.overhead(document.request());
-        let overhead = codec.overhead_beside(overhead, document.messages().next()).total();
-        let first_reply = history.iter().position(|message| message.role == Role::Assistant);
-        let opening = history.iter().take(first_reply.unwrap_or(0));
-        let counted = opening.fold(overhead, |sum, message| sum.saturating_add(message.tokens));
-        let usage = recording.map_or(&[][..], |recording| &recording.usage);
+        let request = document.request();
+        let prices = codec.prices_at(request, &codec.breakpoints(request, document.messages()));
+        let overhead = codec.overhead_beside(codec.overhead(request), document.messages().next());
+        let system = history.iter().take_while(|message| message.role == Role::System);
+        let system_tokens = system.clone().map(|it| it.tokens).fold(0, u64::saturating_add);
+        let requests = recording.map(|it| Requests::new(it, history)).unwrap_or_default();
+        let paid = requests.paid(&prices, overhead.total(), system_tokens);
+        let (unlogged, expired) = match &paid {
+            Some(paid) => (paid.unlogged_as_counted, HashSet::new()),
+            None => (0, requests.after_pauses(prices.cache_lifetime)),
+        };
         Self {
             model: codec.model().map(Into::into),
             prices,
-            overhead,
-            unlogged: usage.first().map_or(0, |first| first.prompt_tokens.saturating_sub(counted)),
-            first_reply,
-            expired: recording.map(|it| expired(it, history, &prices)).unwrap_or_default(),
-            recorded: usage.iter().map(|usage| prices.cost(*usage)).reduce(|sum, it| sum + it),
+            limit: codec.limits(request).input_tokens,
+            overhead: overhead.total().saturating_add(unlogged),
+            system_messages: system.count(),
+            system_tokens,
+            has_reply: history.iter().any(|message| message.role == Role::Assistant),
+            expired,
+            paid,
         }
     }
 
-    /// Whether the cache had expired when the reply at this position was asked for.
-    pub fn has_expired(&self, reply: usize) -> bool {
-        self.expired.contains(&reply)
+    pub fn meter(&self) -> Meter<'_> {
+        Meter { billing: self, cache: PromptCache::default() }
     }
 
-    /// Adds the cost to the tally of the prompt before `reply`. Its tokens include `reserved`,
-    /// which may have room for the reply in it, and that is not paid for.
-    pub fn charge(&self, tally: Tally, reply: usize, reserved: u64) -> Tally {
-        let fixed = self.overhead.saturating_add(self.unlogged);
-        let [prompt, same] =
-            [tally.sent, tally.cached].map(|it| it.saturating_sub(reserved).saturating_add(fixed));
-        let is_warm = self.first_reply != Some(reply) && !self.has_expired(reply);
-        let read = if is_warm && same >= self.prices.cache_minimum { same } else { 0 };
-        let written =
-            if prompt >= self.prices.cache_minimum { prompt.saturating_sub(read) } else { 0 };
-        let cost = self.prices.cost(Usage::new(prompt, read).with_cache_write_tokens(written));
-        let dollars = cost * self.prices.dollars_per_token.unwrap_or(0.0);
-        Tally { dollars, missed: if read == 0 { tally.cached } else { 0 }, ..tally }
+    /// `max` is the largest budget that the baseline is compared with.
+    pub fn baseline_meter(&self, max: u64) -> BaselineMeter<'_> {
+        let fixed = self.overhead.saturating_add(self.system_tokens);
+        BaselineMeter { billing: self, agent: Baseline::new(self.limit, max, fixed) }
     }
 
-    /// A comparison with no figures yet, which says what its dollars rest on.
+    /// Whether the model could not have been sent a prompt of this many `tokens`.
+    pub fn is_over_limit(&self, tokens: u64) -> bool {
+        self.limit.is_some_and(|limit| tokens > limit)
+    }
+
+    /// A comparison with no figures yet, which says what its bills rest on.
     pub fn basis(&self) -> Comparison {
         let mut basis = Comparison { conversations: 1, ..Comparison::default() };
-        match (self.first_reply, self.prices.dollars_per_token) {
-            (None, _) => {}
-            (Some(_), None) => {
-                basis.unpriced = 1;
-                basis.unpriced_models.extend(self.model.clone());
-            }
-            (Some(_), Some(price)) => {
-                basis.models.extend(self.model.clone());
-                basis.unlogged = self.unlogged;
-                basis.recorded_dollars = self.recorded.unwrap_or(0.0) * price;
-                basis.unrecorded = self.recorded.is_none().into();
-            }
+        if !self.has_reply {
+            return basis;
+        }
+        basis.expiries = self.expired.len() as u64;
+        match &self.paid {
+            Some(paid) => (basis.paid, basis.unlogged) = (1, paid.unlogged),
+            None => basis.unpaid = 1,
+        }
+        if self.prices.dollars_per_token.is_some() {
+            basis.models.extend(self.model.clone());
+            basis.priced_but_unpaid = basis.unpaid;
+        } else {
+            basis.unpriced = 1;
+            basis.unpriced_models.extend(self.model.clone());
         }
         basis
     }
+
+    fn bill(&self, usage: Usage) -> Bill {
+        let cost = self.prices.cost(usage);
+        let dollars = cost * self.prices.dollars_per_token.unwrap_or(0.0);
+        Bill { tokens: usage.prompt_tokens, cached: usage.cached_tokens, cost, dollars }
+    }
 }
 
-/// The positions of the replies that came more than a cache's lifetime after the reply before.
-fn expired(recording: &Recording, history: &[Message], prices: &Prices) -> HashSet<usize> {
-    // Repairs move messages, so each is found by its text. One that was rewritten has no time.
-    let mut times: HashMap<u64, VecDeque<_>> = HashMap::new();
-    for entry in &recording.entries {
-        times.entry(hash(&entry.json)).or_default().push_back(entry.time);
-    }
-    let (mut expired, mut previous) = (HashSet::new(), None);
-    for (at, message) in history.iter().enumerate().filter(|it| it.1.role == Role::Assistant) {
-        let time = times.get_mut(&hash(&message.json)).and_then(VecDeque::pop_front).flatten();
-        let pause = time.zip(previous).and_then(|(now, before)| now.duration_since(before).ok());
-        if pause.is_some_and(|pause| pause > prices.cache_lifetime) {
-            expired.insert(at);
+impl Meter<'_> {
+    /// The tally of the prompt before the reply at position `reply`, with its tokens and its bill.
+    ///
+    /// `extends` says that the prompt starts with all of the previous one. The tally's tokens
+    /// include `reserved`, which may have room for the reply in it, and that is not paid for.
+    pub fn charge<'a>(
+        &mut self,
+        prompt: impl Iterator<Item = &'a Message>,
+        extends: bool,
+        reply: usize,
+        reserved: u64,
+    ) -> Tally {
+        let Billing { prices, overhead, system_messages, expired, paid, .. } = self.billing;
+        let is_first = self.cache.is_unused();
+        if expired.contains(&reply) {
+            self.cache.expire();
         }
-        previous = time;
+        let kept = if extends { self.cache.messages() } else { 0 };
+        let rest = Vec::from_iter(prompt.skip(kept));
+        let breakpoints = Breakpoints::usual(prices, *system_messages, kept + rest.len());
+        let sent = self.cache.send(*overhead, (kept, rest), breakpoints, prices);
+        let usage = match paid.as_ref().and_then(|paid| paid.turn(reply)) {
+            Some(turn) => turn.usage_of(sent.usage, turn.has_lapsed()),
+            None => sent.usage,
+        };
+
+        let size = sent.usage.prompt_tokens;
+        let cached = if is_first { 0 } else { sent.unchanged.saturating_add(reserved) };
+        let read = size as f64 * usage.cached_tokens as f64 / usage.prompt_tokens.max(1) as f64;
+        let missed = overhead.saturating_add(sent.unchanged).saturating_sub(read.round() as u64);
+        Tally {
+            turns: 1,
+            sent: size.saturating_sub(*overhead).saturating_add(reserved),
+            cached,
+            missed: if usage.cached_tokens == 0 { cached } else { missed.min(cached) },
+            billed: self.billing.bill(usage),
+            ..Tally::default()
+        }
     }
-    expired
+}
+
+impl BaselineMeter<'_> {
+    /// The tally of the agent's own prompt before the reply at position `reply`. `whole` is the
+    /// bill of the whole history at that turn.
+    pub fn charge(&mut self, reply: usize, whole: Bill) -> Tally {
+        let billing = self.billing;
+        let (billed, has_compacted) = match billing.paid.as_ref().and_then(|it| it.turn(reply)) {
+            Some(turn) => (billing.bill(turn.reported), turn.is_rewritten),
+            None => {
+                let prompt = self.agent.next_prompt(whole.tokens);
+                let found = if billing.expired.contains(&reply) { 0 } else { prompt.unchanged };
+                let usage = billing.prices.usage(prompt.tokens, found, prompt.tokens);
+                let is_whole = prompt.tokens == whole.tokens;
+                (if is_whole { whole } else { billing.bill(usage) }, prompt.has_compacted)
+            }
+        };
+        Tally { turns: 1, compactions: has_compacted.into(), billed, ..Tally::default() }
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::tally::{Comparison, Tally};
+use super::tally::{Bill, Comparison, Tally};
 use crate::terminal::number;
 
 #[derive(clap::Args)]
@@ -31,19 +31,21 @@ impl OwnPrices {
         (self.price_cached.unwrap_or(0.1), self.price_uncached.unwrap_or(1.25))
     }
 
-    fn bill(&self, tally: &Tally) -> f64 {
+    fn bill(&self, tokens: u64, cached_tokens: u64) -> f64 {
         let (cached, uncached) = self.values();
-        tally.cached as f64 * cached + (tally.sent - tally.cached) as f64 * uncached
+        cached_tokens as f64 * cached + tokens.saturating_sub(cached_tokens) as f64 * uncached
     }
 }
 
 pub const COLUMNS: [&str; 7] =
-    ["", "compactions", "tokens sent", "cache hits", "bill", "over max", "values forgotten"];
+    ["", "compactions", "tokens billed", "cache hits", "bill", "over max", "values forgotten"];
+
+const WHOLE_HISTORY: &str = "whole history";
 
 pub struct Figures<'a> {
     pub of: &'a Comparison,
     pub own_prices: &'a OwnPrices,
-    /// Whether people are shown the model's prices and cache, rather than `own_prices`.
+    /// Whether people are shown the model's prices, rather than `own_prices`.
     pub in_dollars: bool,
 }
 
@@ -53,17 +55,30 @@ impl<'a> Figures<'a> {
     }
 
     pub fn bill(&self, tally: &Tally) -> f64 {
-        if self.in_dollars { tally.dollars } else { self.own_prices.bill(tally) }
+        let Bill { tokens, cached, dollars, .. } = tally.billed;
+        if self.in_dollars { dollars } else { self.own_prices.bill(tokens, cached) }
     }
 
-    /// The tokens that the bill takes to be cached.
-    pub fn hits(&self, tally: &Tally) -> u64 {
-        tally.cached.saturating_sub(if self.in_dollars { tally.missed } else { 0 })
+    /// The bill as a multiple of the baseline's, unless that is nothing.
+    pub fn share(&self, tally: &Tally) -> Option<f64> {
+        let baseline = self.bill(&self.of.baseline);
+        (baseline > 0.0).then(|| self.bill(tally) / baseline)
+    }
+
+    /// The baseline's name in the table and the plot, and its name in a sentence.
+    pub fn baseline_names(&self) -> (&'static str, &'static str) {
+        match self.of {
+            Comparison { paid: 0, unpaid_and_too_long: 0, .. } => {
+                (WHOLE_HISTORY, "the whole history")
+            }
+            Comparison { unpaid: 0, .. } => ("what was paid", "what was paid"),
+            _ => ("agent alone", "the agent alone"),
+        }
     }
 
     /// All amounts of one comparison have as many decimals.
     pub fn amount(&self, bill: f64) -> String {
-        let scale = self.bill(&self.of.whole);
+        let scale = self.bill(&self.of.baseline);
         match self.in_dollars {
             true if scale >= 1000.0 => format!("${}", number(bill.round())),
             true if scale >= 1.0 => format!("${bill:.2}"),
@@ -73,29 +88,38 @@ impl<'a> Figures<'a> {
         }
     }
 
-    /// A row under [`COLUMNS`] for each strategy and budget.
+    /// A row under [`COLUMNS`] for the baseline, each strategy and each budget.
     pub fn rows(&self) -> Vec<[String; 7]> {
-        let Comparison { ours, sliding, whole, budgets, .. } = self.of;
+        let Comparison { ours, sliding, whole, baseline, budgets, .. } = self.of;
+        let mut rows = Vec::new();
+        let (name, _) = self.baseline_names();
+        if name != WHOLE_HISTORY {
+            // The agent's own prompts are not known, and so neither is what they lacked.
+            let mut row = self.row(name, baseline);
+            row[5..].fill("-".into());
+            rows.push(row);
+        }
         let strategies =
-            [("this policy", ours), ("sliding window", sliding), ("whole history", whole)];
-        let strategies = strategies.map(|(name, tally)| (name.to_owned(), tally));
-        let budgets = budgets.iter().map(|(max, tally)| (format!("--max {}", short(*max)), tally));
-        let baseline = self.bill(whole);
-        let row = |(name, tally): (String, &Tally)| {
-            let bill = self.bill(tally);
-            let share =
-                if baseline > 0.0 { format!(" ({:.2}×)", bill / baseline) } else { String::new() };
-            [
-                name,
-                number(tally.compactions),
-                number(tally.sent),
-                format!("{:.0}%", 100.0 * self.hits(tally) as f64 / tally.sent.max(1) as f64),
-                self.amount(bill) + &share,
-                number(tally.over_max),
-                format!("{} of {}", number(tally.forgotten), number(tally.reused)),
-            ]
-        };
-        strategies.into_iter().chain(budgets).map(row).collect()
+            [("this policy", ours), ("sliding window", sliding), (WHOLE_HISTORY, whole)];
+        rows.extend(strategies.map(|(name, tally)| self.row(name, tally)));
+        for (max, tally) in budgets {
+            rows.push(self.row(&format!("--max {}", short(*max)), tally));
+        }
+        rows
+    }
+
+    fn row(&self, name: &str, tally: &Tally) -> [String; 7] {
+        let Bill { tokens, cached, .. } = tally.billed;
+        let share = self.share(tally).map(|share| format!(" ({share:.2}×)")).unwrap_or_default();
+        [
+            name.into(),
+            number(tally.compactions),
+            number(tokens),
+            format!("{:.0}%", 100.0 * cached as f64 / tokens.max(1) as f64),
+            self.amount(self.bill(tally)) + &share,
+            number(tally.over_max),
+            format!("{} of {}", number(tally.forgotten), number(tally.reused)),
+        ]
     }
 
     pub fn to_table(&self) -> String {
@@ -118,9 +142,11 @@ impl<'a> Figures<'a> {
                 tally;
             json!({
                 "compactions": compactions, "tokens_sent": sent, "tokens_cached": cached,
-                "bill": self.own_prices.bill(tally), "prompts_over_max": over_max,
+                "bill": self.own_prices.bill(*sent, *cached), "prompts_over_max": over_max,
                 "values_reused": reused, "values_forgotten": forgotten,
-                "dollars": is_priced.then_some(rounded(tally.dollars)), "tokens_cached_but_missed": missed,
+                "dollars": is_priced.then_some(rounded(tally.billed.dollars)), "tokens_cached_but_missed": missed,
+                "tokens_billed": tally.billed.tokens, "tokens_billed_cached": tally.billed.cached,
+                "share_of_baseline": self.share(tally).map(rounded), "conversations_dearer": tally.dearer,
             })
         };
         let budget = |(max, tally): &(u64, Tally)| {
@@ -128,13 +154,21 @@ impl<'a> Figures<'a> {
             figures["max"] = (*max).into();
             figures
         };
+        let dollars = is_priced.then_some(rounded(all.baseline.billed.dollars));
         json!({
             "conversations": all.conversations,
             "conversations_unpriced": all.unpriced,
             "sources_unread": sources_unread,
             "turns": all.ours.turns,
             "models": all.models,
-            "recorded_dollars": (is_priced && all.unrecorded == 0).then_some(rounded(all.recorded_dollars)),
+            "recorded_dollars": dollars.filter(|_| all.priced_but_unpaid == 0),
+            "baseline": {
+                "conversations_paid": all.paid,
+                "compactions": all.baseline.compactions,
+                "tokens_billed": all.baseline.billed.tokens,
+                "tokens_billed_cached": all.baseline.billed.cached,
+                "dollars": dollars,
+            },
             "strategies": {
                 "this_policy": figures(&all.ours),
                 "sliding_window": figures(&all.sliding),
@@ -146,8 +180,8 @@ impl<'a> Figures<'a> {
 }
 
 /// Without the stray digits that a sum of fractions has.
-fn rounded(dollars: f64) -> f64 {
-    (dollars * 1e9).round() / 1e9
+fn rounded(amount: f64) -> f64 {
+    (amount * 1e9).round() / 1e9
 }
 
 /// A number of tokens as `--max` takes it: `32k`, or `1500`.

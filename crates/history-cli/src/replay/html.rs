@@ -1,12 +1,14 @@
-//! A replay as one page that needs nothing else. All that came from outside passes [`escape`].
+//! A replay as one page that needs nothing else. All that came from outside passes [`escape`],
+//! which also masks keys and passwords.
 
 use std::collections::HashMap;
 
 use history_core::Outcome;
+use history_policy::mask_secrets;
 
-use super::figures::{COLUMNS, Figures};
+use super::figures::{COLUMNS, Figures, OwnPrices};
 use super::run::{Played, Run};
-use super::{notes::notes, plot::plot, tally::Comparison};
+use super::{notes::notes, plot::plot, secrets::MaskedHistory, tally::Comparison};
 use crate::count::excerpt;
 use crate::terminal::{number, plural};
 
@@ -37,13 +39,16 @@ pub struct Section {
     body: String,
 }
 
-pub fn section(name: &str, run: &Run, figures: &Figures<'_>) -> Section {
-    let Comparison { ours, whole, .. } = &run.comparison;
+pub fn section(name: &str, mut run: Run, prices: &OwnPrices) -> Section {
+    let history = MaskedHistory::new(std::mem::take(&mut run.history));
+    let figures = &Figures::new(&run.comparison, prices);
+    let Comparison { ours, baseline, .. } = &run.comparison;
     let cost = match figures.in_dollars {
         true => format!(
-            "; {}, or {} for the whole history",
-            figures.amount(ours.dollars),
-            figures.amount(whole.dollars)
+            "; {} against {} ({})",
+            figures.amount(ours.billed.dollars),
+            figures.amount(baseline.billed.dollars),
+            figures.baseline_names().0
         ),
         false => String::new(),
     };
@@ -54,7 +59,13 @@ pub fn section(name: &str, run: &Run, figures: &Figures<'_>) -> Section {
             plural(ours.turns, "turn"),
             plural(ours.compactions, "compaction")
         ),
-        body: [overview(figures), chart(run, figures), compactions(run), messages(run)].concat(),
+        body: [
+            overview(figures),
+            chart(&run),
+            compactions(&run, &history),
+            messages(&run, &history),
+        ]
+        .concat(),
     }
 }
 
@@ -80,7 +91,7 @@ const RIGHT: f64 = 860.0;
 const TOP: f64 = 10.0;
 const BOTTOM: f64 = 230.0;
 
-fn chart(Run { turns, report, .. }: &Run, figures: &Figures<'_>) -> String {
+fn chart(Run { turns, report, .. }: &Run) -> String {
     if turns.is_empty() {
         return "<p>The model never replies in this conversation.</p>\n".into();
     }
@@ -99,7 +110,8 @@ fn chart(Run { turns, report, .. }: &Run, figures: &Figures<'_>) -> String {
             )
         };
         let (middle, turn) = (x + width / 2.0, at + 1);
-        let (sent, cached) = (y(tally.sent), y(figures.hits(tally)));
+        let hits = tally.cached - tally.missed;
+        let (sent, cached) = (y(tally.sent), y(hits));
         let mut parts = block("cached", cached, BOTTOM) + &block("uncached", sent, cached);
         if tally.compactions > 0 {
             parts += &format!(r#"<circle cx="{middle:.2}" cy="{}" r="3"/>"#, BOTTOM + 8.0);
@@ -113,7 +125,7 @@ fn chart(Run { turns, report, .. }: &Run, figures: &Figures<'_>) -> String {
         format!(
             "<g><title>turn {turn}: {} tokens, {} cached</title>{parts}</g>\n",
             number(tally.sent),
-            number(figures.hits(tally))
+            number(hits)
         )
     };
     let threshold = |name: &str, tokens: u64, nudge: f64| {
@@ -137,7 +149,7 @@ fn chart(Run { turns, report, .. }: &Run, figures: &Figures<'_>) -> String {
     )
 }
 
-fn compactions(run: &Run) -> String {
+fn compactions(run: &Run, history: &MaskedHistory) -> String {
     let mut first = true;
     let mut entries = String::new();
     for (turn, Played { tally, left, summary, forgotten, .. }) in (1..).zip(&run.turns) {
@@ -158,9 +170,13 @@ fn compactions(run: &Run) -> String {
             };
         }
         if !forgotten.is_empty() {
+            let shown = |value: &String| match history.is_secret(value) {
+                true => "a secret".into(),
+                false => escape(value),
+            };
             entries += &format!(
                 "<p class=lost>Turn {turn} used what its prompt lacked: {}</p>\n",
-                escape(&forgotten.join(", "))
+                Vec::from_iter(forgotten.iter().map(shown)).join(", ")
             );
         }
     }
@@ -171,15 +187,18 @@ fn compactions(run: &Run) -> String {
     }
 }
 
-fn messages(run: &Run) -> String {
+fn messages(run: &Run, history: &MaskedHistory) -> String {
     let left = (1..)
         .zip(&run.turns)
         .flat_map(|(turn, played)| played.left.iter().map(move |at| (*at, turn)));
     let left: HashMap<usize, usize> = left.collect();
     let row = |Outcome { position, role, tokens, fate, reason, .. }: &Outcome| {
         let when = left.get(position).map(|turn| format!(" at turn {turn}")).unwrap_or_default();
-        let text =
-            run.history.get(*position).map(|message| excerpt(message, 160)).unwrap_or_default();
+        let text = history
+            .messages
+            .get(*position)
+            .map(|message| excerpt(message, 160))
+            .unwrap_or_default();
         format!(
             "<tr><td>{}</td><td>{role}</td><td>{}</td><td><span class={fate}>{fate}</span>{when}<br><small>{}</small></td><td>{}</td></tr>\n",
             position + 1,
@@ -201,5 +220,5 @@ fn escape(text: &str) -> String {
         _ if c.is_control() && !c.is_whitespace() => char::REPLACEMENT_CHARACTER.into(),
         _ => c.into(),
     };
-    text.chars().map(escape).collect()
+    mask_secrets(text).chars().map(escape).collect()
 }

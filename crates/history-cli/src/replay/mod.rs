@@ -8,7 +8,9 @@ mod hash;
 mod html;
 mod notes;
 mod plot;
+mod recorded;
 mod run;
+mod secrets;
 mod subjects;
 mod tally;
 mod values;
@@ -45,7 +47,7 @@ pub struct Args {
     /// Write the request as it would have been sent before each of the model's replies, one a line
     #[arg(long, value_name = "FILE")]
     prompts: Option<PathBuf>,
-    /// Write a page that shows each turn, message and summary
+    /// Write a page that shows each turn, message and summary, with keys and passwords masked
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     /// Write what became of each message in the end, as JSON; one line a conversation
@@ -80,7 +82,7 @@ pub async fn run(args: Args) -> Result<Status> {
     let (output, mut prompts) =
         (outputs.open(args.output.as_deref())?, outputs.open(args.prompts.as_deref())?);
     let (page, mut reports) =
-        (outputs.open(args.html.as_deref())?, outputs.open(args.report.as_deref())?);
+        (outputs.open_private(args.html.as_deref())?, outputs.open(args.report.as_deref())?);
     policy.hint_if_sliding();
 
     let (mut all, mut sections) = (Comparison::default(), Vec::new());
@@ -117,16 +119,17 @@ pub async fn run(args: Args) -> Result<Status> {
             if let Some(reports) = &mut reports {
                 reports.write(&(serde_json::to_string(&run.report)? + "\n"))?;
             }
-            if page.is_some() {
-                sections.push(html::section(&name, &run, &Figures::new(&run.comparison, prices)));
-            }
             all.add(&run.comparison);
+            if page.is_some() {
+                sections.push(html::section(&name, run, prices));
+            }
         }
     }
     account.tell_of_the_rest();
     account.expect_some(&all)?;
 
     [prompts, reports].into_iter().flatten().try_for_each(|file| file.finish())?;
+    all.asks_a_model = policy.asks_a_model();
     let figures = Figures::new(&all, prices);
     if page.is_some() {
         deliver(page, &html::page(&sections, &figures))?;

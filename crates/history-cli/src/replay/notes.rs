@@ -7,10 +7,15 @@ use super::tally::{Comparison, Tally};
 use crate::terminal::{number, plural, printable};
 
 pub fn notes(figures: &Figures<'_>) -> Vec<String> {
-    let mut notes = vec![verdict(figures)];
     let Comparison { ours, budgets, longest, over_limit, .. } = figures.of;
+    if ours.turns == 0 {
+        return vec!["The model never replies, so there is nothing to pay for.".into()];
+    }
+    let mut notes = vec![format!("This policy costs {}.", difference(figures, ours))];
+    notes.extend(dearer(figures, ours));
+    notes.extend(best_budget(figures));
     let compacts = ours.compactions > 0 || budgets.iter().any(|(_, tally)| tally.compactions > 0);
-    if ours.turns > 0 && !compacts {
+    if !compacts {
         let longest = plural(longest, "token");
         notes.push(format!("It never had to compact: the longest history has {longest}."));
     }
@@ -18,27 +23,34 @@ pub fn notes(figures: &Figures<'_>) -> Vec<String> {
         let prompts = plural(over_limit, "prompt");
         notes.push(format!("The whole history passes the model's limit in {prompts}, so no agent could have sent it."));
     }
+    notes.extend(baseline(figures.of));
     if figures.in_dollars {
-        notes.extend(basis(figures));
-    } else if !figures.own_prices.are_given() && ours.turns > 0 {
+        notes.extend(prices(figures.of));
+    } else if !figures.own_prices.are_given() {
         if !figures.of.unpriced_models.is_empty() {
             notes.push(format!("No price is known for {}.", names(&figures.of.unpriced_models)));
         }
         let (cached, uncached) = figures.own_prices.values();
         notes.push(format!(
-            "The bill counts a cached token as {cached} and any other as {uncached}. For dollars, name a known model with --model."
+            "The bill counts a cached token as {cached} and any other as {uncached}. For dollars, name a known model with --model, or give its price with --models."
         ));
     }
+    notes.extend(assumptions(figures.of));
     notes
 }
 
-fn verdict(figures: &Figures<'_>) -> String {
-    let Comparison { ours, budgets, .. } = figures.of;
-    if ours.turns == 0 {
-        return "The model never replies, so there is nothing to pay for.".into();
-    }
+/// A sum may hide the conversations in which the policy loses money.
+fn dearer(figures: &Figures<'_>, tally: &Tally) -> Option<String> {
+    let conversations = figures.of.conversations;
+    (tally.dearer > 0 && conversations > 1 && !figures.own_prices.are_given()).then(|| {
+        format!("It costs more in {} of {}.", tally.dearer, plural(conversations, "conversation"))
+    })
+}
+
+fn best_budget(figures: &Figures<'_>) -> Option<String> {
+    let budgets = &figures.of.budgets;
     let fitting = budgets.iter().filter(|(_, tally)| tally.over_max == 0);
-    match fitting.min_by(|a, b| figures.bill(&a.1).total_cmp(&figures.bill(&b.1))) {
+    Some(match fitting.min_by(|a, b| figures.bill(&a.1).total_cmp(&figures.bill(&b.1))) {
         Some((max, tally)) if saving(figures, tally) < 1.0 => format!(
             "No budget that fits saves anything: the cheapest, --max {}, costs {}.",
             short(*max),
@@ -49,29 +61,46 @@ fn verdict(figures: &Figures<'_>) -> String {
             short(*max),
             difference(figures, tally)
         ),
-        None if budgets.is_empty() => format!("This policy costs {}.", difference(figures, ours)),
+        None if budgets.is_empty() => return None,
         None => "No budget fits: each has prompts over its max. Try larger ones.".into(),
-    }
+    })
 }
 
-/// In whole percent of the whole history's bill.
+/// In whole percent of the baseline's bill.
 fn saving(figures: &Figures<'_>, tally: &Tally) -> f64 {
-    let (bill, whole) = (figures.bill(tally), figures.bill(&figures.of.whole));
-    if whole > 0.0 { (100.0 * (whole - bill) / whole).round() } else { 0.0 }
+    figures.share(tally).map_or(0.0, |share| (100.0 * (1.0 - share)).round())
 }
 
 fn difference(figures: &Figures<'_>, tally: &Tally) -> String {
-    let saving = saving(figures, tally);
+    let (saving, (_, baseline)) = (saving(figures, tally), figures.baseline_names());
     let cost = match saving {
-        1.0.. => format!("{saving}% less than the whole history"),
-        ..=-1.0 => format!("{}% more than the whole history", -saving),
-        _ => "as much as the whole history".into(),
+        1.0.. => format!("{saving}% less than {baseline}"),
+        ..=-1.0 => format!("{}% more than {baseline}", -saving),
+        _ => format!("as much as {baseline}"),
     };
     match tally.forgotten {
         0 => cost,
         forgotten => {
             format!("{cost} and forgets {} of {}", number(forgotten), plural(tally.reused, "value"))
         }
+    }
+}
+
+/// What the bills are compared with.
+fn baseline(all: &Comparison) -> Option<String> {
+    let whole = match all.unpaid_and_too_long {
+        0 => "the whole history",
+        _ => "the whole history, started afresh whenever it nears the model's limit",
+    };
+    match (all.paid, all.unpaid) {
+        (0, _) if all.unpaid_and_too_long == 0 => None,
+        (0, _) => Some(format!("No usage was recorded, so the agent alone is {whole}.")),
+        (_, 0) => Some("What was paid is the usage that the agent recorded.".into()),
+        (paid, unpaid) => Some(format!(
+            "The agent alone is the recorded usage in {}, and in {} it is {whole}.",
+            plural(paid, "conversation"),
+            number(unpaid)
+        )),
     }
 }
 
@@ -82,15 +111,22 @@ fn names(models: &BTreeSet<String>) -> String {
     }
 }
 
-fn basis(figures: &Figures<'_>) -> Vec<String> {
-    let all = figures.of;
+fn prices(all: &Comparison) -> Vec<String> {
     let models = names(&all.models);
     let mut notes = vec![format!("The bill is for input, at the list prices of {models}.")];
     if all.unpriced > 0 {
         let conversations = plural(all.unpriced, "conversation");
         notes.push(format!(
-            "It leaves out {conversations} with no known model; --model names one for all."
+            "It leaves out {conversations} with no known price; --model names a model for all, and --models gives prices."
         ));
+    }
+    notes
+}
+
+fn assumptions(all: &Comparison) -> Vec<String> {
+    let mut notes = Vec::new();
+    if all.asks_a_model {
+        notes.push("The bill leaves out what the summarizing model costs.".into());
     }
     if all.expiries > 0 {
         notes.push(format!("The cache expired in {}.", plural(all.expiries, "pause")));
@@ -103,10 +139,6 @@ fn basis(figures: &Figures<'_>) -> Vec<String> {
             "Each prompt also pays for {about} {} tokens of instructions and tools that the {logs}. Add them to --max for the live agent.",
             number(all.unlogged / 100 * 100),
         ));
-    }
-    if all.unrecorded == 0 {
-        let recorded = figures.amount(all.recorded_dollars);
-        notes.push(format!("At those prices, the usage that was recorded comes to {recorded}."));
     }
     notes
 }

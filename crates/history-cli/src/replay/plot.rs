@@ -32,8 +32,8 @@ pub fn plot(figures: &Figures<'_>) -> String {
         }
         true => ("values forgotten", &|it| percent(it.forgotten, it.reused)),
     };
-    let tallies = || budgets.iter().map(|(_, tally)| tally).chain([whole]);
-    let across = ticks(tallies().map(lost).fold(1.0, f64::max));
+    let tallies = || budgets.iter().map(|(_, tally)| tally).chain([&figures.of.baseline]);
+    let across = ticks(budgets.iter().map(|(_, tally)| lost(tally)).fold(1.0, f64::max));
     let up = ticks(tallies().map(|it| figures.bill(it)).fold(1e-6, f64::max));
     let x = |value: f64| LEFT + (RIGHT - LEFT) * value / across[across.len() - 1];
     let y = |value: f64| BOTTOM - (BOTTOM - TOP) * value / up[up.len() - 1];
@@ -51,9 +51,9 @@ pub fn plot(figures: &Figures<'_>) -> String {
             r#"<line class="grid" x1="{LEFT}" x2="{RIGHT}" y1="{y:.1}" y2="{y:.1}"/><text x="80" y="{y:.1}" dy="5" text-anchor="end">{amount}</text>"#
         );
     }
-    let level = y(figures.bill(whole));
+    let (level, (baseline, _)) = (y(figures.bill(&figures.of.baseline)), figures.baseline_names());
     picture += &format!(
-        r#"<line x1="{LEFT}" x2="{RIGHT}" y1="{level:.1}" y2="{level:.1}"/><text x="648" y="{level:.1}" dy="5">whole history</text>"#
+        r#"<line x1="{LEFT}" x2="{RIGHT}" y1="{level:.1}" y2="{level:.1}"/><text x="648" y="{level:.1}" dy="5">{baseline}</text>"#
     );
     let point = |(max, tally): &(u64, Tally)| {
         let (bill, lost, label) = (figures.bill(tally), lost(tally), short(*max));

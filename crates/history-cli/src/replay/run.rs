@@ -1,14 +1,14 @@
 //! Plays one conversation under a policy, and under what it is compared with.
 
 use anyhow::{Context, Result};
-use history_agent::{Compactor, Playback, Report, Turn};
+use history_agent::{Compactor, Playback, Report};
 use history_core::Message;
 use history_format::Document;
 use history_source::logs::Recording;
 
 use super::billing::Billing;
 use super::tally::{Comparison, Tally};
-use super::{hash::hash, values};
+use super::values;
 use crate::output::Output;
 
 pub struct Run {
@@ -21,10 +21,10 @@ pub struct Run {
 
 pub struct Played {
     pub tally: Tally,
-    /// What the whole history would have cost.
-    pub whole: Tally,
-    /// Whether the cache had expired since the turn before.
-    pub is_cold: bool,
+    /// The position of the reply in the history.
+    pub reply: usize,
+    /// The tokens that the budget reserves beside the messages.
+    pub reserved: u64,
     pub forgotten: Vec<String>,
     /// What a compaction at this turn took out, by position, and the summary that it wrote.
     pub left: Vec<usize>,
@@ -42,38 +42,55 @@ pub struct Policies<'a> {
 
 impl Run {
     pub async fn play(
-        Policies { ours, sliding, budgets }: &Policies<'_>,
+        Policies { ours: compactor, sliding, budgets }: &Policies<'_>,
         document: Document,
         recording: Option<&Recording>,
         prompts: Option<&mut Output>,
         with_history: bool,
     ) -> Result<Self> {
-        let mut playback = ours.play(document.clone())?;
+        let mut playback = compactor.play(document.clone())?;
         let reused = values::reused(playback.history());
-        let codec = ours.codec(&document)?;
-        let limit = codec.limits(document.request()).input_tokens.unwrap_or(u64::MAX);
+        let codec = compactor.codec(&document)?;
         let billing = Billing::new(&codec, &document, playback.history(), recording);
         let turns = play(&mut playback, &reused, &billing, prompts).await?;
+        let whole = whole_history(playback.history(), &turns, &billing);
         let history = if with_history { playback.history().to_vec() } else { Vec::new() };
+        // Only now is the max known, if it comes from the model.
         let report = playback.finish().await?.report().clone();
 
-        let sum_under = async |compactor: Compactor| -> Result<Tally> {
-            let turns =
-                play(&mut compactor.play(document.clone())?, &reused, &billing, None).await?;
-            Ok(Tally::sum(turns.iter().map(|turn| &turn.tally)))
+        let mut meter = billing.baseline_meter(budgets.last().copied().unwrap_or(report.max));
+        let mut baseline = Tally::default();
+        for (turn, whole) in turns.iter().zip(&whole) {
+            baseline.add(&meter.charge(turn.reply, whole.billed));
+        }
+        // Less than half a percent would be shown as no difference.
+        let compared = |sum: Tally| Tally {
+            dearer: (sum.billed.cost > baseline.billed.cost * 1.005).into(),
+            ..sum
         };
+        let sum = |turns: &[Played]| compared(Tally::sum(turns.iter().map(|turn| &turn.tally)));
+        let sum_under = async |compactor: Compactor| -> Result<Tally> {
+            Ok(sum(&play(&mut compactor.play(document.clone())?, &reused, &billing, None).await?))
+        };
+        let count = |holds: &dyn Fn(&Tally) -> bool| whole.iter().filter(|it| holds(it)).count();
+        let (ours, basis, whole_sum) = (sum(&turns), billing.basis(), Tally::sum(&whole));
+        let is_too_long = basis.unpaid > 0 && baseline.billed.tokens < whole_sum.billed.tokens;
         let mut comparison = Comparison {
-            ours: Tally::sum(turns.iter().map(|turn| &turn.tally)),
-            // Only now is the max known, if it comes from the model.
+            ours,
             sliding: sum_under(sliding(report.max)?).await?,
-            whole: Tally::sum(turns.iter().map(|turn| &turn.whole)),
-            expiries: turns.iter().filter(|turn| turn.is_cold).count() as u64,
-            longest: turns.last().map_or(0, |turn| turn.whole.sent),
-            over_limit: turns.iter().filter(|turn| turn.whole.sent > limit).count() as u64,
-            ..billing.basis()
+            whole: Tally {
+                over_max: count(&|turn| turn.sent > report.max) as u64,
+                reused: ours.reused,
+                ..compared(whole_sum)
+            },
+            baseline,
+            unpaid_and_too_long: is_too_long.into(),
+            longest: whole.last().map_or(0, |turn| turn.sent),
+            over_limit: count(&|turn| billing.is_over_limit(turn.billed.tokens)) as u64,
+            ..basis
         };
         for max in budgets {
-            let tally = sum_under(ours.clone().with_max(*max)).await;
+            let tally = sum_under(compactor.clone().with_max(*max)).await;
             comparison.budgets.push((*max, tally.with_context(|| format!("at a max of {max}"))?));
         }
         Ok(Self { history, turns, comparison, report })
@@ -86,8 +103,7 @@ async fn play(
     billing: &Billing,
     mut prompts: Option<&mut Output>,
 ) -> Result<Vec<Played>> {
-    let (mut turns, mut cache) = (Vec::new(), Cache::default());
-    let (mut played, mut whole, mut changed) = (0, 0u64, false);
+    let (mut turns, mut meter, mut changed) = (Vec::new(), billing.meter(), false);
     while let Some(mut turn) =
         playback.next_turn().await.with_context(|| format!("turn {}", turns.len() + 1))?
     {
@@ -95,37 +111,24 @@ async fn play(
             prompts.write(&(turn.to_json_line() + "\n"))?;
         }
         let (view, budget, compaction) = (turn.view(), turn.budget(), turn.compaction());
-        let new = &turn.history()[played..];
-        played = turn.history().len();
+        let (reply, reserved) = (turn.history().len(), budget.reserved());
         changed |= compaction.is_some();
 
-        let needed = reused[played..][..turn.reply().len()].iter().flatten();
+        let needed = reused[reply..][..turn.reply().len()].iter().flatten();
         let lost = |value: &&String| {
             changed && !view.messages().any(|message| values::holds(message, value))
         };
         let forgotten = Vec::from_iter(needed.clone().filter(lost).cloned());
-        let base = Tally { turns: 1, reused: needed.count() as u64, ..Tally::default() };
-
-        let cached_whole = whole;
-        let start = if turns.is_empty() { budget.reserved() } else { whole };
-        whole = new.iter().fold(start, |sum, message| sum.saturating_add(message.tokens));
-        let charge = |tally| billing.charge(tally, played, budget.reserved());
         turns.push(Played {
-            is_cold: billing.has_expired(played),
-            tally: charge(Tally {
+            tally: Tally {
                 compactions: compaction.is_some().into(),
-                sent: view.tokens().saturating_add(budget.reserved()),
-                cached: cache.hit(&turn),
                 over_max: (view.over_by(budget) > 0).into(),
+                reused: needed.count() as u64,
                 forgotten: forgotten.len() as u64,
-                ..base
-            }),
-            whole: charge(Tally {
-                sent: whole,
-                cached: cached_whole,
-                over_max: (whole > budget.max()).into(),
-                ..base
-            }),
+                ..meter.charge(view.messages(), compaction.is_none(), reply, reserved)
+            },
+            reply,
+            reserved,
             forgotten,
             left: compaction
                 .iter()
@@ -138,29 +141,10 @@ async fn play(
     Ok(turns)
 }
 
-/// A provider's prompt cache: it holds the previous prompt, and serves the start that is the same.
-#[derive(Default)]
-struct Cache {
-    hashes: Vec<u64>,
-    tokens: Option<u64>,
-}
-
-impl Cache {
-    fn hit(&mut self, turn: &Turn<'_>) -> u64 {
-        let (view, reserved) = (turn.view(), turn.budget().reserved());
-        let previous = self.tokens.replace(view.tokens().saturating_add(reserved));
-        if turn.compaction().is_none() {
-            let new = view.messages().skip(self.hashes.len());
-            self.hashes.extend(new.map(|it| hash(&it.json)));
-            return previous.unwrap_or(0);
-        }
-        let hashes = view.messages().map(|it| hash(&it.json)).collect();
-        let old = std::mem::replace(&mut self.hashes, hashes);
-        let same = old.iter().zip(&self.hashes).take_while(|(old, new)| old == new).count();
-        let same = view
-            .messages()
-            .take(same)
-            .fold(reserved, |sum, message| sum.saturating_add(message.tokens));
-        previous.map_or(0, |_| same)
-    }
+/// What it costs to send all of `history` at each of `turns`.
+fn whole_history(history: &[Message], turns: &[Played], billing: &Billing) -> Vec<Tally> {
+    let mut meter = billing.meter();
+    let charge =
+        |turn: &Played| meter.charge(history[..turn.reply].iter(), true, turn.reply, turn.reserved);
+    turns.iter().map(charge).collect()
 }

@@ -14,11 +14,13 @@ fn cost(input: impl ToString, args: &str) -> f64 {
     (figures["strategies"]["whole_history"]["dollars"].as_f64().unwrap() / 3e-6).round()
 }
 
-/// A Claude Code transcript with a request and a reply at each of these minutes.
-fn transcript(minutes: &[u32], usage: &Value) -> String {
+/// A Claude Code transcript with a request and a reply at each of these minutes. `usage` gives
+/// that of each turn, from 0.
+fn transcript(minutes: &[u32], usage: impl Fn(u64) -> Value) -> String {
     let line = |n: usize| {
         let (kind, content) =
             [("user", "word ".repeat(2000)), ("assistant", "Yes.".into())][n % 2].clone();
+        let usage = usage(n as u64 / 2);
         let message = json!({"content": content, "model": "claude-sonnet-4-5", "usage": usage});
         let line = json!({
             "type": kind, "uuid": n, "parentUuid": n.checked_sub(1), "sessionId": "s",
@@ -27,6 +29,104 @@ fn transcript(minutes: &[u32], usage: &Value) -> String {
         format!("{line}\n")
     };
     (0..2 * minutes.len()).map(line).collect()
+}
+
+fn usage(read: u64, written: u64) -> Value {
+    json!({"input_tokens": 0, "cache_read_input_tokens": read, "cache_creation_input_tokens": written})
+}
+
+/// Twelve turns of 3,000 tokens after 10,000 of tools. The agent compacts every `period` turns.
+fn paid_log(period: u64) -> String {
+    transcript(&[0; 12], |turn| match turn {
+        0 => usage(0, 13_000),
+        _ => usage(10_000 + 3000 * (turn % period), 3000),
+    })
+}
+
+#[test]
+fn what_was_paid_is_the_baseline_in_the_table_the_plot_and_the_headline() {
+    let folder = Folder::new();
+    let args = "replay - --auto --max 20k --budgets 12k,20k";
+    let ran = folder.pipe(&format!("{args} --html page.html"), paid_log(3));
+    // 46,000 tokens were written, and 146,000 read.
+    let row = ran.out.lines().find(|line| line.starts_with("what was paid")).unwrap();
+    assert!(row.contains("192,000") && row.contains("$0.2163 (1.00×)"), "{row}");
+    assert!(ran.out.contains("% more than what was paid"), "{}", ran.out);
+    assert!(ran.out.contains("No budget that fits saves anything"), "{}", ran.out);
+    assert!(folder.read("page.html").contains(">what was paid</text>"));
+
+    let figures = folder.pipe(&format!("{args} --json"), paid_log(3)).json();
+    let ours = &figures["strategies"]["this_policy"];
+    let share = ours["dollars"].as_f64().unwrap() / 0.2163;
+    assert!((ours["share_of_baseline"].as_f64().unwrap() - share).abs() < 1e-6);
+    assert_eq!(
+        (&figures["baseline"]["compactions"], &ours["conversations_dearer"]),
+        (&json!(3), &json!(1))
+    );
+}
+
+#[test]
+fn a_policy_that_changes_nothing_costs_what_was_paid() {
+    // The provider's counts are uneven, and its cache lapses once with no pause.
+    let total = |turn: u64| 13_000 + 3000 * turn + 400 * (turn % 3);
+    let log = transcript(&[0; 8], |turn| match turn {
+        0 | 5 => usage(9000, total(turn) - 9000),
+        _ => usage(total(turn - 1), total(turn) - total(turn - 1)),
+    });
+    let ran = Folder::new().pipe("replay - --auto", log);
+    assert!(ran.out.contains("This policy costs as much as what was paid."), "{}", ran.out);
+}
+
+#[test]
+fn a_lapse_of_the_recorded_cache_is_ours_too() {
+    let cached = |lapse| {
+        let log = transcript(&[0; 12], |turn| match turn {
+            _ if turn == 0 || turn == lapse => usage(0, 13_000 + 3000 * turn),
+            _ => usage(10_000 + 3000 * turn, 3000),
+        });
+        let figures = Folder::new().pipe("replay - --auto --max 20k --json", log).json();
+        figures["strategies"]["this_policy"]["tokens_billed_cached"].as_u64().unwrap()
+    };
+    assert!(cached(11) + 10_000 < cached(0));
+}
+
+#[test]
+fn a_history_that_the_model_could_not_take_is_no_baseline() {
+    let folder =
+        Folder::new().with("models.json", r#"{"house": {"input_limit": 10000, "input": 2}}"#);
+    let args = "replay - --model house --models models.json --max 6k --target 3k";
+    let figures = folder.pipe(&format!("{args} --json"), plain(&[1000; 80])).json();
+    // The agent alone sends 1, 3, 5, 7 and 9 thousand tokens, and then 2, 4, 6 and 8 over and over.
+    assert_eq!(figures["baseline"]["tokens_billed"], 25_000 + 8 * 20_000 + 12_000);
+    assert_eq!(figures["strategies"]["whole_history"]["tokens_billed"], 1_600_000);
+    let out = folder.pipe(args, plain(&[1000; 80])).out;
+    assert!(out.contains("\nagent alone") && out.contains("than the agent alone"), "{out}");
+}
+
+#[test]
+fn after_a_compaction_claude_reads_only_up_to_a_breakpoint() {
+    let cached = |model: &str| {
+        let args = format!("replay - --json --model {model} --max 9k --target 6k --pin first-user");
+        let figures = Folder::new().pipe(&args, plain(&[2000; 6])).json();
+        figures["strategies"]["this_policy"]["tokens_billed_cached"].clone()
+    };
+    // The second prompt extends the first. The third keeps only the first message in its place.
+    assert_eq!((cached("claude-sonnet-4-5"), cached("gpt-5")), (json!(2000), json!(4000)));
+}
+
+#[test]
+fn a_long_prompt_has_the_higher_price() {
+    let dollars = |tokens| {
+        let args = "replay - --json --auto --model claude-haiku-5-5";
+        Folder::new().pipe(args, plain(&[tokens, 1])).json()["baseline"]["dollars"].take()
+    };
+    assert_eq!((dollars(100_000), dollars(120_000)), (json!(0.0125), json!(0.075)));
+}
+
+#[test]
+fn a_faulty_file_of_models_is_wrong_usage() {
+    let folder = Folder::new().with("models.json", r#"{"house": {"context": 1}}"#);
+    folder.run("replay sample.json --models models.json").fails(2, &["models.json", "input_limit"]);
 }
 
 #[test]
@@ -44,7 +144,7 @@ fn the_cache_has_the_models_prices_and_minimum() {
 #[test]
 fn a_pause_empties_the_cache_but_leaves_the_released_fields_alone() {
     let whole = |minutes| {
-        let ran = Folder::new().pipe("replay - --json", transcript(minutes, &Value::Null));
+        let ran = Folder::new().pipe("replay - --json", transcript(minutes, |_| Value::Null));
         ran.json()["strategies"]["whole_history"].take()
     };
     let (quick, slow) = (whole(&[0, 5]), whole(&[0, 6]));
@@ -54,15 +154,16 @@ fn a_pause_empties_the_cache_but_leaves_the_released_fields_alone() {
         (&json!(0), &slow["tokens_cached"])
     );
     let sent = slow["tokens_sent"].as_f64().unwrap();
-    assert_eq!(cost(transcript(&[0, 6], &Value::Null), ""), (sent * 1.25).round());
+    assert_eq!(cost(transcript(&[0, 6], |_| Value::Null), ""), (sent * 1.25).round());
 }
 
 #[test]
 fn what_the_log_omits_of_the_request_is_paid_for() {
-    let log = transcript(&[0], &json!({"input_tokens": 2000, "cache_read_input_tokens": 18_000}));
-    assert_eq!(cost(&log, ""), 20_000.0 * 1.25);
-    let recorded = Folder::new().pipe("replay - --json", &log).json()["recorded_dollars"].take();
-    assert_eq!((recorded.as_f64().unwrap() / 3e-6).round(), 2000.0 + 1800.0);
+    let figures = Folder::new().pipe("replay - --json --max 3k --target 1k", paid_log(12)).json();
+    // Each prompt has the tools, and a turn or less of the history.
+    let billed = figures["strategies"]["this_policy"]["tokens_billed"].as_u64().unwrap();
+    assert!((12 * 12_900..=12 * 13_100).contains(&billed), "{billed}");
+    assert_eq!(figures["recorded_dollars"], figures["baseline"]["dollars"]);
 }
 
 #[test]

@@ -58,6 +58,46 @@ fn a_single_limit_gets_a_hint_where_it_would_slide() {
 }
 
 #[test]
+fn the_page_holds_no_secrets() {
+    let (key, password) = (format!("sk-ant-api03-{}", "FAKE0123456789".repeat(4)), "Xk9pQ2zLm41");
+    let said = |role: &str, text: String| json!({"role": role, "content": text});
+    let filler = |at: usize| said(["user", "assistant"][at % 2], "And so on. ".repeat(100));
+    let arguments = json!({"password": password}).to_string();
+    let call = json!({"id": "c", "function": {"name": "login", "arguments": arguments}});
+    // The page shows 160 characters of a message, so there the key is cut short.
+    let mut history = vec![
+        said("user", format!("{} {key}", "x".repeat(144))),
+        said("assistant", format!("The password: {password}")),
+    ];
+    history.extend((0..21).map(filler));
+    history.push(json!({"role": "assistant", "tool_calls": [call]}));
+    history.push(json!({"role": "tool", "tool_call_id": "c", "content": "Welcome."}));
+
+    let folder = Folder::new().with("a.json", json!(history));
+    for policy in ["--auto --max 3k --keep-secrets", "--max 2k --target 1k"] {
+        folder.run(&format!("replay a.json {policy} --html page.html --json")).json();
+        let page = folder.read("page.html");
+        assert!(!page.contains("api03") && !page.contains(password), "{policy}");
+    }
+    assert!(folder.read("page.html").contains("its prompt lacked: a secret"));
+}
+
+#[cfg(unix)]
+#[test]
+fn only_the_owner_can_read_the_page_and_new_files() {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = Folder::new().with("page.html", "old").with("shared.json", "old");
+    for name in ["page.html", "shared.json"] {
+        fs::set_permissions(folder.path(name), fs::Permissions::from_mode(0o644)).unwrap();
+    }
+    folder.run("replay sample.json --html page.html --prompts new.jsonl --report shared.json");
+    let mode = |name| fs::metadata(folder.path(name)).unwrap().permissions().mode() & 0o777;
+    assert_eq!(["page.html", "new.jsonl", "shared.json"].map(mode), [0o600, 0o600, 0o644]);
+}
+
+#[test]
 fn conversation_text_stays_text_in_the_page() {
     let markup = "</pre></td><script>alert(1)</script>";
     let history = SAMPLE.replace("Canal Street", markup).replace("RM-40958", "<img/src=x1234>");

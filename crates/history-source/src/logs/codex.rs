@@ -29,7 +29,8 @@ pub(super) fn read(lines: &[Object<'_>]) -> Option<Vec<Recording>> {
         recording: Recording::new(Format::Responses),
         turns: Vec::new(),
         has_begun: false,
-        awaits_usage: false,
+        awaits_usage: None,
+        total_usage: None,
     };
     let (mut model, mut instructions) = (None, None);
     for line in lines {
@@ -63,8 +64,10 @@ struct Rollout {
     turns: Vec<usize>,
     /// Whether the entries hold any of the conversation, beyond instructions and context.
     has_begun: bool,
-    /// Codex repeats its counts, so only the first after a reply is taken.
-    awaits_usage: bool,
+    /// The latest entry of a reply whose usage has not come yet.
+    awaits_usage: Option<usize>,
+    /// The running total of the latest count. Codex repeats its counts with the same total.
+    total_usage: Option<String>,
 }
 
 impl Rollout {
@@ -82,7 +85,9 @@ impl Rollout {
             self.turns.push(self.recording.entries.len());
             self.has_begun = true;
         }
-        self.awaits_usage |= role == "assistant" || kind == "reasoning" || kind.ends_with("_call");
+        if role == "assistant" || kind == "reasoning" || kind.ends_with("_call") {
+            self.awaits_usage = Some(self.recording.entries.len());
+        }
         self.recording.entries.push(Entry { json: item.json.0.into(), time });
     }
 
@@ -104,6 +109,7 @@ impl Rollout {
         };
         if entries.pop_if(wrote_it).is_some() {
             while entries.pop_if(|it| Json(&it.json).get("type").text() == "reasoning").is_some() {}
+            self.forget_removed_entries();
         }
     }
 
@@ -112,18 +118,31 @@ impl Rollout {
         let Some(end) = self.turns.drain(kept..).next() else { return };
         let undone = self.recording.entries.len().saturating_sub(end);
         self.recording.entries.truncate(end);
+        self.forget_removed_entries();
         self.recording.skipped.count_many(["item rolled back", "items rolled back"], undone);
     }
 
+    fn forget_removed_entries(&mut self) {
+        let end = self.recording.entries.len();
+        self.recording.usage_by_entry.retain(|entry, _| *entry < end);
+        self.awaits_usage.take_if(|entry| *entry >= end);
+    }
+
     fn usage(&mut self, info: Json<'_>) {
+        if let Some(total) = info.get("total_token_usage").raw()
+            && self.total_usage.replace(total.into()).as_deref() == Some(total)
+        {
+            return;
+        }
         let last = info.get("last_token_usage").object();
         let count = |key| last.get(key).count();
-        if let Some(prompt) = count("input_tokens").filter(|_| self.awaits_usage) {
+        if let Some((prompt, entry)) = count("input_tokens").zip(self.awaits_usage) {
             let usage = Usage::new(prompt, count("cached_input_tokens").unwrap_or(0))
                 .with_cache_write_tokens(count("cache_write_input_tokens").unwrap_or(0))
                 .with_output_tokens(count("output_tokens").unwrap_or(0));
             self.recording.usage.push(usage);
-            self.awaits_usage = false;
+            self.recording.usage_by_entry.insert(entry, usage);
+            self.awaits_usage = None;
         }
     }
 }

@@ -22,6 +22,8 @@ pub struct Recording {
     pub entries: Vec<Entry>,
     /// What the provider reported for each request, oldest first, if the log has that.
     pub usage: Vec<Usage>,
+    /// The same for the replies in `entries`, by the index of one of each reply's entries.
+    pub usage_by_entry: BTreeMap<usize, Usage>,
     /// What the log holds besides.
     pub skipped: Omissions,
 }
@@ -69,6 +71,7 @@ impl Recording {
             request: Request::default(),
             entries: Vec::new(),
             usage: Vec::new(),
+            usage_by_entry: BTreeMap::new(),
             skipped: Omissions::default(),
         }
     }

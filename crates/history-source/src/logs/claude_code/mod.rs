@@ -51,6 +51,7 @@ fn convert(lines: &[Object<'_>]) -> Recording {
             false => Exchange { reply: Vec::new(), results: vec![at] },
         };
         let results = each_result_once(&nodes, exchange.results);
+        let reply_entry = recording.entries.len();
         for (role, group) in [("assistant", &exchange.reply), ("user", &results)] {
             group.iter().for_each(|at| is_written[*at] = true);
             recording
@@ -60,7 +61,9 @@ fn convert(lines: &[Object<'_>]) -> Recording {
         if let Some(last) = exchange.reply.last().map(|at| &nodes[*at].message) {
             let hourly = last.get("usage").get("cache_creation").get("ephemeral_1h_input_tokens");
             lasts_an_hour |= hourly.count().is_some_and(|tokens| tokens > 0);
-            recording.usage.extend(Usage::parse(last.get("usage").0));
+            let usage = Usage::parse(last.get("usage").0);
+            recording.usage.extend(usage);
+            recording.usage_by_entry.extend(usage.map(|usage| (reply_entry, usage)));
             model = last.get("model").name().or(model);
         }
     }

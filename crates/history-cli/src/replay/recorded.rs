@@ -1,0 +1,126 @@
+//! What a log recorded of each request: the pauses between them, and the usage that was paid for.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::time::{Duration, SystemTime};
+
+use history_core::{Message, Role};
+use history_format::billing::{Growth, Observation};
+use history_format::{Prices, Usage};
+use history_source::logs::Recording;
+
+use super::hash::hash;
+
+/// The requests of one log, in order.
+#[derive(Default)]
+pub struct Requests(Vec<Request>);
+
+struct Request {
+    /// The position in the history of the reply to this request.
+    reply: usize,
+    /// The tokens of the history before that reply, by our count.
+    history: u64,
+    time: Option<SystemTime>,
+    usage: Option<Usage>,
+}
+
+/// What the agent paid for each request of a log.
+pub struct Paid {
+    /// By the position of the reply. A prompt counts as rewritten if the agent compacted for it.
+    turns: BTreeMap<usize, Observation>,
+    /// The tokens that the provider counted in the first prompt beyond what the log holds. They
+    /// are the agent's system prompt and tools, which every prompt has.
+    pub unlogged: u64,
+    /// The same tokens by our count.
+    pub unlogged_as_counted: u64,
+}
+
+impl Requests {
+    /// `history` is the recording's, after repair.
+    pub fn new(recording: &Recording, history: &[Message]) -> Self {
+        // Repairs move messages, so each is found by its text. One that was rewritten is not found.
+        let mut indexes: HashMap<u64, VecDeque<usize>> = HashMap::new();
+        for (index, entry) in recording.entries.iter().enumerate() {
+            indexes.entry(hash(&entry.json)).or_default().push_back(index);
+        }
+        let (mut requests, mut tokens) = (Vec::<Request>::new(), 0_u64);
+        for (at, message) in history.iter().enumerate() {
+            if message.role == Role::Assistant {
+                if history[..at].last().is_none_or(|before| before.role != Role::Assistant) {
+                    requests.push(Request { reply: at, history: tokens, time: None, usage: None });
+                }
+                let index = indexes.get_mut(&hash(&message.json)).and_then(VecDeque::pop_front);
+                if let Some((request, index)) = requests.last_mut().zip(index) {
+                    let usage = recording.usage_by_entry.get(&index).copied();
+                    // Some gateways report zeros in place of no usage.
+                    request.usage = request.usage.or(usage.filter(|it| it.prompt_tokens > 0));
+                    request.time = request.time.or(recording.entries[index].time);
+                }
+            }
+            tokens = tokens.saturating_add(message.tokens);
+        }
+        Self(requests)
+    }
+
+    /// The positions of the replies that came more than `lifetime` after the reply before.
+    pub fn after_pauses(&self, lifetime: Duration) -> HashSet<usize> {
+        let pause =
+            |before: &Request, after: &Request| after.time?.duration_since(before.time?).ok();
+        let pairs = self.0.iter().zip(self.0.iter().skip(1));
+        let paused = pairs.filter(|(before, after)| pause(before, after) > Some(lifetime));
+        paused.map(|(_, after)| after.reply).collect()
+    }
+
+    /// `None` unless most requests have a usage. `overhead` is our count of what the log has of
+    /// the tools and the instructions, and `system` is that of its leading system messages.
+    pub fn paid(&self, prices: &Prices, overhead: u64, system: u64) -> Option<Paid> {
+        let usages = self.0.iter().filter_map(|it| Some((it.history, it.usage?.prompt_tokens)));
+        let usages = Vec::from_iter(usages);
+        let (history, reported) = *usages.first().filter(|_| usages.len() * 2 > self.0.len())?;
+        let mut growth = Growth::default();
+        for (before, after) in usages.iter().zip(usages.iter().skip(1)) {
+            growth.add(*before, *after);
+        }
+        let rate = growth.rate().unwrap_or(1.0);
+        let as_reported = |tokens: u64| (tokens as f64 * rate).round() as u64;
+        let as_counted = |tokens: u64| (tokens as f64 / rate).round() as u64;
+        let unlogged = reported.saturating_sub(as_reported(overhead.saturating_add(history)));
+        let overhead = overhead.saturating_add(as_counted(unlogged));
+
+        let mut turns = BTreeMap::new();
+        // The previous request's whole size by our count, and its prompt's size by the provider's.
+        let (mut previous_whole, mut previous_prompt) = (0, 0_u64);
+        for request in &self.0 {
+            let whole = overhead.saturating_add(request.history);
+            // An interrupted reply has no usage, though its prompt was paid for.
+            let reported = request.usage.unwrap_or_else(|| {
+                let prompt = previous_prompt.saturating_add(as_reported(whole - previous_whole));
+                prices.usage(prompt, previous_prompt, prompt)
+            });
+            let prompt = reported.prompt_tokens;
+            let is_rewritten = is_well_below(prompt, previous_prompt);
+            // Once the agent has compacted, the log no longer shows its prompt.
+            let (size, found) = match is_well_below(prompt, as_reported(whole)) {
+                false => (whole, previous_whole),
+                true => (as_counted(prompt), as_counted(previous_prompt)),
+            };
+            let (simulated, fixed) =
+                (prices.usage(size, found, size), overhead.saturating_add(system));
+            let observation = Observation { reported, simulated, fixed, growth, is_rewritten };
+            turns.insert(request.reply, observation);
+            (previous_whole, previous_prompt) = (whole, prompt);
+        }
+        Some(Paid { turns, unlogged, unlogged_as_counted: as_counted(unlogged) })
+    }
+}
+
+impl Paid {
+    /// The request that the reply at this position answered.
+    pub fn turn(&self, reply: usize) -> Option<Observation> {
+        self.turns.range(..=reply).next_back().map(|(_, turn)| *turn)
+    }
+}
+
+/// A prompt may shrink by up to a tenth with no compaction, since providers drop old reasoning.
+fn is_well_below(tokens: u64, other: u64) -> bool {
+    tokens < other / 10 * 9
+}
