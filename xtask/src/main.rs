@@ -62,12 +62,15 @@ enum Task {
         #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
         seconds: u32,
     },
-    /// Score the prompts of a policy, beside LangChain's, on your own conversations
+    /// Score the bill and the prompts of a policy on your own conversations
     Scoreboard {
+        /// Score logs of Claude Code and Codex against what they paid
+        #[arg(long, conflicts_with = "long")]
+        bill: bool,
         /// Score long runs and chats at fixed budgets, rather than short conversations
         #[arg(long)]
         long: bool,
-        /// Each holds .jsonl files with one OpenAI Chat request a line
+        /// Each holds .jsonl files with one OpenAI Chat request a line, or with --bill the logs
         #[arg(required = true)]
         folders: Vec<std::path::PathBuf>,
         /// Options for `history-cli replay` [default: --auto]
@@ -114,8 +117,13 @@ fn main() -> Result<()> {
         Task::Interop { names } => interop::all(&names),
         Task::Bench { names } => bench::all(&names),
         Task::Fuzz { target, seconds } => fuzz::fuzz(&target, seconds),
-        Task::Scoreboard { long, folders, options } => {
-            scoreboard::scoreboard(long, &folders, &options)
+        Task::Scoreboard { bill, long, folders, options } => {
+            let script = match (bill, long) {
+                (true, _) => "bill.py",
+                (false, true) => "long.py",
+                (false, false) => "short.py",
+            };
+            scoreboard::scoreboard(script, &folders, &options)
         }
         Task::Compat { names } => compat::all(&names),
         Task::Dist => dist::all(),

@@ -1,4 +1,4 @@
-"""What both scoreboards share: reading and counting messages, and the trimmers they compare."""
+"""What the scoreboards share: reading and counting messages, and the trimmers they compare."""
 
 import functools
 import json

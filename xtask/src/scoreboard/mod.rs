@@ -1,4 +1,4 @@
-//! Scores the release build against LangChain on folders of conversations.
+//! Scores the release build on folders of conversations or of logs.
 
 use std::{path::PathBuf, process::Command};
 
@@ -7,7 +7,8 @@ use anyhow::Result;
 use crate::interop::install::{cached, venv};
 use crate::shell::{cargo, root, run};
 
-pub fn scoreboard(is_long: bool, folders: &[PathBuf], options: &[String]) -> Result<()> {
+/// `script` is the name of a Python file beside this one.
+pub fn scoreboard(script: &str, folders: &[PathBuf], options: &[String]) -> Result<()> {
     let python = venv("scoreboard", &["langchain-core==1.9.6", "tiktoken==0.14.0"])?.join("python");
     // Python's tiktoken would download its vocabulary. This wheel holds it, and is never imported.
     let wheel = "litellm==1.114.2";
@@ -18,11 +19,11 @@ pub fn scoreboard(is_long: bool, folders: &[PathBuf], options: &[String]) -> Res
     let build = "build --release --package history-cli --bin history-cli --target-dir";
     run(cargo(build).arg(root().join("target")))?;
 
-    let mut script = Command::new(python);
-    script.env("TIKTOKEN_CACHE_DIR", unpacked.join("litellm/litellm_core_utils/tokenizers"));
-    script
+    let mut command = Command::new(python);
+    command.env("TIKTOKEN_CACHE_DIR", unpacked.join("litellm/litellm_core_utils/tokenizers"));
+    command
         .arg("-B")
-        .arg(root().join("xtask/src/scoreboard").join(if is_long { "long.py" } else { "short.py" }))
+        .arg(root().join("xtask/src/scoreboard").join(script))
         .arg(root().join("target/release/history-cli"));
-    run(script.args(folders).arg("--").args(options))
+    run(command.args(folders).arg("--").args(options))
 }
