@@ -7,7 +7,7 @@ use history_policy::{
     Summarize, TidyResults,
 };
 
-use crate::Compactor;
+use crate::{Compactor, Report};
 
 /// Which parts of the budget are worked out for each request, rather than given.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,8 +31,10 @@ pub(crate) enum ContextSize {
     Reported(u64),
 }
 
-/// More tokens than any request can hold.
-pub(crate) const NO_LIMIT: u64 = 1 << 40;
+impl Report {
+    /// The [`max`](Self::max) of a request that has no known limit. No request holds so many tokens.
+    pub const NO_LIMIT: u64 = 1 << 40;
+}
 
 impl Compactor {
     /// The best compactor that needs no model. It is deterministic, but what it does may improve
@@ -103,15 +105,15 @@ impl Derived {
         let limit = if self.max { limits().input_tokens } else { Some(given.max()) };
         let limit = match self.context {
             ContextSize::Unheard => limit,
-            ContextSize::Untried => limit.or(Some(NO_LIMIT)),
+            ContextSize::Untried => limit.or(Some(Report::NO_LIMIT)),
             // A tenth is left for miscounting. Some servers let a request allow a longer reply
             // than there is room for, so the reply is not given more than half.
             ContextSize::Reported(size) => {
                 let reply = limits().reply_tokens.unwrap_or(0).min(size / 2);
-                Some(limit.unwrap_or(NO_LIMIT).min((size - reply) / 10 * 9))
+                Some(limit.unwrap_or(Report::NO_LIMIT).min((size - reply) / 10 * 9))
             }
         };
-        let max = limit.unwrap_or(NO_LIMIT).max(1);
+        let max = limit.unwrap_or(Report::NO_LIMIT).max(1);
         // A deeper cut would lower the bill a little, at the cost of much of the working set.
         let target = || {
             let fixed = fixed().saturating_add(given.reserved()).min(max);

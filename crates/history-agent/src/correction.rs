@@ -4,7 +4,7 @@ use history_core::Budget;
 use history_format::{Overflow, Usage};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, auto::NO_LIMIT, setup::Settings};
+use crate::{Error, Report, setup::Settings};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Correction {
@@ -165,7 +165,7 @@ impl Correction {
     pub fn thresholds(&self, budget: Budget) -> (u64, u64) {
         let max = self.max(budget.max());
         // In proportion to a max that is no limit, any given target would shrink to nothing.
-        if budget.max() == NO_LIMIT && max < NO_LIMIT {
+        if budget.max() == Report::NO_LIMIT && max < Report::NO_LIMIT {
             return (max, budget.target().min(max / 8 * 5));
         }
         (max, scale(budget.target(), max, budget.max()))

@@ -82,6 +82,7 @@ fn account(report: &Report, total: Option<usize>) -> String {
     let estimated = if report.estimate { " (estimated)" } else { "" };
     line += &format!("; {}{estimated}", plural(report.tokens, "token"));
     line += &match report.over_by {
+        0 if report.max == Report::NO_LIMIT => String::new(),
         0 => format!(" of at most {}", number(report.max)),
         over => format!(", {} over the max of {}", number(over), number(report.max)),
     };

@@ -216,8 +216,7 @@ async fn the_budget_is_the_models_limit_unless_it_is_unknown() {
         (report.max, report.warnings.len())
     };
     assert_eq!(report("gpt-4o").await, (127_000, 0));
-    let (max, warnings) = report("my-own-model").await;
-    assert!(max > 1_000_000_000 && warnings == 1);
+    assert_eq!(report("my-own-model").await, (history_agent::Report::NO_LIMIT, 1));
 }
 
 #[tokio::test]
