@@ -7,7 +7,9 @@
 use std::time::Instant;
 
 use history_agent::core::{Message, Role};
-use history_agent::format::billing::{Baseline, Breakpoints, Growth, Observation, PromptCache};
+use history_agent::format::billing::{
+    Baseline, BaselineLimits, Breakpoints, Growth, Observation, PromptCache,
+};
 use history_agent::format::{Codec, Prices, Usage};
 use history_agent::{Compacted, Document};
 
@@ -27,8 +29,8 @@ pub(crate) struct Terms {
     codec: Codec,
     breakpoints: Breakpoints,
     prices: Prices,
-    /// The model's input limit, or the lower one that the upstream has named.
-    limit: Option<u64>,
+    /// The model's limit is the one that the upstream has named, if that is lower.
+    limits: BaselineLimits,
     /// The tokens that the budget sets aside for the reply, which are not billed.
     reply_reserve: u64,
 }
@@ -76,11 +78,13 @@ impl Terms {
     pub fn new(compactors: &Compactors, codec: &Codec, document: &Document) -> Self {
         let request = document.request();
         let breakpoints = codec.breakpoints(request, document.messages());
+        let mut limits = BaselineLimits::new(codec, request);
+        limits.model = limits.model.into_iter().chain(compactors.context).min();
         Self {
             codec: codec.clone(),
             prices: codec.prices_at(request, &breakpoints),
             breakpoints,
-            limit: codec.limits(request).input_tokens.into_iter().chain(compactors.context).min(),
+            limits,
             reply_reserve: compactors.quick.reply_reserve(),
         }
     }
@@ -110,19 +114,22 @@ pub(crate) fn estimate(facts: &Facts<'_>, previous: Option<Previous>) -> (Saving
         state.growth.add(before, after);
     }
     let (fixed, growth) = (facts.fixed(), state.growth);
-    let observe = |simulated| {
-        reported.map(|reported| Observation { reported, simulated, fixed, growth, is_rewritten })
+    let observe = |simulated: Usage| {
+        let reported = with_writes(reported?, simulated, prices, state.has_cached || caches);
+        Some(Observation { reported, simulated, fixed, growth, is_rewritten })
     };
 
+    let limit = terms.limits.under(prompt.report().max);
     let limit = match was_sent && !prompt.is_unchanged() {
-        true => terms.limit.map(|limit| observe(ours).map_or(limit, |it| it.as_counted(limit))),
+        true => limit.map(|limit| observe(ours).map_or(limit, |it| it.as_counted(limit))),
         // The provider has accepted the client's request.
         false => Some(u64::MAX),
     };
     let (baseline, is_over_limit) = facts.baseline(&client_breakpoints, limit, has_expired);
     let (baseline, ours) = match observe(if was_sent { ours } else { baseline }) {
-        _ if prompt.is_unchanged() => (reported.unwrap_or(ours), reported.unwrap_or(ours)),
+        None if prompt.is_unchanged() => (ours, ours),
         None => (baseline, ours),
+        Some(seen) if prompt.is_unchanged() => (seen.reported, seen.reported),
         Some(seen) if !was_sent => (seen.reported, seen.usage_of(ours, seen.has_lapsed())),
         Some(seen) => {
             // At a compaction there are only these signs of a lapse.
@@ -150,7 +157,17 @@ pub(crate) fn estimate(facts: &Facts<'_>, previous: Option<Previous>) -> (Saving
     (saving, Previous { at, has_cached: state.has_cached || caches, sizes, ..state })
 }
 
-/// A provider that reports its cache writes is sure to serve an unchanged system prompt with a
+/// Some gateways report cache reads, but not the writes that the model charges for. All that was
+/// not read then counts as written, if the provider `caches` and the prompt asks for a write.
+fn with_writes(reported: Usage, simulated: Usage, prices: &Prices, caches: bool) -> Usage {
+    let is_due = caches && prices.cache_write > 1.0 && simulated.cache_write_tokens > 0;
+    if !is_due || reported.cache_write_tokens > 0 {
+        return reported;
+    }
+    reported.with_cache_write_tokens(reported.prompt_tokens.saturating_sub(reported.cached_tokens))
+}
+
+/// A provider that charges for cache writes is sure to serve an unchanged system prompt with a
 /// breakpoint. Near the minimum size, the error in our count would make that unsure.
 fn missed_system_prompt(seen: &Observation, prices: &Prices) -> bool {
     seen.reported.cached_tokens == 0

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use history_core::{Message, Role};
-use history_format::billing::{Baseline, Breakpoints, PromptCache};
+use history_format::billing::{Baseline, BaselineLimits, Breakpoints, PromptCache};
 use history_format::{Codec, Document, Prices, Usage};
 use history_source::logs::Recording;
 
@@ -13,8 +13,7 @@ use super::tally::{Bill, Comparison, Tally};
 pub struct Billing {
     model: Option<String>,
     prices: Prices,
-    /// The model's input limit.
-    limit: Option<u64>,
+    limits: BaselineLimits,
     /// The tokens that each request has besides its messages, with those that the log omits.
     overhead: u64,
     /// How many system messages lead the history, and their tokens.
@@ -61,7 +60,7 @@ impl Billing {
         Self {
             model: codec.model().map(Into::into),
             prices,
-            limit: codec.limits(request).input_tokens,
+            limits: BaselineLimits::new(codec, request),
             overhead: overhead.total().saturating_add(unlogged),
             system_messages: system.count(),
             system_tokens,
@@ -78,12 +77,12 @@ impl Billing {
     /// `max` is the largest budget that the baseline is compared with.
     pub fn baseline_meter(&self, max: u64) -> BaselineMeter<'_> {
         let fixed = self.overhead.saturating_add(self.system_tokens);
-        BaselineMeter { billing: self, agent: Baseline::new(self.limit, max, fixed) }
+        BaselineMeter { billing: self, agent: Baseline::new(self.limits.under(max), max, fixed) }
     }
 
     /// Whether the model could not have been sent a prompt of this many `tokens`.
     pub fn is_over_limit(&self, tokens: u64) -> bool {
-        self.limit.is_some_and(|limit| tokens > limit)
+        self.limits.model.is_some_and(|limit| tokens > limit)
     }
 
     /// A comparison with no figures yet, which says what its bills rest on.

@@ -1,5 +1,7 @@
 //! The prompts that an agent would send if nothing compacted its history for it.
 
+use crate::{Codec, Request};
+
 /// The input limit that is assumed for a model whose limit is not known.
 const ASSUMED_LIMIT: u64 = 200_000;
 
@@ -31,8 +33,31 @@ pub struct BaselinePrompt {
     pub has_compacted: bool,
 }
 
+/// The limits that decide when an agent compacts by itself.
+#[derive(Clone, Copy, Debug)]
+pub struct BaselineLimits {
+    /// The model's input limit.
+    pub model: Option<u64>,
+    /// The lower limit that this model's agents keep to by default.
+    agent: Option<u64>,
+}
+
+impl BaselineLimits {
+    /// The limits for `request`.
+    pub fn new(codec: &Codec, request: &Request) -> Self {
+        let agent = codec.model_for(request).facts.agent_limit;
+        Self { model: codec.limits(request).input_tokens, agent }
+    }
+
+    /// The limit of a baseline that is compared with a budget of `max`. Whoever chooses a budget
+    /// above the agents' default uses more of the window than they do.
+    pub fn under(self, max: u64) -> Option<u64> {
+        self.model.map(|model| self.agent.map_or(model, |agent| model.min(agent.max(max))))
+    }
+}
+
 impl Baseline {
-    /// `limit` is the model's input limit, `max` is the budget that the baseline is compared with,
+    /// `limit` is the agent's input limit, `max` is the budget that the baseline is compared with,
     /// and `fixed` is the size of the tools and the system prompt.
     ///
     /// The agent compacts at nine tenths of the limit, which is about where Claude Code and Codex
@@ -58,7 +83,8 @@ impl Baseline {
 
 #[cfg(test)]
 mod tests {
-    use super::Baseline;
+    use super::{Baseline, BaselineLimits};
+    use crate::{Codec, Format, Request};
 
     fn prompts(mut baseline: Baseline, wholes: &[u64]) -> Vec<(u64, u64)> {
         let prompts = wholes.iter().map(|whole| baseline.next_prompt(*whole));
@@ -69,6 +95,14 @@ mod tests {
     fn near_the_limit_only_the_fixed_part_and_the_newest_messages_stay() {
         let prompts = prompts(Baseline::new(Some(1000), 300, 100), &[400, 900, 950, 1200]);
         assert_eq!(prompts, [(400, 0), (900, 400), (150, 100), (400, 150)]);
+    }
+
+    #[test]
+    fn agents_keep_below_the_higher_price_of_gpt() {
+        let codec = Codec::without_vocabulary(Format::Responses, Some("gpt-5.4"));
+        let limits = BaselineLimits::new(&codec, &Request::default());
+        let under = [64_000, 400_000, 2_000_000].map(|max| limits.under(max));
+        assert_eq!(under, [Some(272_000), Some(400_000), Some(922_000)]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ mod breakpoints;
 mod observation;
 mod prompt_cache;
 
-pub use baseline::{Baseline, BaselinePrompt};
+pub use baseline::{Baseline, BaselineLimits, BaselinePrompt};
 pub use breakpoints::Breakpoints;
 pub use observation::{Growth, Observation};
 pub use prompt_cache::{CachedPrompt, PromptCache};

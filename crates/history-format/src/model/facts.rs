@@ -15,6 +15,8 @@ pub(crate) struct Facts {
 
     /// The context window that is usual in the family, for a model that the catalog lacks.
     pub window: Option<u64>,
+    /// The input limit that agents keep to by default, where it is lower than the model's.
+    pub agent_limit: Option<u64>,
     /// The part of the window that only the reply may use.
     pub output_share: u64,
     /// A limit on the prompt that is lower than the catalog says.

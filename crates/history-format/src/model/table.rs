@@ -36,6 +36,8 @@ const ROWS: &[Row] = &[
     (GPT.since(5, 0), gpt_5),
     (GPT.before(4, 0), |it, _| it.window = Some(16_385)),
     (GPT.since(5, 4), |it, _| it.window = Some(1_050_000)),
+    // Codex stays below the higher price for long prompts.
+    (GPT.since(5, 4), |it, _| it.agent_limit = Some(272_000)),
     (GPT.since(5, 4).named(&["mini", "nano"]), |it, _| it.window = Some(400_000)),
     (GPT.since(5, 0).named(&["chat"]), |it, _| (it.output_share, it.input_cap) = (0, Some(128_000))),
     (GPT.since(5, 6), |it, _| it.caching = Caching::AtEndAndMarkers),
@@ -128,6 +130,7 @@ fn unknown(format: Format) -> Facts {
         cache_points: CachePoints::Nowhere,
         caching: Caching::EveryPrefix,
         window: None,
+        agent_limit: None,
         output_share: 0,
         input_cap: None,
         tokenizer: Tokenizer { is_own: false, percent: 110, splits_digits: true, ..O200K },

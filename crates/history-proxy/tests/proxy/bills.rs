@@ -23,6 +23,8 @@ struct Run {
     marks_system: bool,
     /// The provider's cache is empty at each multiple of this many requests.
     lapses_every: usize,
+    /// Whether the usage tells written tokens from other uncached ones.
+    reports_writes: bool,
 }
 
 const USUAL: Run = Run {
@@ -32,6 +34,7 @@ const USUAL: Run = Run {
     ttl: Some("5m"),
     marks_system: true,
     lapses_every: usize::MAX,
+    reports_writes: true,
 };
 
 /// The provider's cache and its bill, in uncached tokens.
@@ -74,6 +77,8 @@ impl Account {
         let write_price = if run.ttl == Some("1h") { 2.0 } else { 1.25 };
         let cost = plain as f64 + 0.1 * read as f64 + write_price * written as f64;
         self.bill += cost * if total > run.tier { 5.0 } else { 1.0 };
+        let (plain, written) =
+            if run.reports_writes { (plain, written) } else { (total - read, 0) };
         json!({
             "input_tokens": plain, "output_tokens": 2,
             "cache_read_input_tokens": read, "cache_creation_input_tokens": written,
@@ -150,6 +155,7 @@ async fn the_estimate_follows_breakpoints_and_lifetimes() {
     for run in [
         USUAL,
         Run { ttl: Some("1h"), ..USUAL },
+        Run { ttl: Some("1h"), reports_writes: false, ..USUAL },
         Run { ttl: None, ..USUAL },
         Run { marks_system: false, ..USUAL },
     ] {
