@@ -263,7 +263,8 @@ fn overflow(format: Format, status: StatusCode, body: &[u8]) -> Option<Overflow>
 
 fn route(head: &Parts) -> Option<Route> {
     let counted = Route::counted_at(head.uri.path());
-    let route = Route::of(counted.as_deref().unwrap_or(head.uri.path())).filter(|_| head.method == Method::POST)?;
+    let route = Route::of(counted.as_deref().unwrap_or(head.uri.path()))
+        .filter(|_| head.method == Method::POST)?;
     let note = |route: Route, (name, value): (&http::HeaderName, &http::HeaderValue)| {
         route.with_header(name.as_str(), value.as_bytes())
     };
