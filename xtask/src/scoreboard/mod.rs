@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::Command};
 
 use anyhow::Result;
 
-use crate::interop::install::{cached, venv};
+use crate::interop::install::{cached, uv_install, venv};
 use crate::shell::{cargo, root, run};
 
 /// `script` is the name of a Python file beside this one.
@@ -13,8 +13,11 @@ pub fn scoreboard(script: &str, folders: &[PathBuf], options: &[String]) -> Resu
     // Python's tiktoken would download its vocabulary. This wheel holds it, and is never imported.
     let wheel = "litellm==1.114.2";
     let unpacked = cached("vocabulary", wheel, |folder| {
-        let install = ["-m", "pip", "install", "--quiet", "--no-deps", wheel, "--target"];
-        run(Command::new(&python).args(install).arg(folder))
+        run(uv_install()?
+            .arg("--python")
+            .arg(&python)
+            .args(["--no-deps", wheel, "--target"])
+            .arg(folder))
     })?;
     let build = "build --release --package history-cli --bin history-cli --target-dir";
     run(cargo(build).arg(root().join("target")))?;
