@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use history_core::{Budget, Edit, Editor, MessageLike, Part};
 
 use crate::view::Applied;
-use crate::{Policy, View, harness, is_request, marking, secrets, text};
+use crate::{Policy, View, harness, is_request, marking, text};
 use passages::Passage;
 use rank::Query;
 
@@ -117,11 +117,8 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         let shown = Vec::from_iter(
             shown.filter_map(|it| if let Part::Text(it) = it { Some(it) } else { None }),
         );
-        let mut passages =
+        let passages =
             query.rank(passages, archive, |it| shown.iter().any(|text| it.is_in(text)))?;
-        for passage in passages.iter_mut().filter(|_| !settings.keeps_secrets) {
-            passage.text = secrets::masked(&passage.text).into();
-        }
 
         let most = settings.tokens.unwrap_or((budget.max() / 6).min(2_000));
         let found = Passages { passages, tokens: 0 };

@@ -3,7 +3,7 @@
 use history_core::{Budget, Editor, MessageLike, Part, Role};
 
 use super::Archive;
-use crate::{Policy, View, harness, shrink::as_displayed, text};
+use crate::{Policy, View, harness, secrets, shrink::as_displayed, text};
 
 /// A passage ends at the first break after this many bytes.
 const LENGTH: usize = 320;
@@ -49,6 +49,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         let Some(message) = view.newest() else { return Vec::new() };
         let id = message.id().filter(|_| self.cites).map(|id| format!(" [{}]", text::one_line(id)));
 
+        let keeps_secrets = self.recall.is_some_and(|settings| settings.keeps_secrets);
         let mut passages = Vec::new();
         for part in message.parts() {
             let (source, text) = match (message.role(), part) {
@@ -60,6 +61,8 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             let is_users = matches!((message.role(), part), (Role::User, Part::Text(_)));
             let source = format!("{source}{}", id.as_deref().unwrap_or_default());
             let text = as_displayed(&text[..text.floor_char_boundary(LONGEST_TEXT)]);
+            // A key spans several passages, and only the first would show what it is.
+            let text = if keeps_secrets { (*text).into() } else { secrets::masked(&text) };
             for piece in pieces(&text) {
                 let (index, source) = (passages.len(), source.clone());
                 passages.push(Passage {

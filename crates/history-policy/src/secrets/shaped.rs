@@ -1,0 +1,63 @@
+//! Finds secrets that their own shape gives away: well-known services' keys, and passwords in URLs.
+
+use std::{ops::Range, sync::LazyLock};
+
+use leakguard::{Kind, Redactor};
+
+use super::{has_letter_and_digit, runs};
+
+/// No service's key is shorter. Only longer words are examined, which skips nearly all of a text.
+const SHORTEST_KEY: usize = 16;
+
+/// `leakguard` also knows addresses and card numbers. An agent needs those, so they are left out.
+static KNOWN_KEYS: LazyLock<Redactor> = LazyLock::new(|| {
+    Redactor::only(&[
+        Kind::AwsAccessKey,
+        Kind::DiscordToken,
+        Kind::GitHubToken,
+        Kind::GoogleApiKey,
+        Kind::Jwt,
+        Kind::OpenAiKey,
+        Kind::SlackToken,
+        Kind::StripeKey,
+        Kind::TelegramToken,
+    ])
+});
+
+/// How the keys of GitLab, Hugging Face and npm start. `leakguard` does not know them.
+const OTHER_PREFIXES: [&str; 3] = ["glpat-", "hf_", "npm_"];
+
+/// The byte ranges of such secrets in `text`.
+pub(super) fn find(text: &str) -> Vec<Range<usize>> {
+    let mut secrets = Vec::from_iter(passwords_in_urls(text));
+    for span in runs(text, |c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.' | ':')) {
+        let word = &text[span.clone()];
+        if word.len() < SHORTEST_KEY || !has_letter_and_digit(word) {
+            continue;
+        }
+        let known = KNOWN_KEYS.find(word).into_iter().map(|key| key.start..key.end);
+        let others = runs(word, |c| !matches!(c, '.' | ':'))
+            .filter(|part| has_other_prefix(&word[part.clone()]));
+        secrets.extend(known.chain(others).map(|key| span.start + key.start..span.start + key.end));
+    }
+    secrets
+}
+
+/// Names in code have these prefixes too, as `hf_tokenizer_v2` does, but have no capitals.
+fn has_other_prefix(word: &str) -> bool {
+    let rest = OTHER_PREFIXES.iter().find_map(|prefix| word.strip_prefix(prefix));
+    rest.is_some_and(|rest| rest.len() >= SHORTEST_KEY && rest.contains(char::is_uppercase))
+}
+
+/// The password in `scheme://user:password@host`. `leakguard` would mask the user's name too.
+fn passwords_in_urls(text: &str) -> impl Iterator<Item = Range<usize>> {
+    text.match_indices("://").filter_map(|(at, separator)| {
+        let start = at + separator.len();
+        let authority =
+            text[start..].split(|c: char| c.is_whitespace() || "/\"'".contains(c)).next()?;
+        let (colon, end) = (authority.find(':')?, authority.rfind('@')?);
+        let password = authority.get(colon + 1..end)?;
+        let is_variable = password.starts_with(['$', '{', '<']);
+        (!password.is_empty() && !is_variable).then(|| start + colon + 1..start + end)
+    })
+}
