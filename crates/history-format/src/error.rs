@@ -21,7 +21,8 @@ pub enum ErrorKind {
     Syntax,
     /// The JSON stops before its end.
     CutOff,
-    /// It passes [`MAX_BYTES`](crate::MAX_BYTES) or [`MAX_DEPTH`](crate::MAX_DEPTH).
+    /// It passes [`MAX_BYTES`](crate::MAX_BYTES) or [`MAX_DEPTH`](crate::MAX_DEPTH), or has too many
+    /// JSON values for its size.
     Limit,
     /// It is JSON, but not a message, conversation or request of this format.
     Shape,

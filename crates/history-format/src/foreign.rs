@@ -37,6 +37,7 @@ pub(crate) fn check(
         let is_typed = |block: &Block<'_>| of_part(&block.json.object());
         found = found.or_else(|| blocks.iter().find_map(is_typed));
     }
+    let found = found.or_else(|| of_wrapper(message).filter(|_| blocks.is_empty()));
     let found = found.or_else(|| of_missing_content(format, message, blocks));
     found.map_or(Ok(()), |found| Err(refusal(found)))
 }
@@ -80,6 +81,22 @@ fn of_calls(message: &Object<'_>) -> Option<Found> {
     // Most messages have a role and content alone.
     message.fields().find(|(key, _)| key.starts_with("tool"))?;
     by_field(message, &signs)
+}
+
+/// A line that has a role, but its content one level down or under another name.
+fn of_wrapper(message: &Object<'_>) -> Option<Found> {
+    const TEXT_FIELDS: [&str; 5] = ["message", "msg", "body", "value", "data"];
+    if !message.any(&["content", "text", "parts"]).is_empty() {
+        return None;
+    }
+    let wraps_content =
+        |value: Json<'_>| !value.object().any(&["content", "text", "parts"]).is_empty();
+    let (key, value) = message.fields().find(|(key, value)| {
+        TEXT_FIELDS.contains(&&**key)
+            && (wraps_content(*value) || value.is_string() && !value.is_empty())
+    })?;
+    let name = if key == "message" && value.is_object() { "a Cursor transcript" } else { UNKNOWN };
+    Some((name, format!("its content is in {}", excerpt(&key))))
 }
 
 /// A message in which we have read nothing, though it has a list of blocks under another name.

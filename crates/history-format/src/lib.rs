@@ -5,6 +5,7 @@ pub mod billing;
 mod cache;
 mod codec;
 mod count;
+mod density;
 mod dialect;
 mod document;
 mod edit;
@@ -49,6 +50,7 @@ pub use usage::Usage;
 pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};
 #[doc(hidden)]
 pub use {
+    density::has_more_values,
     route::BaseUrlVariable,
     unmarked::without_cache_markers,
     validity::{Seam, Seams, repair_after_cut},

@@ -1,7 +1,8 @@
 //! A request body apart from its messages.
 
-use history_core::{Clue, Message, Opening, Role, Rule, Scope, Tie};
+use history_core::{Clue, Message, Opening, Part, Role, Rule, Scope, Tie};
 
+use crate::item::Block;
 use crate::json::{Json, Object, array};
 use crate::{Error, ErrorKind, Format, item, text};
 
@@ -43,6 +44,18 @@ impl Request {
     /// They are not part of [`body`](Self::body).
     pub fn system_messages(&self) -> &[String] {
         &self.system_messages
+    }
+
+    /// Those of its [system messages](Self::system_messages) whose text none of `own` has. `own` is
+    /// the JSON of the system messages that a history starts with.
+    #[doc(hidden)]
+    pub fn system_messages_beside<'a>(&self, own: impl Iterator<Item = &'a str>) -> Vec<String> {
+        let text_of = |json: &str| match Format::Chat.read(json) {
+            Ok(item) => Vec::from_iter(item.blocks.iter().map(Block::part)),
+            Err(_) => vec![Part::Text(json.into())],
+        };
+        let own = Vec::from_iter(own.map(text_of));
+        self.system_messages.iter().filter(|json| !own.contains(&text_of(json))).cloned().collect()
     }
 
     /// Makes sure that it can hold messages of `format`.

@@ -1,6 +1,6 @@
 //! Turns the bytes of a file, as editors and shells leave them, into text.
 
-use crate::{Error, ErrorKind, Place};
+use crate::{Error, ErrorKind, Place, density};
 
 /// The largest input that is read: 1 GiB.
 pub const MAX_BYTES: usize = 1 << 30;
@@ -10,7 +10,7 @@ pub const MAX_BYTES: usize = 1 << 30;
 ///
 /// # Errors
 ///
-/// If it is neither, or passes [`MAX_BYTES`].
+/// If it is neither, passes [`MAX_BYTES`], or has more JSON values than its size allows.
 pub fn decode(mut bytes: Vec<u8>) -> Result<String, Error> {
     if bytes.len() > MAX_BYTES {
         return Err(Error::new(ErrorKind::Limit, "the input is larger than the limit of 1 GiB"));
@@ -25,6 +25,7 @@ pub fn decode(mut bytes: Vec<u8>) -> Result<String, Error> {
         [0xFE, 0xFF, ..] | [0, 1..=127, ..] => bytes = utf16(&bytes, u16::from_be_bytes)?,
         _ => {}
     }
+    density::check(&bytes)?;
     if bytes.contains(&b'\r') {
         tidy_line_ends(&mut bytes);
     }

@@ -138,6 +138,14 @@ fn providers() -> impl Iterator<Item = Format> {
 /// Gateways serve Claude in the Chat format too. A prefixed name shows that, as does a system
 /// message that comes first or any field that only Chat has.
 fn is_claude(document: &Document) -> bool {
+    let body = document.request().object();
+    body.get("model").text().starts_with("claude")
+        && !document.starts_with_system()
+        && !has_chat_fields(&body)
+}
+
+/// Whether a request has a field that Chat has and Anthropic's format lacks.
+pub(super) fn has_chat_fields(body: &Object<'_>) -> bool {
     const CHAT_FIELDS: [&str; 15] = [
         "n",
         "stop",
@@ -155,11 +163,7 @@ fn is_claude(document: &Document) -> bool {
         "verbosity",
         "web_search_options",
     ];
-    let body = document.request().object();
-    body.get("model").text().starts_with("claude")
-        && !document.starts_with_system()
-        && body.any(&CHAT_FIELDS).is_null()
-        && !body.get("tool_choice").is_string()
+    !body.any(&CHAT_FIELDS).is_null() || body.get("tool_choice").is_string()
 }
 
 fn is_unlike_anthropic(message: &Object<'_>) -> bool {

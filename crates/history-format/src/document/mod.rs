@@ -2,6 +2,7 @@
 
 mod clue;
 mod detect;
+mod provider;
 mod read;
 mod skim;
 
@@ -142,16 +143,19 @@ impl Document {
 
     /// Puts the messages in another body. From now on they are written in it.
     ///
-    /// Its [system messages](Request::system_messages) become the first messages, unless the
-    /// document starts with one of its own.
+    /// Its [system messages](Request::system_messages) follow those that the document starts
+    /// with. One whose text is there already is not added again.
     pub fn set_request(&mut self, mut request: Request) {
-        let system = std::mem::take(&mut request.system_messages);
+        let has_system = !request.system_messages.is_empty();
+        let own = self.messages().take_while(|json| has_system && is_system(Json(json))).count();
+        let system = request.system_messages_beside(self.messages().take(own));
+        request.system_messages.clear();
         (self.request, self.is_body) = (request, true);
-        if system.is_empty() || self.starts_with_system() {
+        if system.is_empty() {
             return;
         }
         let spans = Vec::from_iter(system.iter().map(|json| self.append(json)));
-        self.spans.splice(..0, spans);
+        self.spans.splice(own..own, spans);
         (self.shape, self.survey) = Default::default();
     }
 

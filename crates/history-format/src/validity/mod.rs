@@ -8,6 +8,7 @@ mod pairing;
 mod repair;
 mod seams;
 mod surrogates;
+mod text_results;
 mod turns;
 
 use std::{cell::OnceCell, collections::HashSet, ops::Range};

@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use history_core::{OpenCalls, Role};
 
-use super::{Change, Flaw, Review};
+use super::{Change, Flaw, Review, text_results};
+use crate::Format;
 use crate::dialect::Results;
 use crate::item::{Block, Call, Kind, QUOTED_RESULT};
 use crate::json::{Json, array, excerpt};
@@ -226,10 +227,25 @@ fn review_reply(
 
     let mut stubs = Vec::new();
     let mut last_flag = None;
+    let mut answering_blocks = Vec::new();
+    let may_answer_in_text =
+        items.get(next).filter(|it| review.format == Format::Anthropic && it.role == Role::User);
     for pair in missing() {
         let call = format!("the call {}", excerpt(&pair.call.key()));
         if is_awaited {
             review.flag(pair.at.0, Flaw::AwaitingResults, format!("{call} awaits its result"));
+            continue;
+        }
+        let in_text =
+            may_answer_in_text.and_then(|it| text_results::find(pair.call, it, &answering_blocks));
+        if let Some(result) = in_text {
+            let removals = result.blocks.iter().map(|index| Change::Block(next, *index, None));
+            review
+                .flag(pair.at.0, Flaw::CallWithoutResult, format!("{call} is answered as text"))
+                .fix("made that text its result", removals);
+            answering_blocks.extend(result.blocks);
+            stubs.push((pair.at, result.json));
+            last_flag = Some(review.flags.len() - 1);
             continue;
         }
         let stub = review.format.dialect().stub(block(pair.at), INTERRUPTED);
@@ -248,7 +264,8 @@ fn review_reply(
         last_flag = Some(review.flags.len() - 1);
     }
     if let Some(flag) = last_flag {
-        review.flags[flag].changes = gather(review, next, pairs, &results, stubs);
+        let changes = gather(review, next, pairs, &results, stubs);
+        review.flags[flag].changes.extend(changes);
     }
     missing().filter(|_| is_awaited).map(|pair| pair.at).collect()
 }

@@ -217,3 +217,13 @@ fn many_conversations_keep_their_lines() {
     assert_eq!(many("[{}]\n{}").unwrap_err().place().line, Some(2));
     assert!(parse(" \n").is_empty());
 }
+
+#[test]
+fn input_with_far_more_values_than_any_history_of_its_size_is_refused() {
+    for value in ["{},", "{}\n", "[]"] {
+        let error = Document::parse(value.repeat(1_700_000)).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Limit, "{error}");
+    }
+    let commas = format!(r#"{{"role":"user","content":"{}"}}"#, "{},".repeat(1_700_000));
+    assert_eq!(Document::parse(commas).unwrap().len(), 1);
+}

@@ -1,6 +1,6 @@
 //! Formats that resemble ours are refused by name, and what is merely new is kept.
 
-use history_format::{Document, ErrorKind, Format, Request, repair};
+use history_format::{Document, ErrorKind, Format, Request, check, repair};
 
 use crate::{codec, decode};
 
@@ -24,6 +24,8 @@ fn other_formats_are_refused_with_their_name_and_the_place() {
         ("toolresult", r#"{"role":"user","content":[{"type":"toolresult","id":"a"}]}"#),
         ("tool_request", r#"{"role":"assistant","content":[{"type":"tool_request"}]}"#),
         ("whole response", r#"{"choices":[{"message":{}}]}"#),
+        ("Cursor", r#"{"role":"user","message":{"content":[{"type":"text","text":"Hi"}]}}"#),
+        ("\"body\"", r#"{"role":"user","content":null,"body":"Hi"}"#),
         ("wraps", r#"{"type":"note","message":{"role":"user","content":"Hi"}}"#),
     ] {
         for file in [format!("[{USER},\n{message}]"), format!("{{\"input\":[{USER},\n{message}]}}")]
@@ -69,4 +71,44 @@ fn a_repair_keeps_what_it_does_not_understand() {
         let repaired = repair(&codec, &Request::default(), decode(&codec, &orphan));
         assert!(repaired.messages[0].json.contains("4471"));
     }
+}
+
+#[test]
+fn a_call_that_cline_answers_as_text_gets_that_text_as_its_result() {
+    use history_core::Part;
+
+    let call =
+        |id, name| format!(r#"{{"type":"tool_use","id":"{id}","name":"{name}","input":{{}}}}"#);
+    let calls =
+        [call("a", "read_file"), call("b", "read_file"), call("c", "ask"), call("d", "read")];
+    let texts = [
+        "[read_file for 'a.py'] Result:\\nx = 1",
+        "[read_file for 'b.py'] Result:",
+        "y = 2",
+        "[ask] Result:",
+        "<environment_details>Act mode</environment_details>",
+    ];
+    let texts = texts.map(|text| format!(r#"{{"type":"text","text":"{text}"}}"#));
+    let (calls, texts) = (calls.join(","), texts.join(","));
+    let history = format!(
+        r#"{USER}
+        {{"role":"assistant","content":[{calls}]}}
+        {{"role":"user","content":[{texts}]}}"#
+    );
+    let (codec, request) = (codec(Format::Anthropic, ""), Request::default());
+    let repaired = repair(&codec, &request, decode(&codec, &history)).messages;
+
+    assert_eq!(check(&codec, &request, &repaired), []);
+    let said = repaired[2..].iter().flat_map(|message| &message.parts).map(|part| match part {
+        Part::Result { text, .. } => format!("result {text}"),
+        other => format!("{other:?}"),
+    });
+    let expected = [
+        "result [read_file for 'a.py'] Result:\nx = 1",
+        "result [read_file for 'b.py'] Result:\ny = 2",
+        "result [ask] Result:",
+        "result [No result: the call was interrupted.]",
+        r#"Text("<environment_details>Act mode</environment_details>")"#,
+    ];
+    assert_eq!(Vec::from_iter(said), expected);
 }

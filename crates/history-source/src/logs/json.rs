@@ -14,7 +14,8 @@ pub(super) struct Json<'a>(pub &'a str);
 #[derive(Clone)]
 pub(super) struct Object<'a> {
     pub json: Json<'a>,
-    fields: BTreeMap<String, &'a RawValue>,
+    /// Sorted by key. A map would take several times the memory for a small object.
+    fields: Vec<(String, &'a RawValue)>,
 }
 
 const NULL: Json<'static> = Json("null");
@@ -33,7 +34,10 @@ impl<'a> Json<'a> {
 
     pub fn object(self) -> Object<'a> {
         let fields = self.is_object().then(|| serde_json::from_str(self.0).ok());
-        Object { json: self, fields: fields.flatten().unwrap_or_default() }
+        let fields: BTreeMap<_, _> = fields.flatten().unwrap_or_default();
+        let mut fields = Vec::from_iter(fields);
+        fields.shrink_to_fit();
+        Object { json: self, fields }
     }
 
     pub fn get(self, key: &str) -> Self {
@@ -93,7 +97,8 @@ impl<'a> Json<'a> {
 
 impl<'a> Object<'a> {
     pub fn get(&self, key: &str) -> Json<'a> {
-        self.fields.get(key).map_or(NULL, |raw| Json::from(*raw))
+        let found = self.fields.binary_search_by(|(name, _)| name.as_str().cmp(key));
+        found.map_or(NULL, |at| Json::from(self.fields[at].1))
     }
 
     /// The first of `keys` that has a value.

@@ -80,6 +80,13 @@ pub enum LogError {
     /// It is compressed with Zstandard, and is damaged or cut off.
     #[error("it cannot be decompressed")]
     Compressed(#[source] std::io::Error),
+    /// It is compressed, and unpacks to far more than a log of its size would.
+    #[error("it unpacks to more than {limit} bytes, the limit for its size; unpack it first")]
+    #[non_exhaustive]
+    Expansion {
+        /// The most bytes that it may unpack to.
+        limit: usize,
+    },
 }
 
 /// Gives the conversations in a file's records, unless they are of another kind.

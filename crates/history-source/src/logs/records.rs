@@ -22,7 +22,7 @@ pub(super) fn is_compressed(bytes: &[u8]) -> bool {
 
 pub(super) fn decode(mut bytes: Vec<u8>) -> Result<String, LogError> {
     if is_compressed(&bytes) {
-        bytes = decompress(&bytes).map_err(LogError::Compressed)?;
+        bytes = decompress(&bytes)?;
     }
     // A line that is still being written may stop within a character.
     if let Err(error) = str::from_utf8(&bytes)
@@ -34,12 +34,22 @@ pub(super) fn decode(mut bytes: Vec<u8>) -> Result<String, LogError> {
     Ok(decode_text(bytes)?)
 }
 
-/// Stops just past the limit on size, which decoding then reports.
-fn decompress(mut frames: &[u8]) -> io::Result<Vec<u8>> {
+/// A compressed log may unpack to this many times its size, or to [`ALWAYS_UNPACKED`] bytes if that
+/// is more. Logs compress about tenfold.
+const MOST_EXPANSION: usize = 200;
+const ALWAYS_UNPACKED: usize = 4 << 20;
+
+/// Stops as soon as the text passes its limit, so a small file cannot fill the memory.
+fn decompress(mut frames: &[u8]) -> Result<Vec<u8>, LogError> {
+    let limit = frames.len().saturating_mul(MOST_EXPANSION).clamp(ALWAYS_UNPACKED, MAX_BYTES);
     let mut bytes = Vec::new();
-    while !frames.is_empty() && bytes.len() <= MAX_BYTES {
-        let frame = StreamingDecoder::new(&mut frames).map_err(io::Error::other)?;
-        frame.take((MAX_BYTES + 1 - bytes.len()) as u64).read_to_end(&mut bytes)?;
+    while !frames.is_empty() {
+        let frame = StreamingDecoder::new(&mut frames).map_err(io::Error::other);
+        let room = (limit + 1 - bytes.len()) as u64;
+        frame.and_then(|it| it.take(room).read_to_end(&mut bytes)).map_err(LogError::Compressed)?;
+        if bytes.len() > limit {
+            return Err(LogError::Expansion { limit });
+        }
     }
     Ok(bytes)
 }

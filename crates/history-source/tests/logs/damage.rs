@@ -50,3 +50,10 @@ fn compression_and_encodings_change_nothing() {
     }
     assert!(matches!(Log::parse(&frame(end)[..40]), Err(LogError::Compressed(_))));
 }
+
+#[test]
+fn a_small_file_that_unpacks_to_a_huge_one_is_refused() {
+    let frame = compress_to_vec(&[b'\n'; 1 << 17][..], CompressionLevel::Fastest);
+    let error = Log::parse(frame.repeat(700)).unwrap_err();
+    assert!(matches!(error, LogError::Expansion { limit: 4_194_304, .. }), "{error}");
+}
