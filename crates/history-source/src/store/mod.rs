@@ -131,6 +131,19 @@ pub trait Store: Send + Sync {
     /// finish that.
     async fn delete(&self, conversation: &str) -> Result<bool, StoreError>;
 
+    /// Removes each of these conversations, as [`delete`](Self::delete) does. A store that wipes
+    /// its files does so once for them all.
+    ///
+    /// # Errors
+    ///
+    /// As [`delete`](Self::delete). Some of the conversations may be gone by then.
+    async fn delete_all(&self, conversations: &[String]) -> Result<(), StoreError> {
+        for conversation in conversations {
+            self.delete(conversation).await?;
+        }
+        Ok(())
+    }
+
     /// Starts the conversation `to` as `start` describes: with its checkpoint, and with copies of
     /// that many of the first messages of `from`, or all if it has fewer. Their ids stay, and the
     /// keys of the batches that were appended by then.

@@ -37,6 +37,9 @@ macro_rules! through {
             async fn delete(&self, name: &str) -> Result<bool, StoreError> {
                 (**self).delete(name).await
             }
+            async fn delete_all(&self, names: &[String]) -> Result<(), StoreError> {
+                (**self).delete_all(names).await
+            }
             async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
                 (**self).fork(from, to, start).await
             }

@@ -225,6 +225,15 @@ impl Store for SqliteStore {
         self.run(Mode::Existing, erase).await
     }
 
+    async fn delete_all(&self, names: &[String]) -> Result<(), StoreError> {
+        let names = names.to_vec();
+        let erase = move |db: &mut Connection| {
+            transact(db, |db| names.iter().try_for_each(|name| delete(db, name).map(drop)))?;
+            Ok(wipe(db)?)
+        };
+        self.run(Mode::Existing, erase).await
+    }
+
     async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
         check_conversation(to)?;
         start.checkpoint.as_deref().map(check_checkpoint).transpose()?;
