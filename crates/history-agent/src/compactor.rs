@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use history_core::{Budget, Message};
+use history_core::{Budget, Message, Rule};
 use history_format::{Codec, Counter, Document, Format, Models, Request, Server};
 use history_policy::Policy;
 use history_source::Loader;
@@ -109,10 +109,28 @@ impl Compactor {
         Self { max_bytes: Some(bytes), ..self }
     }
 
+    /// Adds a rule to the policy, and leaves the rest of the policy as it is.
+    ///
+    /// ```
+    /// use history_agent::{Compactor, policy::PinFirstUser};
+    ///
+    /// let compactor = Compactor::auto().with_max(32_000).with_rule(PinFirstUser);
+    /// ```
+    #[must_use]
+    pub fn with_rule(self, rule: impl Rule<Message> + 'static) -> Self {
+        Self { policy: self.policy.with(rule), ..self }
+    }
+
     /// Replaces the policy.
+    ///
+    /// An [`auto`](Self::auto) compactor takes the rules of `policy`, but keeps its own summary,
+    /// recall and reducers, except where `policy` has one of the same kind. To have nothing but
+    /// `policy`, start from [`new`](Self::new).
     #[must_use]
     pub fn with_policy(self, policy: Policy<Message>) -> Self {
-        Self { policy, ..self }
+        // Only `auto` works out the provider's limits.
+        let is_auto = self.derived.limits;
+        Self { policy: if is_auto { policy.laid_over(&self.policy) } else { policy }, ..self }
     }
 
     /// Reads messages as `format`, rather than detecting it.
@@ -226,6 +244,15 @@ impl Compactor {
     pub fn codec(&self, document: &Document) -> Result<Codec, Error> {
         let format = self.format.map_or_else(|| document.detect(), Ok)?;
         Ok(self.codec_for(format, document.request()))
+    }
+
+    /// Makes sure that messages of `format` can go to the model of a `request` that came apart from
+    /// them. A caller who names the format knows best.
+    pub(crate) fn check_model(&self, request: &Request, format: Format) -> Result<(), Error> {
+        match self.format {
+            Some(_) => Ok(()),
+            None => Ok(request.check_model(format)?),
+        }
     }
 
     pub(crate) fn codec_for(&self, format: Format, request: &Request) -> Codec {

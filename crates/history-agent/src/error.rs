@@ -49,6 +49,14 @@ pub enum Error {
     #[error("the conversation changed while the model replied; ask for the context again")]
     #[non_exhaustive]
     Outdated {},
+    /// The conversation was deleted while this handle was open, so nothing was stored. To begin a
+    /// new one of that name, open it again.
+    #[error("the conversation {name:?} was deleted; open it again to begin a new one")]
+    #[non_exhaustive]
+    Deleted {
+        /// Its name.
+        name: String,
+    },
     /// No message of the conversation has this id.
     #[error("there is no message {id:?}")]
     #[non_exhaustive]

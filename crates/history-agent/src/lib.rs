@@ -10,6 +10,7 @@ mod error;
 pub mod options;
 mod overrun;
 mod partial;
+mod pause;
 mod pipeline;
 mod playback;
 mod report;

@@ -11,7 +11,7 @@ use history_policy::{Archive, Compaction, Passages, Signatures, View};
 
 use crate::correction::{Correction, Sent};
 use crate::report::{Account, Report};
-use crate::{Error, overrun::Workable, setup::Setup, transcript::Transcript};
+use crate::{Error, overrun::Workable, pause::yield_now, setup::Setup, transcript::Transcript};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pipeline {
@@ -130,6 +130,7 @@ impl Pipeline {
         for message in new {
             if pace == Pace::TurnByTurn && self.setup.starts_reply(self.view.newest(), &message) {
                 self.turn(Trigger::OverMax, store, &mut on_compaction).await.ok();
+                yield_now().await;
             }
             self.admit(message);
         }
@@ -162,6 +163,7 @@ impl Pipeline {
                 self.enforce_signatures();
                 let passages = self.recall(None).await;
                 self.place(passages);
+                yield_now().await;
             }
             self.admit(message);
         }

@@ -91,7 +91,6 @@ impl Report {
         if let Some(cut) = partial_cut {
             messages = after_partial_cut(cut, messages);
         }
-        setup.system.account_for(&mut messages);
 
         let (max, target) = correction.thresholds(budget);
         warnings.extend(budget_warnings(budget, max, count > 0));

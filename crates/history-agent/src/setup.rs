@@ -128,7 +128,7 @@ impl Setup {
         Ok(setup)
     }
 
-    /// Has `system` lead each prompt, and takes it off the budget.
+    /// Puts `system` in each prompt, and takes it off the budget.
     pub fn with_system(mut self, system: System) -> Self {
         self.budget = self.budget.reserve(system.tokens());
         self.settings.overhead = self.settings.overhead.saturating_add(system.tokens());
@@ -222,13 +222,13 @@ impl Setup {
 
     /// The request and the messages as they are sent.
     pub fn render(&self, view: &View<Message>) -> (Request, Vec<Message>) {
-        let messages = self.codec.with_bridges(&self.request, view.messages().cloned().collect());
-        let (request, mut messages) = match self.cache_markers {
+        let mut messages = view.messages().cloned().collect();
+        self.system.insert_into(&mut messages);
+        let messages = self.codec.with_bridges(&self.request, messages);
+        match self.cache_markers {
             true => place_cache_markers(&self.codec, &self.request, &messages),
             false => (self.request.clone(), messages),
-        };
-        self.system.lead(&mut messages);
-        (request, messages)
+        }
     }
 
     /// A hash of the request. Should a release hash otherwise, a refused prompt is only sent once more.
@@ -240,17 +240,13 @@ impl Setup {
     }
 }
 
-/// The tokens of the system messages that the request brings, or else of one that comes `first`.
+/// The tokens of the system messages that the request brings, and of one that comes `first`.
 fn system_tokens(codec: &Codec, request: &Request, first: Option<&str>) -> u64 {
     let tokens = |json: &str| {
         codec.decode(json).ok().filter(|it| it.role == Role::System).map(|it| it.tokens)
     };
-    let given = request
-        .system_messages()
-        .iter()
-        .filter_map(|json| tokens(json))
-        .reduce(u64::saturating_add);
-    given.or_else(|| tokens(first?)).unwrap_or(0)
+    let given = request.system_messages_beside(first.into_iter());
+    given.iter().map(String::as_str).chain(first).filter_map(tokens).fold(0, u64::saturating_add)
 }
 
 /// What the limits on a request leave for its messages.

@@ -8,6 +8,7 @@ mod digest;
 mod entry;
 mod harness;
 mod marking;
+mod overlay;
 mod oversize;
 mod policy;
 mod recall;

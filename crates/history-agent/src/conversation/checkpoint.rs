@@ -38,6 +38,10 @@ pub(super) struct StoredCheckpoint {
     /// The latest prompt that was remembered for another process.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sent: Option<Sent>,
+    /// In place of `sent`, once a message of that prompt was undone or redacted: how many messages
+    /// the conversation had when the prompt was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withdrawn: Option<u64>,
     /// The serial that the conversation began with, once an undo or a redaction has changed it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<u64>,
@@ -127,7 +131,9 @@ impl StoredCheckpoint {
 
     /// Keeps only what rests on no more than the first `messages`.
     pub fn rewind(&mut self, messages: u64) {
-        self.sent = None;
+        if let Some(sent) = self.sent.take_if(|sent| sent.messages > messages) {
+            self.withdrawn = Some(sent.messages);
+        }
         self.window.take_if(|window| window.covers > messages);
         self.correction.measure.take_if(|measure| measure.messages > messages);
         self.correction.measure.take_if(|_| self.window.is_none());
@@ -136,20 +142,18 @@ impl StoredCheckpoint {
 
 impl Default for StoredCheckpoint {
     fn default() -> Self {
-        let (format, generation, window, correction, sources, sent, origin, undone) =
-            Default::default();
-        let (version, signatures) = (VERSION, Signatures::default());
         Self {
-            version,
-            signatures,
-            format,
-            generation,
-            window,
-            correction,
-            sources,
-            sent,
-            origin,
-            undone,
+            version: VERSION,
+            signatures: Signatures::default(),
+            format: None,
+            generation: 0,
+            window: None,
+            correction: Correction::default(),
+            sources: BTreeMap::new(),
+            sent: None,
+            withdrawn: None,
+            origin: None,
+            undone: None,
         }
     }
 }

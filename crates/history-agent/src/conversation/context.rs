@@ -29,7 +29,7 @@ impl Context {
         self.prompt.report.format
     }
 
-    /// The prompt's messages, after any system messages of the request. Their JSON is as it is
+    /// The prompt's messages, with any system messages of the request. Their JSON is as it is
     /// sent, without an id or count of ours.
     pub fn messages(&self) -> &[Message] {
         &self.prompt.messages
@@ -48,14 +48,14 @@ impl Conversation {
     /// a checkpoint; otherwise the prompt extends the one before. No lock is held meanwhile: if
     /// another writer saves a checkpoint first, that one is used.
     ///
-    /// System messages that `request` starts with are this call's system prompt, and stand in for
-    /// any that the conversation starts with. Its other messages are left out.
+    /// System messages that `request` starts with follow those that the conversation starts with,
+    /// in this call alone. Its other messages are left out.
     ///
     /// # Errors
     ///
     /// While a call [awaits its result](Error::AwaitingResults), if what must stay is
     /// [too large](Error::Oversize) or [was refused](Error::Irreducible), if the request is of
-    /// another format, or if the store fails.
+    /// another format or names another provider's model, or if the store fails.
     pub async fn context(&self, request: &Request) -> Result<Context, Error> {
         let span = tracing::info_span!("context", conversation = self.name);
         self.settle(request, Trigger::OverMax).instrument(span).await

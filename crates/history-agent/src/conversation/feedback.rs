@@ -70,9 +70,9 @@ impl Conversation {
         self.update(|_, checkpoint| checkpoint.signatures.note_refusal()).await
     }
 
-    /// Notes in the store that `context` is the one being sent, so that another process can record
-    /// its usage or overflow with [`push_response_after`](Self::push_response_after). Only the
-    /// latest is remembered.
+    /// Notes in the store that `context` is the one being sent, so that another process can store
+    /// its reply, and record its usage or overflow, with
+    /// [`push_response_after`](Self::push_response_after). Only the latest is remembered.
     ///
     /// # Errors
     ///
@@ -82,6 +82,7 @@ impl Conversation {
         self.check_own(receipt, &self.state().await?)?;
         self.update(|state, checkpoint| {
             let old = std::mem::replace(&mut checkpoint.sent, receipt.sent.clone());
+            checkpoint.withdrawn = None;
             old != receipt.sent && receipt.is_current(state, checkpoint)
         })
         .await

@@ -47,8 +47,9 @@ impl Conversation {
         let told = checkpoint.format().or_else(|| first_claim(messages));
         let format = known.or(told).map_or_else(|| guess(messages, request), Ok)?;
         request.check_format(format)?;
-        if told.is_none() {
-            check_readable(messages, format)?;
+        match told {
+            Some(_) => self.compactor.check_model(request, format)?,
+            None => check_readable(messages, format)?,
         }
         Ok((format, told.filter(|_| known.is_none())))
     }

@@ -6,6 +6,7 @@ mod checkpoint;
 mod context;
 mod feedback;
 mod format;
+mod identity;
 mod push;
 mod recall;
 mod receipt;
@@ -19,11 +20,12 @@ mod tests;
 
 use std::{fmt, sync::Arc};
 
-use history_source::store::{State, Store, Stored, check_conversation};
+use history_source::store::{State, Store, StoreError, Stored, check_conversation};
 
 use crate::{Compactor, Error};
 pub use catch_up::{CaughtUp, Skipped};
 use checkpoint::StoredCheckpoint;
+use identity::Identity;
 pub use {context::Context, recall::Recall, reply::Replied, search::Found};
 
 /// A durable conversation for an agent loop: push each message, and ask for the context before
@@ -52,6 +54,7 @@ pub struct Conversation {
     store: Arc<dyn Store>,
     name: String,
     compactor: Compactor,
+    identity: Identity,
 }
 
 impl Conversation {
@@ -61,7 +64,7 @@ impl Conversation {
     ///
     /// # Errors
     ///
-    /// Unless the name is 1 to 512 bytes, without control characters.
+    /// Unless the name is 1 to 512 bytes, without control characters. If the store fails.
     pub async fn open(
         store: impl Store + 'static,
         name: impl Into<String>,
@@ -70,7 +73,9 @@ impl Conversation {
         let name = name.into();
         check_conversation(&name)?;
         compactor.policy = compactor.policy.cite_ids();
-        Ok(Self { store: Arc::new(store), name, compactor })
+        let chat = Self { store: Arc::new(store), name, compactor, identity: Identity::default() };
+        chat.state().await?;
+        Ok(chat)
     }
 
     /// Its name in the store.
@@ -111,12 +116,13 @@ impl Conversation {
             Some(id) => self.position(id).await? - 1,
             None => state.messages,
         };
-        let fork = Self { name: name.into(), ..self.clone() };
+        let fork = Self { name: name.into(), identity: Identity::default(), ..self.clone() };
         checkpoint.rewind(messages);
-        checkpoint.origin = None;
+        (checkpoint.origin, checkpoint.sent, checkpoint.withdrawn) = (None, None, None);
         let start =
             State::new(state.serial, messages).with_checkpoint(0, Some(checkpoint.write()?));
         self.store.fork(&self.name, &fork.name, &start).await?;
+        fork.observe().await;
         Ok(fork)
     }
 
@@ -140,15 +146,30 @@ impl Conversation {
     /// Removes it from the store, and tells whether it was there. Its text is erased as by
     /// [`redact`](Self::redact).
     ///
+    /// A later push through this very handle begins a new conversation. One through a clone, or
+    /// through any other handle that was open, fails as [`Deleted`](Error::Deleted).
+    ///
     /// # Errors
     ///
     /// If the store fails.
     pub async fn delete(&self) -> Result<bool, Error> {
-        Ok(self.store.delete(&self.name).await?)
+        let deleted = self.store.delete(&self.name).await;
+        if let Ok(_) | Err(StoreError::Unwiped(_)) = deleted {
+            self.identity.forget();
+        }
+        Ok(deleted?)
     }
 
     async fn state(&self) -> Result<State, Error> {
-        Ok(self.store.state(&self.name).await?.unwrap_or_default())
+        let state = self.store.state(&self.name).await?.unwrap_or_default();
+        self.identity.observe(&state);
+        Ok(state)
+    }
+
+    /// Learns the identity of a conversation that has just begun. The write that began it has
+    /// succeeded, so a failure here must not be reported as that write's.
+    async fn observe(&self) {
+        self.state().await.ok();
     }
 
     async fn stored(&self, id: &str) -> Result<Stored, Error> {

@@ -19,8 +19,8 @@ impl Conversation {
     ///
     /// # Errors
     ///
-    /// If it is not a message in the conversation's format, its id belongs to other content, or
-    /// the store fails.
+    /// If it is not a message in the conversation's format, its id belongs to other content, the
+    /// conversation was [deleted](Error::Deleted) while this handle was open, or the store fails.
     pub async fn push(&self, message: impl ToString) -> Result<String, Error> {
         let ids = self.push_all([message], None).await?.ids;
         Ok(ids.into_iter().next().unwrap_or_default())
@@ -68,6 +68,9 @@ impl Conversation {
             loop {
                 let state = self.state().await?;
                 receipt.map_or(Ok(()), |receipt| self.check_own(receipt, &state))?;
+                if self.identity.was_deleted(&state) {
+                    return Err(Error::Deleted { name: self.name.clone() });
+                }
                 let expected = receipt.map(Receipt::state);
                 match self.append_to(state, records, key.clone(), expected).await {
                     Err(Error::Store(StoreError::Changed)) => {}
@@ -112,10 +115,14 @@ impl Conversation {
         let undone = checkpoint.and_then(|checkpoint| checkpoint.undone).unwrap_or(0);
         let mut batch =
             Batch::new(messages.iter().zip(records).map(entry)).with_undone(state.serial, undone);
+        let begins = state.serial == 0;
         // The first messages, and those that settle the format, rest on what was seen to be there.
         let is_decisive = is_open && (told.is_some() || state.messages == 0);
         (batch.key, batch.expected) = (key, expected.or(is_decisive.then_some(state)));
         let appended = self.store.append(&self.name, batch).await?;
+        if begins {
+            self.observe().await;
+        }
         messages.iter_mut().zip(&appended.ids).for_each(|(it, id)| it.id = Some(id.clone()));
         if let Some(format) = format.filter(|_| recorded == Some(None)) {
             let noted = self.update(|_, checkpoint| {

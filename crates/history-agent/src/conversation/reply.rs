@@ -99,10 +99,10 @@ impl Conversation {
     }
 
     /// As [`push_response`](Self::push_response), for a process that does not have the context.
-    /// The reply must directly follow the message `after`, or else the one that is now the last.
+    /// The reply must directly follow the message `after`. Without one it must follow the context
+    /// that was last [remembered](Self::remember), and if none ever was, it is stored last.
     ///
-    /// Usage or an overflow is recorded if a context of just those messages was
-    /// [remembered](Self::remember).
+    /// Usage or an overflow is recorded if a context of just those messages was remembered.
     ///
     /// # Errors
     ///
@@ -117,8 +117,14 @@ impl Conversation {
         let (state, checkpoint) = self.load().await?;
         let messages = match after {
             Some(id) => self.position_of_answered(id).await?,
-            None => state.messages,
+            None => {
+                let remembered = checkpoint.sent.as_ref().map(|sent| sent.messages);
+                remembered.or(checkpoint.withdrawn).unwrap_or(state.messages)
+            }
         };
+        if checkpoint.withdrawn == Some(messages) {
+            return Err(Error::Outdated {});
+        }
         let known = self.known(checkpoint.format())?;
         let mut outcome = Reply::parse(known.unwrap_or_default(), &body);
         // Until a message has told the conversation's format, the response has to tell it.

@@ -84,11 +84,9 @@ impl Conversation {
         }
         let covers = covered + (messages.len() - kept) as u64;
 
-        setup.system.discount(&mut messages);
         // Without the format's rules a cut may break what it keeps, which must still not change.
         let untouched = (!self.compactor.format_rules).then(|| messages[..kept].to_vec());
         let mut repaired = repair_after_cut(&setup.codec, request, messages, kept);
-        setup.system.discount(&mut repaired.messages);
 
         let was_kept = |origin: &Option<usize>| origin.is_some_and(|origin| origin < kept);
         let split = repaired.origins.iter().rposition(was_kept).map_or(0, |last| last + 1);

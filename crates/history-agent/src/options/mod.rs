@@ -55,6 +55,8 @@ pub struct Options {
     /// Use the best policy that needs no model, as [`Compactor::auto`](crate::Compactor::auto)
     /// does. The other options override its parts.
     pub auto: bool,
+    /// Leave `auto` off where it is the default, which is in the proxy and in Python.
+    pub no_auto: bool,
     /// Compact above this many tokens. The default is 20,000, or under `auto` the model's limit.
     pub max: Option<u64>,
     /// Compact down to this many tokens. The default is `max` if that is given, or else 10,000.

@@ -53,6 +53,9 @@ pub(crate) fn compact_source<'a>(
                 _ => None,
             };
         };
+        if let Some(request) = &request {
+            compactor.check_model(request, compacted.report().format)?;
+        }
         compacted.prompt.report.pages = Some(ends.pages());
         Ok(compacted)
     })
@@ -60,7 +63,7 @@ pub(crate) fn compact_source<'a>(
 
 /// What is loaded, as the messages of `request`, and how many of them precede the gap.
 fn document(ends: &Ends, request: Option<&Request>) -> (Document, usize) {
-    // Only the history's very first message displaces the request's own, and not a tail's first.
+    // The request's system messages follow those at the history's very start, and not a tail's.
     let headless = request.filter(|_| ends.head().is_empty() && !ends.is_whole());
     let lead = headless.map(Request::system_messages).unwrap_or_default();
     let loaded = ends.head().iter().chain(ends.tail()).map(|record| &record.json);

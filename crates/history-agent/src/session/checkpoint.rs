@@ -97,6 +97,12 @@ impl SessionCheckpoint {
         self.points.len() > MOST_POINTS || (self.points.len() > 2 && bytes > MOST_BYTES)
     }
 
+    /// Forgets all points but the latest two, and returns the bytes of those.
+    pub fn keep_latest_points(&mut self) -> usize {
+        self.points.drain(..self.points.len().saturating_sub(2));
+        self.points.iter().map(|point| point.bytes()).sum()
+    }
+
     /// Whether the latest point is where the session stands, with no message after it.
     pub fn is_at_point(&self) -> bool {
         self.points.last().is_some_and(|point| point.covers == self.covers)

@@ -128,6 +128,14 @@ impl Session {
         Self { checkpoint: self.checkpoint.clone(), ..self.compactor.session() }
     }
 
+    /// Frees all but its latest two compactions, and returns about how many bytes those take. The
+    /// next turn reads the whole history again, but makes no compaction again.
+    #[doc(hidden)]
+    pub fn shrink(&mut self) -> usize {
+        self.warm = None;
+        self.checkpoint.keep_latest_points()
+    }
+
     /// A number that changes whenever the prompt is rewritten. Checkpoints carry it along.
     #[doc(hidden)]
     pub fn generation(&self) -> u64 {

@@ -137,22 +137,21 @@ async fn a_pin_that_gives_no_clue_has_each_message_counted_once() {
 }
 
 #[tokio::test]
-async fn a_requests_system_message_leads_a_history_that_has_none() {
+async fn a_requests_system_message_follows_the_historys_own() {
     let body = r#"{"messages":[{"id":"new","role":"system","content":"Be kind.","tokens":20}]}"#;
     let request = Request::parse(body).unwrap();
     for (len, skip) in [(4, 0), (4, 1), (400, 0), (2_000, 0), (2_000, 1)] {
         let history = &history(len)[skip..];
         let loader = Loader::new(source(history).with_page_size(10));
-        let paged = limit(80).compact_source(&loader, Some(request.clone())).await.unwrap();
+        let limit = limit(100 - 20 * skip as u64);
+        let paged = limit.compact_source(&loader, Some(request.clone())).await.unwrap();
         let mut document = Document::parse(json!(history).to_string()).unwrap();
         document.set_request(request.clone());
-        let file = limit(80).compact(document).await.unwrap();
+        let file = limit.compact(document).await.unwrap();
 
-        let newest = (len - 3..len).map(|n| format!("m{n}"));
-        assert_eq!(
-            ids(&file),
-            Vec::from_iter([["m0", "new"][skip].into()].into_iter().chain(newest))
-        );
+        let system = ["m0", "new"][skip..].iter().map(ToString::to_string);
+        let newest = [len - 3, len - 2, len - 1].map(|n| format!("m{n}"));
+        assert_eq!(ids(&file), Vec::from_iter(system.chain(newest)));
         assert_eq!(paged.to_json(), file.to_json());
     }
 }

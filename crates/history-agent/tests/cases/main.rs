@@ -3,6 +3,7 @@
 
 mod claude;
 mod cutting;
+mod defaults;
 mod edits;
 mod loading;
 mod lookalikes;

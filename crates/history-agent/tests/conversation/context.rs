@@ -14,6 +14,7 @@ fn request(format: Format) -> Request {
         Format::Responses => r#"{"model":"gpt-5","instructions":"Be brief."}"#,
         Format::Anthropic => r#"{"model":"claude-sonnet-4-5","system":"Be brief."}"#,
         Format::Gemini => r#"{"systemInstruction":{"parts":[{"text":"Be brief."}]}}"#,
+        Format::Converse => r#"{"modelId":"openai.gpt-5"}"#,
         _ => r#"{"model":"gpt-5"}"#,
     };
     Request::parse(body).unwrap()

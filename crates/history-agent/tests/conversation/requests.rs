@@ -1,6 +1,6 @@
 //! What one call's request brings: a system prompt, and a format.
 
-use history_agent::core::Fate;
+use history_agent::format::{Codec, check};
 use history_agent::{Error, Format, Request};
 use serde_json::{Value, json};
 
@@ -31,17 +31,51 @@ async fn the_requests_system_messages_lead_the_prompt_and_count() {
 }
 
 #[tokio::test]
-async fn they_stand_in_for_the_stored_ones_in_that_call_alone() {
+async fn they_follow_the_stored_ones_in_that_call_alone() {
     let old = system(&"Be brief. ".repeat(20));
     let history = [vec![old.clone()], rounds(0..20), vec![system("A note."), user("Hi")]].concat();
     let (chat, _) = start(compactor(600, 300), history).await;
-    let same = chat.context(&request(&json!({"messages": [old]}))).await.unwrap();
-    assert_eq!((same.report().compactions, same.report().messages[0].fate), (1, Fate::Dropped));
     let stored = context(&chat).await;
+    let same = json!({"role": "developer", "content": [{"type": "text", "text": old["content"]}]});
+    let same = chat.context(&request(&json!({"messages": [same]}))).await.unwrap();
     assert_eq!((sent(&same), same.report().tokens), (sent(&stored), stored.report().tokens));
 
     let new = chat.context(&request(&json!({"messages": [system("Be kind.")]}))).await.unwrap();
-    assert_eq!(sent(&new), [&[system("Be kind.")], &sent(&stored)[1..]].concat());
+    assert_eq!(sent(&new), [&[old, system("Be kind.")], &sent(&stored)[1..]].concat());
+    assert_eq!(sent(&context(&chat).await), sent(&stored));
+}
+
+#[tokio::test]
+async fn a_server_that_takes_one_system_message_gets_both_texts_in_a_valid_prompt() {
+    let (chat, _) = start(compactor(600, 300), vec![system("Be brief."), user("Hi")]).await;
+    for model in ["qwen3.5", "mistral-large-2512"] {
+        let request = request(&json!({"model": model, "messages": [system("Be kind.")]}));
+        let context = chat.context(&request).await.unwrap();
+        assert!(["Be brief.", "Be kind."].iter().all(|it| context.to_json().contains(it)));
+        let codec = Codec::without_vocabulary(Format::Chat, Some(model));
+        assert_eq!(check(&codec, &request, context.messages()), [], "{model}");
+    }
+}
+
+#[tokio::test]
+async fn a_model_whose_provider_cannot_read_the_stored_format_is_refused() {
+    for (format, body, is_refused) in [
+        (Format::Chat, json!({"model": "claude-opus-4-8", "max_tokens": 9}), true),
+        (Format::Responses, json!({"model": "gemini-3-pro"}), true),
+        (Format::Anthropic, json!({"model": "gpt-5"}), true),
+        (Format::Gemini, json!({"model": "o3"}), true),
+        (Format::Chat, json!({"model": "gemini-3-pro"}), false),
+        (Format::Chat, json!({"model": "anthropic/claude-opus-4.8"}), false),
+        (Format::Chat, json!({"model": "claude-opus-4-8", "stream_options": {}}), false),
+        (Format::Anthropic, json!({"model": "gpt-5", "system": "Be brief."}), false),
+        (Format::Anthropic, json!({"model": "gpt-oss-120b"}), false),
+    ] {
+        let (chat, store) = start(compactor(600, 300), round(format, 0).into()).await;
+        let refusal = chat.context(&request(&body)).await.err().map(|it| it.to_string());
+        assert_eq!(refusal.is_some_and(|it| it.contains("takes the")), is_refused, "{body}");
+        let named = open(&store, compactor(600, 300).with_format(format)).await;
+        assert_eq!(named.context(&request(&body)).await.unwrap().format(), format);
+    }
 }
 
 #[tokio::test]

@@ -137,3 +137,48 @@ async fn an_undo_that_races_a_push_counts_all_that_it_removed() {
         assert_eq!((store.now().await.messages + removed.unwrap(), &*id), (5, "h5"));
     }
 }
+
+#[tokio::test]
+async fn no_open_handle_revives_a_conversation_that_another_has_deleted() {
+    let store = Watched::default();
+    let opened_early = open(&store, compactor(600, 300)).await;
+    let cloned_early = opened_early.clone();
+    opened_early.push_all(rounds(0..1), None).await.unwrap();
+    let never_used = open(&store, compactor(600, 300)).await;
+    let deleter = opened_early.clone();
+
+    // An undo draws a new serial, but leaves it the same conversation.
+    deleter.undo("h4").await.unwrap();
+    opened_early.push(assistant("Soon.")).await.unwrap();
+    deleter.delete().await.unwrap();
+    for successor_length in [0, 1] {
+        for stale in [&opened_early, &cloned_early, &never_used] {
+            assert!(matches!(stale.push(user(SECRET)).await, Err(Error::Deleted { .. })));
+        }
+        assert_eq!(store.list("", 9).await.unwrap().len(), successor_length);
+        deleter.push(user("Anew.")).await.unwrap();
+    }
+    assert_eq!(open(&store, compactor(600, 300)).await.push(user("More.")).await.unwrap(), "h3");
+}
+
+#[tokio::test]
+async fn a_push_that_races_a_deletion_leaves_nothing() {
+    for delay in 0..12 {
+        let (chat, store) = start(compactor(600, 300), rounds(0..1)).await;
+        let deleter = chat.clone();
+        let push = async {
+            for _ in 0..delay % 6 {
+                yield_now().await;
+            }
+            chat.push(user(SECRET)).await
+        };
+        let delete = async {
+            for _ in 0..delay {
+                yield_now().await;
+            }
+            deleter.delete().await.unwrap()
+        };
+        assert!(matches!(tokio::join!(push, delete), (Ok(_) | Err(Error::Deleted { .. }), true)));
+        assert_eq!(store.list("", 9).await.unwrap(), []);
+    }
+}

@@ -1,0 +1,50 @@
+//! Remembers which conversation a handle was opened on, so that a push cannot revive a deleted one.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use history_source::store::State;
+
+use super::checkpoint::StoredCheckpoint;
+
+/// The serial that a conversation began with, from the moment when a handle or one of its clones
+/// first saw it in the store. Undoing and redacting do not change that serial.
+#[derive(Default)]
+pub(super) struct Identity(Mutex<Arc<OnceLock<u64>>>);
+
+impl Identity {
+    /// Remembers the conversation that is in `state`, if it is the first that is seen.
+    pub fn observe(&self, state: &State) {
+        if state.serial != 0 {
+            self.origin().get_or_init(|| origin_of(state).unwrap_or(state.serial));
+        }
+    }
+
+    /// Whether the conversation that was seen is gone, or another has taken its name.
+    pub fn was_deleted(&self, state: &State) -> bool {
+        let seen = self.origin().get().copied();
+        // A checkpoint that cannot be read hides the origin, and is no reason to refuse a message.
+        seen.is_some_and(|seen| {
+            seen != state.serial && origin_of(state).is_some_and(|it| it != seen)
+        })
+    }
+
+    /// Lets this handle begin a new conversation. Its clones still remember the old one.
+    pub fn forget(&self) {
+        *self.origin() = Arc::default();
+    }
+
+    fn origin(&self) -> MutexGuard<'_, Arc<OnceLock<u64>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Clone for Identity {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(Arc::clone(&self.origin())))
+    }
+}
+
+/// It is 0 if there is no conversation.
+fn origin_of(state: &State) -> Option<u64> {
+    StoredCheckpoint::read(state).ok().map(|checkpoint| checkpoint.origin(state))
+}
