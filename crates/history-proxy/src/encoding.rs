@@ -5,6 +5,8 @@ use std::io::Read;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http::{HeaderMap, header::CONTENT_ENCODING};
 
+use crate::{failure::Failure, intake::OverLimit};
+
 /// What a `Content-Encoding` header says.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Encoding {
@@ -16,13 +18,8 @@ pub(crate) enum Encoding {
     Unknown,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Undecodable {
-    #[error("its compression is unknown or damaged")]
-    Damaged,
-    #[error("it unpacks to more than the limit on a body")]
-    TooLarge,
-}
+/// How many bytes are unpacked between two looks at the limits.
+const STEP: u64 = 1 << 16;
 
 impl Encoding {
     pub fn of(headers: &HeaderMap) -> Self {
@@ -37,23 +34,36 @@ impl Encoding {
         }
     }
 
-    /// Stops as soon as the result passes `limit`, so a small body cannot fill the memory.
-    pub fn decode(self, body: &[u8], limit: usize) -> Result<Vec<u8>, Undecodable> {
-        let reader: Box<dyn Read> = match self {
+    /// The unpacked `body`, unless it is damaged or unpacks to more than `limit` bytes.
+    pub fn decode(self, body: &[u8], limit: usize) -> Option<Vec<u8>> {
+        let admit =
+            |unpacked| if unpacked <= limit { Ok(()) } else { Err(OverLimit::Bytes(limit)) };
+        self.decode_while(body, admit).ok()
+    }
+
+    /// Stops as soon as `admit` refuses the length so far, so a small body cannot fill the memory.
+    pub fn decode_while(
+        self,
+        body: &[u8],
+        mut admit: impl FnMut(usize) -> Result<(), OverLimit>,
+    ) -> Result<Vec<u8>, Failure> {
+        let mut reader: Box<dyn Read> = match self {
             Self::Identity => Box::new(body),
             Self::Gzip => Box::new(MultiGzDecoder::new(body)),
             Self::Deflate => Box::new(ZlibDecoder::new(body)),
             Self::Brotli => Box::new(brotli_decompressor::Decompressor::new(body, 1 << 16)),
             Self::Zstd => Box::new(
-                ruzstd::decoding::StreamingDecoder::new(body).map_err(|_| Undecodable::Damaged)?,
+                ruzstd::decoding::StreamingDecoder::new(body).map_err(|_| Failure::Undecodable)?,
             ),
-            Self::Unknown => return Err(Undecodable::Damaged),
+            Self::Unknown => return Err(Failure::Undecodable),
         };
         let mut plain = Vec::with_capacity(body.len());
-        let read = reader.take((limit as u64).saturating_add(1)).read_to_end(&mut plain);
-        match read.map_err(|_| Undecodable::Damaged)? > limit {
-            true => Err(Undecodable::TooLarge),
-            false => Ok(plain),
+        loop {
+            match reader.by_ref().take(STEP).read_to_end(&mut plain) {
+                Ok(0) => return Ok(plain),
+                Ok(_) => admit(plain.len())?,
+                Err(_) => return Err(Failure::Undecodable),
+            }
         }
     }
 }

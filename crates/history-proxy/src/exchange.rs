@@ -6,9 +6,10 @@ use bytes::Bytes;
 use history_agent::format::{Format, Overflow, Reply, ReplyError, Route, refuses_thinking};
 use http::{HeaderMap, Method, StatusCode, request::Parts};
 
-use crate::conversations::Scope;
+use crate::cancel::{self, CancelOnDrop};
 use crate::turn::{Incoming, Retreat, Turn};
 use crate::{Proxy, Tap, encoding::Encoding, failure::Failure, lock};
+use crate::{conversations::Scope, intake::OverLimit};
 
 /// How often a request is sent again after an overflow or a refused signature.
 const MOST_RETRIES: u32 = 4;
@@ -23,9 +24,13 @@ const MOST_RETRIES: u32 = 4;
 /// Nothing here fails: a request that cannot be read or compacted goes on as it came.
 pub struct Exchange {
     proxy: Proxy,
+    /// Whose share of the threads its work takes.
+    key: Scope,
+    only_counts: bool,
     state: Result<Fitted, Failure>,
     retries: u32,
     retreat: Option<Retreat>,
+    _cancel: CancelOnDrop,
 }
 
 struct Fitted {
@@ -54,18 +59,26 @@ impl Proxy {
     }
 
     /// Takes a request as the client would have sent it. The headers and the query tell whose it
-    /// is, and how `body` is compressed.
+    /// is, and how `body` is compressed. Dropping the future ends the work on the prompt.
     pub async fn exchange(&self, head: &Parts, body: Bytes) -> Exchange {
+        let exchange = self.begin(head, body).await;
+        exchange.note_if_passed();
+        exchange
+    }
+
+    /// As [`exchange`](Self::exchange), but the caller has yet to decide whether the request goes on.
+    pub(crate) async fn begin(&self, head: &Parts, body: Bytes) -> Exchange {
+        self.start_expiry();
+        let (_cancel, cancellation) = cancel::pair();
         let (proxy, encoding) = (self.clone(), Encoding::of(&head.headers));
         let counted = Route::counted_at(head.uri.path());
         let credentials = Scope::of(head, counted.as_deref().unwrap_or(head.uri.path()));
         let (route, only_counts) = (route(head), counted.is_some());
-        let state = self.workers.run(move || {
+        let key = Scope::of_key(head);
+        let state = self.workers.run(key, move || {
             let route = route.ok_or(Failure::NoHistory)?;
-            let body = match encoding {
-                Encoding::Identity => body,
-                packed => packed.decode(&body, proxy.settings.max_body)?.into(),
-            };
+            let mut _reservation = proxy.reserve(key);
+            let body = proxy.unpack(body, encoding, &mut _reservation)?;
             let part = match std::str::from_utf8(&body) {
                 Ok(text) if only_counts => Route::counted_part(text),
                 _ => 0..body.len(),
@@ -75,6 +88,8 @@ impl Proxy {
                 credentials,
                 body: body.slice(part.clone()),
                 only_counts,
+                cancellation,
+                _reservation,
             });
             let mut fitted = Fitted::new(Turn::make(&proxy, &incoming)?, incoming);
             if part.len() < body.len() {
@@ -85,10 +100,15 @@ impl Proxy {
             Ok(fitted)
         });
         let state = state.await;
-        if let Some(failure) = state.as_ref().err().filter(|_| !only_counts) {
-            self.note_passed(failure);
+        Exchange {
+            proxy: self.clone(),
+            key,
+            only_counts,
+            state,
+            retries: 0,
+            retreat: None,
+            _cancel,
         }
-        Exchange { proxy: self.clone(), state, retries: 0, retreat: None }
     }
 
     fn note_passed(&self, failure: &Failure) {
@@ -115,6 +135,18 @@ impl Exchange {
     pub fn inspects(&self, status: StatusCode) -> bool {
         let is_fallback = matches!(self.state, Err(Failure::Refused));
         (self.may_resend() || is_fallback) && matches!(status.as_u16(), 400 | 413 | 422 | 500)
+    }
+
+    /// The limit on a body that the request has passed, if that is why it has no prompt.
+    pub(crate) fn passed_limit(&self) -> Option<&OverLimit> {
+        if let Err(Failure::OverLimit(limit)) = &self.state { Some(limit) } else { None }
+    }
+
+    /// Counts the request, and warns, if it goes on as it came.
+    pub(crate) fn note_if_passed(&self) {
+        if let Some(failure) = self.state.as_ref().err().filter(|_| !self.only_counts) {
+            self.proxy.note_passed(failure);
+        }
     }
 
     pub(crate) fn may_resend(&self) -> bool {
@@ -167,7 +199,8 @@ impl Exchange {
         self.retreat = self.retreat.take().or_else(|| refused.turn.retreat());
         // A step takes off at least a quarter. With no limit to aim at, each try takes one more.
         let steps = if overflow.limit.is_some() { 1 } else { self.retries + 1 };
-        self.state = self.proxy.workers.run(move || refused.shorten(overflow, steps)).await;
+        self.state =
+            self.proxy.workers.run(self.key, move || refused.shorten(overflow, steps)).await;
         if let Err(failure) = &self.state {
             self.proxy.warn(format_args!("the upstream found a request too long, and {failure}"));
             return self.give_up();
@@ -182,7 +215,7 @@ impl Exchange {
             return Next::Deliver;
         };
         let again = move || Ok(Fitted::new(turn.without_thinking(&incoming)?, incoming));
-        self.state = self.proxy.workers.run(again).await;
+        self.state = self.proxy.workers.run(self.key, again).await;
         if self.state.is_ok() { self.retry() } else { Next::Deliver }
     }
 

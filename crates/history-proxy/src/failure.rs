@@ -2,15 +2,20 @@
 
 use history_agent::{Error, format};
 
-use crate::encoding::Undecodable;
+use crate::intake::OverLimit;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     /// It is not for a model, or the provider keeps its history. That is no cause for a warning.
     #[error("it holds no whole history")]
     NoHistory,
+    #[error("its compression is unknown or damaged")]
+    Undecodable,
     #[error(transparent)]
-    Undecodable(#[from] Undecodable),
+    OverLimit(#[from] OverLimit),
+    /// Nobody waits for the prompt any more, so nobody sees this.
+    #[error("its client has gone")]
+    Abandoned,
     /// The error's own text may quote a message.
     #[error("it cannot be read ({:?}{}); `history-cli check` tells more", .0.kind(), place(.0))]
     Unreadable(#[from] format::Error),
@@ -29,10 +34,10 @@ impl Failure {
     pub fn word(&self) -> &'static str {
         match self {
             Self::NoHistory => "no-history",
-            Self::Undecodable(_) | Self::Unreadable(_) => "unreadable",
-            Self::TooLarge => "too-large",
+            Self::Undecodable | Self::Unreadable(_) => "unreadable",
+            Self::TooLarge | Self::OverLimit(_) => "too-large",
             Self::Refused | Self::Thinking => "refused",
-            Self::Bug => "bug",
+            Self::Bug | Self::Abandoned => "bug",
         }
     }
 }

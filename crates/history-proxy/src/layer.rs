@@ -4,15 +4,16 @@ use std::task::{Context, Poll};
 use std::{future::poll_fn, time::Duration};
 
 use bytes::Bytes;
-use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING};
-use http::{HeaderValue, Request, Response, StatusCode, request::Parts};
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, RETRY_AFTER, TRANSFER_ENCODING};
+use http::{HeaderValue, Request, Response, request::Parts};
 use http_body::Body as HttpBody;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time::timeout;
 use tower_layer::Layer;
 use tower_service::Service;
 
-use crate::{Body, BoxError, BoxFuture, Exchange, Next, Proxy, refusal::refusal};
+use crate::intake::{OverLimit, receive};
+use crate::{Body, BoxError, BoxFuture, Exchange, Next, Proxy};
+use crate::{conversations::Scope, refusal::refusal};
 
 /// An error that is longer or slower than this is not read to its end.
 const MOST_ERROR_BYTES: usize = 1 << 20;
@@ -21,9 +22,6 @@ const PATIENCE_FOR_ERROR: Duration = Duration::from_secs(2);
 /// Some gateways report an overflow with the status 200. So the headers wait this long for the
 /// first bytes of the body, which are not delayed by that.
 const PATIENCE_FOR_START: Duration = Duration::from_millis(200);
-
-/// How long the rest of a refused body is taken in, so that its sender gets to read the refusal.
-const PATIENCE_FOR_REST: Duration = Duration::from_secs(5);
 
 /// The service that a [`Proxy`] makes of another. It fails only if that one does.
 #[derive(Clone, Debug)]
@@ -63,11 +61,16 @@ where
             if !proxy.reads(&head) {
                 return send(&mut inner, Request::from_parts(head, body)).await;
             }
-            let original = match read(body, proxy.settings.max_body).await {
+            let mut reservation = proxy.reserve(Scope::of_key(&head));
+            let original = match receive(body, proxy.settings.max_body, &mut reservation).await {
                 Ok(original) => original,
-                Err(refusal) => return Ok(refusal),
+                Err(limit) => return Ok(refuse(&limit)),
             };
-            let mut exchange = proxy.exchange(&head, original.clone()).await;
+            let mut exchange = proxy.begin(&head, original.clone()).await;
+            if let Some(limit) = exchange.passed_limit() {
+                return Ok(refuse(limit));
+            }
+            exchange.note_if_passed();
             let mut previous = None;
             loop {
                 let mut response = send(&mut inner, outgoing(&head, &original, &exchange)).await?;
@@ -95,19 +98,12 @@ where
     Ok(inner.call(request).await?.map(Body::new))
 }
 
-/// All of a request's body, or else the response that says why not.
-async fn read(mut body: Body, limit: usize) -> Result<Bytes, Response<Body>> {
-    if body.size_hint().lower() <= limit as u64 {
-        match Limited::new(&mut body, limit).collect().await {
-            Ok(whole) => return Ok(whole.to_bytes()),
-            Err(error) if error.is::<LengthLimitError>() => {}
-            Err(_) => return Err(refusal(StatusCode::BAD_REQUEST, "the request's body broke off")),
-        }
+fn refuse(limit: &OverLimit) -> Response<Body> {
+    let mut response = refusal(limit.status(), &limit.to_string());
+    if let OverLimit::Memory(_) = limit {
+        response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("5"));
     }
-    let discard = async move { while body.frame().await.is_some_and(|frame| frame.is_ok()) {} };
-    tokio::spawn(timeout(PATIENCE_FOR_REST, discard));
-    let cause = format!("the request's body passes the limit of {limit} bytes");
-    Err(refusal(StatusCode::PAYLOAD_TOO_LARGE, &cause))
+    response
 }
 
 fn outgoing(head: &Parts, original: &Bytes, exchange: &Exchange) -> Request<Body> {

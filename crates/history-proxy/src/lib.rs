@@ -1,10 +1,12 @@
 #![doc = include_str!("../README.md")]
 
 mod body;
+mod cancel;
 mod conversations;
 mod encoding;
 mod exchange;
 mod failure;
+mod intake;
 mod layer;
 mod ledger;
 mod proxy;
@@ -14,6 +16,7 @@ mod saving;
 mod server;
 mod tap;
 mod turn;
+mod uploads;
 mod workers;
 
 pub use body::Body;

@@ -1,14 +1,14 @@
 //! The proxy's settings, and the state that all its requests share.
 
-use std::fmt;
 use std::sync::{Arc, Mutex};
+use std::{fmt, time::Duration};
 
 use history_agent::options::SummarizerKind;
 use history_agent::{Compactor, Options, OptionsError, store::Store};
 
 use crate::conversations::{Memory, Shelf};
 use crate::ledger::{Ledger, Totals};
-use crate::{lock, workers::Workers};
+use crate::{lock, uploads::Uploads, workers::Workers};
 
 /// Keeps the conversations that pass through it within a budget.
 ///
@@ -20,6 +20,7 @@ pub struct Proxy {
     pub(crate) settings: Arc<Settings>,
     pub(crate) memory: Arc<Mutex<Memory>>,
     pub(crate) ledger: Arc<Mutex<Ledger>>,
+    pub(crate) uploads: Arc<Mutex<Uploads>>,
     pub(crate) workers: Workers,
 }
 
@@ -28,6 +29,7 @@ pub(crate) struct Settings {
     pub compactor: Compactor,
     pub slow_compactor: Option<Compactor>,
     pub shelf: Option<Shelf>,
+    pub record_lifetime: Duration,
     pub max_body: usize,
     pub memory: usize,
     pub observes: bool,
@@ -43,28 +45,31 @@ impl Proxy {
             compactor,
             slow_compactor: None,
             shelf: None,
+            record_lifetime: Duration::from_hours(7 * 24),
             max_body: 64_000_000,
             memory: 512_000_000,
             observes: false,
             trusts_usage: false,
             warn: Arc::new(|warning| tracing::warn!("{warning}")),
         };
-        let (memory, ledger) = Default::default();
-        Self { settings: Arc::new(settings), memory, ledger, workers: Workers::new() }
+        let (memory, ledger, uploads) = Default::default();
+        Self { settings: Arc::new(settings), memory, ledger, uploads, workers: Workers::new() }
     }
 
-    /// Compacts as `options` say. If they name a summarizing model, it works in the background,
-    /// and the digest stands in when it is late.
+    /// Compacts as `options` say, with `auto` on unless they have `no_auto`. If they name a
+    /// summarizing model, it works in the background, and the digest stands in when it is late.
     ///
     /// # Errors
     ///
     /// If the options do not go together.
     pub fn from_options(options: &Options) -> Result<Self, OptionsError> {
+        let mut options = options.clone();
+        options.auto |= !options.no_auto;
         let compactor = options.compactor()?;
         if options.summarize != Some(SummarizerKind::Model) {
             return Ok(Self::new(compactor));
         }
-        let mut digest = options.clone();
+        let mut digest = options;
         digest.summarize = Some(SummarizerKind::Digest);
         (digest.summary_url, digest.summary_model, digest.summary_prompt) = (None, None, None);
         (digest.summary_context, digest.summary_timeout) = (None, None);
@@ -86,6 +91,13 @@ impl Proxy {
         self.with(|settings| settings.shelf = Some(Shelf::new(Arc::new(store)))).trust_usage()
     }
 
+    /// Sets how long a checkpoint stays in the store after it was last saved. The default is seven
+    /// days. Old ones are sought once an hour.
+    #[must_use]
+    pub fn with_record_lifetime(self, lifetime: Duration) -> Self {
+        self.with(|settings| settings.record_lifetime = lifetime)
+    }
+
     /// Always corrects its count by the usage that the provider reports. By default it does so only
     /// where the provider counts a fifth of the budget more, so that a proxy which has not seen the
     /// earlier replies comes to the same prompt.
@@ -101,14 +113,19 @@ impl Proxy {
         self.with(|settings| settings.observes = true)
     }
 
-    /// Sets the most bytes that a request to a model may have. The default is 64 million.
+    /// Sets the most bytes that a request to a model may have or unpack to. The default is 64
+    /// million. It may have one JSON value for each 64 of them, or 100,000 if that is more, and a
+    /// tenth as many messages.
     #[must_use]
     pub fn with_max_body(self, bytes: usize) -> Self {
         self.with(|settings| settings.max_body = bytes)
     }
 
     /// Sets about how many bytes the conversations may take between their requests. The default is
-    /// 512 million. Beyond it, those that have been idle longest are forgotten.
+    /// 512 million. Beyond it, those that have been idle longest are shrunk and then forgotten.
+    ///
+    /// The bodies of the requests under way may take as much again, or twice the limit on a body
+    /// if that is more. One set of credentials gets half of that.
     #[must_use]
     pub fn with_memory(self, bytes: usize) -> Self {
         self.with(|settings| settings.memory = bytes)

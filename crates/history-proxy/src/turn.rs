@@ -11,7 +11,7 @@ use crate::conversations::{
     Claim, Compactors, Extent, Follower, Scope, Seat, ShelfError, Spellings, Trail,
 };
 use crate::saving::{self, Sizes, Terms};
-use crate::{Proxy, failure::Failure, lock};
+use crate::{Proxy, cancel::Cancellation, failure::Failure, lock, uploads::Reservation};
 
 /// A request as the client sent it, with its body unpacked.
 pub(crate) struct Incoming {
@@ -20,6 +20,9 @@ pub(crate) struct Incoming {
     pub body: Bytes,
     /// Whether it only asks for the number of its tokens. Its conversation is then left as it is.
     pub only_counts: bool,
+    pub cancellation: Cancellation,
+    /// The memory that unpacking added to the body.
+    pub _reservation: Reservation,
 }
 
 pub(crate) struct Turn {
@@ -67,7 +70,7 @@ impl Turn {
     }
 
     fn advance(proxy: &Proxy, incoming: &Incoming) -> Result<Self, Failure> {
-        let Incoming { route, credentials, body, only_counts } = incoming;
+        let Incoming { route, credentials, body, only_counts, cancellation, .. } = incoming;
         // Parsing the old messages again would be the largest part of a turn.
         let latest = lock(&proxy.memory).latest(*credentials);
         let recognize = |index, text: &str| latest.iter().find_map(|it| it.recognize(index, text));
@@ -75,6 +78,7 @@ impl Turn {
         if document.is_empty() || !route.has_whole_history(document.request()) {
             return Err(Failure::NoHistory);
         }
+        proxy.check_length(document.len())?;
         // Gemini's request for a count names the model again, which its request for a reply does not.
         let model = document.request().model().filter(|_| !only_counts || route.model.is_none());
         let scope = credentials.with(model.unwrap_or_default());
@@ -91,7 +95,7 @@ impl Turn {
 
         let (codec, spellings) = (compactors.quick.codec(&document)?, Spellings::of(&document));
         let nearest = lock(&proxy.memory).nearest(scope, &spellings).unwrap_or_default();
-        let trail = Arc::new(Trail::new(&document, &codec, &spellings, &nearest)?);
+        let trail = Arc::new(Trail::new(&document, &codec, &spellings, &nearest, cancellation)?);
         let terms = Terms::new(&compactors, &codec, &document);
         let frame = body.len().saturating_sub(document.messages().map(str::len).sum());
         let extent = Extent { body: body.len(), frame };
@@ -99,18 +103,16 @@ impl Turn {
 
         let claim = match only_counts {
             true => lock(&proxy.memory).branch(scope, &trail),
-            false => lock(&proxy.memory).claim(
-                (*credentials, scope),
-                Arc::clone(&trail),
-                extent,
-                settings.memory,
-            ),
+            false => lock(&proxy.memory).claim((*credentials, scope), Arc::clone(&trail), extent),
         };
         let advanced = claim.seat.work(|own| {
             let mut follower = follow(proxy, &compactors, &claim, own, (scope, &trail));
-            let advanced = follower.advance(&compactors, body);
+            let advanced = follower.advance(&compactors, body, cancellation);
             (follower, advanced)
-        })?;
+        });
+        let shortage = lock(&proxy.memory).make_room(&claim, settings.memory);
+        shortage.into_iter().for_each(|warning| proxy.warn(warning));
+        let advanced = advanced?;
         advanced.warnings.iter().filter(|_| !only_counts).for_each(|warning| proxy.warn(warning));
 
         Ok(Self {

@@ -1,34 +1,83 @@
 //! The threads on which prompts are made.
 
-use std::{sync::Arc, thread::available_parallelism};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+use std::thread::available_parallelism;
 
-use tokio::{sync::Semaphore, task::spawn_blocking};
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::Semaphore;
 
-use crate::failure::Failure;
+use crate::{conversations::Scope, failure::Failure, lock};
 
 /// There are this many more than cores, since some wait for a store or a summary.
 const SPARE: usize = 14;
 
 /// Their number is bounded, because the tokenizer keeps about a megabyte for each thread. A burst
 /// of requests would otherwise take far more memory than its conversations.
+///
+/// One set of credentials gets at most half of them, so its requests cannot hold up all others.
 #[derive(Clone)]
-pub(crate) struct Workers(Arc<Semaphore>);
+pub(crate) struct Workers {
+    pool: Arc<Pool>,
+    all: Arc<Semaphore>,
+    /// The share of each set of credentials that has a request at work or waiting.
+    shares: Arc<Mutex<HashMap<Scope, Weak<Semaphore>>>>,
+    share_size: usize,
+}
+
+/// A runtime that is used only for its blocking threads. The caller's own would start another
+/// thread whenever one has finished its work but is not yet idle, and so would pass the bound.
+struct Pool(Option<Runtime>);
+
+impl Drop for Pool {
+    /// A runtime that is merely dropped waits for its threads, and panics in async code.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
 
 impl Workers {
     pub fn new() -> Self {
-        Self(Arc::new(Semaphore::new(available_parallelism().map_or(1, usize::from) + SPARE)))
+        let threads = available_parallelism().map_or(1, usize::from) + SPARE;
+        let all = Arc::new(Semaphore::new(threads));
+        // It has no I/O driver, which is all that could fail to start.
+        let pool = Pool(Builder::new_current_thread().max_blocking_threads(threads).build().ok());
+        Self { pool: Arc::new(pool), all, shares: Arc::default(), share_size: threads / 2 }
     }
 
     /// Runs `work` where it holds up no stream, and where a panic fails no request.
     pub async fn run<T: Send + 'static>(
         &self,
+        credentials: Scope,
         work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
-        let place = Arc::clone(&self.0).acquire_owned().await;
+        let own_permit = self.share(credentials).acquire_owned().await;
+        let permit = Arc::clone(&self.all).acquire_owned().await;
+        let caller = Handle::current();
         let work = move || {
-            let _place = place;
+            // The store and the summarizing model are reached through the caller's runtime.
+            let _held = (own_permit, permit, caller.enter());
             work()
         };
-        spawn_blocking(work).await.unwrap_or(Err(Failure::Bug))
+        self.pool
+            .0
+            .as_ref()
+            .ok_or(Failure::Bug)?
+            .spawn_blocking(work)
+            .await
+            .unwrap_or(Err(Failure::Bug))
+    }
+
+    fn share(&self, credentials: Scope) -> Arc<Semaphore> {
+        let mut shares = lock(&self.shares);
+        if let Some(share) = shares.get(&credentials).and_then(Weak::upgrade) {
+            return share;
+        }
+        shares.retain(|_, share| share.strong_count() > 0);
+        let share = Arc::new(Semaphore::new(self.share_size));
+        shares.insert(credentials, Arc::downgrade(&share));
+        share
     }
 }

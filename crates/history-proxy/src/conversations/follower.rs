@@ -6,10 +6,11 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use history_agent::{Compacted, Compactor, Error, Report, Session};
+use history_agent::{Compacted, Compactor, Report, Session};
 use tokio::{runtime::Handle, sync::oneshot, task::spawn_blocking};
 
-use crate::{failure::unquoted, saving::Previous};
+use crate::failure::{Failure, unquoted};
+use crate::{cancel::Cancellation, saving::Previous};
 
 /// How long a turn that no longer fits waits for the slow compactor.
 const GRACE: Duration = Duration::from_secs(2);
@@ -57,12 +58,16 @@ impl Follower {
         Self { session, previous, preparation: None, ..*self }
     }
 
-    pub fn advance(&mut self, compactors: &Compactors, body: &Bytes) -> Result<Advanced, Error> {
-        let runtime = Handle::current();
+    pub fn advance(
+        &mut self,
+        compactors: &Compactors,
+        body: &Bytes,
+        cancellation: &Cancellation,
+    ) -> Result<Advanced, Failure> {
         // Another replica may have made the compaction that it was meant for.
         self.preparation.take_if(|it| it.generation != self.session.generation());
         let slow = compactors.slow.as_ref().map(|slow| (slow, self.session.snapshot()));
-        let mut prompt = runtime.block_on(self.session.advance(&**body))?;
+        let mut prompt = cancellation.block_on(self.session.advance(&**body))??;
         let (compactions, mut warnings) = (prompt.report().compactions, Vec::new());
 
         if let Some((slow, before)) = slow.as_ref().filter(|_| compactions > 0) {
@@ -74,7 +79,7 @@ impl Follower {
             match preparation.map(|it| it.outcome.recv_timeout(GRACE)) {
                 Some(Ok((checkpoint, noted))) => {
                     let mut session = compactors.quick.resume(&checkpoint)?;
-                    prompt = runtime.block_on(session.advance(&**body))?;
+                    prompt = cancellation.block_on(session.advance(&**body))??;
                     (self.session, warnings) = (session, noted);
                 }
                 Some(Err(_)) => {

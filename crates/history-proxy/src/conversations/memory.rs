@@ -1,7 +1,11 @@
 //! The conversations that are at hand, within a bound on their size.
+//!
+//! A conversation is held whole, or shrunk to its latest compactions. A shrunk one has its history
+//! read again on each turn, which is slower, but far quicker than making every compaction again.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::{Scope, Seat, Spellings, Trail};
 
@@ -10,6 +14,13 @@ use super::{Scope, Seat, Spellings, Trail};
 const BYTES_AT_LEAST: usize = 32_000;
 const BYTES_A_BYTE: usize = 8;
 const BYTES_A_MESSAGE: usize = 600;
+
+/// To forget a conversation that was used this recently is a sign of too little memory. It is also
+/// how long there is between two warnings of that.
+const RECENT: Duration = Duration::from_secs(60);
+
+const SHORTAGE: &str = "the conversations in use need more memory than they are allowed, so some \
+                        are read anew on every turn; allow more with --memory";
 
 /// Some agents send a request on the side in every turn, and never go on from it.
 const MOST_BRANCHES: usize = 4;
@@ -24,6 +35,7 @@ pub(crate) struct Memory {
     bytes: usize,
     conversations: u64,
     contexts: HashMap<Scope, u64>,
+    warned_at: Option<Instant>,
 }
 
 struct Entry {
@@ -34,6 +46,8 @@ struct Entry {
     seat: Arc<Seat>,
     conversation: u64,
     bytes: usize,
+    is_whole: bool,
+    used_at: Instant,
     frame: usize,
 }
 
@@ -55,6 +69,8 @@ pub(crate) struct Claim {
     pub known: usize,
     /// The number under which the status page shows it.
     pub conversation: u64,
+    /// When its previous request came, if it has been shrunk since.
+    shrunk_since: Option<Instant>,
 }
 
 impl Memory {
@@ -77,12 +93,13 @@ impl Memory {
     /// A request that extends a conversation takes it over. Any other gets an entry of its own, so
     /// that sub-agents and parallel requests do not undo one another's compactions. So does one
     /// whose tools and system prompt leave the messages quite another room.
+    ///
+    /// Call [`make_room`](Self::make_room) when the turn is made.
     pub fn claim(
         &mut self,
         (credentials, scope): (Scope, Scope),
         trail: Arc<Trail>,
         extent: Extent,
-        bound: usize,
     ) -> Claim {
         let Extent { body, frame } = extent;
         let candidates = self.entries.iter().enumerate().filter(|(_, it)| it.scope == scope);
@@ -95,8 +112,9 @@ impl Memory {
         let (known, extends, index) = best.unwrap_or_default();
 
         let claim = match extends.then(|| self.remove(index)).flatten() {
-            Some(Entry { seat, conversation, .. }) => {
-                Claim { seat, parent: None, known, conversation }
+            Some(Entry { seat, conversation, is_whole, used_at, .. }) => {
+                let shrunk_since = (!is_whole).then_some(used_at);
+                Claim { seat, parent: None, known, conversation, shrunk_since }
             }
             None => {
                 // Before the first reply there is no compaction that a branch could inherit.
@@ -105,32 +123,29 @@ impl Memory {
                 let same = parent.filter(|parent| known * 2 > parent.trail.len());
                 let conversation = same.map_or(self.conversations + 1, |it| it.conversation);
                 let parent = parent.map(|parent| Arc::clone(&parent.seat));
-                Claim { seat: Arc::default(), parent, known, conversation }
+                Claim { seat: Arc::default(), parent, known, conversation, shrunk_since: None }
             }
         };
         self.conversations = self.conversations.max(claim.conversation);
 
         let bytes = BYTES_AT_LEAST + BYTES_A_BYTE * body + BYTES_A_MESSAGE * trail.len();
-        // One that is too large by itself must not drive all others out.
-        if bytes <= bound {
-            let is_sibling = |at: &usize| self.entries[*at].conversation == claim.conversation;
-            let surplus = (0..self.entries.len()).filter(is_sibling).nth_back(MOST_BRANCHES - 1);
-            if let Some(index) = surplus {
-                self.remove(index);
-            }
-            while self.bytes + bytes > bound && self.remove(0).is_some() {}
-            let (seat, conversation) = (Arc::clone(&claim.seat), claim.conversation);
-            self.entries.push_back(Entry {
-                credentials,
-                scope,
-                trail,
-                seat,
-                conversation,
-                bytes,
-                frame,
-            });
-            self.bytes += bytes;
+        let is_sibling = |at: &usize| self.entries[*at].conversation == claim.conversation;
+        let surplus = (0..self.entries.len()).filter(is_sibling).nth_back(MOST_BRANCHES - 1);
+        if let Some(index) = surplus {
+            self.remove(index);
         }
+        self.entries.push_back(Entry {
+            credentials,
+            scope,
+            trail,
+            seat: Arc::clone(&claim.seat),
+            conversation: claim.conversation,
+            bytes,
+            is_whole: true,
+            used_at: Instant::now(),
+            frame,
+        });
+        self.bytes += bytes;
         claim
     }
 
@@ -143,7 +158,64 @@ impl Memory {
             .filter(|(known, _)| trail.has_reply_within(*known));
         let (known, parent) =
             best.map_or((0, None), |(known, seat)| (known, Some(Arc::clone(seat))));
-        Claim { seat: Arc::default(), parent, known, conversation: 0 }
+        Claim { seat: Arc::default(), parent, known, conversation: 0, shrunk_since: None }
+    }
+
+    /// Brings the conversations within `bound` after the turn of `claim`. It returns a warning if
+    /// that slows down conversations that are in use.
+    pub fn make_room(&mut self, claim: &Claim, bound: usize) -> Option<&'static str> {
+        let mut is_short = false;
+        let own = self.entries.iter().rposition(|entry| Arc::ptr_eq(&entry.seat, &claim.seat));
+        if let Some(own) = own.filter(|own| self.must_stay_shrunk(*own, claim, bound)) {
+            is_short = true;
+            self.shrink(own);
+            if self.entries[own].bytes > bound / 2 {
+                self.remove(own);
+            }
+        }
+        while self.bytes > bound {
+            // Shrunk conversations get half of the memory, or idle ones would come to fill it.
+            let is_shrunk = |at: &usize| !self.entries[*at].is_whole;
+            let shrunk = Vec::from_iter((0..self.entries.len()).filter(is_shrunk));
+            let is_full =
+                shrunk.iter().map(|at| self.entries[*at].bytes).sum::<usize>() > bound / 2;
+            if !is_full && (0..self.entries.len()).any(|at| self.shrink(at)) {
+                continue;
+            }
+            // Any that are left are at work, and each makes room when its turn is made.
+            let Some(forgotten) = shrunk.first().and_then(|at| self.remove(*at)) else { break };
+            is_short |= forgotten.used_at.elapsed() < RECENT;
+        }
+        let is_due = is_short && self.warned_at.is_none_or(|at| at.elapsed() >= RECENT);
+        if is_due {
+            self.warned_at = Some(Instant::now());
+        }
+        is_due.then_some(SHORTAGE)
+    }
+
+    /// Whether the entry at `own` could be held whole only at the cost of one that is as busy.
+    ///
+    /// A shrunk conversation displaces only those that have been idle since its previous request.
+    /// Otherwise conversations that take turns would each displace the next, and all would be slow.
+    fn must_stay_shrunk(&self, own: usize, claim: &Claim, bound: usize) -> bool {
+        let is_busy = |entry: &&Entry| claim.shrunk_since.is_some_and(|it| entry.used_at > it);
+        let busy: usize = self.entries.iter().filter(is_busy).map(|entry| entry.bytes).sum();
+        busy.max(self.entries[own].bytes) > bound
+    }
+
+    /// Shrinks the entry at `index` and tells whether it did. It does not while a turn is being made.
+    fn shrink(&mut self, index: usize) -> bool {
+        let entry = &mut self.entries[index];
+        if !entry.is_whole {
+            return false;
+        }
+        let Some(compactions) = entry.seat.peek(|follower| follower.session.shrink()) else {
+            return false;
+        };
+        let bytes = (BYTES_AT_LEAST + entry.trail.bytes() + compactions).min(entry.bytes);
+        self.bytes -= entry.bytes - bytes;
+        (entry.bytes, entry.is_whole) = (bytes, false);
+        true
     }
 
     fn remove(&mut self, index: usize) -> Option<Entry> {

@@ -3,8 +3,10 @@
 //! A wrong guess costs only time and summaries: a `Session` gives the right prompt for whatever
 //! history it is handed.
 
+mod expiry;
 mod follower;
 mod memory;
+mod outage;
 mod scope;
 mod seat;
 mod shelf;

@@ -28,6 +28,11 @@ impl Scope {
         credentials.into_iter().fold(place, |scope, (name, value)| scope.with(name).with(value))
     }
 
+    /// That of a request's credentials, whatever its path. The limits for one key go by this.
+    pub fn of_key(head: &Parts) -> Self {
+        Self::of(head, "")
+    }
+
     /// A scope within this one.
     pub fn with(self, part: impl AsRef<[u8]>) -> Self {
         Self(Sha256::new().chain_update(self.0).chain_update(part).finalize().into())

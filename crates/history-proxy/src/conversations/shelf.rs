@@ -4,14 +4,15 @@
 //! most that it has. So a reader has few places to look in, and a conversation leaves few rows.
 //! `docs/checkpoints.md` describes them.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::{Arc, Once};
+use std::time::Duration;
 
 use history_agent::store::{Batch, Entry, Store, StoreError};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
-use super::{Scope, Trail};
+use super::{Scope, Trail, expiry, outage::Outage};
 
 /// A change of shape or meaning needs a new version, and a way from the old.
 const VERSION: u64 = 1;
@@ -20,31 +21,43 @@ const VERSION: u64 = 1;
 const PATIENCE_TO_LOAD: Duration = Duration::from_secs(2);
 const PATIENCE_TO_SAVE: Duration = Duration::from_secs(10);
 
+/// Each save holds a thread. Beyond this many at once a save is left out, and the next reply's
+/// makes up for it.
+const MOST_SAVES: u32 = 64;
+
+/// How the name of each record starts.
+pub(super) const NAME_PREFIX: &str = "proxy-";
+
 /// A store has no conversation without a message.
 const LABEL: &str = r#"{"role":"system","content":"This holds a checkpoint of the proxy."}"#;
 
 #[derive(Clone)]
 pub(crate) struct Shelf {
-    store: Arc<dyn Store>,
+    pub(super) store: Arc<dyn Store>,
+    /// Starts the deletion of old records.
+    pub(super) expiry: Arc<Once>,
+    outage: Outage,
     /// Each save that is under way holds it for reading.
     saves: Arc<RwLock<()>>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Record<'a> {
-    version: u64,
+pub(super) struct Record<'a> {
+    pub version: u64,
+    /// In seconds since 1970. Early releases did not write it.
+    pub saved_at: Option<u64>,
     /// How many messages the request had, and their hash.
-    messages: usize,
-    hash: &'a str,
+    pub messages: usize,
+    pub hash: &'a str,
     #[serde(borrow)]
-    session: &'a RawValue,
+    pub session: &'a RawValue,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ShelfError {
     #[error("the store failed: {0}")]
     Store(#[from] StoreError),
-    #[error("the store did not answer in time")]
+    #[error("the store did not answer in time, so requests go on without it until it does")]
     Late(#[from] tokio::time::error::Elapsed),
     #[error("a checkpoint in the store is damaged, or needs a newer release")]
     Unreadable,
@@ -52,7 +65,8 @@ pub(crate) enum ShelfError {
 
 impl Shelf {
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, saves: Arc::default() }
+        let saves = Arc::new(RwLock::with_max_readers((), MOST_SAVES));
+        Self { store, expiry: Arc::new(Once::new()), outage: Outage::default(), saves }
     }
 
     /// The checkpoint of a session that has followed `trail` further than the `known` messages.
@@ -77,7 +91,7 @@ impl Shelf {
             }
             Ok(None)
         };
-        tokio::time::timeout(PATIENCE_TO_LOAD, find).await?
+        self.attempt(PATIENCE_TO_LOAD, find).await
     }
 
     /// Files the `checkpoint` of the session that follows `trail`. It is asked for only once the row
@@ -100,19 +114,39 @@ impl Shelf {
                 };
                 let session = checkpoint().and_then(|json| RawValue::from_string(json).ok());
                 let Some(session) = session.as_deref() else { return Ok(()) };
-                let record = Record { version: VERSION, messages, hash, session };
+                let saved_at = Some(expiry::now());
+                let record = Record { version: VERSION, saved_at, messages, hash, session };
                 let json = serde_json::to_string(&record).map_err(|_| ShelfError::Unreadable)?;
                 if self.store.save(&name, &seen, &json).await? {
                     return Ok(());
                 }
             }
         };
-        tokio::time::timeout(PATIENCE_TO_SAVE, write).await?
+        self.attempt(PATIENCE_TO_SAVE, write).await
     }
 
-    /// What a save holds for as long as [`flush`](Self::flush) is to wait for it.
+    /// Does `work` on the store within `patience`. During an outage it gives the default at once.
+    async fn attempt<T: Default>(
+        &self,
+        patience: Duration,
+        work: impl Future<Output = Result<T, ShelfError>>,
+    ) -> Result<T, ShelfError> {
+        let outcome = tokio::select! {
+            biased;
+            () = self.outage.begun() => return Ok(T::default()),
+            outcome = tokio::time::timeout(patience, work) => outcome,
+        };
+        let outcome = outcome.unwrap_or_else(|late| Err(late.into()));
+        if let Err(ShelfError::Late(_) | ShelfError::Store(StoreError::Unavailable(_))) = outcome {
+            self.outage.begin(&self.store);
+        }
+        outcome
+    }
+
+    /// What a save holds for as long as [`flush`](Self::flush) is to wait for it. `None` means that
+    /// the save is to be left out.
     pub fn begin_save(&self) -> Option<OwnedRwLockReadGuard<()>> {
-        Arc::clone(&self.saves).try_read_owned().ok()
+        Arc::clone(&self.saves).try_read_owned().ok().filter(|_| !self.outage.is_on())
     }
 
     pub async fn flush(&self) {
@@ -126,7 +160,7 @@ fn anchors(trail: &Trail) -> impl Iterator<Item = usize> {
 }
 
 fn name(scope: Scope, trail: &Trail, anchor: usize) -> String {
-    format!("proxy-{}", scope.with(hash(trail, anchor)).to_hex())
+    format!("{NAME_PREFIX}{}", scope.with(hash(trail, anchor)).to_hex())
 }
 
 fn hash(trail: &Trail, messages: usize) -> String {

@@ -1,8 +1,10 @@
 //! A history reduced to hashes and counts, by which the next request of it is recognized.
 
-use history_agent::format::{Codec, Error, without_cache_markers};
+use history_agent::format::{Codec, without_cache_markers};
 use history_agent::{Document, core::Role};
 use twox_hash::XxHash3_128;
+
+use crate::{cancel::Cancellation, failure::Failure};
 
 /// The length and hash of a message's bytes. It is quick to make, but changes when a cache marker
 /// moves.
@@ -40,9 +42,11 @@ impl Trail {
         codec: &Codec,
         spellings: &Spellings,
         known: &Self,
-    ) -> Result<Self, Error> {
+        cancellation: &Cancellation,
+    ) -> Result<Self, Failure> {
         let mut steps = known.0[..known.same_bytes(spellings)].to_vec();
         for (index, spelling) in spellings.0.iter().copied().enumerate().skip(steps.len()) {
+            cancellation.check()?;
             let message = document.decode_at(index, codec)?;
             let last = steps.last().copied().unwrap_or_default();
             let unmarked = XxHash3_128::oneshot(without_cache_markers(&message.json).as_bytes());
@@ -60,6 +64,11 @@ impl Trail {
 
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.0.capacity() * size_of::<Step>()
     }
 
     /// The length of its message at `index`, if `text` starts with that.

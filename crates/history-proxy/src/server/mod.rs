@@ -3,24 +3,31 @@
 mod metrics;
 mod page;
 mod status;
+mod upload;
 mod upstream;
 
-use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{convert::Infallible, future::pending, pin::pin, sync::Arc, time::Duration};
 
 use http::{Method, Request, Response, StatusCode, header::UPGRADE};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpStream};
+use tokio::{sync::watch, time::timeout};
 use tower_layer::Layer;
 use tower_service::Service;
 
 use crate::refusal::{Cause, refusal};
 use crate::{Body, Proxy};
+use upload::Upload;
 pub use upstream::{Upstream, UpstreamError};
 
 /// A connection on which no request begins for this long is closed. Clients close theirs sooner.
 const MOST_IDLE: Duration = Duration::from_secs(900);
+
+/// How long the replies under way may go on once the server has been told to stop.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Serves a [`Proxy`] in front of an [`Upstream`], with a status page at `/_history`.
 ///
@@ -38,12 +45,13 @@ pub struct ProxyServer {
     proxy: Proxy,
     upstream: Upstream,
     status_hosts: Vec<String>,
+    is_stopping: watch::Sender<bool>,
 }
 
 impl ProxyServer {
     /// Sends all that `proxy` hands on to `upstream`.
     pub fn new(proxy: Proxy, upstream: Upstream) -> Self {
-        Self { proxy, upstream, status_hosts: Vec::new() }
+        Self { proxy, upstream, status_hosts: Vec::new(), is_stopping: watch::Sender::default() }
     }
 
     /// Shows the status page to whoever asks for it under this name or address, at any port.
@@ -55,8 +63,10 @@ impl ProxyServer {
     }
 
     /// Serves until `stop` completes. It then takes no more requests, and returns once those under
-    /// way have ended and their checkpoints are stored.
+    /// way have ended and their checkpoints are stored. An upload gets five seconds for that, and
+    /// a reply ten minutes.
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
+        self.proxy.start_expiry();
         let is_loopback = listener.local_addr().is_ok_and(|it| it.ip().is_loopback());
         let (server, connections, mut stop) = (Arc::new(self), GracefulShutdown::new(), pin!(stop));
         loop {
@@ -74,7 +84,10 @@ impl ProxyServer {
             }
         }
         drop(listener);
-        connections.shutdown().await;
+        server.is_stopping.send_replace(true);
+        if timeout(DRAIN_TIMEOUT, connections.shutdown()).await.is_err() {
+            server.proxy.warn("stopped without waiting any longer for the replies under way");
+        }
         server.proxy.flush().await;
     }
 
@@ -84,8 +97,24 @@ impl ProxyServer {
         stream.set_nodelay(true).ok();
         let mut http = http1::Builder::new();
         http.auto_date_header(false).timer(TokioTimer::new()).header_read_timeout(MOST_IDLE);
-        let answer = service_fn(move |it| Arc::clone(&self).answer(it, is_loopback));
-        tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), answer)));
+        let (has_request, mut is_stopping) =
+            (Arc::new(AtomicBool::new(false)), self.is_stopping.subscribe());
+        let note_request = Arc::clone(&has_request);
+        let answer = service_fn(move |request| {
+            note_request.store(true, Relaxed);
+            Arc::clone(&self).answer(request, is_loopback)
+        });
+        let connection = connections.watch(http.serve_connection(TokioIo::new(stream), answer));
+        // In a shutdown, hyper would wait for the rest of a first request's headers.
+        let is_unused = async move {
+            is_stopping.wait_for(|is_stopping| *is_stopping).await.ok();
+            if has_request.load(Relaxed) {
+                pending::<()>().await;
+            }
+        };
+        tokio::spawn(async {
+            tokio::select! { _ = connection => {}, () = is_unused => {} }
+        });
     }
 
     async fn answer(
@@ -102,6 +131,7 @@ impl ProxyServer {
         } else if request.method() == Method::CONNECT {
             refusal(StatusCode::METHOD_NOT_ALLOWED, "set the client's base URL, not its HTTP proxy")
         } else {
+            let request = request.map(|body| Upload::new(body, self.is_stopping.subscribe()));
             let response = self.proxy.layer(self.upstream.clone()).call(request).await?;
             if let Some(Cause(cause)) = response.extensions().get() {
                 self.proxy.warn(format_args!("a client got {}: {cause}", response.status()));

@@ -1,0 +1,132 @@
+//! Takes in the body of a request to a model, within the limits on its size, time and memory.
+
+use std::{io, time::Duration};
+
+use bytes::Bytes;
+use history_agent::format::has_more_values;
+use http::StatusCode;
+use http_body::Body as _;
+use http_body_util::BodyExt;
+use tokio::time::timeout;
+
+use crate::uploads::{Busy, Reservation};
+use crate::{Body, Proxy, encoding::Encoding, failure::Failure};
+
+/// The longest that a body may take to arrive.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// How long the rest of a refused body is taken in, so that its sender gets to read the refusal.
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A body may have one JSON value for this many bytes of the limit on its size, or
+/// [`ALWAYS_ALLOWED_VALUES`] if that is more. Reading a value takes far more memory than its text.
+const BYTES_A_VALUE: usize = 64;
+const ALWAYS_ALLOWED_VALUES: usize = 100_000;
+
+/// A body may have one message for this many of the values that it may have.
+const VALUES_A_MESSAGE: usize = 10;
+
+/// A limit that a request has passed. The layer refuses such a request.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OverLimit {
+    #[error("the request's body passes the limit of {0} bytes, as it came or unpacked")]
+    Bytes(usize),
+    #[error("the request's body has more than the limit of {0} JSON values")]
+    Values(usize),
+    #[error("the request has more than the limit of {0} messages")]
+    Messages(usize),
+    #[error("the request's body did not arrive in time")]
+    Time,
+    #[error("the request's body broke off")]
+    BrokeOff,
+    #[error(transparent)]
+    Memory(#[from] Busy),
+}
+
+impl OverLimit {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::Bytes(_) | Self::Values(_) | Self::Messages(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Time => StatusCode::REQUEST_TIMEOUT,
+            Self::BrokeOff => StatusCode::BAD_REQUEST,
+            Self::Memory(_) => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+}
+
+/// All of `body`, if it has at most `limit` bytes and `reservation` can grow to hold them.
+pub(crate) async fn receive(
+    mut body: Body,
+    limit: usize,
+    reservation: &mut Reservation,
+) -> Result<Bytes, OverLimit> {
+    let received = timeout(UPLOAD_TIMEOUT, read(&mut body, limit, reservation)).await;
+    let received = received.unwrap_or(Err(OverLimit::Time));
+    if let Err(OverLimit::Bytes(_) | OverLimit::Memory(_)) = received {
+        let discard = async move { while body.frame().await.is_some_and(|frame| frame.is_ok()) {} };
+        tokio::spawn(timeout(DISCARD_TIMEOUT, discard));
+    }
+    received
+}
+
+async fn read(
+    body: &mut Body,
+    limit: usize,
+    reservation: &mut Reservation,
+) -> Result<Bytes, OverLimit> {
+    if body.size_hint().lower() > limit as u64 {
+        return Err(OverLimit::Bytes(limit));
+    }
+    let mut whole = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|error| match error.downcast_ref().map(io::Error::kind) {
+            Some(io::ErrorKind::TimedOut) => OverLimit::Time,
+            _ => OverLimit::BrokeOff,
+        })?;
+        let Ok(bytes) = frame.into_data() else { continue };
+        if whole.len() + bytes.len() > limit {
+            return Err(OverLimit::Bytes(limit));
+        }
+        reservation.grow_to(whole.len() + bytes.len())?;
+        whole.extend_from_slice(&bytes);
+    }
+    whole.shrink_to_fit();
+    Ok(whole.into())
+}
+
+impl Proxy {
+    /// `body` without its compression, if it is within the limits. What it grows by is added to
+    /// `reservation`.
+    pub(crate) fn unpack(
+        &self,
+        body: Bytes,
+        encoding: Encoding,
+        reservation: &mut Reservation,
+    ) -> Result<Bytes, Failure> {
+        let limit = self.settings.max_body;
+        let admit = |unpacked: usize| match unpacked <= limit {
+            true => {
+                reservation.grow_to(unpacked.saturating_sub(body.len())).map_err(OverLimit::from)
+            }
+            false => Err(OverLimit::Bytes(limit)),
+        };
+        let plain = match encoding {
+            Encoding::Identity => body,
+            packed => packed.decode_while(&body, admit)?.into(),
+        };
+        match has_more_values(&plain, self.most_values()) {
+            true => Err(OverLimit::Values(self.most_values()).into()),
+            false => Ok(plain),
+        }
+    }
+
+    /// Refuses a history of too many `messages`. Each takes time and memory, however short it is.
+    pub(crate) fn check_length(&self, messages: usize) -> Result<(), OverLimit> {
+        let limit = self.most_values() / VALUES_A_MESSAGE;
+        if messages > limit { Err(OverLimit::Messages(limit)) } else { Ok(()) }
+    }
+
+    fn most_values(&self) -> usize {
+        (self.settings.max_body / BYTES_A_VALUE).max(ALWAYS_ALLOWED_VALUES)
+    }
+}

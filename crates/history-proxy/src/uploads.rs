@@ -1,0 +1,65 @@
+//! Bounds the memory that the bodies of the requests under way take.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use crate::{Proxy, conversations::Scope, lock};
+
+/// The bytes that requests hold now, in all and by their credentials.
+#[derive(Default)]
+pub(crate) struct Uploads {
+    total: usize,
+    by_credentials: HashMap<Scope, usize>,
+}
+
+/// One request's share of the [`Uploads`]. Dropping it gives the share back.
+pub(crate) struct Reservation {
+    uploads: Arc<Mutex<Uploads>>,
+    credentials: Scope,
+    /// The most bytes for one set of credentials. All together may hold twice that.
+    limit: usize,
+    bytes: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the requests under way already hold all the memory that they may")]
+pub(crate) struct Busy;
+
+impl Proxy {
+    /// An empty reservation for a request with these `credentials`.
+    pub(crate) fn reserve(&self, credentials: Scope) -> Reservation {
+        let limit = self.settings.max_body.max(self.settings.memory / 2);
+        Reservation { uploads: Arc::clone(&self.uploads), credentials, limit, bytes: 0 }
+    }
+}
+
+impl Reservation {
+    /// Raises it to `bytes`. Only bytes that have arrived are reserved, or a client could take all
+    /// the room by announcing a length.
+    pub fn grow_to(&mut self, bytes: usize) -> Result<(), Busy> {
+        let (more, mut uploads) = (bytes.saturating_sub(self.bytes), lock(&self.uploads));
+        if more == 0 {
+            return Ok(());
+        }
+        let own = uploads.by_credentials.get(&self.credentials).map_or(more, |held| held + more);
+        if own > self.limit || uploads.total + more > self.limit.saturating_mul(2) {
+            return Err(Busy);
+        }
+        uploads.by_credentials.insert(self.credentials, own);
+        uploads.total += more;
+        self.bytes = bytes;
+        Ok(())
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let mut uploads = lock(&self.uploads);
+        uploads.total -= self.bytes;
+        if let Some(held) = uploads.by_credentials.remove(&self.credentials)
+            && held > self.bytes
+        {
+            uploads.by_credentials.insert(self.credentials, held - self.bytes);
+        }
+    }
+}
