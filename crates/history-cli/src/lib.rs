@@ -21,7 +21,7 @@ mod status;
 mod store;
 mod terminal;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -42,7 +42,7 @@ enum Command {
     Count(look::Args),
     /// Play conversations turn by turn: bill, cache hits, what was forgotten
     Replay(replay::Args),
-    /// Compact any client's requests on their way to the provider; --auto unless --max is given
+    /// Compact any client's requests on their way to the provider, by default with --auto
     Proxy(proxy::serve::Args),
     /// Run a program behind such a proxy, and tell what was saved
     Run(proxy::run::Args),
@@ -55,11 +55,10 @@ enum Command {
 const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed, or `check` found faults; 2 wrong usage; 3 written, but over --max. `run` gives its program's.";
 
 /// Runs the command with the process's arguments. `name` is what it calls itself.
-#[tokio::main(flavor = "current_thread")]
-pub async fn start(name: &'static str) -> ExitCode {
+pub fn start(name: &'static str) -> ExitCode {
     let command = Command::from_arg_matches(&Command::command().name(name).get_matches());
     let command = command.unwrap_or_else(|error| error.exit());
-    let status = run(command, name).await.unwrap_or_else(|error| {
+    let status = run_to_end(command, name).unwrap_or_else(|error| {
         if output::is_closed_pipe(&error) {
             return Status::Done;
         }
@@ -67,6 +66,14 @@ pub async fn start(name: &'static str) -> ExitCode {
         if error.is::<Usage>() { Status::Usage } else { Status::Failed }
     });
     status.into()
+}
+
+fn run_to_end(command: Command, name: &'static str) -> Result<Status> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let status = runtime.block_on(run(command, name));
+    // Nobody awaits the work that is left, and a write to a locked store would wait for a minute.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    status
 }
 
 async fn run(command: Command, name: &'static str) -> Result<Status> {

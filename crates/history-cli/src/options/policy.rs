@@ -13,9 +13,12 @@ use crate::{numbers::tokens, status::usage, terminal};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Policy")]
 pub struct PolicyOptions {
-    /// The best policy that needs no model; other options override its parts
+    /// The best policy that needs no model; other options override its parts [default for proxy and run]
     #[arg(long)]
     auto: bool,
+    /// Only drop the oldest messages, with nothing in their place [default for the other commands]
+    #[arg(long, conflicts_with = "auto")]
+    no_auto: bool,
     /// Compact above this many tokens; alone it is a single limit [default: 20k; with --auto, the model's limit]
     #[arg(long, value_name = "N", value_parser = tokens)]
     max: Option<u64>,
@@ -77,7 +80,8 @@ impl PolicyOptions {
     /// `options` with these flags filled in and checked.
     pub fn options(&self, mut options: Options) -> Result<Options> {
         self.fill_rules(&mut options);
-        options.auto |= self.auto;
+        options.auto = (options.auto || self.auto) && !self.no_auto;
+        options.no_auto = self.no_auto;
         options.target = self.target;
         options.max_bytes = self.max_bytes;
         options.max_result = self.max_result;
@@ -90,10 +94,6 @@ impl PolicyOptions {
         // Wrong usage is told before a file that cannot be read.
         build(&options)?;
         prompt_was_read.map(|()| options)
-    }
-
-    pub fn has_max(&self) -> bool {
-        self.max.is_some()
     }
 
     /// The same rules as a window that slides at `max`, to compare with.

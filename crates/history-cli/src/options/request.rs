@@ -36,6 +36,9 @@ impl RequestOptions {
 
     pub fn apply(&self, mut document: Document) -> Result<Document> {
         if let Some(request) = self.read()? {
+            if let (None, Ok(Some(format))) = (self.format, document.claim()) {
+                request.check_model(format)?;
+            }
             document.set_request(request);
         }
         Ok(document)

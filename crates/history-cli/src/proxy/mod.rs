@@ -5,6 +5,8 @@ pub mod serve;
 mod signals;
 mod variables;
 
+use std::time::Duration;
+
 use anyhow::Result;
 use history_proxy::{Proxy, Totals, Upstream};
 
@@ -23,7 +25,10 @@ struct ProxyOptions {
     /// A SQLite file or a Postgres URL, through which replicas share summaries and usage
     #[arg(long, value_name = "STORE", conflicts_with = "observe")]
     store: Option<Source>,
-    /// Refuse a request to a model that has more bytes than this [default: 64m]
+    /// Delete a record from the store this many hours after its last use [default: 168]
+    #[arg(long, value_name = "HOURS", requires = "store", value_parser = clap::value_parser!(u32).range(1..))]
+    store_hours: Option<u32>,
+    /// Refuse a request to a model that has or unpacks to more bytes than this [default: 64m]
     #[arg(long, value_name = "N", value_parser = bytes)]
     max_body: Option<usize>,
     /// Keep about this many bytes of conversations at hand [default: 512m]
@@ -38,14 +43,18 @@ struct ProxyOptions {
 impl ProxyOptions {
     async fn proxy(&self) -> Result<Proxy> {
         let mut options = self.model.options();
-        // The other commands' default budget would cut most of a live agent's history.
-        options.auto = !self.policy.has_max();
+        options.auto = true;
         let options = self.policy.options(options)?;
-        self.policy.hint_if_sliding();
+        if !options.auto {
+            self.policy.hint_if_sliding();
+        }
 
         let mut proxy = Proxy::from_options(&options)?;
         proxy = self.max_body.into_iter().fold(proxy, Proxy::with_max_body);
         proxy = self.memory.into_iter().fold(proxy, Proxy::with_memory);
+        if let Some(hours) = self.store_hours {
+            proxy = proxy.with_record_lifetime(Duration::from_hours(hours.into()));
+        }
         Ok(match &self.store {
             Some(store) => proxy.with_store(connect(store, true).await?),
             None if self.observe => proxy.observe_only(),

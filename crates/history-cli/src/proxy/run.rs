@@ -9,14 +9,16 @@ use tokio::{net::TcpListener, process::Command};
 
 use super::signals::{Signals, exit_code};
 use super::{ProxyOptions, upstream, variables};
-use crate::{options::SUMMARY_KEY, status::Status, terminal::say};
+use crate::status::{Status, usage};
+use crate::{options::SUMMARY_KEY, terminal::say};
 
 /// The most different warnings that are kept for the end.
 const MOST_WARNINGS: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Set only this base-URL variable, usual or not; may be repeated [default: the usual ones]
+    /// The base-URL variable to set; may be repeated [default: those of the upstream's provider, or
+    /// those that already name the upstream]
     #[arg(long, value_name = "NAME", value_parser = variables::name)]
     variable: Vec<String>,
     /// The program and its arguments
@@ -29,9 +31,16 @@ pub struct Args {
 pub async fn run(Args { variable, program, options }: Args) -> Result<Status> {
     // Clients differ in whether they add the version themselves, so each variable has to say.
     let base = options.upstream.trim_end_matches('/');
-    let root = ["/v1", "/v1beta"].iter().find_map(|version| base.strip_suffix(version));
-    let root = root.unwrap_or(base);
+    let root = variables::without_version(base);
     let upstream = upstream(root)?;
+    let names = if variable.is_empty() { variables::meant_for(&upstream, root) } else { variable };
+    if names.is_empty() {
+        return Err(usage(format!(
+            "which client's key may go to {}? Name its variable, as in --variable OPENAI_BASE_URL, \
+             ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL",
+            upstream.host()
+        )));
+    }
 
     // The terminal is the program's, so warnings wait until it has ended.
     let warnings = Arc::new(Mutex::new(BTreeSet::<String>::new()));
@@ -48,10 +57,7 @@ pub async fn run(Args { variable, program, options }: Args) -> Result<Status> {
     let mut command = Command::new(&program[0]);
     command.args(&program[1..]).env_remove(SUMMARY_KEY);
     command.envs(variables::no_proxy());
-    if variable.is_empty() {
-        command.envs(variables::usual(&upstream, &url));
-    }
-    for name in variable {
+    for name in names {
         // One that is not usual stands for the upstream's URL as it was given.
         let own = || format!("{url}{}", &base[root.len()..]);
         command.env(&name, variables::value(&name, &upstream, &url).unwrap_or_else(own));
@@ -68,6 +74,9 @@ pub async fn run(Args { variable, program, options }: Args) -> Result<Status> {
             }));
         }
     };
+
+    // Only now, so that under `nohup` the program inherits that SIGHUP is ignored.
+    signals.catch_those_for_the_program()?;
 
     tokio::spawn(ProxyServer::new(proxy.clone(), upstream).serve(listener, pending()));
     let ended = loop {

@@ -4,6 +4,7 @@ pub use platform::{Signals, exit_code};
 
 #[cfg(unix)]
 mod platform {
+    use std::{future::poll_fn, task::Poll};
     use std::{io, os::unix::process::ExitStatusExt, process::ExitStatus};
 
     use nix::sys::signal::{self, Signal::*};
@@ -12,33 +13,52 @@ mod platform {
     use tokio::signal::unix::{self, SignalKind};
 
     /// While these are caught, none of them ends the process.
-    pub struct Signals([unix::Signal; 3]);
+    pub struct Signals(Vec<(signal::Signal, unix::Signal)>);
 
     pub struct Signal(signal::Signal);
 
     impl Signals {
+        /// Catches the signals that ask a process to stop.
         pub fn catch() -> io::Result<Self> {
-            let catch = |kind| unix::signal(SignalKind::from_raw(kind as i32));
-            Ok(Self([catch(SIGINT)?, catch(SIGQUIT)?, catch(SIGTERM)?]))
+            let mut signals = Self(Vec::new());
+            signals.add([SIGINT, SIGQUIT, SIGTERM])?;
+            Ok(signals)
+        }
+
+        /// Also catches those that a program may survive. It would then be left with no proxy.
+        pub fn catch_those_for_the_program(&mut self) -> io::Result<()> {
+            self.add([SIGHUP, SIGUSR1, SIGUSR2])
+        }
+
+        fn add(&mut self, kinds: [signal::Signal; 3]) -> io::Result<()> {
+            for kind in kinds {
+                self.0.push((kind, unix::signal(SignalKind::from_raw(kind as i32))?));
+            }
+            Ok(())
         }
 
         pub async fn next(&mut self) -> Signal {
-            let [interrupt, quit, terminate] = &mut self.0;
-            Signal(tokio::select! {
-                _ = interrupt.recv() => SIGINT,
-                _ = quit.recv() => SIGQUIT,
-                _ = terminate.recv() => SIGTERM,
+            poll_fn(|context| {
+                for (kind, caught) in &mut self.0 {
+                    if caught.poll_recv(context).is_ready() {
+                        return Poll::Ready(Signal(*kind));
+                    }
+                }
+                Poll::Pending
             })
+            .await
         }
     }
 
     impl Signal {
-        /// The terminal has already sent the others to the program too, and many agents take a
-        /// second Ctrl-C as the order to quit.
+        /// The terminal has already sent SIGINT and SIGQUIT to the program too, and many agents
+        /// take a second Ctrl-C as the order to quit. So those two are not passed on.
         pub fn pass_on(self, child: &Child) {
-            if let (SIGTERM, Some(Ok(id))) = (self.0, child.id().map(i32::try_from)) {
+            if !matches!(self.0, SIGINT | SIGQUIT)
+                && let Some(Ok(id)) = child.id().map(i32::try_from)
+            {
                 // It may have ended just now.
-                signal::kill(Pid::from_raw(id), SIGTERM).ok();
+                signal::kill(Pid::from_raw(id), self.0).ok();
             }
         }
     }
@@ -63,6 +83,11 @@ mod platform {
     impl Signals {
         pub fn catch() -> io::Result<Self> {
             windows::ctrl_c().map(Self)
+        }
+
+        /// Windows has no such signals.
+        pub fn catch_those_for_the_program(&mut self) -> io::Result<()> {
+            Ok(())
         }
 
         pub async fn next(&mut self) -> Signal {

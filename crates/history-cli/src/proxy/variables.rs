@@ -5,12 +5,27 @@ use std::env;
 use history_format::BaseUrlVariable;
 use history_proxy::Upstream;
 
-/// The usual variables, with their values for a proxy at `url`.
+/// The usual variables of the clients that are meant for `upstream`: those of the provider that it
+/// is, or else those that already hold its `root_url` in our own environment.
+///
+/// No other variable is guessed at. Its client would send another provider's key to this upstream.
+pub fn meant_for(upstream: &Upstream, root_url: &str) -> Vec<String> {
+    let names_upstream = |name| env::var(name).is_ok_and(|url| without_version(&url) == root_url);
+    let is_meant = |it: &&BaseUrlVariable| it.host == upstream.host() || names_upstream(it.name);
+    BaseUrlVariable::ALL.iter().filter(is_meant).map(|variable| variable.name.into()).collect()
+}
+
+/// The variables that a person may choose from, with their values for a proxy at `url`.
 pub fn usual(upstream: &Upstream, url: &str) -> Vec<(&'static str, String)> {
-    // A program that also uses another provider must not send that one's key to this one.
     let is_known = BaseUrlVariable::ALL.iter().any(|it| it.host == upstream.host());
     let usual = BaseUrlVariable::ALL.iter().filter(|it| !is_known || it.host == upstream.host());
     usual.filter_map(|it| Some((it.name, value(it.name, upstream, url)?))).collect()
+}
+
+/// A base URL without a final slash or version. Clients differ in whether they add the version.
+pub fn without_version(url: &str) -> &str {
+    let url = url.trim_end_matches('/');
+    ["/v1", "/v1beta"].iter().find_map(|version| url.strip_suffix(version)).unwrap_or(url)
 }
 
 /// That of the variable `name`, if it is a usual one.

@@ -25,19 +25,28 @@ pub struct Args {
 
 pub async fn run(Args { at, key, format }: Args) -> Result<()> {
     // Read first, so that bad input creates no store, and an error can give its line.
-    let read = || -> Result<Document> {
-        let document = match Contents::parse(read_stdin()?, format, Expect::One)? {
+    let read = || -> Result<(Document, bool)> {
+        let contents = Contents::parse(read_stdin()?, format, Expect::One)?;
+        let is_log = matches!(contents, Contents::Log(_));
+        let document = match contents {
             Contents::Documents(mut documents) => documents.pop().unwrap_or_default(),
             Contents::Log(log) => pick(&log, at.conversation.as_deref())?,
         };
         validate(&document, format)?;
-        Ok(document)
+        Ok((document, is_log))
     };
-    let document = read().with_context(|| Source::Stdin.to_string())?;
+    let (document, is_log) = read().with_context(|| Source::Stdin.to_string())?;
     let (store, name) = (connect(&at.store, true).await?, at.conversation.as_deref());
     let compactor = Compactor::default().maybe(format, Compactor::with_format);
     let chat = Conversation::open(store, name.unwrap_or(DEFAULT), compactor).await?;
-    let appended = chat.push_all(document.messages(), key.as_deref()).await?;
+    // A log's messages have no ids that would tell a repeat, and a key tells only an exact one.
+    let stored = match is_log && key.is_none() {
+        true => ids_of_stored_start(&chat, &document).await?,
+        false => Vec::new(),
+    };
+    let mut appended =
+        chat.push_all(document.messages().skip(stored.len()), key.as_deref()).await?;
+    appended.ids.splice(..0, stored);
 
     print(String::from_iter(appended.ids.iter().map(|id| printable(id) + "\n")))?;
     if *document.request() != Request::default() {
@@ -51,6 +60,14 @@ pub async fn run(Args { at, key, format }: Args) -> Result<()> {
     };
     say(format_args!("added {}{known}", plural(appended.added, "message")));
     Ok(())
+}
+
+/// The ids of the stored messages, if the conversation is an earlier state of `log` or starts with
+/// all of it. Otherwise there are none, and the log is another conversation's.
+async fn ids_of_stored_start(chat: &Conversation, log: &Document) -> Result<Vec<String>> {
+    let stored = chat.store().read(chat.name(), 1..=log.len() as u64).await?;
+    let is_same = stored.iter().zip(log.messages()).all(|(stored, json)| stored.json == json);
+    Ok(stored.into_iter().filter(|_| is_same).map(|stored| stored.id).collect())
 }
 
 /// Among several conversations, the `name` in the store also says which one to take.

@@ -12,7 +12,8 @@ use crate::{maybe::Maybe, output::print, read::read_stdin, source::Source};
 pub struct Args {
     #[command(flatten)]
     at: Place,
-    /// Refuse the reply unless this is still the last message; it is then safe to repeat
+    /// The message that the reply answers, which must still be the last [default: the last that
+    /// `context` saw]
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     after: Option<String>,
     /// chat, responses, anthropic, gemini or converse [default: detected]
@@ -33,10 +34,7 @@ pub async fn run(Args { at, after, format, refusals }: Args) -> Result<()> {
 
     print(inert(&serde_json::to_string_pretty(&replied)?) + "\n")?;
     if !replied.has_context && after.is_none() {
-        say(
-            "warning: the last `context` was not of just these messages, so no usage was recorded \
-             and the reply may be outdated; --after refuses one that is",
-        );
+        say("note: `context` has made no prompt of this conversation, so no usage was recorded");
     }
     if replied.stop == Stop::Length {
         say("warning: the reply hit its length limit; any unfinished call was left out");

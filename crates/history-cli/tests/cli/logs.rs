@@ -128,3 +128,13 @@ fn an_archive_must_be_unpacked() {
         }
     }
 }
+
+#[test]
+fn a_log_that_is_added_again_as_it_grows_is_stored_once() {
+    let (folder, start) = (Folder::new(), String::from_iter(CODEX.split_inclusive('\n').take(8)));
+    let early = folder.pipe("add a.db", start).out;
+    let all = folder.pipe("add a.db", CODEX).out;
+    assert!(!early.is_empty() && all.starts_with(&early) && all != early, "{early} {all}");
+    assert_eq!(folder.pipe("add a.db", CODEX).out, all);
+    assert_eq!(folder.run("fetch a.db").json(), folder.pipe("fetch -", CODEX).json());
+}

@@ -13,6 +13,8 @@ use tokio::sync::Notify;
 use crate::common::{Folder, Ran, SAMPLE};
 use crate::serve;
 
+const OPENAI: &str = "--variable OPENAI_BASE_URL";
+
 const REPLY: &str =
     r#"{"choices":[{"message":{"role":"assistant","content":"Noted."},"finish_reason":"stop"}]}"#;
 
@@ -102,13 +104,17 @@ fn sigterm_lets_a_request_finish_and_tells_the_saving() {
 }
 
 #[test]
-fn an_option_that_is_no_budget_leaves_auto_on() {
+fn auto_is_on_unless_it_is_turned_off() {
     let (folder, (url, requests, _release)) = (Folder::new(), holding_provider());
-    let proxy = Started::new(&folder, &format!("proxy --upstream {url} --listen 0 --reserve 1k"));
-    let _asked = proxy.ask();
-    let auto = folder.run("compact sample.json --auto --stable").out;
-    assert_ne!(auto, folder.run("compact sample.json --stable").out);
-    assert_eq!(requests.recv().unwrap().trim_end(), auto.trim_end());
+    for (options, same_as) in [("--max 2k", "--max 2k --auto"), ("--max 2k --no-auto", "--max 2k")]
+    {
+        let proxy = Started::new(&folder, &format!("proxy --upstream {url} --listen 0 {options}"));
+        let _asked = proxy.ask();
+        let sent = requests.recv().unwrap();
+        let expected = folder.run(&format!("compact sample.json --stable {same_as}")).out;
+        assert_eq!(sent.trim_end(), expected.trim_end());
+        assert_eq!(sent.contains("<earlier_messages>"), !options.contains("--no-auto"));
+    }
 }
 
 #[test]
@@ -127,7 +133,8 @@ fn a_second_signal_stops_it_at_once() {
 fn run_gives_the_program_its_variables_and_the_terminal_and_returns_its_status() {
     let url = serve(Router::new());
     let script = "echo $OPENAI_BASE_URL $ANTHROPIC_BASE_URL $HISTORY_SUMMARY_KEY; /bin/cat; exit 7";
-    let ran = run_script(&format!("--upstream {url}/v1"), script);
+    let ran =
+        run_script(&format!("--upstream {url}/v1 {OPENAI} --variable ANTHROPIC_BASE_URL"), script);
     let ours = ran.err.split(" at ").nth(1).unwrap().split("/_history").next().unwrap();
     assert!(ours.starts_with("http://127.0.0.1:") && ours != url, "{}", ran.err);
     assert_eq!((ran.status, ran.out), (7, format!("{ours}/v1 {ours}\ntyped")));
@@ -139,8 +146,46 @@ fn run_gives_the_program_its_variables_and_the_terminal_and_returns_its_status()
 }
 
 #[test]
+fn run_points_no_client_at_an_upstream_that_was_not_meant_for_it() {
+    let (folder, url) = (Folder::new(), serve(Router::new()));
+    let run = |name: &str, value: &str| {
+        let mut command = folder.command(&format!("run --upstream {url} -- /usr/bin/env"));
+        Ran::of(command.env_clear().env(name, value), "")
+    };
+    run("OPENAI_BASE_URL", "http://127.0.0.1:1/v1").fails(2, &["--variable"]);
+
+    let ran = run("OPENAI_BASE_URL", &format!("{url}/v1/"));
+    let set = Vec::from_iter(ran.out.lines().filter(|line| line.contains("http://")));
+    assert!(
+        matches!(set[..], [only] if only.starts_with("OPENAI_BASE_URL=") && !only.contains(&url))
+    );
+}
+
+#[test]
+fn a_program_that_survives_a_signal_keeps_its_proxy() {
+    let (url, requests, _release) = holding_provider();
+    // Its input stays open, and `read` returns after each signal.
+    let script = "trap 'echo caught >&2' HUP USR1; echo started >&2; until read -r _; do :; done";
+    let folder = Folder::new().with("agent.sh", script);
+    let mut run =
+        Started::new(&folder, &format!("run --upstream {url} {OPENAI} -- /bin/sh agent.sh"));
+    run.until("started");
+    for signal in [Signal::SIGHUP, Signal::SIGUSR1] {
+        let _asked = run.ask();
+        requests.recv().unwrap();
+        run.signal(signal);
+        run.until("caught");
+    }
+    let _asked = run.ask();
+    requests.recv().unwrap();
+    run.child.stdin.as_mut().unwrap().write_all(b"end\n").unwrap();
+    assert_eq!(run.status(), 0);
+}
+
+#[test]
 fn run_ends_as_a_shell_would() {
-    let (folder, upstream) = (Folder::new(), format!("--upstream {}", serve(Router::new())));
+    let (folder, upstream) =
+        (Folder::new(), format!("--upstream {} {OPENAI}", serve(Router::new())));
     folder.run(&format!("run {upstream} -- ./absent")).fails(127, &["cannot start ./absent"]);
     folder.run(&format!("run {upstream} -- ./sample.json")).fails(126, &["cannot start"]);
 

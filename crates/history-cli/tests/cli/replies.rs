@@ -46,18 +46,40 @@ fn a_streamed_reply_is_stored_with_its_usage_and_its_calls_are_awaited() {
 }
 
 #[test]
-fn an_outdated_reply_is_refused_with_after_and_warned_of_without() {
-    let (folder, body) = (Folder::new(), stream("{}", "tool_calls"));
-    folder.pipe("add a.db", USER);
-    folder.run("context a.db");
-    folder.pipe("add a.db", r#"{"role":"user","content":"Stop, do not refund."}"#);
-    assert_eq!(refusal(&folder, "reply a.db --after h1", &body)["error"], "outdated");
-    assert_eq!(folder.run("list a.db").out, "default\t2\n");
-    assert!(folder.pipe("reply a.db", &body).err.contains("may be outdated"));
-    assert_eq!(
-        refusal(&folder, "reply a.db --after h2", &stream("{ }", "stop"))["error"],
-        "outdated"
-    );
+fn an_outdated_reply_is_refused_with_or_without_after() {
+    let stop = r#"{"role":"user","content":"Stop, do not refund."}"#;
+    for meanwhile in [
+        &["add a.db"][..],
+        &["redact a.db h1"],
+        &["undo a.db --before h1", "add a.db"],
+        &["add a.db", "redact a.db h2"],
+    ] {
+        let (folder, body) = (Folder::new(), stream("{}", "tool_calls"));
+        folder.pipe("add a.db", USER);
+        folder.run("context a.db");
+        meanwhile.iter().for_each(|command| assert_eq!(folder.pipe(command, stop).status, 0));
+        let before = folder.run("list a.db").out;
+        for command in ["reply a.db", "reply a.db --after h1"] {
+            assert_eq!(refusal(&folder, command, &body)["error"], "outdated", "{meanwhile:?}");
+        }
+        assert_eq!(folder.run("list a.db").out, before);
+
+        folder.run("context a.db");
+        let replied = folder.pipe("reply a.db", &body).json();
+        assert_eq!(folder.pipe("reply a.db", &body).json(), replied, "a repeat stores nothing");
+        assert_eq!(refusal(&folder, "reply a.db", &stream("{ }", "stop"))["error"], "outdated");
+    }
+}
+
+#[test]
+fn a_request_for_another_providers_model_is_refused() {
+    let folder = Folder::new().with("claude.json", r#"{"model":"claude-opus-4-8"}"#);
+    folder.pipe("add a.db", SAMPLE);
+    for command in ["context a.db", "compact a.db", "compact sample.json"] {
+        let command = format!("{command} --request claude.json");
+        folder.run(&command).fails(1, &["takes the anthropic format"]);
+        assert_eq!(folder.run(&format!("{command} --format chat")).status, 0);
+    }
 }
 
 #[test]

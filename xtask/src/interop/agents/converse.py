@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from guide import Recipe, recipe
+from guide import VARIABLES_BY_HOST, Recipe, recipe
 from harnesses import HARNESSES, Harness
 from scripted_model import ScriptedModel
 
@@ -52,6 +52,8 @@ def guide_budget(guide: Recipe) -> int:
 def adapt(command: str, model: ScriptedModel, budget: int | None) -> str:
     """The guide's command, with our provider in place of the real one."""
     upstream = f"--upstream {model.url}" + (" --observe" if model.observing else "")
+    for host in re.findall(r"history-cli run --upstream https://(\S+)", command):
+        upstream += "".join(f" --variable {name}" for name in VARIABLES_BY_HOST[host])
     command = re.sub(r"--upstream \S+", upstream, command)
     return re.sub(r"--max \S+", f"--max {budget}", command) if budget else command
 

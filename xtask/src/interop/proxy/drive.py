@@ -12,13 +12,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from guide import recipe
+from guide import VARIABLES_BY_HOST, recipe
 from upstream import DONE, TASK, Upstream
 
 HERE = Path(__file__).parent
 CLI, NODE, MODULES, BROWSER = sys.argv[1:5]
 APIS = ["chat", "responses", "anthropic", "gemini"]
 STEPS = 30
+# The scripted provider stands in for all three, so each client's variable has to be named.
+VARIABLES = [f"--variable={name}" for names in VARIABLES_BY_HOST.values() for name in names]
 
 
 def run(
@@ -31,7 +33,18 @@ def run(
         for module in HERE.glob("*.mjs"):
             shutil.copy(module, home)
         done = subprocess.run(
-            [CLI, "run", "--upstream", upstream.url, *options, "--", "sh", "-ec", script],
+            [
+                CLI,
+                "run",
+                "--upstream",
+                upstream.url,
+                *VARIABLES,
+                *options,
+                "--",
+                "sh",
+                "-ec",
+                script,
+            ],
             env=os.environ | {"HOME": home, "TASK": TASK} | (env or {}),
             cwd=home,
             stdin=subprocess.DEVNULL,

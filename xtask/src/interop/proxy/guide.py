@@ -6,6 +6,13 @@ from pathlib import Path
 
 GUIDE = Path(__file__).parents[4] / "docs/guides/coding-agent.md"
 
+# What `history-cli run` sets for each provider. For a scripted one it has to be told.
+VARIABLES_BY_HOST = {
+    "api.openai.com": ["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+    "api.anthropic.com": ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"],
+    "generativelanguage.googleapis.com": ["GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE"],
+}
+
 
 @dataclass
 class Recipe:

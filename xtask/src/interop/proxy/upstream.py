@@ -50,6 +50,10 @@ class Upstream(Provider):
         rest = [body.get(name) for name in ["tools", "system", "instructions", "systemInstruction"]]
         for it in objects(messages):
             it.pop("cache_control", None)
+            # LiteLLM makes a result's string a text block for as long as it holds the marker.
+            match it:
+                case {"type": "tool_result", "content": [{"type": "text", "text": text}]}:
+                    it["content"] = text
         prompt = json.dumps([rest, messages], separators=(",", ":"))[:-2]
         tokens = len(prompt) // 4
         if fault := unpaired(messages) or (TASK not in prompt and "the task is gone"):
