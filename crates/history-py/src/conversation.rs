@@ -1,13 +1,14 @@
-//! A stored conversation. All its state is in the store, so each call opens it anew.
+//! A stored conversation, which each process opens on its first call.
 
 use std::sync::Arc;
 
 use history_agent::format::{Overflow, Reply, refuses_thinking};
 use history_agent::{Found, Recall, Request};
 use pyo3::prelude::*;
+use tokio::sync::OnceCell;
 
 use crate::compactor::{Compactor, warnings};
-use crate::{failure::Failure, job::Job, store::Store};
+use crate::{failure::Failure, job::Job, process::PerProcess, store::Store};
 
 /// A conversation in a store.
 #[pyclass(frozen, module = "history_agent._native")]
@@ -15,21 +16,27 @@ pub struct Conversation {
     store: Py<Store>,
     name: String,
     compactor: Py<Compactor>,
+    /// It is kept open, since only an open conversation notices that it has been deleted.
+    opened: PerProcess<Arc<OnceCell<Opened>>>,
 }
+
+type Opened = Arc<history_agent::Conversation>;
 
 impl Conversation {
     fn start<T, F>(
         &self,
         py: Python<'_>,
-        work: impl FnOnce(history_agent::Conversation) -> F + Send + 'static,
+        work: impl FnOnce(Opened) -> F + Send + 'static,
     ) -> Result<Job, Failure>
     where
         T: for<'py> IntoPyObject<'py> + Send + 'static,
         F: Future<Output = Result<T, Failure>> + Send,
     {
         let (store, compactor) = (self.store.get().handle(py)?, self.compactor.get().built(py)?);
-        let opening = history_agent::Conversation::open(store, self.name.clone(), compactor);
-        Job::start(py, async move { work(opening.await?).await })
+        let (opened, name) = (self.opened.get(py, |_| Ok(Arc::default()))?, self.name.clone());
+        let open =
+            async || history_agent::Conversation::open(store, name, compactor).await.map(Arc::new);
+        Job::start(py, async move { work(Arc::clone(opened.get_or_try_init(open).await?)).await })
     }
 }
 
@@ -38,7 +45,7 @@ impl Conversation {
     #[new]
     fn new(store: Py<Store>, name: String, compactor: Py<Compactor>) -> Result<Self, Failure> {
         history_agent::store::check_conversation(&name)?;
-        Ok(Self { store, name, compactor })
+        Ok(Self { store, name, compactor, opened: PerProcess::new() })
     }
 
     fn push_all(

@@ -57,6 +57,7 @@ impl From<Error> for Failure {
             }
             Error::ThinkingRefused { .. } => ("ThinkingRefusedError", json!({"said": text})),
             Error::Outdated { .. } => ("OutdatedError", json!({})),
+            Error::Deleted { .. } => ("DeletedError", json!({})),
             Error::UnknownMessage { id, .. } => ("UnknownMessageError", json!({"id": id})),
             Error::NewerCheckpoint { .. } | Error::DamagedCheckpoint { .. } => {
                 ("CheckpointError", json!({}))

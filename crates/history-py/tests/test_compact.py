@@ -37,12 +37,12 @@ def test_what_stays_is_the_callers_own_and_the_argument_is_unchanged():
 
 def test_a_list_gives_a_list_and_a_copy_is_plain():
     messages = run(30)["messages"]
-    prompt = ha.compact(tuple(messages), max=500, model="gpt-5")
+    prompt = ha.compact(tuple(messages), max=500, model="gpt-5", auto=False)
     assert prompt[0] is messages[0] and prompt[-1] is messages[-1]
     assert len(prompt) == sum(it["fate"] == "kept" for it in prompt.report["messages"])
     assert type(pickle.loads(pickle.dumps(prompt))) is list
     assert type(copy.deepcopy(ha.compact(run(1)))) is dict
-    assert ha.compact([]) == []
+    assert ha.compact([], max=99) == []
 
 
 def test_a_string_for_input_stays_one():
@@ -77,7 +77,7 @@ def test_a_cache_marker_goes_into_a_new_field_and_not_the_callers():
 
 
 def test_half_a_surrogate_pair_is_repaired():
-    assert ha.compact([{"role": "user", "content": "a\ud83d"}])[0]["content"] == "a\ufffd"
+    assert ha.compact([{"role": "user", "content": "a\ud83d"}], max=99)[0]["content"] == "a\ufffd"
 
 
 def circular():
@@ -131,7 +131,7 @@ def test_the_typed_options_are_those_that_rust_has():
 
 
 def test_the_typed_results_have_the_keys_that_rust_writes():
-    report = ha.compact([HELLO, {"role": "tool", "content": "12"}]).report
+    report = ha.compact([HELLO, {"role": "tool", "content": "12"}], max=99).report
     pairs = [
         (ha.Report, report),
         (ha.Outcome, report["messages"][0]),

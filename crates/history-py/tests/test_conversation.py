@@ -157,3 +157,13 @@ def test_a_files_errors_name_it_and_a_tilde_is_the_home_folder(tmp_path, monkeyp
     with pytest.raises(ha.StoreError) as raised:
         ha.Store(f"{tmp_path}/postgres:/u:hunter2@db/agent").conversations()
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_push_does_not_revive_a_conversation_that_another_object_deleted(tmp_path):
+    chat, other = (ha.Conversation(tmp_path / "agent.db", "c1") for _ in range(2))
+    chat.push({"role": "user", "content": "Hello."})
+    assert other.delete()
+    with pytest.raises(ha.DeletedError):
+        chat.push({"role": "user", "content": "My locker code is ZQ-481."})
+    assert chat.store.conversations() == {}
+    assert other.push({"role": "user", "content": "Anew."}) == "h1"

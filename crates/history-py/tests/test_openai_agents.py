@@ -74,7 +74,7 @@ def test_the_session_gives_items_back_as_they_were_added():
     ]
 
     async def main():
-        session = DurableSession(":memory:", "c1")
+        session = DurableSession(":memory:", "c1", max=9_000)
         assert (await session.get_items(), await session.pop_item()) == ([], None)
         await session.add_items(items)
         assert await session.get_items() == items

@@ -91,7 +91,7 @@ def test_the_system_prompt_and_a_change_of_tools_outlast_their_requests():
     ]
     for n in range(1, 9):
         messages += step(n, 200)
-    parts = [part for message in sent(messages, max=1_200) for part in message.parts]
+    parts = [part for it in sent(messages, max=1_200, auto=False) for part in it.parts]
     assert parts[:3] == [system, change, messages[4].parts[0]]
     assert parts[-1] is messages[-1].parts[0] and len(parts) < 15
 

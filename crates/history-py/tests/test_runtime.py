@@ -1,6 +1,7 @@
 """Threads, cancellation, Ctrl-C, forks and the interpreter's exit."""
 
 import asyncio
+import json
 import os
 import signal
 import socket
@@ -90,6 +91,21 @@ def test_a_cancelled_call_cancels_its_summarizer_and_saves_nothing_of_that_compa
         assert "The second try." in (await session.afit(run(14))).report["summary"]
 
     asyncio.run(asyncio.wait_for(main(), 60))
+
+
+def test_a_cancelled_call_stops_computing():
+    async def main():
+        session, history = ha.Session(max=1_500), run(300)
+        task = asyncio.create_task(session.afit(history))
+        await asyncio.sleep(0)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        # This waits for the session, which the cancelled call holds for as long as it runs.
+        covered = json.loads(await session.acheckpoint())["covers"]["messages"]
+        assert covered < len(history["messages"])
+
+    asyncio.run(main())
 
 
 @pytest.mark.parametrize("call", ["session.fit(run(20))", "asyncio.run(session.afit(run(20)))"])

@@ -71,7 +71,7 @@ def test_usage_corrects_the_count_and_an_overflow_shortens_the_prompt():
 
 
 def test_a_loop_that_retries_on_overflow_ends():
-    session = ha.Session()
+    session = ha.Session(auto=False)
     with pytest.raises(ha.IrreducibleError) as raised:
         for _ in range(30):
             session.record_overflow(session.fit(run(3)), OVERFLOW)
@@ -130,3 +130,9 @@ def test_the_digest_stands_in_for_a_summarizer_that_fails(summarize, why):
     with pytest.warns(ha.HistoryWarning, match=why):
         prompt = ha.compact(run(20), max=2_000, summarize=summarize)
     assert prompt == ha.compact(run(20), max=2_000, summarize="digest")
+
+
+def test_auto_is_on_unless_it_is_turned_off():
+    for fit in [ha.compact, lambda body, **options: ha.Session(**options).fit(body)]:
+        assert "ZQ-481" in fit(run(30), max=2_000).report["summary"]
+        assert fit(run(30), max=2_000, auto=False).report["summary"] is None

@@ -1,6 +1,6 @@
 """Keeps an agent's message history within a token budget, as a request that its provider accepts.
 
-    session = history_agent.Session(max=32_000, auto=True)
+    session = history_agent.Session(max=32_000)
     client.chat.completions.create(**session.fit(body))
 
 `Session` is for an application that keeps its own history, `Conversation` keeps it in a database,
@@ -14,6 +14,7 @@ from ._errors import (
     AwaitingResultsError,
     CheckpointError,
     ContextOverflowError,
+    DeletedError,
     HistoryError,
     HistoryWarning,
     InputError,
@@ -46,6 +47,7 @@ __all__ = [
     "ContextOverflowError",
     "Conversation",
     "Counts",
+    "DeletedError",
     "Finding",
     "Fold",
     "Format",

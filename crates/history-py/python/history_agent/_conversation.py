@@ -44,7 +44,7 @@ class Store:
 class Conversation:
     """A durable conversation: push each message, and ask for the context before each reply.
 
-        chat = Conversation("agent.db", "c1", max=32_000, auto=True)
+        chat = Conversation("agent.db", "c1", max=32_000)
         chat.push({"role": "user", "content": "Where is order A-17?"})
         prompt = chat.context({"model": "gpt-5"})
         replied = chat.push_reply(prompt, client.chat.completions.create(**prompt))
@@ -75,7 +75,8 @@ class Conversation:
     def push_all(self, messages: Sequence[Any], key: str | None = None) -> list[str]:
         """Stores all of `messages` or none, and returns their ids. With a `key` it can be repeated.
 
-        Raises `InputError` if one is no message in the conversation's format.
+        Raises `InputError` if one is no message in the conversation's format, and `DeletedError`
+        if the conversation was deleted through another object since this one first used it.
         """
         return self._push_all(messages, key).wait()
 

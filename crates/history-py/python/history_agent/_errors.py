@@ -65,6 +65,10 @@ class OutdatedError(HistoryError):
     """The conversation changed while the model replied. Ask for the context again."""
 
 
+class DeletedError(HistoryError):
+    """The conversation was deleted through another object. Make a new one to begin it again."""
+
+
 class NoReplyError(HistoryError):
     """The provider's response holds no reply, or only a part of one. Nothing was stored."""
 

@@ -18,7 +18,7 @@ def compact(history: Sequence[Any], /, **options: Unpack[Options]) -> PromptList
 def compact(history: History, /, **options: Unpack[Options]) -> Prompt | PromptList:
     """Brings a request, or a list of messages, within the budget, and repairs it if it is broken.
 
-        body = compact(body, max=32_000, auto=True, stable=True)
+        body = compact(body, max=32_000, stable=True)
 
     `history` is not changed, and the messages that stay as they were are its own objects. To do
     this on every turn, use a `Session`.

@@ -47,9 +47,14 @@ class Options(ReadingOptions, total=False):
     """The options of a compaction, named after the flags of `history-cli`. `None` means unset."""
 
     auto: bool
-    """Use the best policy that needs no model. The other options override its parts."""
+    """The best policy that needs no model, and the default. Other options override its parts.
+
+    With `False`, old messages leave with nothing in their place, unless `summarize` is given.
+    """
+    no_auto: bool
+    """The same as `auto=False`, under the flag's name."""
     max: int | None
-    """Compact above this many tokens. The default is 20,000, or under `auto` the model's limit."""
+    """Compact above this many tokens. By default the model's limit; without `auto`, 20,000."""
     target: int | None
     """Compact down to this many tokens."""
     reserve: int | None
@@ -110,6 +115,7 @@ class Compactor:
 
     def __init__(self, options: Mapping[str, object]) -> None:
         given = {name: value for name, value in options.items() if value is not None}
+        given["no_auto"] = not given.setdefault("auto", not given.get("no_auto"))
         summarize = given.get("summarize")
         self.summarizer: Summarizer | None = summarize if callable(summarize) else None
         if self.summarizer is not None:

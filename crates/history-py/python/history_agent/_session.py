@@ -14,7 +14,7 @@ from ._prompt import Given, History, Prompt, PromptList, maker_of
 class Session:
     """Follows one conversation from turn to turn. Give it the whole history each time.
 
-        session = Session(max=32_000, auto=True)
+        session = Session(max=32_000)
         prompt = session.fit(body)
         session.record_usage(prompt, client.chat.completions.create(**prompt))
 

@@ -1,6 +1,6 @@
 """Keeps the requests of an `anthropic` client within a budget.
 
-    client = Anthropic(middleware=[HistoryMiddleware(max=32_000, auto=True)])
+    client = Anthropic(middleware=[HistoryMiddleware(max=32_000)])
 
 It covers Messages, streamed or not. It goes by the usage in each reply, and after an overflow it
 sends a shorter prompt. Other requests pass as they are.

@@ -1,6 +1,6 @@
 """Keeps the model calls of a LangChain agent within a budget.
 
-    agent = create_agent(model, tools, middleware=[HistoryMiddleware(max=32_000, auto=True)])
+    agent = create_agent(model, tools, middleware=[HistoryMiddleware(max=32_000)])
 
 It changes only what the model is sent, so the agent's state keeps the whole history. It goes by the
 usage in each reply, and after an overflow it sends a shorter prompt.

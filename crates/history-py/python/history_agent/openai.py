@@ -1,6 +1,6 @@
 """Keeps the requests of an `openai` client within a budget.
 
-    client = OpenAI(http_client=HttpClient(max=32_000, auto=True))
+    client = OpenAI(http_client=HttpClient(max=32_000))
 
 It covers Chat Completions and Responses, streamed or not. It goes by the usage in each reply, and
 after an overflow it sends a shorter prompt. Other requests pass as they are.

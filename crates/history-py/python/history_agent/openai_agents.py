@@ -1,9 +1,9 @@
 """Keeps the runs of the OpenAI Agents SDK within a budget, and their history in a database.
 
-config = RunConfig(call_model_input_filter=InputFilter(max=32_000, auto=True))
+config = RunConfig(call_model_input_filter=InputFilter(max=32_000))
 await Runner.run(agent, "Audit the depots.", run_config=config)
 
-session = DurableSession("agent.db", "c1", max=32_000, auto=True)
+session = DurableSession("agent.db", "c1", max=32_000)
 await Runner.run(agent, "Where is order A-17?", session=session)
 """
 

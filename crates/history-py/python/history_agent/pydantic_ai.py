@@ -1,6 +1,6 @@
 """Keeps the model requests of a pydantic-ai agent within a budget.
 
-    agent = Agent("openai:gpt-5", capabilities=[HistoryCapability(max=32_000, auto=True)])
+    agent = Agent("openai:gpt-5", capabilities=[HistoryCapability(max=32_000)])
 
 It changes only what the model is sent, so `all_messages()` keeps the whole history. It goes by the
 usage in each reply, and after an overflow it sends a shorter prompt.
