@@ -37,7 +37,8 @@ pub fn clients(scratch: &Path) -> Result<()> {
 pub fn real_model(scratch: &Path) -> Result<()> {
     let (mut proxy, python) = (isolated(&command()?, scratch), python()?);
     llama::serve(scratch, None, |port| {
-        proxy.args(["run", "--upstream", &format!("http://127.0.0.1:{port}"), "--"]);
+        proxy.args(["run", "--upstream", &format!("http://127.0.0.1:{port}")]);
+        proxy.args(["--variable", "OPENAI_BASE_URL", "--"]);
         run(proxy.arg(python).arg(script("long_chat.py")))
     })
 }
@@ -45,7 +46,7 @@ pub fn real_model(scratch: &Path) -> Result<()> {
 /// Many streams at once, with an upstream that fails in every way.
 #[cfg(target_os = "linux")]
 pub fn soak(scratch: &Path) -> Result<()> {
-    run(isolated(&python()?, scratch).arg(script("soak.py")).arg(command()?).arg("--unoptimized"))
+    run(isolated(&python()?, scratch).arg(script("soak.py")).arg(command()?))
 }
 
 pub fn python() -> Result<PathBuf> {

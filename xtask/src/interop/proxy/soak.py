@@ -2,9 +2,6 @@
 
 The argument is the path of the command. Each request says what the upstream is to do with it, so
 its client knows exactly what has to arrive. The memory is read from Linux's /proc.
-
-With `--unoptimized` after it, the memory may grow twice as much. Such a build has far more code to
-load and larger stacks, and is so slow that all requests are under way at once.
 """
 
 import asyncio
@@ -115,6 +112,8 @@ async def ask(port: int, messages: list[dict[str, str]], tag: str, plan: str) ->
     head = (
         f"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\nx-tag: {tag}\r\nx-plan: {plan}"
     )
+    # Each client has its own key, so that all the threads that make prompts are used.
+    head += f"\r\nauthorization: Bearer made-up-{tag.split('-')[1]}"
     writer.write(f"{head}\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode())
     first, headers = await read_head(reader)
     status, whole = first.split()[1], b"".join(events(tag))
@@ -161,10 +160,10 @@ def resident(pid: int, field: str) -> int:
     return int(line[1]) * 1024
 
 
-async def main(command: str, is_optimized: bool) -> None:
+async def main(command: str) -> None:
     server = await asyncio.start_server(upstream, "127.0.0.1", 0, backlog=CLIENTS)
     url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-    options = f"proxy --listen 0 --upstream {url} --auto --max {MAX_TOKENS} --memory {MEMORY}"
+    options = f"proxy --listen 0 --upstream {url} --max {MAX_TOKENS} --memory {MEMORY}"
     pipe = asyncio.subprocess.PIPE
     proxy = await asyncio.create_subprocess_exec(command, *options.split(), stderr=pipe)
     assert proxy.stderr
@@ -180,7 +179,7 @@ async def main(command: str, is_optimized: bool) -> None:
         proxy.terminate()
         await proxy.wait()
 
-    bound = (MEMORY + MEMORY_OF_THREADS + CLIENTS * MEMORY_A_STREAM) * (1 if is_optimized else 2)
+    bound = MEMORY + MEMORY_OF_THREADS + CLIENTS * MEMORY_A_STREAM
     print(f"{sum(seen[plan] for plan in PLANS)} requests: {dict(seen)}")
     print(
         f"memory grew from {before / 1e6:.0f} MB by {grown / 1e6:.0f} (at most {bound / 1e6:.0f})"
@@ -192,4 +191,4 @@ async def main(command: str, is_optimized: bool) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1], "--unoptimized" not in sys.argv))
+    asyncio.run(main(sys.argv[1]))
