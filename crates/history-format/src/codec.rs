@@ -59,6 +59,12 @@ impl Codec {
         Self { server: Some(server), ..self }
     }
 
+    /// Takes the rules, limits and prices of `model`. It goes on counting as before.
+    #[must_use]
+    pub fn with_model(self, model: &str) -> Self {
+        Self { model: Some(model.into()), ..self }
+    }
+
     /// Takes limits and prices from `models`, where that has any for the model.
     #[must_use]
     pub fn with_models(self, models: Models) -> Self {

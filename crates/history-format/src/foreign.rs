@@ -99,15 +99,27 @@ fn of_wrapper(message: &Object<'_>) -> Option<Found> {
     Some((name, format!("its content is in {}", excerpt(&key))))
 }
 
-/// A message in which we have read nothing, though it has a list of blocks under another name.
+/// A message in which we have read nothing, though it has blocks or words under another name.
 fn of_missing_content(format: Format, message: &Object<'_>, blocks: &[Block<'_>]) -> Option<Found> {
     let is_empty = |block: &Block<'_>| matches!(&block.kind, Kind::Result { content, .. } if content.is_empty());
     let has_own = || message.fields().any(|(key, _)| key == format.layout().content_key);
     if format == Format::Plain || !blocks.iter().all(is_empty) || message.has("type") || has_own() {
         return None;
     }
-    let (key, _) = message.fields().find(|(_, it)| it.is_array() && it.first().is_object())?;
+    let (key, _) = message.fields().find(|(key, value)| holds_content(key, *value))?;
     Some((UNKNOWN, format!("its content is in {}", excerpt(&key))))
+}
+
+/// Whether a message's field looks like what was said, rather than a name, an id or a time.
+fn holds_content(key: &str, value: Json<'_>) -> bool {
+    const WORDS: [&str; 7] =
+        ["text", "content", "prompt", "response", "output", "answer", "question"];
+    let key = key.to_ascii_lowercase();
+    let is_named = WORDS.iter().any(|word| key.ends_with(word));
+    let is_sentence = || value.text().split_whitespace().count() > 4;
+    (value.is_array() && value.first().is_object())
+        || !value.object().any(&["content", "text", "parts"]).is_empty()
+        || (value.is_string() && !value.is_empty() && (is_named || is_sentence()))
 }
 
 /// What is not a message at all, such as a line of a log that wraps one.

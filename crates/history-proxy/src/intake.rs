@@ -26,6 +26,11 @@ const ALWAYS_ALLOWED_VALUES: usize = 100_000;
 /// A body may have one message for this many of the values that it may have.
 const VALUES_A_MESSAGE: usize = 10;
 
+/// A compressed body may unpack to this many times its size, or to [`ALWAYS_UNPACKED_BYTES`] if that
+/// is more. Otherwise a few kilobytes would take as much memory and time as the largest request.
+const MOST_EXPANSION: usize = 200;
+const ALWAYS_UNPACKED_BYTES: usize = 4 << 20;
+
 /// A limit that a request has passed. The layer refuses such a request.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum OverLimit {
@@ -103,7 +108,8 @@ impl Proxy {
         encoding: Encoding,
         reservation: &mut Reservation,
     ) -> Result<Bytes, Failure> {
-        let limit = self.settings.max_body;
+        let plausible = body.len().saturating_mul(MOST_EXPANSION).max(ALWAYS_UNPACKED_BYTES);
+        let limit = self.settings.max_body.min(plausible);
         let admit = |unpacked: usize| match unpacked <= limit {
             true => {
                 reservation.grow_to(unpacked.saturating_sub(body.len())).map_err(OverLimit::from)

@@ -125,7 +125,8 @@ impl Proxy {
     /// 512 million. Beyond it, those that have been idle longest are shrunk and then forgotten.
     ///
     /// The bodies of the requests under way may take as much again, or twice the limit on a body
-    /// if that is more. One set of credentials gets half of that.
+    /// if that is more. One set of credentials gets half of that. While its prompt is being made, a
+    /// request takes about nine times the size of its body.
     #[must_use]
     pub fn with_memory(self, bytes: usize) -> Self {
         self.with(|settings| settings.memory = bytes)

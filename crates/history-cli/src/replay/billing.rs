@@ -1,6 +1,6 @@
 //! What the prompts of one conversation cost, under the terms of its model's cache.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use history_core::{Message, Role};
 use history_format::billing::{Baseline, BaselineLimits, Breakpoints, PromptCache};
@@ -13,6 +13,8 @@ use super::tally::{Bill, Comparison, Tally};
 pub struct Billing {
     model: Option<String>,
     prices: Prices,
+    /// By position, the model and the prices of each reply that another model than the latest made.
+    other_models: HashMap<usize, (String, Prices)>,
     limits: BaselineLimits,
     /// The tokens that each request has besides its messages, with those that the log omits.
     overhead: u64,
@@ -47,11 +49,22 @@ impl Billing {
         recording: Option<&Recording>,
     ) -> Self {
         let request = document.request();
-        let prices = codec.prices_at(request, &codec.breakpoints(request, document.messages()));
+        let breakpoints = codec.breakpoints(request, document.messages());
+        let prices = codec.prices_at(request, &breakpoints);
         let overhead = codec.overhead_beside(codec.overhead(request), document.messages().next());
         let system = history.iter().take_while(|message| message.role == Role::System);
         let system_tokens = system.clone().map(|it| it.tokens).fold(0, u64::saturating_add);
         let requests = recording.map(|it| Requests::new(it, history)).unwrap_or_default();
+        // A model that the user has named stands for all that the log names.
+        let is_as_logged = codec.model() == request.model() && prices.dollars_per_token.is_some();
+        let (mut listed, mut other_models) = (HashMap::new(), HashMap::new());
+        for (reply, model) in
+            requests.models().filter(|(_, it)| is_as_logged && Some(*it) != codec.model())
+        {
+            let look_up = || codec.clone().with_model(model).prices_at(request, &breakpoints);
+            let own: Prices = *listed.entry(model).or_insert_with(look_up);
+            other_models.extend(own.dollars_per_token.map(|_| (reply, (model.to_owned(), own))));
+        }
         let paid = requests.paid(&prices, overhead.total(), system_tokens);
         let (unlogged, expired) = match &paid {
             Some(paid) => (paid.unlogged_as_counted, HashSet::new()),
@@ -60,6 +73,7 @@ impl Billing {
         Self {
             model: codec.model().map(Into::into),
             prices,
+            other_models,
             limits: BaselineLimits::new(codec, request),
             overhead: overhead.total().saturating_add(unlogged),
             system_messages: system.count(),
@@ -98,6 +112,7 @@ impl Billing {
         }
         if self.prices.dollars_per_token.is_some() {
             basis.models.extend(self.model.clone());
+            basis.models.extend(self.other_models.values().map(|(model, _)| model.clone()));
             basis.priced_but_unpaid = basis.unpaid;
         } else {
             basis.unpriced = 1;
@@ -106,9 +121,11 @@ impl Billing {
         basis
     }
 
-    fn bill(&self, usage: Usage) -> Bill {
-        let cost = self.prices.cost(usage);
-        let dollars = cost * self.prices.dollars_per_token.unwrap_or(0.0);
+    /// The bill of the request that the reply at position `reply` answers.
+    fn bill(&self, reply: usize, usage: Usage) -> Bill {
+        let prices = self.other_models.get(&reply).map_or(&self.prices, |(_, prices)| prices);
+        let cost = prices.cost(usage);
+        let dollars = cost * prices.dollars_per_token.unwrap_or(0.0);
         Bill { tokens: usage.prompt_tokens, cached: usage.cached_tokens, cost, dollars }
     }
 }
@@ -148,7 +165,7 @@ impl Meter<'_> {
             sent: size.saturating_sub(*overhead).saturating_add(reserved),
             cached,
             missed: if usage.cached_tokens == 0 { cached } else { missed.min(cached) },
-            billed: self.billing.bill(usage),
+            billed: self.billing.bill(reply, usage),
             ..Tally::default()
         }
     }
@@ -160,13 +177,13 @@ impl BaselineMeter<'_> {
     pub fn charge(&mut self, reply: usize, whole: Bill) -> Tally {
         let billing = self.billing;
         let (billed, has_compacted) = match billing.paid.as_ref().and_then(|it| it.turn(reply)) {
-            Some(turn) => (billing.bill(turn.reported), turn.is_rewritten),
+            Some(turn) => (billing.bill(reply, turn.reported), turn.is_rewritten),
             None => {
                 let prompt = self.agent.next_prompt(whole.tokens);
                 let found = if billing.expired.contains(&reply) { 0 } else { prompt.unchanged };
                 let usage = billing.prices.usage(prompt.tokens, found, prompt.tokens);
                 let is_whole = prompt.tokens == whole.tokens;
-                (if is_whole { whole } else { billing.bill(usage) }, prompt.has_compacted)
+                (if is_whole { whole } else { billing.bill(reply, usage) }, prompt.has_compacted)
             }
         };
         Tally { turns: 1, compactions: has_compacted.into(), billed, ..Tally::default() }

@@ -21,6 +21,7 @@ struct Request {
     history: u64,
     time: Option<SystemTime>,
     usage: Option<Usage>,
+    model: Option<String>,
 }
 
 /// What the agent paid for each request of a log.
@@ -46,19 +47,34 @@ impl Requests {
         for (at, message) in history.iter().enumerate() {
             if message.role == Role::Assistant {
                 if history[..at].last().is_none_or(|before| before.role != Role::Assistant) {
-                    requests.push(Request { reply: at, history: tokens, time: None, usage: None });
+                    requests.push(Request {
+                        reply: at,
+                        history: tokens,
+                        time: None,
+                        usage: None,
+                        model: None,
+                    });
                 }
                 let index = indexes.get_mut(&hash(&message.json)).and_then(VecDeque::pop_front);
                 if let Some((request, index)) = requests.last_mut().zip(index) {
                     let usage = recording.usage_by_entry.get(&index).copied();
                     // Some gateways report zeros in place of no usage.
                     request.usage = request.usage.or(usage.filter(|it| it.prompt_tokens > 0));
+                    request.model = request
+                        .model
+                        .take()
+                        .or_else(|| recording.model_by_entry.get(&index).cloned());
                     request.time = request.time.or(recording.entries[index].time);
                 }
             }
             tokens = tokens.saturating_add(message.tokens);
         }
         Self(requests)
+    }
+
+    /// The position of each reply whose model the log names, with that model.
+    pub fn models(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.0.iter().filter_map(|request| Some((request.reply, request.model.as_deref()?)))
     }
 
     /// The positions of the replies that came more than `lifetime` after the reply before.

@@ -66,6 +66,19 @@ fn what_was_paid_is_the_baseline_in_the_table_the_plot_and_the_headline() {
 }
 
 #[test]
+fn each_reply_is_priced_for_the_model_that_made_it() {
+    let paid = |log: String| {
+        let figures = Folder::new().pipe("replay - --auto --max 20k --json", log).json();
+        figures["baseline"]["dollars"].as_f64().unwrap()
+    };
+    let log = paid_log(3);
+    let (before, after) = log.rsplit_once("claude-sonnet-4-5").unwrap();
+    let saved = paid(log.clone()) - paid(format!("{before}claude-haiku-4-5{after}"));
+    // The last request read 16,000 tokens and wrote 3,000, and Haiku costs $2 a million less.
+    assert!((saved - (1_600.0 + 3_750.0) * 2e-6).abs() < 1e-4, "{saved}");
+}
+
+#[test]
 fn a_policy_that_changes_nothing_costs_what_was_paid() {
     // The provider's counts are uneven, and its cache lapses once with no pause.
     let total = |turn: u64| 13_000 + 3000 * turn + 400 * (turn % 3);

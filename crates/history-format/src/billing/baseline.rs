@@ -106,6 +106,13 @@ mod tests {
     }
 
     #[test]
+    fn claudes_agents_keep_to_the_usual_window() {
+        let codec = Codec::without_vocabulary(Format::Anthropic, Some("claude-opus-4-8"));
+        let limits = BaselineLimits::new(&codec, &Request::default());
+        assert_eq!([64_000, 400_000].map(|max| limits.under(max)), [Some(200_000), Some(400_000)]);
+    }
+
+    #[test]
     fn no_prompt_passes_the_limit() {
         let known = prompts(Baseline::new(Some(1000), 5000, 100), &[3000, 9000]);
         assert_eq!(known, [(1000, 0), (1000, 100)]);

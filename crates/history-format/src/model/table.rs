@@ -54,6 +54,8 @@ const ROWS: &[Row] = &[
     (OTHERS.named(&["gpt-oss"]), |it, _| it.tokenizer = O200K),
 
     (CLAUDE, claude),
+    // Claude Code uses a longer window only if its user chooses that.
+    (CLAUDE, |it, _| it.agent_limit = Some(200_000)),
     // Other providers speak this format too, and do not sign.
     (CLAUDE.unnamed(), |it, _| it.rules.signs_thinking = false),
     (CLAUDE.before(4, 7), |it, _| {

@@ -227,7 +227,8 @@ fn review_reply(
 
     let mut stubs = Vec::new();
     let mut last_flag = None;
-    let mut answering_blocks = Vec::new();
+    let (mut answering_blocks, calls) =
+        (Vec::new(), Vec::from_iter(missing().map(|pair| pair.call)));
     let may_answer_in_text =
         items.get(next).filter(|it| review.format == Format::Anthropic && it.role == Role::User);
     for pair in missing() {
@@ -236,8 +237,8 @@ fn review_reply(
             review.flag(pair.at.0, Flaw::AwaitingResults, format!("{call} awaits its result"));
             continue;
         }
-        let in_text =
-            may_answer_in_text.and_then(|it| text_results::find(pair.call, it, &answering_blocks));
+        let in_text = may_answer_in_text
+            .and_then(|it| text_results::find(pair.call, &calls, it, &answering_blocks));
         if let Some(result) = in_text {
             let removals = result.blocks.iter().map(|index| Change::Block(next, *index, None));
             review

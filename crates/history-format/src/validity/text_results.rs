@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use crate::item::{Block, Call, Item, Kind};
-use crate::json::quote;
+use crate::json::{Json, quote};
 
 /// A result that was found as text in a user's message.
 pub(super) struct TextResult {
@@ -17,11 +17,19 @@ pub(super) struct TextResult {
 }
 
 /// The result of `call` in `message`, which follows the call's reply. The blocks that are `taken`
-/// answer earlier calls.
-pub(super) fn find(call: &Call<'_>, message: &Item<'_>, taken: &[usize]) -> Option<TextResult> {
+/// answer earlier calls. `all` are the reply's calls, of which several may be to the same tool.
+pub(super) fn find(
+    call: &Call<'_>,
+    all: &[&Call<'_>],
+    message: &Item<'_>,
+    taken: &[usize],
+) -> Option<TextResult> {
     let (index, mut text) = message.blocks.iter().enumerate().find_map(|(index, block)| {
         let text = text_of(block).filter(|_| !taken.contains(&index))?;
-        (heading_tool(&text)? == call.name.text()).then(|| (index, text.into_owned()))
+        let is_anothers =
+            || !quotes_argument(&text, call) && all.iter().any(|it| quotes_argument(&text, it));
+        (heading_tool(&text)? == call.name.text() && !is_anothers())
+            .then(|| (index, text.into_owned()))
     })?;
     let mut blocks = vec![index];
     let is_output = |next: &Cow<'_, str>| {
@@ -44,6 +52,16 @@ const HEADING_END: &str = "] Result:";
 fn heading_tool(text: &str) -> Option<&str> {
     let (heading, _) = text.strip_prefix('[')?.split_once(HEADING_END)?;
     heading.split(' ').next()
+}
+
+/// Whether the heading of `text` is for the tool of `call` and one of its arguments.
+fn quotes_argument(text: &str, call: &Call<'_>) -> bool {
+    let Some(rest) = text.strip_prefix(&format!("[{} for '", call.name.text())) else {
+        return false;
+    };
+    let is_quoted =
+        |value: Json<'_>| rest.strip_prefix(&*value.text()).is_some_and(|it| it.starts_with('\''));
+    call.arguments.object().fields().any(|(_, value)| is_quoted(value))
 }
 
 fn text_of<'a>(block: &Block<'a>) -> Option<Cow<'a, str>> {

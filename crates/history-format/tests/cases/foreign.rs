@@ -112,3 +112,38 @@ fn a_call_that_cline_answers_as_text_gets_that_text_as_its_result() {
     ];
     assert_eq!(Vec::from_iter(said), expected);
 }
+
+#[test]
+fn a_result_in_text_answers_the_call_whose_argument_it_quotes() {
+    let call = |id| {
+        format!(r#"{{"type":"tool_use","id":"{id}","name":"read","input":{{"path":"{id}.py"}}}}"#)
+    };
+    let (a, b) = (call("a"), call("b"));
+    let history = format!(
+        r#"{USER}
+        {{"role":"assistant","content":[{a},{b}]}}
+        {{"role":"user","content":[{{"type":"text","text":"[read for 'b.py'] Result:\ny = 2"}}]}}"#
+    );
+    let codec = codec(Format::Anthropic, "");
+    let repaired = repair(&codec, &Request::default(), decode(&codec, &history)).messages;
+    assert_eq!(
+        repaired[2].parts[1],
+        history_format::core::Part::result("b", "[read for 'b.py'] Result:\ny = 2")
+    );
+}
+
+#[test]
+fn words_under_an_unknown_name_are_refused_rather_than_read_as_nothing() {
+    let codec = codec(Format::Chat, "");
+    for field in [
+        r#""payload":{"content":"hi"}"#,
+        r#""prompt":"hi""#,
+        r#""rawText":"hi""#,
+        r#""said":"one two three four five""#,
+    ] {
+        assert!(codec.decode(&format!(r#"{{"role":"user",{field}}}"#)).is_err(), "{field}");
+    }
+    assert!(
+        codec.decode(r#"{"role":"assistant","name":"clerk","time":"2026-01-02 10:00"}"#).is_ok()
+    );
+}

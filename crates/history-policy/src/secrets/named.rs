@@ -15,13 +15,11 @@ enum Name {
 }
 
 /// How a name ends, in lower case and without separators, if its value is a secret.
-const SECRET_ENDINGS: [&str; 13] = [
+const SECRET_ENDINGS: [&str; 11] = [
     "password",
     "passwd",
     "passphrase",
     "secret",
-    "credential",
-    "credentials",
     "apikey",
     "secretkey",
     "secretkeybase",
@@ -52,6 +50,8 @@ const ORDINARY_QUALIFIERS: [&str; 13] = [
 const PLACEHOLDERS: [&str; 7] =
     ["string", "required", "optional", "password", "include", "undefined", "redacted"];
 
+const FILE_ENDINGS: [&str; 8] = [".json", ".csv", ".txt", ".pem", ".yaml", ".yml", ".png", ".pdf"];
+
 const SHORTEST_SECRET: usize = 6;
 
 /// Few names in code have this many characters without a separator.
@@ -75,7 +75,8 @@ fn secret_after(text: &str, name_span: Range<usize>) -> Option<Range<usize>> {
     let name = &text[name_span.clone()];
     let after_name = &text[name_span.end..];
     let rest = skip_separator(name, after_name)?;
-    let kind = classify(name)?;
+    let before = &text[..name_span.start];
+    let kind = classify_with(before, name)?;
     let quote = ["\\\"", "\"", "'", "`"].into_iter().find(|quote| rest.starts_with(quote));
     let rest = &rest[quote.map_or(0, str::len)..];
 
@@ -91,24 +92,48 @@ fn secret_after(text: &str, name_span: Range<usize>) -> Option<Range<usize>> {
         Name::Ambiguous => looks_random(value),
         // A label in a form has spaces too, as in `"password": "Enter your password"`.
         Name::Secret if value.contains(' ') => is_shell || ends_with(name, "passphrase"),
-        Name::Secret if is_shell || quote.is_some() => true,
+        // A setting in capitals, as in a compose file, is as literal as a shell's.
+        Name::Secret if is_shell || quote.is_some() || !name.contains(char::is_lowercase) => true,
         Name::Secret => value.contains(|c: char| c.is_ascii_digit() || "!@#".contains(c)),
     };
     let start = text.len() - rest.len();
     is_secret.then(|| start..start + up_to_end(rest, quote).len())
 }
 
+/// As [`classify`], but also for a name that goes on in the text `before` it or has a last word for
+/// its environment, as `API key` and `PASSWORD_PROD` do.
+fn classify_with(before: &str, name: &str) -> Option<Name> {
+    const ENVIRONMENTS: [&str; 7] =
+        ["prod", "production", "staging", "dev", "test", "live", "data"];
+    let follows_api =
+        before.as_bytes().last_chunk().is_some_and(|it: &[u8; 4]| it.eq_ignore_ascii_case(b"api "));
+    // A connection string has `Uid=…;Pwd=…`, where a shell's `PWD` is a folder.
+    if follows_api && name.eq_ignore_ascii_case("key")
+        || before.ends_with(';') && name.eq_ignore_ascii_case("pwd")
+    {
+        return Some(Name::Secret);
+    }
+    let is_environment =
+        |(_, last): &(&str, &str)| ENVIRONMENTS.iter().any(|it| it.eq_ignore_ascii_case(last));
+    classify(name.rsplit_once(['_', '-']).filter(is_environment).map_or(name, |(stem, _)| stem))
+}
+
 fn classify(name: &str) -> Option<Name> {
     if SECRET_ENDINGS.iter().any(|ending| ends_with(name, ending)) {
-        return Some(Name::Secret);
+        return (!ends_with(name, "existingsecret")).then_some(Name::Secret);
+    }
+    if ends_with(name, "credential") || ends_with(name, "credentials") {
+        return Some(Name::Ambiguous);
     }
     // Alone or within a word these mean something else: `PWD`, `bypass`, a map's `key`.
-    if ["_pass", "_PASS", "_pwd", "_PWD"].iter().any(|ending| name.ends_with(ending)) {
+    if ["db_pass", "_PASS", "_pwd", "_PWD"].iter().any(|ending| name.ends_with(ending)) {
         return Some(Name::Secret);
     }
-    let is_key = name.ends_with("_KEY") || name.ends_with("-Key") || ends_with(name, "accountkey");
+    let is_key = ["_KEY", "_key", "-Key", "-key"].iter().any(|it| name.ends_with(it))
+        || ends_with(name, "accountkey");
     let stem = match is_key {
         true => &name[..name.len() - "key".len()],
+        false if name.ends_with("_pass") => "",
         false if ends_with(name, "token") => &name[..name.len() - "token".len()],
         false if ends_with(name, "bearer") || ends_with(name, "authorization") => "",
         false => return None,
@@ -141,6 +166,11 @@ fn skip_separator<'a>(name: &str, after_name: &'a str) -> Option<&'a str> {
         None => return None,
     };
     let rest = rest.trim_start_matches(['*', '=', ' ', '\t']);
+    // A type may stand between the name and its value.
+    let rest = ["str = ", "string = ", "String = "]
+        .iter()
+        .find_map(|it| rest.strip_prefix(it))
+        .unwrap_or(rest);
     // The scheme of an `Authorization` header. `Bearer` counts as a name of its own.
     let unquoted = rest.trim_start_matches(['\\', '"', '\'']);
     let after_scheme =
@@ -154,18 +184,36 @@ fn up_to_end<'a>(rest: &'a str, quote: Option<&str>) -> &'a str {
         let ends = |at: &usize| rest[*at..].starts_with(quote) || rest[*at..].starts_with('\n');
         return &rest[..rest.char_indices().map(|(at, _)| at).find(ends).unwrap_or(rest.len())];
     }
-    let end = rest.find(|c: char| c.is_whitespace() || "\"'\\`,;&<".contains(c));
+    // In a URL or a command, `&` starts the next parameter or command. Elsewhere it is a character.
+    let goes_on = |after: &str| {
+        let next = after.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        next.len() < after.len() && !next.starts_with('=')
+    };
+    let ends = |(at, c): &(usize, char)| match c {
+        '&' => !goes_on(&rest[at + 1..]),
+        _ => c.is_whitespace() || "\"'\\`,;<".contains(*c),
+    };
+    let end = rest.char_indices().find(ends).map(|(at, _)| at);
     rest[..end.unwrap_or(rest.len())].trim_end_matches(['.', ')', '}', '*'])
 }
 
 /// Whether `value` only says where a secret is, or stands in for one. `line` starts with `value`.
 fn is_reference(value: &str, is_quoted: bool, line: &str) -> bool {
-    let is_placeholder = value.starts_with(['$', '%', '{', '<', '[', '*'])
+    // A variable's name is in one case, unlike a password that starts with a dollar sign.
+    let has_both_cases = value.contains(char::is_lowercase) && value.contains(char::is_uppercase);
+    let is_like_password =
+        is_quoted && has_both_cases && looks_random(value) && !value.contains(['{', '(']);
+    let is_placeholder = value.starts_with(['%', '{', '<', '[', '*'])
+        || value.starts_with('$') && !is_like_password
         || PLACEHOLDERS.iter().any(|word| value.eq_ignore_ascii_case(word));
     let is_path = ["/", "./", "../", "~/", "http://", "https://"]
         .iter()
         .any(|start| value.starts_with(start));
-    is_placeholder || is_path && !looks_random(value) || !is_quoted && is_code(value, line)
+    let is_file = FILE_ENDINGS.iter().any(|ending| value.ends_with(ending));
+    is_placeholder
+        || is_file
+        || is_path && !looks_random(value)
+        || !is_quoted && is_code(value, line)
 }
 
 /// Whether `value` is a field such as `self.password2`, or starts a call or an index.
@@ -176,7 +224,12 @@ fn is_code(value: &str, line: &str) -> bool {
     let line = line.lines().next().unwrap_or_default().trim_end();
     match rest.chars().next() {
         None => value.split_once('.').is_some_and(|(owner, fields)| {
-            let is_field = |name: &str| name.len() < LONG_RUN && name.starts_with(is_name_start);
+            // A field may end in a digit, but hardly in a year.
+            let is_field = |name: &str| {
+                name.len() < LONG_RUN
+                    && name.starts_with(is_name_start)
+                    && name.matches(char::is_numeric).count() < 3
+            };
             owner.chars().all(is_name_start) && fields.split('.').all(is_field)
         }),
         Some('(') => line.contains(')') || line.ends_with('('),
@@ -185,10 +238,14 @@ fn is_code(value: &str, line: &str) -> bool {
     }
 }
 
-/// Whether `value` has eight letters and digits in a row, with some of each. Numbers, words and
-/// ids such as `PROJ-1234` do not.
+/// Whether `value` has eight letters and digits in a row with some of each, or keeps changing
+/// between letters and digits or between the cases. Numbers, names and ids such as `PROJ-1234` do not.
 fn looks_random(value: &str) -> bool {
-    value
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .any(|run| run.len() >= 8 && has_letter_and_digit(run))
+    let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
+    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let changes =
+        |run: &str| run.as_bytes().windows(2).filter(|it| class(&it[0]) != class(&it[1])).count();
+    let all_changes: usize = runs.clone().map(changes).sum();
+    runs.any(|run| run.len() >= 8 && has_letter_and_digit(run))
+        || all_changes >= 8.max(value.len() / 2)
 }

@@ -24,15 +24,19 @@ static KNOWN_KEYS: LazyLock<Redactor> = LazyLock::new(|| {
     ])
 });
 
-/// How the keys of GitLab, Hugging Face and npm start. `leakguard` does not know them.
-const OTHER_PREFIXES: [&str; 3] = ["glpat-", "hf_", "npm_"];
+/// How the keys of GitLab, Hugging Face, npm and Groq start, and gateways' short ones. `leakguard`
+/// does not know them.
+const OTHER_PREFIXES: [&str; 5] = ["glpat-", "hf_", "npm_", "gsk_", "sk-"];
 
 /// The byte ranges of such secrets in `text`.
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     let mut secrets = Vec::from_iter(passwords_in_urls(text));
     for span in runs(text, |c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.' | ':')) {
         let word = &text[span.clone()];
-        if word.len() < SHORTEST_KEY || !has_letter_and_digit(word) {
+        // Words and names in code are mostly in lower case, with no digit.
+        if word.len() < SHORTEST_KEY
+            || !(has_letter_and_digit(word) || word.contains(char::is_uppercase))
+        {
             continue;
         }
         let known = KNOWN_KEYS.find(word).into_iter().map(|key| key.start..key.end);
@@ -43,10 +47,14 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     secrets
 }
 
-/// Names in code have these prefixes too, as `hf_tokenizer_v2` does, but have no capitals.
+/// Names in code have these prefixes too, as `hf_tokenizer_v2` does, but have no capitals
+/// and are made of several words.
 fn has_other_prefix(word: &str) -> bool {
     let rest = OTHER_PREFIXES.iter().find_map(|prefix| word.strip_prefix(prefix));
-    rest.is_some_and(|rest| rest.len() >= SHORTEST_KEY && rest.contains(char::is_uppercase))
+    let is_one_word = |rest: &str| has_letter_and_digit(rest) && !rest.contains(['_', '-']);
+    rest.is_some_and(|rest| {
+        rest.len() >= SHORTEST_KEY && (rest.contains(char::is_uppercase) || is_one_word(rest))
+    })
 }
 
 /// The password in `scheme://user:password@host`. `leakguard` would mask the user's name too.

@@ -134,6 +134,18 @@ async fn a_small_body_that_would_take_much_memory_is_refused() {
     assert!(provider.seen().is_empty());
 }
 
+#[tokio::test]
+async fn a_small_body_that_unpacks_to_a_huge_message_is_refused() {
+    let provider = Provider::willing().await;
+    let proxy = Running::at(4_000, &provider).await;
+    let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+    packed
+        .write_all(request(&[json!({"role": "user", "content": "a".repeat(6 << 20)})]).as_bytes())
+        .unwrap();
+    let packed = proxy.post(CHAT, packed.finish().unwrap()).header("content-encoding", "gzip");
+    assert_eq!(packed.send().await.unwrap().status(), 413);
+}
+
 async fn exchange(proxy: Proxy, key: &str, body: String) -> Exchange {
     let head = http::Request::post(CHAT).header("authorization", key).body(()).unwrap();
     proxy.exchange(&head.into_parts().0, body.into()).await

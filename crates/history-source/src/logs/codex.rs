@@ -48,7 +48,7 @@ pub(super) fn read(lines: &[Object<'_>]) -> Option<Vec<Recording>> {
                         instructions = payload.get("base_instructions").get("text").raw();
                     }
                     ("turn_context", _) => model = payload.get("model").name().or(model),
-                    (_, "token_count") => rollout.usage(payload.get("info")),
+                    (_, "token_count") => rollout.usage(payload.get("info"), model.as_deref()),
                     _ => {}
                 }
             }
@@ -125,10 +125,11 @@ impl Rollout {
     fn forget_removed_entries(&mut self) {
         let end = self.recording.entries.len();
         self.recording.usage_by_entry.retain(|entry, _| *entry < end);
+        self.recording.model_by_entry.retain(|entry, _| *entry < end);
         self.awaits_usage.take_if(|entry| *entry >= end);
     }
 
-    fn usage(&mut self, info: Json<'_>) {
+    fn usage(&mut self, info: Json<'_>, model: Option<&str>) {
         if let Some(total) = info.get("total_token_usage").raw()
             && self.total_usage.replace(total.into()).as_deref() == Some(total)
         {
@@ -142,6 +143,7 @@ impl Rollout {
                 .with_output_tokens(count("output_tokens").unwrap_or(0));
             self.recording.usage.push(usage);
             self.recording.usage_by_entry.insert(entry, usage);
+            self.recording.model_by_entry.extend(model.map(|model| (entry, model.into())));
             self.awaits_usage = None;
         }
     }

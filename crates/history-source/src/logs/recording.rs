@@ -24,6 +24,8 @@ pub struct Recording {
     pub usage: Vec<Usage>,
     /// The same for the replies in `entries`, by the index of one of each reply's entries.
     pub usage_by_entry: BTreeMap<usize, Usage>,
+    /// The model that made each of those replies, under the same index, if the log says.
+    pub model_by_entry: BTreeMap<usize, String>,
     /// What the log holds besides.
     pub skipped: Omissions,
 }
@@ -72,6 +74,7 @@ impl Recording {
             entries: Vec::new(),
             usage: Vec::new(),
             usage_by_entry: BTreeMap::new(),
+            model_by_entry: BTreeMap::new(),
             skipped: Omissions::default(),
         }
     }

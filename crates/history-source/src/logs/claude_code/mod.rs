@@ -65,6 +65,7 @@ fn convert(lines: &[Object<'_>]) -> Recording {
             recording.usage.extend(usage);
             recording.usage_by_entry.extend(usage.map(|usage| (reply_entry, usage)));
             model = last.get("model").name().or(model);
+            recording.model_by_entry.extend(model.clone().map(|model| (reply_entry, model)));
         }
     }
 
