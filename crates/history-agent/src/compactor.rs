@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use history_core::{Budget, Message, Rule};
+use history_core::{Budget, Message, Rule, Rules};
 use history_format::{Codec, Counter, Document, Format, Models, Request, Server};
 use history_policy::Policy;
 use history_source::Loader;
@@ -39,6 +39,8 @@ pub struct Compactor {
     pub(crate) derived: Derived,
     pub(crate) max_bytes: Option<u64>,
     pub(crate) policy: Policy<Message>,
+    /// The rules from `with_rule`. They are in `policy` too, and outlast its replacement.
+    pub(crate) added_rules: Rules<Message>,
     pub(crate) format: Option<Format>,
     pub(crate) model: Option<String>,
     pub(crate) server: Option<Server>,
@@ -73,6 +75,7 @@ impl Compactor {
             derived: Derived::default(),
             max_bytes: None,
             policy: Policy::standard(),
+            added_rules: Rules::new(),
             format: None,
             model: None,
             server: None,
@@ -118,19 +121,23 @@ impl Compactor {
     /// ```
     #[must_use]
     pub fn with_rule(self, rule: impl Rule<Message> + 'static) -> Self {
-        Self { policy: self.policy.with(rule), ..self }
+        let rule = Arc::new(rule);
+        let added_rules = self.added_rules.with(Arc::clone(&rule));
+        Self { policy: self.policy.with(rule), added_rules, ..self }
     }
 
-    /// Replaces the policy.
+    /// Replaces the policy. Rules from [`with_rule`](Self::with_rule) stay, unless `policy` has
+    /// one of the same name.
     ///
-    /// An [`auto`](Self::auto) compactor takes the rules of `policy`, but keeps its own summary,
-    /// recall and reducers, except where `policy` has one of the same kind. To have nothing but
-    /// `policy`, start from [`new`](Self::new).
+    /// An [`auto`](Self::auto) compactor also keeps its own rules, summary, recall and reducers,
+    /// except where `policy` has one of the same kind. To have nothing but `policy`, start from
+    /// [`new`](Self::new).
     #[must_use]
     pub fn with_policy(self, policy: Policy<Message>) -> Self {
         // Only `auto` works out the provider's limits.
         let is_auto = self.derived.limits;
-        Self { policy: if is_auto { policy.laid_over(&self.policy) } else { policy }, ..self }
+        let base = if is_auto { self.policy } else { Policy::from(self.added_rules.clone()) };
+        Self { policy: policy.laid_over(&base), ..self }
     }
 
     /// Reads messages as `format`, rather than detecting it.

@@ -223,7 +223,7 @@ impl Setup {
     /// The request and the messages as they are sent.
     pub fn render(&self, view: &View<Message>) -> (Request, Vec<Message>) {
         let mut messages = view.messages().cloned().collect();
-        self.system.insert_into(&mut messages);
+        self.system.insert_into(&self.codec, &mut messages);
         let messages = self.codec.with_bridges(&self.request, messages);
         match self.cache_markers {
             true => place_cache_markers(&self.codec, &self.request, &messages),

@@ -8,6 +8,9 @@ use history_format::{Codec, Error, Request, repair};
 pub(crate) struct System {
     pub messages: Vec<Message>,
     pub warnings: Vec<String>,
+    /// Whether the server takes only one system message. `messages` then has at most one, which is
+    /// joined to the stored one in each prompt.
+    joins: bool,
 }
 
 impl System {
@@ -19,12 +22,18 @@ impl System {
         if given.is_empty() {
             return Ok(Self::default());
         }
-        // They are repaired together, since some servers take only one system message.
-        let given = given.iter().map(|json| codec.decode(json));
-        let all = stored.iter().cloned().map(Ok).chain(given).collect::<Result<_, _>>()?;
-        let repaired = repair(codec, request, all);
+        let mut given =
+            given.iter().map(|json| codec.decode(json)).collect::<Result<Vec<_>, _>>()?;
+        let joins = codec.takes_one_system_message(request);
+        if joins {
+            let join = |first, second| codec.join_system_messages(&first, &second).unwrap_or(first);
+            given = Vec::from_iter(given.into_iter().reduce(join));
+        }
+        // Messages that are sent beside the stored ones are repaired in that place.
+        let stored = if joins { &[] } else { stored };
+        let repaired = repair(codec, request, [stored, &given].concat());
 
-        let mut system = Self::default();
+        let mut system = Self { joins, ..Self::default() };
         for (message, origin) in repaired.messages.into_iter().zip(repaired.origins) {
             if origin.is_some_and(|origin| origin >= stored.len()) {
                 system.messages.push(message);
@@ -43,8 +52,15 @@ impl System {
 
     /// Puts the messages into `prompt`, after the stored system messages. Those change less often,
     /// so the provider's cache keeps them.
-    pub fn insert_into(&self, prompt: &mut Vec<Message>) {
-        let at = leading_system_messages(prompt);
+    pub fn insert_into(&self, codec: &Codec, prompt: &mut Vec<Message>) {
+        if self.joins
+            && let (Some(stored), Some(given)) = (prompt.first_mut(), self.messages.first())
+            && let Some(joined) = codec.join_system_messages(stored, given)
+        {
+            *stored = joined;
+            return;
+        }
+        let at = if self.joins { 0 } else { leading_system_messages(prompt) };
         prompt.splice(at..at, self.messages.iter().cloned());
     }
 }

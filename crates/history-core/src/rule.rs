@@ -136,6 +136,15 @@ impl<M> Rules<M> {
         self
     }
 
+    /// These rules, after those of `base` whose names none of them has.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn laid_over(self, base: &Self) -> Self {
+        let mut all = self.names().fold(base.clone(), |base, name| base.without(&name));
+        all.rules.extend(self.rules);
+        all
+    }
+
     /// The rules' names, in the order they were added.
     pub fn names(&self) -> impl Iterator<Item = String> {
         self.iter().map(|(rule, _)| rule.name())

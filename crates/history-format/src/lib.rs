@@ -22,6 +22,7 @@ mod reply;
 mod request;
 mod results;
 mod route;
+mod system;
 mod text;
 mod thinking;
 mod unmarked;

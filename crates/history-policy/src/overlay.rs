@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{Policy, Reducer};
 
 impl<M> Policy<M> {
-    /// This policy, with those reducers and that recall of `base` for which it has none of its own.
+    /// This policy, with the rules, reducers and recall of `base` for which it has none of its own.
     /// A reducer takes the place of the one of its kind, so the order of `base` is kept.
     #[doc(hidden)]
     #[must_use]
@@ -16,6 +16,7 @@ impl<M> Policy<M> {
             self.reducers.push(same_kind.map_or_else(|| Arc::clone(standing), |at| own.remove(at)));
         }
         self.reducers.extend(own);
+        self.rules = self.rules.laid_over(&base.rules);
         self.recall = self.recall.or(base.recall);
         self
     }

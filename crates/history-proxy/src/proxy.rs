@@ -56,8 +56,9 @@ impl Proxy {
         Self { settings: Arc::new(settings), memory, ledger, uploads, workers: Workers::new() }
     }
 
-    /// Compacts as `options` say, with `auto` on unless they have `no_auto`. If they name a
-    /// summarizing model, it works in the background, and the digest stands in when it is late.
+    /// Compacts as `options` say, with `auto` on unless they have `no_auto`, which
+    /// `"auto": false` in their JSON sets too. If they name a summarizing model, it works in the
+    /// background, and the digest stands in when it is late.
     ///
     /// # Errors
     ///

@@ -42,6 +42,9 @@ pub(super) struct StoredCheckpoint {
     /// the conversation had when the prompt was made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub withdrawn: Option<u64>,
+    /// The id of that prompt's last message. After an undo, another message may take its position.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub withdrawn_id: Option<String>,
     /// The serial that the conversation began with, once an undo or a redaction has changed it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<u64>,
@@ -152,6 +155,7 @@ impl Default for StoredCheckpoint {
             sources: BTreeMap::new(),
             sent: None,
             withdrawn: None,
+            withdrawn_id: None,
             origin: None,
             undone: None,
         }

@@ -49,7 +49,8 @@ impl Conversation {
     /// another writer saves a checkpoint first, that one is used.
     ///
     /// System messages that `request` starts with follow those that the conversation starts with,
-    /// in this call alone. Its other messages are left out.
+    /// in this call alone. For a server that takes only one, they are joined to the first. The
+    /// request's other messages are left out.
     ///
     /// # Errors
     ///

@@ -82,7 +82,7 @@ impl Conversation {
         self.check_own(receipt, &self.state().await?)?;
         self.update(|state, checkpoint| {
             let old = std::mem::replace(&mut checkpoint.sent, receipt.sent.clone());
-            checkpoint.withdrawn = None;
+            (checkpoint.withdrawn, checkpoint.withdrawn_id) = (None, None);
             old != receipt.sent && receipt.is_current(state, checkpoint)
         })
         .await

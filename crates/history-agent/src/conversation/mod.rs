@@ -118,7 +118,8 @@ impl Conversation {
         };
         let fork = Self { name: name.into(), identity: Identity::default(), ..self.clone() };
         checkpoint.rewind(messages);
-        (checkpoint.origin, checkpoint.sent, checkpoint.withdrawn) = (None, None, None);
+        (checkpoint.origin, checkpoint.sent) = (None, None);
+        (checkpoint.withdrawn, checkpoint.withdrawn_id) = (None, None);
         let start =
             State::new(state.serial, messages).with_checkpoint(0, Some(checkpoint.write()?));
         self.store.fork(&self.name, &fork.name, &start).await?;

@@ -100,7 +100,11 @@ impl Conversation {
 
     /// As [`push_response`](Self::push_response), for a process that does not have the context.
     /// The reply must directly follow the message `after`. Without one it must follow the context
-    /// that was last [remembered](Self::remember), and if none ever was, it is stored last.
+    /// that was last [remembered](Self::remember). If none is, the reply may be to a deleted
+    /// conversation of the same name, and only a conversation without messages takes it.
+    ///
+    /// A response does not say which prompt it answers. So if two contexts are under way at once,
+    /// only `after` keeps the reply to the first from being taken for that to the second.
     ///
     /// Usage or an overflow is recorded if a context of just those messages was remembered.
     ///
@@ -115,16 +119,18 @@ impl Conversation {
         body: impl AsRef<[u8]>,
     ) -> Result<Replied, Error> {
         let (state, checkpoint) = self.load().await?;
-        let messages = match after {
-            Some(id) => self.position_of_answered(id).await?,
-            None => {
-                let remembered = checkpoint.sent.as_ref().map(|sent| sent.messages);
-                remembered.or(checkpoint.withdrawn).unwrap_or(state.messages)
-            }
+        let is_withdrawn = match after {
+            Some(id) => checkpoint.withdrawn_id.as_deref() == Some(id),
+            None => checkpoint.withdrawn.is_some(),
         };
-        if checkpoint.withdrawn == Some(messages) {
+        if is_withdrawn {
             return Err(Error::Outdated {});
         }
+        let messages = match after {
+            Some(id) => self.position_of_answered(id).await?,
+            // With no prompt remembered, the reply is outdated by any message that is there.
+            None => checkpoint.sent.as_ref().map_or(0, |sent| sent.messages),
+        };
         let known = self.known(checkpoint.format())?;
         let mut outcome = Reply::parse(known.unwrap_or_default(), &body);
         // Until a message has told the conversation's format, the response has to tell it.

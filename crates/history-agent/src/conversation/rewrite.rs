@@ -41,7 +41,7 @@ impl Conversation {
             let keep = self.position(before).await? - 1;
             // The message may have arrived since `state`, and the store then declines.
             let removed = state.messages.saturating_sub(keep);
-            let mut checkpoint = checkpoint_without(&state, keep + 1)?;
+            let mut checkpoint = self.checkpoint_without(&state, keep + 1).await?;
             checkpoint.undone = Some(checkpoint.undone.unwrap_or(0).saturating_add(removed));
             if self.store.undo(&self.name, &state, keep, &checkpoint.write()?).await? {
                 return Ok(removed);
@@ -87,7 +87,7 @@ impl Conversation {
         loop {
             let state = self.state().await?;
             let Stored { position, json, .. } = self.stored(id).await?;
-            let checkpoint = checkpoint_without(&state, position)?;
+            let checkpoint = self.checkpoint_without(&state, position).await?;
             let entry = Entry::new(redacted(&json, self.compactor.format.or(checkpoint.format())));
             if self.store.redact(&self.name, &state, position, entry, &checkpoint.write()?).await? {
                 return Ok(());
@@ -110,15 +110,24 @@ impl Conversation {
         }
         Ok(ids)
     }
-}
 
-/// The checkpoint of `state`, less all that rests on the message at `position` or a later one.
-fn checkpoint_without(state: &State, position: u64) -> Result<StoredCheckpoint, Error> {
-    let mut checkpoint = StoredCheckpoint::salvage(state)?;
-    checkpoint.origin = Some(checkpoint.origin(state));
-    checkpoint.generation = checkpoint.generation.wrapping_add(1);
-    checkpoint.rewind(position - 1);
-    Ok(checkpoint)
+    /// The checkpoint of `state`, less all that rests on the message at `position` or a later one.
+    async fn checkpoint_without(
+        &self,
+        state: &State,
+        position: u64,
+    ) -> Result<StoredCheckpoint, Error> {
+        let mut checkpoint = StoredCheckpoint::salvage(state)?;
+        checkpoint.origin = Some(checkpoint.origin(state));
+        checkpoint.generation = checkpoint.generation.wrapping_add(1);
+        let prompt_end = checkpoint.sent.as_ref().map(|sent| sent.messages);
+        if let Some(end) = prompt_end.filter(|end| *end >= position) {
+            let last = self.store.read(&self.name, end..=end).await?.pop();
+            checkpoint.withdrawn_id = last.map(|stored| stored.id);
+        }
+        checkpoint.rewind(position - 1);
+        Ok(checkpoint)
+    }
 }
 
 /// A message that the conversation's format cannot read has to be erasable too.

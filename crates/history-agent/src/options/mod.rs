@@ -5,6 +5,7 @@ mod error;
 mod spelling;
 mod summary;
 mod values;
+mod written;
 
 use std::fmt;
 
@@ -37,7 +38,7 @@ pub use values::{Pairs, Pin, SummarizerKind};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(from = "written::Written")]
 #[non_exhaustive]
 pub struct Options {
     /// What to read the messages as. By default it is detected.
@@ -55,7 +56,8 @@ pub struct Options {
     /// Use the best policy that needs no model, as [`Compactor::auto`](crate::Compactor::auto)
     /// does. The other options override its parts.
     pub auto: bool,
-    /// Leave `auto` off where it is the default, which is in the proxy and in Python.
+    /// Leave `auto` off where it is the default, which is in the proxy and in Python. When options
+    /// are deserialized without this field, `"auto": false` sets it.
     pub no_auto: bool,
     /// Compact above this many tokens. The default is 20,000, or under `auto` the model's limit.
     pub max: Option<u64>,

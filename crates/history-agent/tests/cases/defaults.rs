@@ -31,6 +31,19 @@ async fn a_rule_that_is_added_to_auto_leaves_its_summary() {
 }
 
 #[test]
+fn a_policy_leaves_the_rules_of_auto_and_those_that_were_added() {
+    let pin = || PinIf::new("approval", |_: &Message| false);
+    let parts = |compactor: Compactor| format!("{compactor:?}");
+    let expected = parts(Compactor::auto().with_rule(pin()));
+    assert_eq!(parts(Compactor::auto().with_policy(Policy::new().with(pin()))), expected);
+    assert_eq!(parts(Compactor::auto().with_rule(pin()).with_policy(Policy::new())), expected);
+    assert_eq!(
+        parts(limit(9).with_rule(pin()).with_policy(Policy::new())),
+        parts(limit(9).with_policy(Policy::new().with(pin())))
+    );
+}
+
+#[test]
 fn a_policy_replaces_only_those_reducers_of_auto_that_it_has_too() {
     let (cap, summary) = (CapResults::new().with_tokens(77), Summarize::new(Digest));
     let own = Policy::standard().with_reducer(summary).with_reducer(cap);

@@ -31,6 +31,13 @@ fn every_option_comes_back_as_it_was_written() {
 }
 
 #[test]
+fn auto_that_is_written_as_false_turns_it_off_where_it_is_the_default() {
+    assert_eq!(options(json!({"auto": false})), options(json!({"no_auto": true})));
+    assert!(options(json!({"auto": false})).no_auto);
+    assert!(!options(json!({"auto": true})).no_auto);
+}
+
+#[test]
 fn what_is_misspelled_is_refused_with_the_right_spellings() {
     for (json, words) in [
         (json!({"keep-results": 1}), "keep_results"),

@@ -46,15 +46,34 @@ async fn they_follow_the_stored_ones_in_that_call_alone() {
 }
 
 #[tokio::test]
-async fn a_server_that_takes_one_system_message_gets_both_texts_in_a_valid_prompt() {
-    let (chat, _) = start(compactor(600, 300), vec![system("Be brief."), user("Hi")]).await;
-    for model in ["qwen3.5", "mistral-large-2512"] {
-        let request = request(&json!({"model": model, "messages": [system("Be kind.")]}));
-        let context = chat.context(&request).await.unwrap();
-        assert!(["Be brief.", "Be kind."].iter().all(|it| context.to_json().contains(it)));
-        let codec = Codec::without_vocabulary(Format::Chat, Some(model));
-        assert_eq!(check(&codec, &request, context.messages()), [], "{model}");
+async fn a_server_that_takes_one_system_message_gets_the_texts_joined() {
+    let (brief, kind) = (system("Be brief."), system("Be kind."));
+    let listed = json!({"role": "developer", "content": [{"type": "text", "text": "Be kind."}]});
+    for (stored, given) in [
+        (vec![brief.clone()], vec![kind.clone()]),
+        (vec![brief.clone()], vec![listed]),
+        (vec![], vec![brief, kind]),
+    ] {
+        let (chat, _) = start(compactor(600, 300), [stored, vec![user("Hi")]].concat()).await;
+        for model in ["qwen3.5", "mistral-large-2512", "gemma-3-27b"] {
+            let request = request(&json!({"model": model, "messages": given}));
+            let context = chat.context(&request).await.unwrap();
+            assert_eq!(sent(&context), [system("Be brief.\n\nBe kind."), user("Hi")], "{model}");
+            let codec = Codec::without_vocabulary(Format::Chat, Some(model));
+            assert_eq!(check(&codec, &request, context.messages()), [], "{model}");
+        }
     }
+}
+
+#[tokio::test]
+async fn a_joined_system_message_keeps_a_cache_marker() {
+    let marked =
+        json!({"type": "text", "text": "Be kind.", "cache_control": {"type": "ephemeral"}});
+    let (chat, _) = start(compactor(600, 300), vec![system("Be brief."), user("Hi")]).await;
+    let body = json!({"model": "qwen3.5", "messages": [{"role": "system", "content": [marked]}]});
+    let context = chat.context(&request(&body)).await.unwrap();
+    let content = json!([{"type": "text", "text": "Be brief."}, marked]);
+    assert_eq!(sent(&context), [json!({"role": "system", "content": content}), user("Hi")]);
 }
 
 #[tokio::test]
@@ -64,6 +83,13 @@ async fn a_model_whose_provider_cannot_read_the_stored_format_is_refused() {
         (Format::Responses, json!({"model": "gemini-3-pro"}), true),
         (Format::Anthropic, json!({"model": "gpt-5"}), true),
         (Format::Gemini, json!({"model": "o3"}), true),
+        (Format::Anthropic, json!({"model": "chatgpt-4o-latest"}), true),
+        (Format::Anthropic, json!({"model": "mistral-large-latest"}), true),
+        (Format::Responses, json!({"model": "codestral-2508"}), true),
+        (Format::Gemini, json!({"model": "grok-4"}), true),
+        (Format::Anthropic, json!({"model": "grok-4"}), false),
+        (Format::Anthropic, json!({"model": "devstral:latest"}), false),
+        (Format::Chat, json!({"model": "mistral-large-latest"}), false),
         (Format::Chat, json!({"model": "gemini-3-pro"}), false),
         (Format::Chat, json!({"model": "anthropic/claude-opus-4.8"}), false),
         (Format::Chat, json!({"model": "claude-opus-4-8", "stream_options": {}}), false),

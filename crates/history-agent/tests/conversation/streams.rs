@@ -106,7 +106,7 @@ async fn another_process_records_usage_and_overflow_for_a_remembered_context() {
 async fn a_response_tells_the_format_unless_the_conversation_has() {
     let claude = json!({"role": "assistant", "content": round(Format::Anthropic, 0)[1]["content"]});
     let (open, _) = start(compactor(600, 300), vec![user("Hi")]).await;
-    let replied = open.push_response_after(None, claude.to_string()).await.unwrap();
+    let replied = open.push_response_after(Some("h1"), claude.to_string()).await.unwrap();
     assert_eq!(replied.calls[0].name, "track");
 
     let (settled, _) = start(compactor(600, 300), rounds(0..1)).await;

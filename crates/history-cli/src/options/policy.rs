@@ -16,13 +16,13 @@ pub struct PolicyOptions {
     /// The best policy that needs no model; other options override its parts [default for proxy and run]
     #[arg(long)]
     auto: bool,
-    /// Only drop the oldest messages, with nothing in their place [default for the other commands]
+    /// Turn auto off: the oldest messages leave, and only --summarize puts anything in their place [default except for proxy and run]
     #[arg(long, conflicts_with = "auto")]
     no_auto: bool,
-    /// Compact above this many tokens; alone it is a single limit [default: 20k; with --auto, the model's limit]
+    /// Compact above this many tokens [default: with auto, the model's limit; otherwise 20k]
     #[arg(long, value_name = "N", value_parser = tokens)]
     max: Option<u64>,
-    /// Compact down to this many tokens [default: 10k; with --auto, the instructions, the tools and five eighths of the rest of --max]
+    /// Compact down to this many tokens [default: with auto, the instructions, the tools and five eighths of the rest of --max; otherwise --max if that is given, or 10k]
     #[arg(long, value_name = "N", value_parser = tokens)]
     target: Option<u64>,
     /// Leave this many tokens of the budget for the reply

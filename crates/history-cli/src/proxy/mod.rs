@@ -25,7 +25,7 @@ struct ProxyOptions {
     /// A SQLite file or a Postgres URL, through which replicas share summaries and usage
     #[arg(long, value_name = "STORE", conflicts_with = "observe")]
     store: Option<Source>,
-    /// Delete a record from the store this many hours after its last use [default: 168]
+    /// Delete a record from the store this many hours after it was last saved [default: 168]
     #[arg(long, value_name = "HOURS", requires = "store", value_parser = clap::value_parser!(u32).range(1..))]
     store_hours: Option<u32>,
     /// Refuse a request to a model that has or unpacks to more bytes than this [default: 64m]

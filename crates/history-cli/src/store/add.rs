@@ -1,11 +1,12 @@
 //! `history-cli add`
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use history_agent::{Compactor, Conversation};
 use history_format::{Document, Format, Request};
 use history_source::logs::Log;
 
-use super::place::Place;
+use super::overlap::{self, Overlap};
+use super::place::{Place, length};
 use crate::database::{DEFAULT, connect};
 use crate::input::{Contents, Expect, logs, validate};
 use crate::terminal::{number, plural, printable, say};
@@ -39,9 +40,9 @@ pub async fn run(Args { at, key, format }: Args) -> Result<()> {
     let (store, name) = (connect(&at.store, true).await?, at.conversation.as_deref());
     let compactor = Compactor::default().maybe(format, Compactor::with_format);
     let chat = Conversation::open(store, name.unwrap_or(DEFAULT), compactor).await?;
-    // A log's messages have no ids that would tell a repeat, and a key tells only an exact one.
+    // With a key the log is one batch, which is either an exact repeat or new.
     let stored = match is_log && key.is_none() {
-        true => ids_of_stored_start(&chat, &document).await?,
+        true => keep_stored_start(&chat, &document, format).await?,
         false => Vec::new(),
     };
     let mut appended =
@@ -62,12 +63,31 @@ pub async fn run(Args { at, key, format }: Args) -> Result<()> {
     Ok(())
 }
 
-/// The ids of the stored messages, if the conversation is an earlier state of `log` or starts with
-/// all of it. Otherwise there are none, and the log is another conversation's.
-async fn ids_of_stored_start(chat: &Conversation, log: &Document) -> Result<Vec<String>> {
-    let stored = chat.store().read(chat.name(), 1..=log.len() as u64).await?;
-    let is_same = stored.iter().zip(log.messages()).all(|(stored, json)| stored.json == json);
-    Ok(stored.into_iter().filter(|_| is_same).map(|stored| stored.id).collect())
+/// Returns the ids of the first messages of `log` that are stored already. Any that were stored
+/// before the log had all their blocks are removed, so that the caller adds them again in full.
+async fn keep_stored_start(
+    chat: &Conversation,
+    log: &Document,
+    format: Option<Format>,
+) -> Result<Vec<String>> {
+    let length = length(chat).await?;
+    if length == 0 {
+        return Ok(Vec::new());
+    }
+    let stored = chat.store().read(chat.name(), 1..=length).await?;
+    let format = format.map_or_else(|| log.detect(), Ok)?;
+    let Overlap { kept, outgrown } =
+        overlap::find(&stored, &Vec::from_iter(log.messages()), format)?;
+    if let Some(first) = outgrown.first() {
+        let removed = chat.undo(&first.id).await?;
+        ensure!(
+            removed == outgrown.len() as u64,
+            "another writer's messages arrived while the log's end was replaced, and were removed \
+             with it; add the log and those messages again"
+        );
+        say(format_args!("replacing {} that the log has extended", plural(removed, "message")));
+    }
+    Ok(kept.iter().map(|stored| stored.id.clone()).collect())
 }
 
 /// Among several conversations, the `name` in the store also says which one to take.

@@ -2,6 +2,7 @@
 
 mod add;
 mod context;
+mod overlap;
 mod place;
 mod refusal;
 mod reply;

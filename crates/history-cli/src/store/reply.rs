@@ -30,12 +30,14 @@ pub async fn run(Args { at, after, format, refusals }: Args) -> Result<()> {
     if let Err(Error::NoReply { cause: ReplyError::Overflow(_), .. }) = replied {
         say("hint: that was not recorded, as `context` made no prompt of just these messages");
     }
+    if let (Err(Error::Outdated { .. }), None) = (&replied, &after) {
+        say(
+            "hint: if `context` did not make the prompt, give the id of its last message as --after",
+        );
+    }
     let replied = refusals.report(&chat, replied).await?;
 
     print(inert(&serde_json::to_string_pretty(&replied)?) + "\n")?;
-    if !replied.has_context && after.is_none() {
-        say("note: `context` has made no prompt of this conversation, so no usage was recorded");
-    }
     if replied.stop == Stop::Length {
         say("warning: the reply hit its length limit; any unfinished call was left out");
     }

@@ -138,3 +138,66 @@ fn a_log_that_is_added_again_as_it_grows_is_stored_once() {
     assert_eq!(folder.pipe("add a.db", CODEX).out, all);
     assert_eq!(folder.run("fetch a.db").json(), folder.pipe("fetch -", CODEX).json());
 }
+
+/// The first `lines` of a Claude Code log whose reply gains a call after a result has been written.
+fn claude_log(lines: usize, result: &str) -> String {
+    let call = |id| json!([{"type": "tool_use", "id": id, "name": "read", "input": {}}]);
+    let answer = |id| json!([{"type": "tool_result", "tool_use_id": id, "content": result}]);
+    let messages = [
+        json!({"role": "user", "content": "Read both."}),
+        json!({"role": "assistant", "id": "m1", "content": "Reading."}),
+        json!({"role": "assistant", "id": "m1", "content": call("a")}),
+        json!({"role": "user", "content": answer("a")}),
+        json!({"role": "assistant", "id": "m1", "content": call("b")}),
+        json!({"role": "user", "content": answer("b")}),
+        json!({"role": "assistant", "id": "m2", "content": "Done."}),
+    ];
+    let line = |(at, message): (usize, &Value)| {
+        let parent = at.checked_sub(1).map(|parent| format!("u{parent}"));
+        let line = json!({"type": message["role"], "uuid": format!("u{at}"), "parentUuid": parent,
+            "sessionId": "s", "message": message});
+        format!("{line}\n")
+    };
+    messages.iter().enumerate().take(lines).map(line).collect()
+}
+
+#[test]
+fn messages_that_have_gained_blocks_are_replaced_wherever_the_log_starts() {
+    let whole = Folder::new().pipe("fetch -", claude_log(7, "ok")).json();
+    for before in [vec![], vec![json!({"role": "user", "content": "A note."})]] {
+        let folder = Folder::new();
+        for message in &before {
+            folder.pipe("add a.db", message);
+        }
+        // The last two are older copies, which must take nothing away.
+        for lines in [1, 2, 3, 4, 5, 6, 7, 4, 2] {
+            let ran = folder.pipe("add a.db", claude_log(lines, "ok"));
+            assert_eq!(ran.status, 0, "{ran:?}");
+        }
+        let expected = [before, whole.as_array().unwrap().clone()].concat();
+        assert_eq!(folder.run("fetch a.db").json(), json!(expected));
+    }
+}
+
+#[test]
+fn a_log_that_parts_from_the_stored_one_is_refused_until_that_is_undone() {
+    let (folder, other) = (Folder::new(), claude_log(7, "failed"));
+    folder.pipe("add a.db", claude_log(6, "ok"));
+    let before = folder.run("fetch a.db").json();
+    folder.pipe("add a.db", &other).fails(1, &["first 2 messages", "\"h3\"", "undo --before"]);
+    assert_eq!(folder.run("fetch a.db").json(), before);
+
+    folder.run("undo a.db --before h3");
+    folder.pipe("add a.db", &other);
+    assert_eq!(folder.run("fetch a.db").json(), folder.pipe("fetch -", &other).json());
+}
+
+#[test]
+fn a_growing_log_does_not_bring_back_a_redacted_message() {
+    let folder = Folder::new();
+    folder.pipe("add a.db", claude_log(3, "ok"));
+    folder.run("redact a.db h1");
+    folder.pipe("add a.db", claude_log(7, "ok"));
+    let stored = folder.run("fetch a.db").json();
+    assert_eq!((length(&stored), &stored[0]["content"]), (4, &json!("[redacted]")));
+}

@@ -72,12 +72,53 @@ fn an_outdated_reply_is_refused_with_or_without_after() {
 }
 
 #[test]
+fn a_reply_may_follow_the_message_that_took_an_undone_ones_place() {
+    let (folder, body) = (Folder::new(), stream("{}", "tool_calls"));
+    let with_id = |id: &str, text: &str| json!({"id": id, "role": "user", "content": text});
+    folder.pipe("add a.db", with_id("q", "Refund A8."));
+    folder.run("context a.db");
+    folder.run("undo a.db --before q");
+    folder.pipe("add a.db", with_id("q", "Refund A9."));
+    assert_eq!(refusal(&folder, "reply a.db --after q", &body)["error"], "outdated");
+
+    folder.run("undo a.db --before q");
+    folder.pipe("add a.db", with_id("r", "Refund A7."));
+    assert_eq!(refusal(&folder, "reply a.db", &body)["error"], "outdated");
+    assert_eq!(folder.pipe("reply a.db --after r", &body).json()["text"], "On it.");
+}
+
+#[test]
+fn a_reply_to_a_deleted_conversation_stays_out_of_a_new_one_of_that_name() {
+    let (folder, body) = (Folder::new(), stream("{}", "tool_calls"));
+    folder.pipe("add a.db", USER);
+    folder.run("context a.db");
+    folder.run("delete a.db --conversation default");
+    folder.pipe("add a.db", r#"{"role":"user","content":"A new topic."}"#);
+    folder.pipe("reply a.db", &body).fails(1, &["ask for the context again", "--after"]);
+    assert_eq!(folder.run("list a.db").out, "default\t1\n");
+
+    folder.run("context a.db");
+    assert_eq!(folder.pipe("reply a.db", &body).json()["ids"], json!(["h2"]));
+}
+
+#[test]
+fn after_tells_apart_the_replies_to_two_contexts() {
+    let (folder, body) = (Folder::new(), stream("{}", "tool_calls"));
+    for _ in 0..2 {
+        folder.pipe("add a.db", USER);
+        folder.run("context a.db");
+    }
+    assert_eq!(refusal(&folder, "reply a.db --after h1", &body)["error"], "outdated");
+    assert_eq!(folder.pipe("reply a.db --after h2", &body).json()["ids"], json!(["h3"]));
+}
+
+#[test]
 fn a_request_for_another_providers_model_is_refused() {
     let folder = Folder::new().with("claude.json", r#"{"model":"claude-opus-4-8"}"#);
     folder.pipe("add a.db", SAMPLE);
     for command in ["context a.db", "compact a.db", "compact sample.json"] {
         let command = format!("{command} --request claude.json");
-        folder.run(&command).fails(1, &["takes the anthropic format"]);
+        folder.run(&command).fails(1, &["takes the anthropic format", "--format chat"]);
         assert_eq!(folder.run(&format!("{command} --format chat")).status, 0);
     }
 }
@@ -90,6 +131,7 @@ fn what_is_no_whole_reply_stores_nothing() {
     assert_eq!(refusal(&folder, "reply a.db", r#"{"error":"Slow down"}"#)["said"], "Slow down");
     assert_eq!(folder.run("list a.db").out, "default\t1\n");
 
+    folder.run("context a.db");
     let ran = folder.pipe("reply a.db", stream(r#"{"ord"#, "length"));
     assert_eq!((&ran.json()["stop"], &ran.json()["calls"]), (&json!("length"), &json!([])));
     assert_eq!(folder.run("context a.db").json()[1]["content"], "On it.");

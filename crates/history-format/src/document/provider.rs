@@ -23,8 +23,9 @@ impl Request {
             return Ok(());
         }
         let cause = format!(
-            "the model {} takes the {} format, but the messages are in the {format}; if a gateway \
-             converts them, name their format",
+            "the request names the model {}, whose provider takes the {} format, but the messages \
+             are in the {format} format and are not converted; name a model that takes them, or, if \
+             your server takes them as they are, give --format {format} (in code, set the format)",
             excerpt(model),
             formats[0]
         );
@@ -33,17 +34,35 @@ impl Request {
 }
 
 /// The formats in which the provider of `model` serves it, the usual one first.
+///
+/// Only names that point to one provider's API are known. An open model such as `qwen3` or
+/// `devstral` may run on any server, and so in any format.
 fn formats_of_provider(model: &str) -> Option<&'static [Format]> {
     let is_numbered = |start: &str| {
         model.strip_prefix(start).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
     };
+    let is_openai = ["chatgpt-", "chat-latest", "codex-"].iter().any(|it| model.starts_with(it));
     if model.starts_with("claude") {
         Some(&[Format::Anthropic, Format::Converse])
     } else if model.starts_with("gemini") {
         Some(&[Format::Gemini, Format::Chat])
-    } else if is_numbered("gpt-") || is_numbered("o") {
+    } else if is_openai || is_numbered("gpt-") || is_numbered("o") {
         Some(&[Format::Chat, Format::Responses])
+    } else if model.starts_with("grok-") {
+        Some(&[Format::Chat, Format::Responses, Format::Anthropic])
+    } else if is_in_mistrals_api(model) {
+        Some(&[Format::Chat])
     } else {
         None
     }
+}
+
+/// Mistral's API ends its names with `latest` or a year and month, as in `mistral-large-2512`.
+fn is_in_mistrals_api(model: &str) -> bool {
+    const FAMILIES: [&str; 7] =
+        ["mistral", "ministral", "magistral", "devstral", "codestral", "pixtral", "voxtral"];
+    let family = model.split('-').next().unwrap_or_default();
+    let version = model.rsplit('-').next().unwrap_or_default();
+    let is_date = version.len() == 4 && version.bytes().all(|byte| byte.is_ascii_digit());
+    FAMILIES.contains(&family) && (version == "latest" || is_date)
 }
