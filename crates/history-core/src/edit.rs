@@ -15,23 +15,6 @@ pub enum Edit {
         /// What it says instead.
         text: String,
     },
-    /// Replaces one of the [texts in a result](Editor::result_texts). All else in the result stays.
-    ReplaceInResult {
-        /// Which of the message's results, from 0.
-        index: usize,
-        /// Which of that result's texts, from 0.
-        piece: usize,
-        /// What it says instead.
-        text: String,
-    },
-    /// Replaces one [`Text`](crate::Part::Text) part. It is used on a message that stays only for
-    /// the standing instructions in it, once the summary has been given the rest.
-    ReplaceText {
-        /// Which of the message's texts, from 0.
-        index: usize,
-        /// What it says instead.
-        text: String,
-    },
     /// Removes every reasoning part.
     RemoveReasoning,
     /// Replaces the arguments of one call. They must be JSON if the old ones were.
@@ -51,6 +34,23 @@ pub enum Edit {
     /// Takes a user's message as a tool's output, which some agents send that way. It is sent as
     /// it was, but its role becomes [`Tool`](crate::Role::Tool) and each of its texts a result.
     AsToolOutput,
+    /// Replaces one of the [texts in a result](Editor::result_texts). All else in the result stays.
+    ReplaceInResult {
+        /// Which of the message's results, from 0.
+        index: usize,
+        /// Which of that result's texts, from 0.
+        piece: usize,
+        /// What it says instead.
+        text: String,
+    },
+    /// Replaces one [`Text`](crate::Part::Text) part. It is used on a message that stays only for
+    /// the standing instructions in it, once the summary has been given the rest.
+    ReplaceText {
+        /// Which of the message's texts, from 0.
+        index: usize,
+        /// What it says instead.
+        text: String,
+    },
 }
 
 /// What providers limit besides tokens.
