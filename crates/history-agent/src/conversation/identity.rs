@@ -19,13 +19,9 @@ impl Identity {
         }
     }
 
-    /// Whether the conversation that was seen is gone, or another has taken its name.
-    pub fn was_deleted(&self, state: &State) -> bool {
-        let seen = self.origin().get().copied();
-        // A checkpoint that cannot be read hides the origin, and is no reason to refuse a message.
-        seen.is_some_and(|seen| {
-            seen != state.serial && origin_of(state).is_some_and(|it| it != seen)
-        })
+    /// The serial that the conversation began with, if one has been seen.
+    pub fn seen(&self) -> Option<u64> {
+        self.origin().get().copied()
     }
 
     /// Lets this handle begin a new conversation. Its clones still remember the old one.
@@ -42,6 +38,12 @@ impl Clone for Identity {
     fn clone(&self) -> Self {
         Self(Mutex::new(Arc::clone(&self.origin())))
     }
+}
+
+/// Whether the conversation that began as `seen` is gone, or another has taken its name.
+pub(super) fn was_deleted(seen: u64, state: &State) -> bool {
+    // A checkpoint that cannot be read hides the origin, and is no reason to refuse a message.
+    seen != state.serial && origin_of(state).is_some_and(|it| it != seen)
 }
 
 /// It is 0 if there is no conversation.

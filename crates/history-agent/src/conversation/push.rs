@@ -7,7 +7,7 @@ use history_source::store::{Appended, Batch, Entry, State, StoreError};
 
 use super::checkpoint::StoredCheckpoint;
 use super::format::{agree, claim, reader};
-use super::{Conversation, receipt::Receipt};
+use super::{Conversation, identity::was_deleted, receipt::Receipt};
 use crate::{BoxFuture, Error, text::searchable};
 
 impl Conversation {
@@ -66,9 +66,11 @@ impl Conversation {
                 return Ok(Default::default());
             }
             loop {
+                // This comes first, since a clone may begin the conversation while the state is read.
+                let seen = self.identity.seen();
                 let state = self.state().await?;
                 receipt.map_or(Ok(()), |receipt| self.check_own(receipt, &state))?;
-                if self.identity.was_deleted(&state) {
+                if seen.is_some_and(|seen| was_deleted(seen, &state)) {
                     return Err(Error::Deleted { name: self.name.clone() });
                 }
                 let expected = receipt.map(Receipt::state);

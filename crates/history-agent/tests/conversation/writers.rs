@@ -1,6 +1,7 @@
 //! Several writers at once, and futures that are dropped half way.
 
-use std::{future::poll_fn, pin::pin, task::Poll};
+use std::pin::{Pin, pin};
+use std::{future::poll_fn, task::Poll};
 
 use history_agent::format::{Overflow, Usage};
 use history_agent::source::{Loader, MemorySource, Record};
@@ -87,6 +88,33 @@ async fn eight_writers_that_each_compact_agree_in_the_end() {
     assert!(stored.ends_with(&sent(&context(&chat).await)[1..]));
 }
 
+#[tokio::test]
+async fn a_first_push_that_a_clone_overtakes_at_any_await_is_stored() {
+    for polls in 1.. {
+        let (chat, store) = start(compactor(9_000, 9_000), Vec::new()).await;
+        let (clone, mut slow) = (chat.clone(), pin!(chat.push(user("Slow."))));
+        if poll_at_most(polls, slow.as_mut()).await {
+            assert!(polls > 4);
+            break;
+        }
+        clone.push(user("Quick.")).await.unwrap();
+        slow.await.unwrap();
+        assert_eq!(store.now().await.messages, 2, "{polls}");
+    }
+}
+
+/// Tells whether `future` finished within so many polls.
+async fn poll_at_most(mut polls: usize, mut future: Pin<&mut impl Future>) -> bool {
+    poll_fn(|cx| match future.as_mut().poll(cx) {
+        Poll::Pending if polls > 1 => {
+            polls -= 1;
+            Poll::Pending
+        }
+        polled => Poll::Ready(polled.is_ready()),
+    })
+    .await
+}
+
 /// Catches up, pushes, compacts and takes a reply. All of it can be repeated.
 async fn turn(chat: &Conversation, loader: &Loader) -> Context {
     chat.catch_up("old", loader).await.unwrap();
@@ -111,17 +139,7 @@ async fn a_future_dropped_at_any_await_loses_nothing() {
 
     for polls in 1.. {
         let (chat, store) = fresh().await;
-        let finished = {
-            let (mut future, mut left) = (pin!(turn(&chat, &loader)), polls);
-            poll_fn(|cx| match future.as_mut().poll(cx) {
-                Poll::Pending if left > 1 => {
-                    left -= 1;
-                    Poll::Pending
-                }
-                polled => Poll::Ready(polled.is_ready()),
-            })
-            .await
-        };
+        let finished = poll_at_most(polls, pin!(turn(&chat, &loader))).await;
         let prompt = turn(&chat, &loader).await.to_json();
         assert_eq!((prompt, store.read("c1", 1..=999).await.unwrap()), expected, "{polls}");
         if finished {
