@@ -46,8 +46,8 @@ impl Request {
         &self.system_messages
     }
 
-    /// Those of its [system messages](Self::system_messages) whose text none of `own` has. `own` is
-    /// the JSON of the system messages that a history starts with.
+    /// The request's [system messages](Self::system_messages) whose text none of `own` has. `own`
+    /// is the JSON of the system messages that a history starts with.
     #[doc(hidden)]
     pub fn system_messages_beside<'a>(&self, own: impl Iterator<Item = &'a str>) -> Vec<String> {
         let text_of = |json: &str| match Format::Chat.read(json) {

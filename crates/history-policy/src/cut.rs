@@ -13,10 +13,10 @@ use crate::{Draft, PinLatestUser, Policy, StartOnUser, View, is_summary};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FixedTokens {
-    /// Those of the standing instructions after the system prompt.
+    /// The tokens of the standing instructions after the system prompt.
     pub instructions: u64,
-    /// Those, and what the rules pin, such as the system prompt and the current request. Tools'
-    /// results and the model's messages are not counted.
+    /// The tokens of `instructions` and of what the rules pin, such as the system prompt and the
+    /// current request. Tools' results and the model's messages are not counted.
     pub total: u64,
 }
 

@@ -46,7 +46,7 @@ pub(super) fn was_deleted(seen: u64, state: &State) -> bool {
     seen != state.serial && origin_of(state).is_some_and(|it| it != seen)
 }
 
-/// It is 0 if there is no conversation.
+/// The serial that the conversation in `state` began with, or 0 if there is no conversation.
 fn origin_of(state: &State) -> Option<u64> {
     StoredCheckpoint::read(state).ok().map(|checkpoint| checkpoint.origin(state))
 }

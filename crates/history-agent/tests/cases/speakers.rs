@@ -30,7 +30,7 @@ async fn later_in_task(start: Vec<Value>) -> (String, String) {
     around_record(&fitted(request("claude-opus-4-8", &[start, reads(0..80)].concat())).await)
 }
 
-/// The same, after a second request.
+/// As `later_in_task`, but the user has made a second request after `start`.
 async fn in_next_task(start: Vec<Value>) -> (String, String) {
     let next = vec![said("assistant", "Surveyed."), user(&["Now add refunds."])];
     later_in_task([start, reads(100..103), next].concat()).await

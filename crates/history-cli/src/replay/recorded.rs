@@ -31,7 +31,7 @@ pub struct Paid {
     /// The tokens that the provider counted in the first prompt beyond what the log holds. They
     /// are the agent's system prompt and tools, which every prompt has.
     pub unlogged: u64,
-    /// The same tokens by our count.
+    /// The `unlogged` tokens by our count.
     pub unlogged_as_counted: u64,
 }
 

@@ -17,7 +17,7 @@ const UNFINISHED: usize = 2;
 pub struct Overlap<'a> {
     /// One for each of the log's first messages. They stay as they are.
     pub kept: &'a [Stored],
-    /// Those that follow and end the conversation. The log has each of them with all its blocks.
+    /// The stored messages after `kept`, to the end. The log has each with all its blocks.
     pub outgrown: &'a [Stored],
 }
 

@@ -23,7 +23,7 @@ pub(super) enum Shape {
     Element(&'static str),
     /// A reminder that starts with these words. In a system message it runs up to the next one.
     Reminder(&'static str),
-    /// The same, but in a system message it is one paragraph.
+    /// A reminder that starts with these words. In a system message it is one paragraph.
     Line(&'static str),
     /// A reminder of one paragraph, whose first line is short and contains these words.
     LineWith(&'static str),

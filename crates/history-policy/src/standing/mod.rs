@@ -43,7 +43,7 @@ enum Claim {
     Instruction,
     /// The person added it to the current task.
     Addition,
-    /// The same, unless a page has imitated that.
+    /// Text that the person seems to have added to the current task, but a page may have imitated.
     UnconfirmedAddition,
     /// It is an instruction that a page may have imitated, or a system message of no known shape.
     /// Some applications send a new one of those on every turn.

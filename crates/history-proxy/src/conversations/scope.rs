@@ -12,7 +12,7 @@ const CREDENTIALS: [&str; 8] =
 pub(crate) struct Scope([u8; 32]);
 
 impl Scope {
-    /// That of the credentials in a request's headers and query, at its host and this `path`.
+    /// The scope of the credentials in a request's headers and query, at its host and this `path`.
     pub fn of(head: &Parts, path: &str) -> Self {
         let headers = head.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()));
         let query = head.uri.query().unwrap_or_default().split('&');
@@ -28,7 +28,7 @@ impl Scope {
         credentials.into_iter().fold(place, |scope, (name, value)| scope.with(name).with(value))
     }
 
-    /// That of a request's credentials, whatever its path. The limits for one key go by this.
+    /// The scope of a request's credentials, whatever its path. Each key's limits use this scope.
     pub fn of_key(head: &Parts) -> Self {
         Self::of(head, "")
     }

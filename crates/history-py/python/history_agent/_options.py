@@ -52,7 +52,7 @@ class Options(ReadingOptions, total=False):
     With `False`, old messages leave with nothing in their place, unless `summarize` is given.
     """
     no_auto: bool
-    """The same as `auto=False`, under the flag's name."""
+    """`no_auto=True` means `auto=False`. The name matches the flag `--no-auto`."""
     max: int | None
     """Compact above this many tokens. By default the model's limit; without `auto`, 20,000."""
     target: int | None

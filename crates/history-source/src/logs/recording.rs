@@ -22,9 +22,9 @@ pub struct Recording {
     pub entries: Vec<Entry>,
     /// What the provider reported for each request, oldest first, if the log has that.
     pub usage: Vec<Usage>,
-    /// The same for the replies in `entries`, by the index of one of each reply's entries.
+    /// The usage of each reply in `entries`, by the index of one of that reply's entries.
     pub usage_by_entry: BTreeMap<usize, Usage>,
-    /// The model that made each of those replies, under the same index, if the log says.
+    /// The model that made each reply, indexed like `usage_by_entry`, if the log says.
     pub model_by_entry: BTreeMap<usize, String>,
     /// What the log holds besides.
     pub skipped: Omissions,
