@@ -17,6 +17,12 @@ pub trait MessageLike {
         None
     }
 
+    /// The name by which a prompt cites the message, so that the model can look it up. Without
+    /// one, a policy cites `h` and the message's position in the history, counted from 1.
+    fn handle(&self) -> Option<&str> {
+        None
+    }
+
     /// What it holds, in order.
     fn parts(&self) -> impl Iterator<Item = Part<&str>> {
         core::iter::empty()
@@ -93,6 +99,8 @@ pub enum Part<S = String> {
 pub struct Message {
     /// Its id, if it has one.
     pub id: Option<String>,
+    /// The name by which a prompt cites the message. See [`MessageLike::handle`].
+    pub handle: Option<String>,
     /// Who it is from.
     pub role: Role,
     /// What it holds.
@@ -109,7 +117,8 @@ pub struct Message {
 impl Message {
     /// A message with no parts yet.
     pub fn new(role: Role, tokens: u64) -> Self {
-        Self { id: None, role, parts: Vec::new(), tokens, json: String::new(), mid_call: false }
+        let (id, handle, parts, json) = Default::default();
+        Self { id, handle, role, parts, tokens, json, mid_call: false }
     }
 
     /// Sets the id.
@@ -141,6 +150,11 @@ impl MessageLike for Message {
     #[inline]
     fn id(&self) -> Option<&str> {
         self.id.as_deref()
+    }
+
+    #[inline]
+    fn handle(&self) -> Option<&str> {
+        self.handle.as_deref()
     }
 
     #[inline]
@@ -202,6 +216,9 @@ macro_rules! pointers_are_messages {
             }
             fn id(&self) -> Option<&str> {
                 (**self).id()
+            }
+            fn handle(&self) -> Option<&str> {
+                (**self).handle()
             }
             fn parts(&self) -> impl Iterator<Item = Part<&str>> {
                 (**self).parts()
