@@ -1,28 +1,52 @@
 //! A history that has been compacted.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
 use history_core::Message;
 use history_format::{Document, Request};
-use twox_hash::XxHash3_128;
 
 use crate::{Report, pipeline::Prompt};
 
 /// The prompt that a history came to, and the report on it.
 #[derive(Debug)]
 pub struct Compacted {
-    document: Document,
+    document: Arc<Document>,
     pub(crate) prompt: Prompt,
+    origins: Vec<Origin>,
     /// The hash of the history, if a session made this. It tells that session's prompts from others.
     pub(crate) history: Option<u128>,
     has_same_request: bool,
 }
 
+/// Where a message of a prompt comes from. An index is that of a message in the given history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// It is the given message, byte for byte.
+    Unchanged(usize),
+    /// It is the given message after an edit or a repair.
+    Edited(usize),
+    /// It is a summary, or a message that was added to make the request valid.
+    New,
+}
+
 impl Compacted {
-    pub(crate) fn new(mut document: Document, prompt: Prompt) -> Self {
+    /// `index_of` gives the index in `document` of the message at a position of the view.
+    pub(crate) fn new(
+        mut document: Arc<Document>,
+        prompt: Prompt,
+        index_of: impl Fn(usize) -> Option<usize>,
+    ) -> Self {
+        let origin = |(message, position): (&Message, &Option<usize>)| match position
+            .and_then(&index_of)
+        {
+            Some(index) if document.get(index) == Some(&message.json) => Origin::Unchanged(index),
+            Some(index) => Origin::Edited(index),
+            None => Origin::New,
+        };
+        let origins = prompt.messages.iter().zip(&prompt.positions).map(origin).collect();
         let has_same_request = prompt.request == *document.request();
         put_in_request(&mut document, &prompt.request);
-        Self { document, prompt, history: None, has_same_request }
+        Self { document, prompt, origins, history: None, has_same_request }
     }
 
     /// The prompt in the shape that the history came in: an array, lines or a request body, with a
@@ -38,28 +62,18 @@ impl Compacted {
 
     /// Whether the prompt is just what was given, so that those bytes can be sent as they are.
     pub fn is_unchanged(&self) -> bool {
-        let messages = self.messages().iter().map(|message| &*message.json);
-        self.has_same_request && self.document.messages().eq(messages)
+        let given = (0..self.document.len()).map(Origin::Unchanged);
+        self.has_same_request && self.origins.iter().copied().eq(given)
     }
 
-    /// For each of the prompt's messages, the index of a given message that has the same bytes.
-    /// A binding can so hand back its caller's own objects, and parse only those that are new.
-    #[doc(hidden)]
-    pub fn origins(&self) -> Vec<Option<usize>> {
-        let hash = |json: &str| XxHash3_128::oneshot(json.as_bytes());
-        let mut given = HashMap::<_, Vec<usize>>::with_capacity(self.document.len());
-        for (index, json) in self.document.messages().enumerate() {
-            given.entry(hash(json)).or_default().push(index);
-        }
-        // From the end, since of equal messages it is usually the newest that stay.
-        let origin = |message: &Message| given.get_mut(&hash(&message.json))?.pop();
-        let mut origins = Vec::from_iter(self.messages().iter().rev().map(origin));
-        origins.reverse();
-        origins
+    /// Where each of the prompt's [`messages`](Self::messages) comes from. With these, a caller that
+    /// has message objects of its own can reuse them, and parse only the others.
+    pub fn origins(&self) -> &[Origin] {
+        &self.origins
     }
 
     /// The body around the messages, with any cache marker that was placed in it.
-    #[doc(hidden)]
+
     pub fn request(&self) -> &Request {
         &self.prompt.request
     }
@@ -72,8 +86,8 @@ impl Compacted {
 
 /// A request changes only when it gains a cache marker. Otherwise the document keeps its shape,
 /// which may be a bare list.
-pub(crate) fn put_in_request(document: &mut Document, request: &Request) {
+pub(crate) fn put_in_request(document: &mut Arc<Document>, request: &Request) {
     if request != document.request() {
-        document.set_request(request.clone());
+        Arc::make_mut(document).set_request(request.clone());
     }
 }

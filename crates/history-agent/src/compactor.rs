@@ -2,13 +2,11 @@
 
 use std::{fmt, sync::Arc};
 
+use crate::Error;
+use crate::auto::{ContextSize, Derived};
 use history_core::{Budget, Message, Rule, Rules};
-use history_format::{Codec, Counter, Document, Format, Models, Request, Server};
+use history_format::{Codec, Counter, Document, Format, Models, Request, Route, Server};
 use history_policy::Policy;
-use history_source::Loader;
-
-use crate::auto::Derived;
-use crate::{Compacted, Error, Playback, partial, pipeline::Pace, setup::Setup};
 
 /// Turns histories in any format into valid requests within a budget.
 ///
@@ -39,6 +37,8 @@ pub struct Compactor {
     pub(crate) derived: Derived,
     pub(crate) max_bytes: Option<u64>,
     pub(crate) policy: Policy<Message>,
+    /// The policy with which a session prepares compactions in the background.
+    pub(crate) slow_policy: Option<Policy<Message>>,
     /// The rules from `with_rule`. They are in `policy` too, and outlast its replacement.
     pub(crate) added_rules: Rules<Message>,
     pub(crate) format: Option<Format>,
@@ -54,6 +54,15 @@ pub struct Compactor {
     pub(crate) cache_markers: bool,
     pub(crate) pace: Pace,
     pub(crate) whole: bool,
+}
+
+/// Where compactions may happen among messages that arrive together.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pace {
+    /// After the last of them.
+    AtOnce,
+    /// Also before each of the model's replies, as if they had arrived one by one.
+    TurnByTurn,
 }
 
 /// What becomes of the model's signed thinking when something before it changes, as in a compaction.
@@ -75,6 +84,7 @@ impl Compactor {
             derived: Derived::default(),
             max_bytes: None,
             policy: Policy::standard(),
+            slow_policy: None,
             added_rules: Rules::new(),
             format: None,
             model: None,
@@ -208,39 +218,31 @@ impl Compactor {
         Self { whole: true, ..self }
     }
 
-    /// Compacts `document`. Of a long one, only the ends and the stretches around pins are
-    /// counted, repaired and reported, if they settle the outcome.
+    /// Has a [`Session`](crate::Session) prepare each compaction in the background, before it is
+    /// due, with the policy of `slow`. The two compactors should differ only in their summarizer.
     ///
-    /// # Errors
-    ///
-    /// If a message cannot be read, or the policy refuses an oversized prompt.
-    pub async fn compact(&self, document: Document) -> Result<Compacted, Error> {
-        partial::compact_document(self, document).await
+    /// A turn waits at most two seconds for a compaction that is not ready, and this compactor's
+    /// own policy then makes it. The session needs a Tokio runtime with its timer on.
+    #[must_use]
+    pub fn prepare_ahead_with(self, slow: Self) -> Self {
+        Self { slow_policy: Some(slow.policy), ..self }
     }
 
-    /// Compacts the conversation that `loader` reads, as the messages of `request` if one is
-    /// given. It fetches only the pages that settle the outcome, unless the policy has reducers
-    /// or the compactor is [`stable`](Self::stable) or [`whole`](Self::whole). Like any load, it
-    /// needs a Tokio runtime.
+    /// For the requests that a proxy gets at `route`. The route tells their format, and may tell
+    /// their model and its window.
     ///
-    /// # Errors
-    ///
-    /// As [`compact`](Self::compact), or if the source fails.
-    pub async fn compact_source(
-        &self,
-        loader: &Loader,
-        request: Option<Request>,
-    ) -> Result<Compacted, Error> {
-        partial::compact_source(self, loader, request).await
+    /// `context` is the size of the model's context, if the server has named it in an overflow.
+    /// A model with no known limit brings no warning, since the proxy will see any overflow.
+    #[must_use]
+    pub fn for_route(mut self, route: &Route, context: Option<u64>) -> Self {
+        self.derived.context = context.map_or(ContextSize::Untried, ContextSize::Reported);
+        self.asked_window = route.window;
+        Self { format: Some(route.format), model: self.model.or(route.model.clone()), ..self }
     }
 
-    /// Plays `document` turn by turn.
-    ///
-    /// # Errors
-    ///
-    /// If a message cannot be read.
-    pub fn play(&self, mut document: Document) -> Result<Playback, Error> {
-        Playback::new(Setup::for_document(self, &mut document)?, document)
+    /// The tokens that its budget [reserves](Budget::reserve) for the reply. Reports count them.
+    pub fn reply_reserve(&self) -> u64 {
+        self.budget.reserved()
     }
 
     /// The codec that reads and counts `document`.
@@ -251,6 +253,21 @@ impl Compactor {
     pub fn codec(&self, document: &Document) -> Result<Codec, Error> {
         let format = self.format.map_or_else(|| document.detect(), Ok)?;
         Ok(self.codec_for(format, document.request()))
+    }
+
+    /// Sets the format of `document`, so that it is not detected again, and returns its codec.
+    /// A format that the compactor names holds even if the document speaks against it, since the
+    /// caller may know better. A warning then comes with the codec.
+    pub(crate) fn settle_format(
+        &self,
+        document: &mut Document,
+    ) -> Result<(Codec, Option<String>), Error> {
+        let codec = self.codec(document)?;
+        document.set_format(codec.format());
+        match document.check_format(codec.format()) {
+            Err(conflict) if self.format.is_none() => Err(conflict.into()),
+            checked => Ok((codec, checked.err().map(|conflict| conflict.to_string()))),
+        }
     }
 
     /// Makes sure that messages of `format` can go to the model of a `request` that came apart from

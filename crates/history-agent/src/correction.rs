@@ -4,9 +4,9 @@ use history_core::Budget;
 use history_format::{Overflow, Usage};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Report, setup::Settings};
+use crate::{Error, auto::NO_LIMIT, setup::Settings};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Correction {
     /// Of a prompt that the current one extends. A compaction removes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -29,7 +29,7 @@ pub(crate) struct Measure {
 }
 
 /// The latest overflow. It holds until the model or the budget's `max` changes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Overflowed {
     model: Option<String>,
     max: u64,
@@ -51,6 +51,9 @@ pub(crate) struct Sent {
     pub counted: u64,
     /// The request's fingerprint.
     pub request: u64,
+    /// Whether it has any thinking that a provider could refuse.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_thinking: bool,
 }
 
 /// A provider's finding that a prompt was too long, which cutting can help with.
@@ -165,7 +168,7 @@ impl Correction {
     pub fn thresholds(&self, budget: Budget) -> (u64, u64) {
         let max = self.max(budget.max());
         // In proportion to a max that is no limit, any given target would shrink to nothing.
-        if budget.max() == Report::NO_LIMIT && max < Report::NO_LIMIT {
+        if budget.max() == NO_LIMIT && max < NO_LIMIT {
             return (max, budget.target().min(max / 8 * 5));
         }
         (max, scale(budget.target(), max, budget.max()))

@@ -7,38 +7,37 @@ use std::sync::Arc;
 
 use history_core::{Message, Outcome, Part};
 use history_format::Request;
-use history_policy::{Archive, Compaction, Passages, Signatures, View};
+use history_policy::{Archive, Compaction, Passages, View};
+use tokio::task::yield_now;
 
-use crate::correction::{Correction, Sent};
+use crate::compactor::Pace;
+use crate::correction::Sent;
+use crate::history::{History, HistoryArchive};
 use crate::report::{Account, Report};
-use crate::{Error, overrun::Workable, pause::yield_now, setup::Setup, transcript::Transcript};
+use crate::{Error, overrun::Workable, setup::Setup, state::PromptState};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pipeline {
     pub setup: Arc<Setup>,
     pub view: View<Message>,
-    /// All that it has been given, if the policy recalls and no store has that.
-    pub transcript: Option<Transcript>,
+    pub state: PromptState,
     /// Whether it has placed passages, which its view then cannot be made again without.
     pub has_recalled: bool,
-    pub correction: Correction,
-    pub signatures: Signatures,
     /// The messages that left outside a compaction, because they held only thinking that had to go.
     emptied: Vec<Outcome>,
-    /// How often the prompt has changed other than by growing.
-    pub generation: u64,
+
     /// Whether the view is just what a compaction made of it under this budget. If that had to
     /// leave it over `max`, it is sent as it is: another try would only break the cache.
     is_compacted: bool,
 }
 
-/// Where compactions may happen among messages that arrive together.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Pace {
-    /// After the last of them.
-    AtOnce,
-    /// Also before each of the model's replies, as if they had arrived one by one.
-    TurnByTurn,
+/// Where the messages are that have left the view.
+#[derive(Clone, Copy)]
+pub(crate) enum Past<'a> {
+    History(&'a History),
+    Store(&'a dyn Archive<Message>),
+    /// Only the messages that stay were read.
+    Unread,
 }
 
 /// When the last turn of a call compacts.
@@ -54,55 +53,38 @@ pub(crate) enum Trigger {
 pub(crate) struct Prompt {
     pub request: Request,
     pub messages: Vec<Message>,
+    /// For each message, its position in the repaired history, unless it was added to the prompt.
+    pub positions: Vec<Option<usize>>,
     pub report: Report,
     pub sent: Sent,
-}
-
-impl Prompt {
-    /// Whether there is any thinking in it that a provider could refuse.
-    pub fn has_thinking(&self) -> bool {
-        self.messages.iter().any(|message| message.parts.contains(&Part::Reasoning))
-    }
 }
 
 impl Pipeline {
     /// For a history of which nothing has been seen yet.
     pub fn new(setup: Setup) -> Self {
-        let transcript = setup.policy.recalls().then(Transcript::default);
-        Self { transcript, ..Self::resume(Arc::new(setup), View::new(), &Correction::default(), 0) }
+        Self::resume(Arc::new(setup), View::new(), &PromptState::default(), false)
     }
 
-    /// Goes on from `view`, with as much of `correction` as holds under `setup`.
+    /// Goes on from `view`, with as much of `state` as holds under `setup`.
+    ///
+    /// `was_compacted` says that a compaction under the same settings left the view as it is. That
+    /// no longer counts once the provider has measured the view, since the budget then differs.
     pub fn resume(
         setup: Arc<Setup>,
         view: View<Message>,
-        correction: &Correction,
-        generation: u64,
+        state: &PromptState,
+        was_compacted: bool,
     ) -> Self {
-        let correction = correction.under(&setup.settings);
-        Self {
-            setup,
-            view,
-            transcript: None,
-            has_recalled: false,
-            correction,
-            signatures: Signatures::default(),
-            emptied: Vec::new(),
-            generation,
-            is_compacted: false,
-        }
-    }
-
-    /// Says that the view was compacted as it stands, under the same settings. That no longer
-    /// counts once the provider has measured it, since the budget then differs.
-    pub fn assume_compacted(&mut self) {
-        self.is_compacted = self.correction.measure.is_none();
+        let correction = state.correction.under(&setup.settings);
+        let is_compacted = was_compacted && correction.measure.is_none();
+        let state = PromptState { correction, ..state.clone() };
+        Self { setup, view, state, has_recalled: false, emptied: Vec::new(), is_compacted }
     }
 
     /// The budget in terms of our own count. It is adjusted for what must stay of the view only if a
     /// compaction may be due by `trigger`, since that takes a search of the view.
     fn budget(&self, trigger: Trigger) -> Workable {
-        let Self { setup, view, correction, .. } = self;
+        let Self { setup, view, state: PromptState { correction, .. }, .. } = self;
         let given = if setup.has_parted_system_message(view) {
             setup.budget_for(view)
         } else {
@@ -118,28 +100,30 @@ impl Pipeline {
     /// Takes `new` messages up to the next prompt, and tells `on_compaction` of each compaction
     /// as soon as it is made. Only the last turn can fail: an earlier one that was too large is
     /// over by now, and must not refuse all that follow.
-    ///
-    /// Passages are recalled from `store`, or else from the transcript.
+
     pub async fn advance(
         &mut self,
-        new: Vec<Message>,
+        new: impl IntoIterator<Item = Message>,
         (pace, trigger): (Pace, Trigger),
-        store: Option<&dyn Archive<Message>>,
+        past: Past<'_>,
         mut on_compaction: impl FnMut(&Self, Compaction),
     ) -> Result<(), Error> {
         for message in new {
             if pace == Pace::TurnByTurn && self.setup.starts_reply(self.view.newest(), &message) {
-                self.turn(Trigger::OverMax, store, &mut on_compaction).await.ok();
+                self.turn(Trigger::OverMax, past, &mut on_compaction).await.ok();
+                // A future that only computes could not be cancelled before the history's end.
                 yield_now().await;
             }
             self.admit(message);
         }
-        self.turn(trigger, store, &mut on_compaction).await?;
+        self.turn(trigger, past, &mut on_compaction).await?;
         // A compaction that the caller asked for may only be prepared, while another prompt is sent.
-        if let Some(preamble) =
-            self.setup.signed_preamble(&self.signatures).filter(|_| trigger == Trigger::OverMax)
+        if let Some(preamble) = self
+            .setup
+            .signed_preamble(&self.state.signatures)
+            .filter(|_| trigger == Trigger::OverMax)
         {
-            self.signatures.record(&self.view, preamble);
+            self.state.signatures.record(&self.view, preamble);
         }
         Ok(())
     }
@@ -147,8 +131,8 @@ impl Pipeline {
     /// Removes the thinking that was made with another prefix than it now has. Whatever changed that
     /// prefix, this is the one place that deals with it.
     fn enforce_signatures(&mut self) {
-        if let Some(preamble) = self.setup.signed_preamble(&self.signatures) {
-            self.emptied.extend(self.signatures.enforce(
+        if let Some(preamble) = self.setup.signed_preamble(&self.state.signatures) {
+            self.emptied.extend(self.state.signatures.enforce(
                 &mut self.view,
                 &self.setup.codec,
                 preamble,
@@ -156,12 +140,13 @@ impl Pipeline {
         }
     }
 
-    /// Takes messages again whose turns are known to have brought no compaction.
-    pub async fn replay(&mut self, known: Vec<Message>) {
-        for message in known {
+    /// Takes the messages before the position `end`, whose turns are known to have brought no
+    /// compaction.
+    pub async fn replay(&mut self, history: &History, end: usize) {
+        for message in history.messages(self.view.pushed()..end) {
             if self.setup.starts_reply(self.view.newest(), &message) {
                 self.enforce_signatures();
-                let passages = self.recall(None).await;
+                let passages = self.recall(Past::History(history)).await;
                 self.place(passages);
                 yield_now().await;
             }
@@ -173,7 +158,7 @@ impl Pipeline {
     /// when a history is taken again, and the same prompt has to come of that.
     fn admit(&mut self, message: Message) {
         let Setup { policy, codec, budget, .. } = &*self.setup;
-        self.transcript.iter_mut().for_each(|transcript| transcript.push(message.clone()));
+
         policy.admit(&mut self.view, message, codec, *budget);
         self.is_compacted = false;
     }
@@ -181,14 +166,14 @@ impl Pipeline {
     async fn turn(
         &mut self,
         trigger: Trigger,
-        store: Option<&dyn Archive<Message>>,
+        past: Past<'_>,
         on_compaction: &mut impl FnMut(&Self, Compaction),
     ) -> Result<(), Error> {
         self.enforce_signatures();
         if let Some(compaction) = self.compact(trigger).await? {
             on_compaction(self, compaction);
         }
-        let mut passages = self.recall(store).await;
+        let mut passages = self.recall(past).await;
         let tokens = u128::from(self.view.tokens())
             + u128::from(passages.as_ref().map_or(0, Passages::tokens));
         // The compaction that is due soon anyway makes room for them now.
@@ -198,23 +183,26 @@ impl Pipeline {
             && let Some(compaction) = self.compact(Trigger::OverTarget).await?
         {
             on_compaction(self, compaction);
-            passages = self.recall(store).await;
+            passages = self.recall(past).await;
         }
         self.place(passages);
         Ok(())
     }
 
-    async fn recall(&mut self, store: Option<&dyn Archive<Message>>) -> Option<Passages> {
+    async fn recall(&self, past: Past<'_>) -> Option<Passages> {
         let Setup { policy, codec, budget, .. } = &*self.setup;
-        policy.may_recall(&self.view).then_some(())?;
-        let archive = store.or_else(|| Some(self.transcript.as_mut()?.indexed()))?;
+        let archive: &dyn Archive<Message> = match past {
+            Past::History(history) => &HistoryArchive { history, messages: self.view.pushed() },
+            Past::Store(archive) => archive,
+            Past::Unread => return None,
+        };
         policy.recall(&self.view, archive, codec, *budget).await
     }
 
     fn place(&mut self, passages: Option<Passages>) {
         // After an overflow the max is lower, and that is remembered.
         let budget =
-            self.correction.unmeasured_budget(self.setup.budget, self.setup.settings.reply);
+            self.state.correction.unmeasured_budget(self.setup.budget, self.setup.settings.reply);
         self.has_recalled |= passages.is_some_and(|it| {
             it.place(&mut self.view, &self.setup.policy, &self.setup.codec, budget)
         });
@@ -259,10 +247,8 @@ impl Pipeline {
         })
     }
 
-    /// The next prompt will not extend the last, so what was measured of that one is void.
     fn note_change(&mut self) {
-        self.generation = self.generation.wrapping_add(1);
-        self.correction.measure = None;
+        self.state.note_rewrite();
         self.enforce_signatures();
     }
 
@@ -270,7 +256,7 @@ impl Pipeline {
     ///
     /// It fails if the provider has refused this very prompt, so that a loop that retries ends.
     pub fn prompt(&self, length: u64, mut account: Account) -> Result<Prompt, Error> {
-        let Self { setup, view, correction, generation, .. } = self;
+        let Self { setup, view, state: PromptState { correction, generation, .. }, .. } = self;
         let tokens = view.tokens().saturating_add(setup.budget.reserved());
         let sent = Sent {
             settings: setup.settings.clone(),
@@ -278,6 +264,7 @@ impl Pipeline {
             messages: length,
             counted: tokens.saturating_sub(setup.settings.reply),
             request: setup.fingerprint(),
+            has_thinking: view.messages().any(|it| it.parts.contains(&Part::Reasoning)),
         };
         correction.check_unrefused(&sent)?;
         account.emptied.extend(self.emptied.iter().cloned());
@@ -285,12 +272,12 @@ impl Pipeline {
         account
             .warnings
             .extend(workable.warning(setup.budget.max()).filter(|_| workable.is_raised));
-        let (request, messages) = setup.render(view);
-        Ok(Prompt {
-            request,
-            messages,
-            report: Report::new(setup, view, correction, account),
-            sent,
-        })
+        let (request, mut messages) = setup.render(view);
+        // Only the history's messages have handles, and rendering keeps their order.
+        let mut kept = view.originals().map(|(position, _)| position);
+        let positions = messages.iter_mut().map(|it| it.handle.take().and_then(|_| kept.next()));
+        let (positions, report) =
+            (positions.collect(), Report::new(setup, view, correction, account));
+        Ok(Prompt { request, messages, positions, report, sent })
     }
 }

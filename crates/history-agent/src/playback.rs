@@ -1,12 +1,15 @@
 //! Goes through a recorded history as the agent did, turn by turn.
 
+use std::sync::Arc;
+
 use history_core::{Budget, Message};
-use history_format::{Document, repair};
+use history_format::Document;
 use history_policy::{Compaction, View};
 
 use crate::compacted::put_in_request;
-use crate::pipeline::{Pace, Pipeline, Trigger};
-use crate::{BoxFuture, Compacted, Error, report::Account, setup::Setup};
+use crate::compactor::Pace;
+use crate::pipeline::{Past, Pipeline, Trigger};
+use crate::{BoxFuture, Compacted, Compactor, Error, History, report::Account, setup::Setup};
 
 /// A history being played, from [`Compactor::play`](crate::Compactor::play). It compacts just before each of the model's
 /// replies, and at the end.
@@ -26,8 +29,11 @@ use crate::{BoxFuture, Compacted, Error, report::Account, setup::Setup};
 #[derive(Debug)]
 pub struct Playback {
     pipeline: Pipeline,
-    document: Document,
-    history: Vec<Message>,
+    history: History,
+    /// The request as prompts are written in it, which may gain a cache marker.
+    document: Arc<Document>,
+    /// The repaired and counted messages, for the caller to look at.
+    messages: Vec<Message>,
     /// Where the reply ends that follows the messages that the pipeline has been given.
     reply_end: usize,
     account: Account,
@@ -40,27 +46,34 @@ pub struct Turn<'a> {
     compacted: bool,
 }
 
-impl Playback {
-    pub(crate) fn new(setup: Setup, document: Document) -> Result<Self, Error> {
-        let messages = document.decode(&setup.codec)?;
-        Ok(Self::of_decoded(setup, document, messages))
+impl Compactor {
+    /// Plays `document` turn by turn.
+    ///
+    /// # Errors
+    ///
+    /// If a message cannot be read.
+    pub fn play(&self, document: Document) -> Result<Playback, Error> {
+        let playback = Playback::new(self, History::of_document(self, document)?);
+        let messages = playback.history.messages(0..playback.history.positions()).collect();
+        Ok(Playback { messages, ..playback })
     }
+}
 
-    pub(crate) fn of_decoded(setup: Setup, document: Document, messages: Vec<Message>) -> Self {
-        let repaired = repair(&setup.codec, &setup.request, messages);
-        let account = Account { repairs: repaired.repairs, ..Account::default() };
+impl Playback {
+    pub(crate) fn new(compactor: &Compactor, history: History) -> Self {
         Self {
-            pipeline: Pipeline::new(setup),
-            document,
-            history: repaired.messages,
+            pipeline: Pipeline::new(Setup::for_history(compactor, &history)),
+            document: Arc::clone(history.document()),
+            messages: Vec::new(),
             reply_end: 0,
-            account,
+            account: Account { repairs: history.repairs.clone(), ..Account::default() },
+            history,
         }
     }
 
     /// The whole history, repaired. Positions in reports are indexes into it.
     pub fn history(&self) -> &[Message] {
-        &self.history
+        &self.messages
     }
 
     /// Plays up to the model's next reply, if there is one.
@@ -69,16 +82,15 @@ impl Playback {
     ///
     /// If the policy refuses an oversized prompt. The next call goes on with the turn after it.
     pub async fn next_turn(&mut self) -> Result<Option<Turn<'_>>, Error> {
-        let (history, setup) = (&self.history, &self.pipeline.setup);
+        let (history, setup) = (&self.messages, &self.pipeline.setup);
         let starts_reply = |at: &usize| setup.starts_reply(history[..*at].last(), &history[*at]);
         let Some(start) = (self.reply_end..history.len()).find(starts_reply) else {
             return Ok(None);
         };
         let goes_on = |at: &usize| history[*at].role == history[start].role && !starts_reply(at);
         self.reply_end = start + 1 + (start + 1..history.len()).take_while(goes_on).count();
-        let (new, before) =
-            (history[self.played()..start].to_vec(), self.account.compactions.len());
-        self.play(new, Pace::AtOnce).await?;
+        let before = self.account.compactions.len();
+        self.play(start, Pace::AtOnce).await?;
         Ok(Some(Turn { compacted: self.account.compactions.len() > before, playback: self }))
     }
 
@@ -92,19 +104,19 @@ impl Playback {
     }
 
     pub(crate) async fn finish_at(mut self, pace: Pace) -> Result<Compacted, Error> {
-        let mut new = std::mem::take(&mut self.history);
-        new.drain(..self.played());
-        self.play(new, pace).await?;
-        let prompt = self.pipeline.prompt(self.document.len() as u64, self.account)?;
-        Ok(Compacted::new(self.document, prompt))
+        self.play(self.history.positions(), pace).await?;
+        let prompt = self.pipeline.prompt(self.history.len() as u64, self.account)?;
+        Ok(Compacted::new(self.document, prompt, |position| self.history.origin(position)))
     }
 
-    fn play(&mut self, new: Vec<Message>, pace: Pace) -> BoxFuture<'_, Result<(), Error>> {
+    /// Gives the pipeline the messages before the position `end`.
+    fn play(&mut self, end: usize, pace: Pace) -> BoxFuture<'_, Result<(), Error>> {
         Box::pin(async move {
+            let (new, past) =
+                (self.history.messages(self.played()..end), Past::History(&self.history));
             let compactions = &mut self.account.compactions;
-            self.pipeline
-                .advance(new, (pace, Trigger::OverMax), None, |_, it| compactions.push(it))
-                .await
+            let when = (pace, Trigger::OverMax);
+            self.pipeline.advance(new, when, past, |_, it| compactions.push(it)).await
         })
     }
 
@@ -121,12 +133,12 @@ impl Turn<'_> {
 
     /// The history up to here.
     pub fn history(&self) -> &[Message] {
-        &self.playback.history[..self.playback.played()]
+        &self.playback.messages[..self.playback.played()]
     }
 
     /// The reply that the model gave.
     pub fn reply(&self) -> &[Message] {
-        &self.playback.history[self.playback.played()..self.playback.reply_end]
+        &self.playback.messages[self.playback.played()..self.playback.reply_end]
     }
 
     /// The compaction that this turn brought, if it did.

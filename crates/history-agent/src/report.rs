@@ -69,6 +69,9 @@ pub(crate) struct Account {
 }
 
 impl Report {
+    /// The [`max`](Self::max) of a request that has no known limit. No request holds so many tokens.
+    pub const NO_LIMIT: u64 = crate::auto::NO_LIMIT;
+
     pub(crate) fn new(
         setup: &Setup,
         view: &View<Message>,
@@ -123,6 +126,16 @@ impl Report {
             whole: !is_partial && messages.iter().enumerate().all(|(at, it)| it.position == at),
             messages,
         }
+    }
+
+    /// Adds what happened in a compaction that was prepared before this prompt's own turn.
+    pub(crate) fn add_earlier(&mut self, earlier: Self) {
+        let has_left = |it: &Outcome| !matches!(it.fate, Fate::Kept | Fate::Edited);
+        self.messages.extend(earlier.messages.into_iter().filter(has_left));
+        self.messages.sort_by_key(|outcome| outcome.position);
+        self.compactions += earlier.compactions.max(1);
+        let new = earlier.warnings.into_iter().filter(|it| !self.warnings.contains(it));
+        self.warnings.extend(new.collect::<Vec<_>>());
     }
 
     /// Whether the request is within `max`, and within any limit on its bytes and images.

@@ -12,7 +12,7 @@ use history_policy::{PinCompaction, Policy, Signatures, StartOnUser, StripThinki
 use serde::{Deserialize, Serialize};
 
 use crate::auto::{ContextSize, Derived};
-use crate::{Compactor, Error, Thinking, system::System};
+use crate::{Compactor, Error, History, Thinking, system::System};
 
 #[derive(Debug)]
 pub(crate) struct Setup {
@@ -115,17 +115,17 @@ impl Setup {
 
     /// Also settles the document's format, so that it is not detected again.
     pub fn for_document(compactor: &Compactor, document: &mut Document) -> Result<Self, Error> {
-        let format = compactor.format.map_or_else(|| document.detect(), Ok)?;
-        document.set_format(format);
-        // Whoever names the format may know better than what detects it.
-        let conflict = match document.check_format(format) {
-            Err(conflict) if compactor.format.is_none() => return Err(conflict.into()),
-            checked => checked.err(),
-        };
-        let mut setup =
-            Self::new(compactor, format, document.request(), document.messages().next());
-        setup.warnings.extend(conflict.map(|conflict| conflict.to_string()));
+        let (codec, warning) = compactor.settle_format(document)?;
+        let mut setup = Self::new(compactor, codec.format(), document.request(), document.get(0));
+        setup.warnings.extend(warning);
         Ok(setup)
+    }
+
+    pub fn for_history(compactor: &Compactor, history: &History) -> Self {
+        let (format, document) = (history.codec().format(), history.document());
+        let mut setup = Self::new(compactor, format, document.request(), document.get(0));
+        setup.warnings.extend(history.format_warning.clone());
+        setup
     }
 
     /// Puts `system` in each prompt, and takes it off the budget.

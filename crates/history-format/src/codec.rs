@@ -194,7 +194,8 @@ impl Codec {
             self.decode(&with_count(json, &before.object, scaled)).ok()
         };
         let Some(mut message) = revised().filter(|_| json != old.json) else { return old.clone() };
-        (message.id, message.mid_call) = (old.id.clone(), old.mid_call);
+        (message.id, message.handle) = (old.id.clone(), old.handle.clone());
+        message.mid_call = old.mid_call;
         // What has to be sent as the user's has not become their request.
         message.role = match (old.role, message.role) {
             (Role::System, _) => Role::System,

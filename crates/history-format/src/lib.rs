@@ -32,7 +32,7 @@ mod validity;
 pub use cache::place_cache_markers;
 pub use codec::Codec;
 pub use count::{Counter, Overhead};
-pub use document::Document;
+pub use document::{Document, Overlap};
 pub use error::{Error, ErrorKind, Place};
 pub use format::Format;
 pub use history_core as core;

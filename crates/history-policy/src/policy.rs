@@ -210,17 +210,6 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         draft.commit(view)
     }
 
-    #[doc(hidden)]
-    #[deprecated = "renamed to `rerender_summary`"]
-    pub async fn redraw(
-        &self,
-        view: &mut View<M>,
-        editor: &dyn Editor<M>,
-        budget: Budget,
-    ) -> Option<Compaction> {
-        self.rerender_summary(view, editor, budget).await
-    }
-
     /// Why each of the history's messages in a compacted `view` is there. With what each
     /// [`Compaction`] says has left, that accounts for every message once.
     pub fn report(&self, view: &View<M>, budget: Budget) -> Vec<Outcome> {

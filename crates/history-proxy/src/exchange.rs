@@ -1,15 +1,18 @@
 //! One request and its response, decided without any I/O: what to send, and whether to try again.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
 
 use bytes::Bytes;
-use history_agent::format::{Format, Overflow, Reply, ReplyError, Route, refuses_thinking};
+use history_agent::Compacted;
+use history_agent::format::{Format, Overflow, Reply, ReplyError, Route, Usage, refuses_thinking};
 use http::{HeaderMap, Method, StatusCode, request::Parts};
 
 use crate::cancel::{self, CancelOnDrop};
-use crate::turn::{Incoming, Retreat, Turn};
+use crate::conversations::Scope;
+use crate::intake::OverLimit;
+use crate::turn::{Incoming, Rollback, Turn, read_history};
+use crate::uploads::Reservation;
 use crate::{Proxy, Tap, encoding::Encoding, failure::Failure, lock};
-use crate::{conversations::Scope, intake::OverLimit};
 
 /// How often a request is sent again after an overflow or a refused signature.
 const MOST_RETRIES: u32 = 4;
@@ -29,12 +32,14 @@ pub struct Exchange {
     only_counts: bool,
     state: Result<Fitted, Failure>,
     retries: u32,
-    retreat: Option<Retreat>,
+    rollback: Option<Rollback>,
     _cancel: CancelOnDrop,
+    /// The memory that unpacking added to the body.
+    _reservation: Option<Reservation>,
 }
 
 struct Fitted {
-    incoming: Arc<Incoming>,
+    incoming: Incoming,
     turn: Turn,
     body: Option<Bytes>,
 }
@@ -77,37 +82,37 @@ impl Proxy {
         let key = Scope::of_key(head);
         let state = self.workers.run(key, move || {
             let route = route.ok_or(Failure::NoHistory)?;
-            let mut _reservation = proxy.reserve(key);
-            let body = proxy.unpack(body, encoding, &mut _reservation)?;
+            let mut reservation = proxy.reserve(key);
+            let body = proxy.unpack(body, encoding, &mut reservation)?;
             let part = match std::str::from_utf8(&body) {
                 Ok(text) if only_counts => Route::counted_part(text),
                 _ => 0..body.len(),
             };
-            let incoming = Arc::new(Incoming {
-                route,
-                credentials,
-                body: body.slice(part.clone()),
-                only_counts,
-                cancellation,
-                _reservation,
-            });
+            let history = read_history(&proxy, &route, credentials, &body[part.clone()])?;
+            let bytes = part.len();
+            let incoming =
+                Incoming { route, credentials, history, bytes, only_counts, cancellation };
             let mut fitted = Fitted::new(Turn::make(&proxy, &incoming)?, incoming);
             if part.len() < body.len() {
                 fitted.body = fitted
                     .body
                     .map(|new| [&body[..part.start], &new, &body[part.end..]].concat().into());
             }
-            Ok(fitted)
+            Ok((fitted, reservation))
         });
-        let state = state.await;
+        let (state, _reservation) = match state.await {
+            Ok((fitted, reservation)) => (Ok(fitted), Some(reservation)),
+            Err(failure) => (Err(failure), None),
+        };
         Exchange {
             proxy: self.clone(),
             key,
             only_counts,
             state,
             retries: 0,
-            retreat: None,
+            rollback: None,
             _cancel,
+            _reservation,
         }
     }
 
@@ -128,6 +133,12 @@ impl Exchange {
     /// on as it came.
     pub fn body(&self) -> Option<&Bytes> {
         self.state.as_ref().ok()?.body.as_ref()
+    }
+
+    /// The prompt that [`body`](Self::body) holds, with its report. `None` means that the request
+    /// goes on as it came.
+    pub fn prompt(&self) -> Option<&Compacted> {
+        self.state.as_ref().ok().filter(|it| it.body.is_some()).map(|it| &it.turn.prompt)
     }
 
     /// Whether a response with this `status` may be worth another try, so that [`next`](Self::next)
@@ -186,8 +197,8 @@ impl Exchange {
     }
 
     fn give_up(&mut self) -> Next {
-        if let Some(retreat) = self.retreat.take() {
-            retreat.restore();
+        if let Some(rollback) = self.rollback.take() {
+            rollback.restore();
         }
         Next::Deliver
     }
@@ -196,7 +207,7 @@ impl Exchange {
         let Ok(refused) = std::mem::replace(&mut self.state, Err(Failure::TooLarge)) else {
             return Next::Deliver;
         };
-        self.retreat = self.retreat.take().or_else(|| refused.turn.retreat());
+        self.rollback = self.rollback.take().or_else(|| refused.turn.rollback());
         // A step takes off at least a quarter. With no limit to aim at, each try takes one more.
         let steps = if overflow.limit.is_some() { 1 } else { self.retries + 1 };
         self.state =
@@ -250,17 +261,29 @@ impl Exchange {
 
     /// Ends the exchange with the response that the client gets.
     pub fn tap(self, status: StatusCode, headers: &HeaderMap) -> Tap {
-        // If the client's own request is refused too, the fault was not ours.
-        if matches!(self.state, Err(Failure::Refused)) && status.is_success() {
+        let turn = if status.is_success() { self.accepted_turn() } else { None };
+        Tap::new(turn, Encoding::of(headers))
+    }
+
+    /// Ends the exchange in place of [`tap`](Self::tap), for a caller whose SDK has read the reply.
+    /// It says that the provider accepted the request, and what `usage` it reported.
+    pub fn accept(self, usage: Option<Usage>) {
+        if let Some(turn) = self.accepted_turn() {
+            turn.note_reply(usage);
+        }
+    }
+
+    fn accepted_turn(self) -> Option<Turn> {
+        // The provider has accepted the client's own request, so the fault was ours.
+        if matches!(self.state, Err(Failure::Refused)) {
             self.proxy.note_passed(&Failure::Refused);
         }
-        let accepted = self.state.ok().filter(|it| status.is_success() && !it.incoming.only_counts);
-        Tap::new(accepted.map(|fitted| fitted.turn), Encoding::of(headers))
+        self.state.ok().filter(|_| !self.only_counts).map(|fitted| fitted.turn)
     }
 }
 
 impl Fitted {
-    fn new(turn: Turn, incoming: Arc<Incoming>) -> Self {
+    fn new(turn: Turn, incoming: Incoming) -> Self {
         let changes = !turn.proxy.settings.observes && !turn.prompt.is_unchanged();
         Self { body: changes.then(|| turn.prompt.to_json().into()), turn, incoming }
     }

@@ -3,10 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::{fmt, time::Duration};
 
-use history_agent::options::SummarizerKind;
 use history_agent::{Compactor, Options, OptionsError, store::Store};
 
-use crate::conversations::{Memory, Shelf};
+use crate::conversations::{Memory, Records, start_expiry};
 use crate::ledger::{Ledger, Totals};
 use crate::{lock, uploads::Uploads, workers::Workers};
 
@@ -27,8 +26,8 @@ pub struct Proxy {
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub compactor: Compactor,
-    pub slow_compactor: Option<Compactor>,
-    pub shelf: Option<Shelf>,
+
+    pub records: Option<Records>,
     pub record_lifetime: Duration,
     pub max_body: usize,
     pub memory: usize,
@@ -38,13 +37,13 @@ pub(crate) struct Settings {
 }
 
 impl Proxy {
-    /// Compacts with `compactor`, and waits for it. To have a model summarize in the background,
-    /// use [`from_options`](Self::from_options).
+    /// Compacts with `compactor`. A request waits for its summarizer, unless the compactor
+    /// [prepares ahead](Compactor::prepare_ahead_with).
     pub fn new(compactor: Compactor) -> Self {
         let settings = Settings {
             compactor,
-            slow_compactor: None,
-            shelf: None,
+
+            records: None,
             record_lifetime: Duration::from_hours(7 * 24),
             max_body: 64_000_000,
             memory: 512_000_000,
@@ -66,30 +65,14 @@ impl Proxy {
     pub fn from_options(options: &Options) -> Result<Self, OptionsError> {
         let mut options = options.clone();
         options.auto |= !options.no_auto;
-        let compactor = options.compactor()?;
-        if options.summarize != Some(SummarizerKind::Model) {
-            return Ok(Self::new(compactor));
-        }
-        let mut digest = options;
-        digest.summarize = Some(SummarizerKind::Digest);
-        (digest.summary_url, digest.summary_model, digest.summary_prompt) = (None, None, None);
-        (digest.summary_context, digest.summary_timeout) = (None, None);
-        Ok(Self::new(digest.compactor()?).with_slow_compactor(compactor))
-    }
-
-    /// Prepares each compaction with `compactor` in the background, before it is due. If that is
-    /// not ready in time, the proxy's own makes it. The two should differ only in their summarizer.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_slow_compactor(self, compactor: Compactor) -> Self {
-        self.with(|settings| settings.slow_compactor = Some(compactor))
+        Ok(Self::new(options.compactor_preparing_ahead()?))
     }
 
     /// Keeps checkpoints in `store` too, so that other replicas and later runs go on from them.
     /// It implies [`trust_usage`](Self::trust_usage).
     #[must_use]
     pub fn with_store(self, store: impl Store + 'static) -> Self {
-        self.with(|settings| settings.shelf = Some(Shelf::new(Arc::new(store)))).trust_usage()
+        self.with(|settings| settings.records = Some(Records::new(Arc::new(store)))).trust_usage()
     }
 
     /// Sets how long a checkpoint stays in the store after it was last saved. The default is seven
@@ -147,13 +130,20 @@ impl Proxy {
 
     /// Waits until the checkpoints that are being written are in the store.
     pub async fn flush(&self) {
-        if let Some(shelf) = self.shelf() {
-            shelf.flush().await;
+        if let Some(records) = self.records() {
+            records.flush().await;
         }
     }
 
-    pub(crate) fn shelf(&self) -> Option<&Shelf> {
-        self.settings.shelf.as_ref().filter(|_| !self.settings.observes)
+    pub(crate) fn records(&self) -> Option<&Records> {
+        self.settings.records.as_ref().filter(|_| !self.settings.observes)
+    }
+
+    /// Has old records deleted in the background. Only the first call does anything.
+    pub(crate) fn start_expiry(&self) {
+        if let Some(records) = self.records() {
+            start_expiry(records, self.settings.record_lifetime, &self.settings.warn);
+        }
     }
 
     pub(crate) fn warn(&self, warning: impl fmt::Display) {

@@ -11,9 +11,9 @@ use history_agent::format::billing::{
     Baseline, BaselineLimits, Breakpoints, Growth, Observation, PromptCache,
 };
 use history_agent::format::{Codec, Prices, Usage};
-use history_agent::{Compacted, Document};
+use history_agent::{Compacted, Compactor, History};
 
-use crate::conversations::{Compactors, Trail};
+use crate::{cancel::Cancellation, failure::Failure};
 
 /// Tokens by our own count, each with the request's tools and system prompt.
 #[derive(Clone, Copy, Debug)]
@@ -24,8 +24,12 @@ pub(crate) struct Sizes {
     pub sent: u64,
 }
 
-/// What the estimate needs of the client's request, once its body is gone.
+/// What the estimate needs of the client's request.
 pub(crate) struct Terms {
+    /// For each number of leading messages from 0 on, their tokens.
+    totals: Vec<u64>,
+    /// The tokens that each earlier request had, oldest first: all that precedes each reply.
+    earlier_requests: Vec<u64>,
     codec: Codec,
     breakpoints: Breakpoints,
     prices: Prices,
@@ -51,8 +55,7 @@ pub(crate) struct Previous {
 pub(crate) struct Facts<'a> {
     pub terms: &'a Terms,
     pub prompt: &'a Compacted,
-    /// The history as the client sent it.
-    pub trail: &'a Trail,
+
     pub sizes: Sizes,
     pub has_compacted: bool,
     /// Whether the provider got our prompt, rather than the client's request.
@@ -75,18 +78,48 @@ pub(crate) struct Saving {
 }
 
 impl Terms {
-    pub fn new(compactors: &Compactors, codec: &Codec, document: &Document) -> Self {
-        let request = document.request();
-        let breakpoints = codec.breakpoints(request, document.messages());
-        let mut limits = BaselineLimits::new(codec, request);
-        limits.model = limits.model.into_iter().chain(compactors.context).min();
-        Self {
-            codec: codec.clone(),
-            prices: codec.prices_at(request, &breakpoints),
-            breakpoints,
-            limits,
-            reply_reserve: compactors.quick.reply_reserve(),
+    /// Counts the messages that are new in `history`. `context` is the size that the upstream has
+    /// named for the model's context.
+    pub fn new(
+        compactor: &Compactor,
+        context: Option<u64>,
+        history: &History,
+        cancellation: &Cancellation,
+    ) -> Result<Self, Failure> {
+        let (mut totals, mut earlier_requests) = (vec![0], Vec::new());
+        let (mut total, mut last_role) = (0_u64, Role::Assistant);
+        for (role, tokens) in history.counts() {
+            cancellation.check()?;
+            if role == Role::Assistant && last_role != Role::Assistant {
+                earlier_requests.push(total);
+            }
+            (total, last_role) = (total.saturating_add(tokens), role);
+            totals.push(total);
         }
+        let (document, request) = (history.document(), history.document().request());
+        let codec = compactor.codec(document)?;
+        let breakpoints = codec.breakpoints(request, document.messages());
+        let mut limits = BaselineLimits::new(&codec, request);
+        limits.model = limits.model.into_iter().chain(context).min();
+        let (prices, reply_reserve) =
+            (codec.prices_at(request, &breakpoints), compactor.reply_reserve());
+        Ok(Self { totals, earlier_requests, codec, breakpoints, prices, limits, reply_reserve })
+    }
+
+    pub fn sizes(&self, prompt: &Compacted) -> Sizes {
+        let beside = prompt.report().reserved;
+        let whole = self.tokens_within(self.messages()).saturating_add(beside);
+        let sent = prompt.messages().iter().map(|it| it.tokens).fold(beside, u64::saturating_add);
+        Sizes { whole, sent: if prompt.is_unchanged() { whole } else { sent } }
+    }
+
+    fn messages(&self) -> usize {
+        self.totals.len() - 1
+    }
+
+    /// The tokens of this many of the first `messages`.
+    fn tokens_within(&self, messages: usize) -> u64 {
+        self.totals[messages.min(self.messages())]
     }
 }
 
@@ -219,7 +252,7 @@ impl Facts<'_> {
         if caches && observed.is_empty() {
             let system = self.system_messages().count();
             let usual = |count| Breakpoints::usual(&self.terms.prices, system, count);
-            return (usual(messages.len()), usual(self.trail.len()));
+            return (usual(messages.len()), usual(self.terms.messages()));
         }
         (own, client.clone())
     }
@@ -234,15 +267,15 @@ impl Facts<'_> {
         has_expired: bool,
     ) -> (Usage, bool) {
         let (overhead, fixed) = (self.overhead(), self.fixed());
-        let whole = overhead.saturating_add(self.trail.tokens());
+        let whole = overhead.saturating_add(self.terms.tokens_within(usize::MAX));
         let mut agent = Baseline::new(limit, self.prompt.report().max, fixed);
-        for tokens in self.trail.earlier_requests() {
+        for &tokens in &self.terms.earlier_requests {
             agent.next_prompt(overhead.saturating_add(tokens));
         }
         let prompt = agent.next_prompt(whole);
 
-        let cacheable = breakpoints.longest(self.trail.len()).map_or(0, |messages| {
-            let marked = overhead.saturating_add(self.trail.tokens_within(messages));
+        let cacheable = breakpoints.longest(self.terms.messages()).map_or(0, |messages| {
+            let marked = overhead.saturating_add(self.terms.tokens_within(messages));
             prompt.tokens.saturating_sub(whole - marked).max(marked.min(fixed))
         });
         let found = if has_expired { 0 } else { prompt.unchanged };

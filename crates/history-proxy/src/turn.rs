@@ -2,65 +2,83 @@
 
 use std::{sync::Arc, time::Instant};
 
-use bytes::Bytes;
 use history_agent::format::{Overflow, Route, Usage};
-use history_agent::{Compacted, Document, Session};
+use history_agent::{Compacted, Compactor, Document, History, Session};
 use tokio::runtime::Handle;
 
-use crate::conversations::{
-    Claim, Compactors, Extent, Follower, Scope, Seat, ShelfError, Spellings, Trail,
-};
+use crate::conversations::{Branch, BranchLock, Claim, RecordError, Scope};
+use crate::failure::{Failure, unquoted};
 use crate::saving::{self, Sizes, Terms};
-use crate::{Proxy, cancel::Cancellation, failure::Failure, lock, uploads::Reservation};
+use crate::{Proxy, cancel::Cancellation, lock};
 
-/// A request as the client sent it, with its body unpacked.
+/// A request that has been read. Each try of it is made from this.
 pub(crate) struct Incoming {
     pub route: Route,
     pub credentials: Scope,
-    pub body: Bytes,
+    pub history: Arc<History>,
+    /// The size of its body once that is unpacked.
+    pub bytes: usize,
     /// Whether it only asks for the number of its tokens. Its conversation is then left as it is.
     pub only_counts: bool,
     pub cancellation: Cancellation,
-    /// The memory that unpacking added to the body.
-    pub _reservation: Reservation,
 }
 
 pub(crate) struct Turn {
     pub proxy: Proxy,
     pub prompt: Compacted,
     pub sizes: Sizes,
+    /// Whether the prompt no longer extends the one before.
     pub has_compacted: bool,
-    /// That of the credentials and the model.
+    /// The hash of the credentials and the model.
     scope: Scope,
     /// The size that the upstream had named for that model's context.
     context: Option<u64>,
     conversation: u64,
-    trail: Arc<Trail>,
-    seat: Arc<Seat>,
+    history: Arc<History>,
+    branch: Arc<BranchLock>,
     terms: Terms,
     started: Instant,
 }
 
-/// The way back from cuts that did not help, as when the provider refuses a request of any size.
-pub(crate) struct Retreat {
-    seat: Arc<Seat>,
+/// Undoes cuts that did not help, as when the provider refuses a request of any size.
+pub(crate) struct Rollback {
+    branch: Arc<BranchLock>,
     context: Option<u64>,
     session: Session,
 }
 
-impl Retreat {
+impl Rollback {
     pub fn restore(self) {
-        self.seat.peek(|follower| {
+        self.branch.peek(|branch| {
             // A context size that the provider has named meanwhile is still worth keeping to.
-            if follower.context == self.context {
-                follower.session = self.session;
+            if branch.context == self.context {
+                branch.session = self.session;
             }
         });
     }
 }
 
+/// Reads `body`, which is the only time that it is parsed.
+pub(crate) fn read_history(
+    proxy: &Proxy,
+    route: &Route,
+    credentials: Scope,
+    body: &[u8],
+) -> Result<Arc<History>, Failure> {
+    let compactor = proxy.settings.compactor.clone().for_route(route, None);
+    let previous = lock(&proxy.memory).histories(credentials);
+    let previous = Vec::from_iter(previous.iter().map(Arc::as_ref));
+    let check = |document: &Document| {
+        if document.is_empty() || !route.has_whole_history(document.request()) {
+            return Err(Failure::NoHistory);
+        }
+        Ok(proxy.check_length(document.len())?)
+    };
+    History::read_checked(&compactor, body, &previous, check).map(Arc::new)
+}
+
 impl Turn {
-    /// Blocks for as long as it takes to read and compact the history.
+    /// Blocks for as long as it takes to count and compact the history.
     pub fn make(proxy: &Proxy, incoming: &Incoming) -> Result<Self, Failure> {
         let turn = Self::advance(proxy, incoming)?;
         if turn.has_compacted && !incoming.only_counts {
@@ -70,76 +88,68 @@ impl Turn {
     }
 
     fn advance(proxy: &Proxy, incoming: &Incoming) -> Result<Self, Failure> {
-        let Incoming { route, credentials, body, only_counts, cancellation, .. } = incoming;
-        // Parsing the old messages again would be the largest part of a turn.
-        let latest = lock(&proxy.memory).latest(*credentials);
-        let recognize = |index, text: &str| latest.iter().find_map(|it| it.recognize(index, text));
-        let document = Document::parse_again(&**body, recognize)?;
-        if document.is_empty() || !route.has_whole_history(document.request()) {
-            return Err(Failure::NoHistory);
-        }
-        proxy.check_length(document.len())?;
+        let Incoming { route, credentials, history, bytes, only_counts, cancellation } = incoming;
         // Gemini's request for a count names the model again, which its request for a reply does not.
-        let model = document.request().model().filter(|_| !only_counts || route.model.is_none());
+        let model = history.document().request().model();
+        let model = model.filter(|_| !only_counts || route.model.is_none());
         let scope = credentials.with(model.unwrap_or_default());
         // A limit that was learned under one window does not hold under another.
         let scope = route.window.map_or(scope, |window| scope.with(window.to_le_bytes()));
         let context = lock(&proxy.memory).context(scope);
         let settings = &*proxy.settings;
-        let slow = settings.slow_compactor.clone().filter(|_| !settings.observes && !only_counts);
-        let compactors = Compactors {
-            context,
-            quick: settings.compactor.clone().for_route(route, context),
-            slow: slow.map(|slow| slow.for_route(route, context)),
-        };
-
-        let (codec, spellings) = (compactors.quick.codec(&document)?, Spellings::of(&document));
-        let nearest = lock(&proxy.memory).nearest(scope, &spellings).unwrap_or_default();
-        let trail = Arc::new(Trail::new(&document, &codec, &spellings, &nearest, cancellation)?);
-        let terms = Terms::new(&compactors, &codec, &document);
-        let frame = body.len().saturating_sub(document.messages().map(str::len).sum());
-        let extent = Extent { body: body.len(), frame };
-        drop(document);
+        let compactor = settings.compactor.clone().for_route(route, context);
+        let terms = Terms::new(&compactor, context, history, cancellation)?;
 
         let claim = match only_counts {
-            true => lock(&proxy.memory).branch(scope, &trail),
-            false => lock(&proxy.memory).claim((*credentials, scope), Arc::clone(&trail), extent),
+            true => lock(&proxy.memory).branch(scope, history),
+            false => lock(&proxy.memory).claim((*credentials, scope), Arc::clone(history), *bytes),
         };
-        let advanced = claim.seat.work(|own| {
-            let mut follower = follow(proxy, &compactors, &claim, own, (scope, &trail));
-            let advanced = follower.advance(&compactors, body, cancellation);
-            (follower, advanced)
+        let (prompt, is_first) = claim.branch.work(|own| {
+            let mut branch =
+                furthest_branch(proxy, (&compactor, context), &claim, own, (scope, history));
+            if settings.observes || *only_counts {
+                branch.session.stop_preparing_ahead();
+            }
+            let prompt = cancellation.block_on(branch.session.fit(Arc::clone(history)));
+            let is_first = branch.previous.is_none();
+            (branch, (prompt, is_first))
         });
         let shortage = lock(&proxy.memory).make_room(&claim, settings.memory);
-        shortage.into_iter().for_each(|warning| proxy.warn(warning));
-        let advanced = advanced?;
-        advanced.warnings.iter().filter(|_| !only_counts).for_each(|warning| proxy.warn(warning));
+        if let Some(shortage) = shortage {
+            proxy.warn(shortage);
+        }
+        let prompt = prompt??;
+        let has_compacted = prompt.report().compactions > 0;
+        // A report repeats its warnings on every turn.
+        if (has_compacted || is_first) && !only_counts {
+            prompt.report().warnings.iter().for_each(|warning| proxy.warn(unquoted(warning)));
+        }
 
         Ok(Self {
             proxy: proxy.clone(),
-            sizes: sizes(&advanced.prompt, &trail),
-            prompt: advanced.prompt,
-            has_compacted: advanced.has_compacted,
+            sizes: terms.sizes(&prompt),
+            prompt,
+            has_compacted,
             scope,
             context,
             conversation: claim.conversation,
-            trail,
-            seat: claim.seat,
+            history: Arc::clone(history),
+            branch: claim.branch,
             terms,
             started: Instant::now(),
         })
     }
 
     /// Where the conversation stands, before it is cut in answer to an overflow.
-    pub fn retreat(&self) -> Option<Retreat> {
-        let session = self.seat.peek(|follower| follower.session.snapshot())?;
-        Some(Retreat { seat: Arc::clone(&self.seat), context: self.context, session })
+    pub fn rollback(&self) -> Option<Rollback> {
+        let session = self.branch.peek(|branch| branch.session.clone())?;
+        Some(Rollback { branch: Arc::clone(&self.branch), context: self.context, session })
     }
 
     /// A shorter turn for the same request, after this one met with `overflow`. It blocks. Other
     /// replicas learn of it only once the provider has accepted it.
     pub fn shorten(&self, incoming: &Incoming, overflow: Overflow) -> Result<Self, Failure> {
-        let waited = self.seat.wait();
+        let waited = self.branch.wait();
         self.note_overflow(overflow)?;
         drop(waited);
         let shorter = Self::advance(&self.proxy, incoming)?;
@@ -149,8 +159,8 @@ impl Turn {
     /// A turn for the same request without its thinking, after the provider refused a signature. It
     /// blocks, and fails if there was no thinking to remove.
     pub fn without_thinking(&self, incoming: &Incoming) -> Result<Self, Failure> {
-        let waited = self.seat.wait();
-        if self.seat.peek(|it| it.session.record_refused_thinking(&self.prompt)) != Some(true) {
+        let waited = self.branch.wait();
+        if self.branch.peek(|it| it.session.record_refused_thinking(&self.prompt)) != Some(true) {
             return Err(Failure::Thinking);
         }
         drop(waited);
@@ -160,12 +170,12 @@ impl Turn {
 
     /// Notes that the client's own request is sent in place of the prompt.
     pub fn note_unsent(&self) {
-        self.seat.peek(|it| it.session.record_unsent(&self.prompt));
+        self.branch.peek(|it| it.session.record_unsent(&self.prompt));
     }
 
     /// Notes that the prompt was too long. It fails if cutting cannot help.
     pub fn note_overflow(&self, overflow: Overflow) -> Result<(), Failure> {
-        self.seat.peek(|it| it.session.record_overflow(&self.prompt, overflow)).transpose()?;
+        self.branch.peek(|it| it.session.record_overflow(&self.prompt, overflow)).transpose()?;
         if let Some(tokens) = overflow.limit.filter(|tokens| *tokens > 0) {
             lock(&self.proxy.memory).set_context(self.scope, tokens);
         }
@@ -179,11 +189,10 @@ impl Turn {
         let is_far_off = reported.saturating_sub(self.sizes.sent) > report.max / 5;
         let corrects = !settings.observes && (settings.trusts_usage || is_far_off);
 
-        let previous = self.seat.peek(|follower| follower.previous.clone()).flatten();
+        let previous = self.branch.peek(|branch| branch.previous.clone()).flatten();
         let facts = saving::Facts {
             terms: &self.terms,
             prompt: &self.prompt,
-            trail: &self.trail,
             sizes: self.sizes,
             has_compacted: self.has_compacted,
             was_sent: !settings.observes,
@@ -191,10 +200,10 @@ impl Turn {
             usage,
         };
         let (saving, previous) = saving::estimate(&facts, previous);
-        self.seat.peek(|follower| {
-            follower.previous = Some(previous);
+        self.branch.peek(|branch| {
+            branch.previous = Some(previous);
             if let Some(usage) = usage.filter(|_| corrects) {
-                follower.session.record_usage(&self.prompt, usage);
+                branch.session.record_usage(&self.prompt, usage);
             }
         });
         lock(&self.proxy.ledger).add(self.conversation, report, &saving);
@@ -207,68 +216,57 @@ impl Turn {
 
     /// Has the session written to the store in the background.
     fn share(&self) {
-        let Some(shelf) = self.proxy.shelf().cloned() else { return };
-        let (Some(saving), Ok(runtime)) = (shelf.begin_save(), Handle::try_current()) else {
+        let Some(records) = self.proxy.records().cloned() else { return };
+        let (Some(saving), Ok(runtime)) = (records.begin_save(), Handle::try_current()) else {
             return;
         };
-        let (proxy, scope) = (self.proxy.clone(), shelved(self.scope, self.context));
-        let (trail, seat) = (Arc::clone(&self.trail), Arc::clone(&self.seat));
+        let (proxy, scope) = (self.proxy.clone(), record_scope(self.scope, self.context));
+        let (history, branch) = (Arc::clone(&self.history), Arc::clone(&self.branch));
         runtime.spawn_blocking(move || {
-            let snapshot = || {
-                let _turn = seat.wait();
-                seat.peek(|follower| follower.session.snapshot())
+            let session = || {
+                let _turn = branch.wait();
+                branch.peek(|branch| branch.session.clone())
             };
-            let save = shelf.save(scope, &trail, || Some(snapshot()?.checkpoint()));
+            let save = records.save(scope, &history, || Some(session()?.checkpoint()));
             Handle::current().block_on(save).unwrap_or_else(|error| proxy.warn(error));
             drop(saving);
         });
     }
 }
 
-/// The follower that has come furthest along `trail`: the claim's `own`, its parent's or the store's.
-fn follow(
+/// The branch that has come furthest along `history`: the claim's `own`, its parent or the store's.
+fn furthest_branch(
     proxy: &Proxy,
-    compactors: &Compactors,
+    (compactor, context): (&Compactor, Option<u64>),
     claim: &Claim,
-    own: Option<Follower>,
-    (scope, trail): (Scope, &Trail),
-) -> Follower {
+    own: Option<Branch>,
+    (scope, history): (Scope, &History),
+) -> Branch {
     let inherited = || {
         let parent = claim.parent.as_ref()?;
         let _turn = parent.wait();
-        parent.peek(|parent| parent.branch())
+        parent.peek(|parent| parent.clone())
     };
-    let at_hand = own.or_else(inherited);
     // Under a newly named context size a conversation starts anew, so that its prompts do not
     // depend on when the size was learned.
-    let at_hand = at_hand.filter(|follower| follower.context == compactors.context);
-    let known = if at_hand.is_some() { claim.known } else { 0 };
-    let mut follower = at_hand.unwrap_or_else(|| Follower::new(compactors));
-    if let Some(shelf) = proxy.shelf() {
-        match Handle::current().block_on(shelf.load(
-            shelved(scope, compactors.context),
-            trail,
-            known,
-        )) {
-            Ok(None) => {}
-            Ok(Some(checkpoint)) => match compactors.quick.resume(&checkpoint) {
-                Ok(session) => follower.session = session,
-                Err(_) => proxy.warn(ShelfError::Unreadable),
-            },
+    let in_memory = own.or_else(inherited).filter(|branch| branch.context == context);
+    let known = if in_memory.is_some() { claim.known } else { 0 };
+    let new = || Branch { session: compactor.session(), context, previous: None };
+    let mut branch = in_memory.unwrap_or_else(new);
+    if let Some(records) = proxy.records() {
+        let load = records.load(record_scope(scope, context), history, known);
+        match Handle::current().block_on(load) {
+            Ok(Some(saved)) if branch.session.restore(&saved).is_err() => {
+                proxy.warn(RecordError::Unreadable)
+            }
+            Ok(_) => {}
             Err(error) => proxy.warn(error),
         }
     }
-    follower
+    branch
 }
 
 /// Only replicas that have been told the same context size share their sessions.
-fn shelved(scope: Scope, context: Option<u64>) -> Scope {
+fn record_scope(scope: Scope, context: Option<u64>) -> Scope {
     scope.with(context.unwrap_or(0).to_le_bytes())
-}
-
-fn sizes(prompt: &Compacted, trail: &Trail) -> Sizes {
-    let beside = prompt.report().reserved;
-    let whole = trail.tokens().saturating_add(beside);
-    let sent = prompt.messages().iter().map(|it| it.tokens).fold(beside, u64::saturating_add);
-    Sizes { whole, sent: if prompt.is_unchanged() { whole } else { sent } }
 }

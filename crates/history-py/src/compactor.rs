@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use history_agent::core::Message;
 use history_agent::format::{Codec, check};
-use history_agent::{Compacted, Document, Options, Report};
+use history_agent::{Compacted, Document, Options, Origin, Report};
 use pyo3::prelude::*;
 use serde_json::json;
 
@@ -105,10 +105,11 @@ pub struct Fitted {
 
 impl Fitted {
     pub fn new(compacted: Compacted) -> Self {
-        let piece = |(origin, message): (Option<usize>, &Message)| {
-            origin.map_or_else(|| message.json.clone(), |index| index.to_string())
+        let piece = |(origin, message): (&Origin, &Message)| match origin {
+            Origin::Unchanged(index) => index.to_string(),
+            _ => message.json.clone(),
         };
-        let pieces = compacted.origins().into_iter().zip(compacted.messages()).map(piece);
+        let pieces = compacted.origins().iter().zip(compacted.messages()).map(piece);
         let messages = format!("[{}]", Vec::from_iter(pieces).join(","));
         Self { compacted: Arc::new(compacted), messages }
     }

@@ -3,6 +3,7 @@
 use std::mem;
 use std::sync::{Arc, Mutex};
 
+use history_agent::{Origin, format::Usage};
 use history_proxy::Next;
 use history_proxy::http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode};
 use pyo3::{prelude::*, types::PyBytes};
@@ -37,7 +38,7 @@ impl Proxy {
                         AskInBackground { process: Process::current(py)?, proxy: self.number };
                     let digest = options.compactor_with(history_agent::policy::Digest)?;
                     let slow = options.compactor_with(ask)?;
-                    history_proxy::Proxy::new(digest).with_slow_compactor(slow)
+                    history_proxy::Proxy::new(digest.prepare_ahead_with(slow))
                 }
                 false => history_proxy::Proxy::from_options(options)?,
             };
@@ -87,7 +88,7 @@ impl Proxy {
     }
 }
 
-/// One try of a request. It ends with `next` or `tap`.
+/// One try of a request. It ends with `next`, `accept` or `tap`.
 #[pyclass(frozen, module = "history_agent._native")]
 pub struct Exchange(Mutex<Option<history_proxy::Exchange>>);
 
@@ -106,6 +107,23 @@ impl Exchange {
     /// The JSON to send, or `None` for the request as it came.
     fn body<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyBytes>> {
         Some(PyBytes::new(py, lock(&self.0).as_ref()?.body()?))
+    }
+
+    /// For each message of `body`, the index of the request's message that it comes from.
+    fn origins(&self) -> Vec<Option<usize>> {
+        let index = |origin: &Origin| match origin {
+            Origin::Unchanged(index) | Origin::Edited(index) => Some(*index),
+            Origin::New => None,
+        };
+        let exchange = lock(&self.0);
+        let prompt = exchange.as_ref().and_then(history_proxy::Exchange::prompt);
+        prompt.map(|prompt| prompt.origins().iter().map(index).collect()).unwrap_or_default()
+    }
+
+    /// Says that the provider accepted the request, and counted this many tokens in the prompt.
+    fn accept(&self, prompt_tokens: Option<u64>) -> Result<(), Failure> {
+        self.take()?.accept(prompt_tokens.map(|tokens| Usage::new(tokens, 0)));
+        Ok(())
     }
 
     /// What was done, as the proxy's header says it.
@@ -145,7 +163,9 @@ pub struct Tap(Mutex<Option<history_proxy::Tap>>);
 #[pymethods]
 impl Tap {
     fn push(&self, bytes: &[u8]) {
-        lock(&self.0).iter_mut().for_each(|tap| tap.push(bytes));
+        if let Some(tap) = &mut *lock(&self.0) {
+            tap.push(bytes);
+        }
     }
 
     /// Records what it has heard. Doing so again changes nothing.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Conversation;
 use super::checkpoint::Followed;
-use crate::{Error, versioned::damaged};
+use crate::{Error, envelope::damaged};
 
 /// How many of a source's messages are stored at once.
 const BATCH: usize = 1024;

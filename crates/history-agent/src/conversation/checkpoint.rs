@@ -4,37 +4,38 @@ use std::collections::BTreeMap;
 
 use history_core::Role;
 use history_format::Format;
-use history_policy::Signatures;
 use history_source::store::State;
 use serde::{Deserialize, Serialize};
 
-use crate::versioned::{self, damaged};
-use crate::{
-    Error,
-    correction::{Correction, Sent},
-    setup::Settings,
-};
+use crate::envelope::{self, damaged};
+use crate::{Error, correction::Sent, setup::Settings, state::PromptState};
 
-/// A change of shape or meaning needs a new version, and a way from the old.
-const VERSION: u64 = 3;
-
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct StoredCheckpoint {
-    version: u64,
+    /// The envelope reads and writes it.
+    #[serde(skip)]
+    pub state: PromptState,
     /// Once a message has told it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     format: Option<String>,
-    /// How often the prompt has changed other than by growing.
-    pub generation: u64,
+
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<Saved>,
-    #[serde(flatten)]
-    pub correction: Correction,
-    /// A reset or an undo keeps these, since the stored replies were made with those prompts.
-    #[serde(default, skip_serializing_if = "Signatures::is_empty")]
-    pub signatures: Signatures,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sources: BTreeMap<String, Followed>,
+    #[serde(flatten)]
+    pub remembered: Remembered,
+    /// The serial that the conversation began with, once an undo or a redaction has changed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<u64>,
+    /// How many messages were ever undone. Their ids are not given again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undone: Option<u64>,
+}
+
+/// The prompt that another process may bring the reply to.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Remembered {
     /// The latest prompt that was remembered for another process.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sent: Option<Sent>,
@@ -45,12 +46,6 @@ pub(super) struct StoredCheckpoint {
     /// The id of that prompt's last message. After an undo, another message may take its position.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub withdrawn_id: Option<String>,
-    /// The serial that the conversation began with, once an undo or a redaction has changed it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub origin: Option<u64>,
-    /// How many messages were ever undone. Their ids are not given again.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub undone: Option<u64>,
 }
 
 /// What the first `covers` messages came to.
@@ -86,12 +81,12 @@ pub(super) struct Followed {
 impl StoredCheckpoint {
     pub fn read(state: &State) -> Result<Self, Error> {
         let Some(json) = &state.checkpoint else { return Ok(Self::default()) };
-        let checkpoint: Self = versioned::read(json, VERSION)?;
+        let (prompt_state, checkpoint) = envelope::read::<Self>(json)?;
         checkpoint.format.as_deref().map(str::parse::<Format>).transpose().map_err(damaged)?;
         if checkpoint.covers() > state.messages {
             return Err(damaged("it covers more messages than there are"));
         }
-        Ok(checkpoint)
+        Ok(Self { state: prompt_state, ..checkpoint })
     }
 
     /// Takes a damaged one as none.
@@ -102,12 +97,8 @@ impl StoredCheckpoint {
         }
     }
 
-    /// One that needs nothing new is written as version 1, so that a release which knows no other
-    /// can still share the store.
-    pub fn write(&self) -> Result<String, Error> {
-        let of_view = self.window.as_ref().map_or(1, |window| window.view.version());
-        let version = if self.signatures.is_empty() { of_view } else { VERSION };
-        serde_json::to_string(&Self { version, ..self.clone() }).map_err(damaged)
+    pub fn write(&self) -> String {
+        envelope::write(&self.state, self)
     }
 
     pub fn format(&self) -> Option<Format> {
@@ -128,36 +119,17 @@ impl StoredCheckpoint {
     }
 
     pub fn reset(&mut self) {
-        (self.window, self.correction) = Default::default();
-        self.generation = self.generation.wrapping_add(1);
+        (self.window, self.state.correction) = Default::default();
+        self.state.note_rewrite();
     }
 
     /// Keeps only what rests on no more than the first `messages`.
     pub fn rewind(&mut self, messages: u64) {
-        if let Some(sent) = self.sent.take_if(|sent| sent.messages > messages) {
-            self.withdrawn = Some(sent.messages);
+        if let Some(sent) = self.remembered.sent.take_if(|sent| sent.messages > messages) {
+            self.remembered.withdrawn = Some(sent.messages);
         }
         self.window.take_if(|window| window.covers > messages);
-        self.correction.measure.take_if(|measure| measure.messages > messages);
-        self.correction.measure.take_if(|_| self.window.is_none());
-    }
-}
-
-impl Default for StoredCheckpoint {
-    fn default() -> Self {
-        Self {
-            version: VERSION,
-            signatures: Signatures::default(),
-            format: None,
-            generation: 0,
-            window: None,
-            correction: Correction::default(),
-            sources: BTreeMap::new(),
-            sent: None,
-            withdrawn: None,
-            withdrawn_id: None,
-            origin: None,
-            undone: None,
-        }
+        let measure = &mut self.state.correction.measure;
+        measure.take_if(|measure| measure.messages > messages || self.window.is_none());
     }
 }

@@ -84,7 +84,8 @@ impl Conversation {
             let (mut state, mut checkpoint) = self.load().await?;
             loop {
                 let step = self.step(&state, &checkpoint, request, trigger, &mut account).await;
-                let (seen, generation) = (self.receipt(&state, &checkpoint), checkpoint.generation);
+                let (seen, generation) =
+                    (self.receipt(&state, &checkpoint), checkpoint.state.generation);
                 (state, checkpoint) = self.load().await?;
                 if state.serial != seen.serial {
                     // It was deleted or rewritten meanwhile, so what was read may be of two histories.

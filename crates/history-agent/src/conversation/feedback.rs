@@ -2,8 +2,8 @@
 
 use history_format::{Overflow, Usage};
 
-use super::{Context, Conversation, receipt::Receipt};
-use crate::{Error, correction::Refusal};
+use super::{Context, Conversation, checkpoint::Remembered, receipt::Receipt};
+use crate::{Error, state::Feedback};
 
 impl Conversation {
     /// Corrects the count by what the provider reported for `context`.
@@ -31,7 +31,7 @@ impl Conversation {
     ///
     /// If the context is [another conversation's](Error::OtherConversation), or the store fails.
     pub async fn record_usage(&self, context: &Context, usage: Usage) -> Result<(), Error> {
-        self.note_usage(&context.receipt, usage).await
+        self.record_feedback(&context.receipt, Feedback::Usage(usage)).await.map(drop)
     }
 
     /// Notes that the provider found `context` too long, so that the next one is shorter.
@@ -50,7 +50,7 @@ impl Conversation {
         context: &Context,
         overflow: Overflow,
     ) -> Result<(), Error> {
-        self.note_overflow(&context.receipt, overflow).await.map(drop)
+        self.record_feedback(&context.receipt, Feedback::Overflow(overflow)).await.map(drop)
     }
 
     /// Notes that the provider [refused the signed thinking](history_format::refuses_thinking) in
@@ -61,13 +61,7 @@ impl Conversation {
     ///
     /// As [`record_usage`](Self::record_usage).
     pub async fn record_refused_thinking(&self, context: &Context) -> Result<bool, Error> {
-        Ok(context.prompt.has_thinking() && self.note_refused_thinking(&context.receipt).await?)
-    }
-
-    pub(super) async fn note_refused_thinking(&self, receipt: &Receipt) -> Result<bool, Error> {
-        self.check_own(receipt, &self.state().await?)?;
-
-        self.update(|_, checkpoint| checkpoint.signatures.note_refusal()).await
+        Ok(self.record_feedback(&context.receipt, Feedback::RefusedThinking).await?.is_some())
     }
 
     /// Notes in the store that `context` is the one being sent, so that another process can store
@@ -80,42 +74,38 @@ impl Conversation {
     pub async fn remember(&self, context: &Context) -> Result<(), Error> {
         let receipt = &context.receipt;
         self.check_own(receipt, &self.state().await?)?;
+        let remembered = Remembered { sent: receipt.sent.clone(), ..Remembered::default() };
         self.update(|state, checkpoint| {
-            let old = std::mem::replace(&mut checkpoint.sent, receipt.sent.clone());
-            (checkpoint.withdrawn, checkpoint.withdrawn_id) = (None, None);
-            old != receipt.sent && receipt.is_current(state, checkpoint)
+            let generation = context.prompt.sent.generation;
+            let is_current =
+                (state.serial, checkpoint.state.generation) == (receipt.serial, generation);
+            let old = std::mem::replace(&mut checkpoint.remembered, remembered.clone());
+            is_current && old != remembered
         })
         .await
         .map(drop)
     }
 
-    pub(super) async fn note_usage(&self, receipt: &Receipt, usage: Usage) -> Result<(), Error> {
-        self.check_own(receipt, &self.state().await?)?;
-        let measure = receipt.sent.as_ref().and_then(|sent| sent.measure(usage));
-        let Some(measure) = measure else { return Ok(()) };
-        self.update(|state, checkpoint| {
-            checkpoint.correction.measure = Some(measure.clone());
-            receipt.is_current(state, checkpoint)
-        })
-        .await
-        .map(drop)
-    }
-
-    /// Nothing can be noted of a prompt that is unknown.
-    pub(super) async fn note_overflow(
+    /// Saves what `feedback` changes. It returns the error that tells the caller to try again, if
+    /// the next context will differ.
+    pub(super) async fn record_feedback(
         &self,
         receipt: &Receipt,
-        overflow: Overflow,
-    ) -> Result<Option<Refusal>, Error> {
-        self.check_own(receipt, &self.state().await?)?;
-        let Some(sent) = &receipt.sent else { return Ok(None) };
-        let refusal = sent.refusal(overflow)?;
-        self.update(|state, checkpoint| {
-            let is_current = receipt.is_current(state, checkpoint);
-            checkpoint.correction.note_refusal(sent, &refusal, is_current);
-            checkpoint.origin(state) == receipt.origin
-        })
-        .await?;
-        Ok(Some(refusal))
+        feedback: Feedback,
+    ) -> Result<Option<Error>, Error> {
+        loop {
+            let (state, mut checkpoint) = self.load().await?;
+            self.check_own(receipt, &state)?;
+            let (before, is_same_history) =
+                (checkpoint.state.clone(), receipt.serial == state.serial);
+            let retry =
+                checkpoint.state.record(receipt.sent.as_ref(), feedback, is_same_history)?;
+            if state.messages == 0
+                || checkpoint.state == before
+                || self.save(&state, &checkpoint).await?
+            {
+                return Ok(retry);
+            }
+        }
     }
 }

@@ -118,10 +118,8 @@ impl Conversation {
         };
         let fork = Self { name: name.into(), identity: Identity::default(), ..self.clone() };
         checkpoint.rewind(messages);
-        (checkpoint.origin, checkpoint.sent) = (None, None);
-        (checkpoint.withdrawn, checkpoint.withdrawn_id) = (None, None);
-        let start =
-            State::new(state.serial, messages).with_checkpoint(0, Some(checkpoint.write()?));
+        (checkpoint.origin, checkpoint.remembered) = Default::default();
+        let start = State::new(state.serial, messages).with_checkpoint(0, Some(checkpoint.write()));
         self.store.fork(&self.name, &fork.name, &start).await?;
         fork.observe().await;
         Ok(fork)
@@ -187,7 +185,7 @@ impl Conversation {
     }
 
     async fn save(&self, seen: &State, checkpoint: &StoredCheckpoint) -> Result<bool, Error> {
-        Ok(self.store.save(&self.name, seen, &checkpoint.write()?).await?)
+        Ok(self.store.save(&self.name, seen, &checkpoint.write()).await?)
     }
 
     /// Saves a change to the latest checkpoint, unless `change` declines, and tells whether it did.

@@ -21,12 +21,6 @@ impl Receipt {
     pub fn state(&self) -> State {
         State::new(self.serial, self.messages)
     }
-
-    /// Whether the conversation's prompt still starts with this one.
-    pub fn is_current(&self, state: &State, checkpoint: &StoredCheckpoint) -> bool {
-        self.serial == state.serial
-            && self.sent.as_ref().is_some_and(|sent| sent.generation == checkpoint.generation)
-    }
 }
 
 impl Conversation {

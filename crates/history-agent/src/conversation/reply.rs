@@ -1,13 +1,13 @@
 //! Stores the model's reply, and only directly after the messages that it answers.
 
 use history_core::{Message, Part};
-use history_format::{Reply, ReplyError, Stop, Usage, refuses_thinking};
+use history_format::{Reply, ReplyError, Stop, Usage};
 use history_source::Record;
 use history_source::store::{Appended, StoreError};
 use serde::Serialize;
 
 use super::{Context, Conversation, format::agree, receipt::Receipt};
-use crate::{Call, Error};
+use crate::{Call, Error, state::Feedback};
 
 /// A reply that has been stored. It serializes as the JSON that `history-cli reply` writes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -26,8 +26,8 @@ pub struct Replied {
     pub stop_reason: Option<String>,
     /// The tokens that it took, if the provider said.
     pub usage: Option<Usage>,
-    /// Whether a context was made of just the messages that it follows.
-    #[doc(hidden)]
+    /// Whether the prompt that it answers is known, so that its usage could be recorded. It is
+    /// false after [`Conversation::push_response_after`] if no such context was remembered.
     #[serde(skip)]
     pub has_context: bool,
 }
@@ -120,8 +120,8 @@ impl Conversation {
     ) -> Result<Replied, Error> {
         let (state, checkpoint) = self.load().await?;
         let is_withdrawn = match after {
-            Some(id) => checkpoint.withdrawn_id.as_deref() == Some(id),
-            None => checkpoint.withdrawn.is_some(),
+            Some(id) => checkpoint.remembered.withdrawn_id.as_deref() == Some(id),
+            None => checkpoint.remembered.withdrawn.is_some(),
         };
         if is_withdrawn {
             return Err(Error::Outdated {});
@@ -129,7 +129,7 @@ impl Conversation {
         let messages = match after {
             Some(id) => self.position_of_answered(id).await?,
             // With no prompt remembered, the reply is outdated by any message that is there.
-            None => checkpoint.sent.as_ref().map_or(0, |sent| sent.messages),
+            None => checkpoint.remembered.sent.as_ref().map_or(0, |sent| sent.messages),
         };
         let known = self.known(checkpoint.format())?;
         let mut outcome = Reply::parse(known.unwrap_or_default(), &body);
@@ -138,7 +138,7 @@ impl Conversation {
             agree(known, Some(found))?;
             outcome = Reply::parse(found, body);
         }
-        let sent = checkpoint.sent.clone().filter(|sent| sent.messages == messages);
+        let sent = checkpoint.remembered.sent.clone().filter(|sent| sent.messages == messages);
         let receipt = Receipt { messages, sent, ..self.receipt(&state, &checkpoint) };
         match self.store_reply(&receipt, outcome).await {
             Err(Error::Store(StoreError::KeyTaken { .. })) => Err(Error::Outdated {}),
@@ -162,25 +162,23 @@ impl Conversation {
         receipt: &Receipt,
         outcome: Result<Reply, ReplyError>,
     ) -> Result<(Replied, Vec<Message>), Error> {
+        let feedback = Feedback::of(&outcome);
+        let record_feedback = async || match feedback {
+            Some(feedback) => self.record_feedback(receipt, feedback).await,
+            None => Ok(None),
+        };
         let Reply { messages, calls, usage, stop, stop_reason, .. } = match outcome {
             Ok(reply) => reply,
-            Err(error @ ReplyError::Overflow(overflow)) => {
-                let refusal = self.note_overflow(receipt, overflow).await?;
-                return Err(refusal.map_or_else(|| Error::no_reply(error), Error::from));
+            Err(error) => {
+                return Err(record_feedback().await?.unwrap_or_else(|| Error::no_reply(error)));
             }
-            Err(ReplyError::Provider { said })
-                if refuses_thinking(&said) && self.note_refused_thinking(receipt).await? =>
-            {
-                return Err(Error::ThinkingRefused {});
-            }
-            Err(error) => return Err(Error::no_reply(error)),
         };
         let records = Vec::from_iter(messages.into_iter().map(|json| Record::new(None, json)));
         let key = format!("reply-to-{}", receipt.messages);
         let appended = self.append(&records, Some(key), Some(receipt)).await;
         // An outdated reply still tells how large its prompt was.
-        if let (Ok(_) | Err(Error::Outdated { .. }), Some(usage)) = (&appended, usage) {
-            self.note_usage(receipt, usage).await?;
+        if let Ok(_) | Err(Error::Outdated { .. }) = &appended {
+            record_feedback().await?;
         }
         let (Appended { ids, .. }, messages) = appended?;
         let parts = messages.iter().flat_map(|message| &message.parts);

@@ -10,7 +10,7 @@ use history_source::store::{State, Stored};
 use super::Conversation;
 use super::checkpoint::{Kept, Saved, StoredCheckpoint};
 use crate::{
-    Call, Error, Found, pipeline::Pipeline, setup::Setup, system::System, versioned::damaged,
+    Call, Error, Found, envelope::damaged, pipeline::Pipeline, setup::Setup, system::System,
 };
 
 /// A backlog of over twice this many messages is taken this many at a time, to bound the memory.
@@ -88,6 +88,13 @@ impl Conversation {
         let untouched = (!self.compactor.format_rules).then(|| messages[..kept].to_vec());
         let mut repaired = repair_after_cut(&setup.codec, request, messages, kept);
 
+        // A message that the repair added is cited by the id of the one before it.
+        let mut handle = None;
+        for message in &mut repaired.messages {
+            handle = message.id.clone().or(handle);
+            message.handle = handle.clone();
+        }
+
         let was_kept = |origin: &Option<usize>| origin.is_some_and(|origin| origin < kept);
         let split = repaired.origins.iter().rposition(was_kept).map_or(0, |last| last + 1);
         let newer = repaired.messages.split_off(split);
@@ -109,24 +116,17 @@ impl Conversation {
             repair.position = read[repair.position].stored.position.saturating_sub(1) as usize;
         }
 
-        let (view, StoredCheckpoint { correction, generation, .. }) =
-            (view.map_err(damaged)?, checkpoint);
+        let view = view.map_err(damaged)?;
         let is_as_sent = saved.is_some_and(|saved| {
             saved.settings == setup.settings && saved.tokens == Some(view.tokens())
         });
-        let mut pipeline = Pipeline::resume(Arc::new(setup), view, correction, *generation);
-        pipeline.signatures = checkpoint.signatures.clone();
-        if is_as_sent {
-            pipeline.assume_compacted();
-        }
+        let pipeline = Pipeline::resume(Arc::new(setup), view, &checkpoint.state, is_as_sent);
         let mut origins = HashMap::new();
         for Read { stored, role } in read {
             let stored = match role {
                 None => Some(stored),
                 // Recall must know where a repaired message stands, or it would bring it back.
-                Some(_) if pipeline.setup.policy.recalls() && !stored.id.is_empty() => {
-                    self.store.get(&self.name, &stored.id).await?
-                }
+                Some(_) if !stored.id.is_empty() => self.store.get(&self.name, &stored.id).await?,
                 Some(_) => None,
             };
             origins.extend(stored.map(|stored| (stored.id.clone(), stored)));

@@ -43,7 +43,7 @@ impl Conversation {
             let removed = state.messages.saturating_sub(keep);
             let mut checkpoint = self.checkpoint_without(&state, keep + 1).await?;
             checkpoint.undone = Some(checkpoint.undone.unwrap_or(0).saturating_add(removed));
-            if self.store.undo(&self.name, &state, keep, &checkpoint.write()?).await? {
+            if self.store.undo(&self.name, &state, keep, &checkpoint.write()).await? {
                 return Ok(removed);
             }
         }
@@ -89,7 +89,7 @@ impl Conversation {
             let Stored { position, json, .. } = self.stored(id).await?;
             let checkpoint = self.checkpoint_without(&state, position).await?;
             let entry = Entry::new(redacted(&json, self.compactor.format.or(checkpoint.format())));
-            if self.store.redact(&self.name, &state, position, entry, &checkpoint.write()?).await? {
+            if self.store.redact(&self.name, &state, position, entry, &checkpoint.write()).await? {
                 return Ok(());
             }
         }
@@ -119,11 +119,11 @@ impl Conversation {
     ) -> Result<StoredCheckpoint, Error> {
         let mut checkpoint = StoredCheckpoint::salvage(state)?;
         checkpoint.origin = Some(checkpoint.origin(state));
-        checkpoint.generation = checkpoint.generation.wrapping_add(1);
-        let prompt_end = checkpoint.sent.as_ref().map(|sent| sent.messages);
+        checkpoint.state.generation = checkpoint.state.generation.wrapping_add(1);
+        let prompt_end = checkpoint.remembered.sent.as_ref().map(|sent| sent.messages);
         if let Some(end) = prompt_end.filter(|end| *end >= position) {
             let last = self.store.read(&self.name, end..=end).await?.pop();
-            checkpoint.withdrawn_id = last.map(|stored| stored.id);
+            checkpoint.remembered.withdrawn_id = last.map(|stored| stored.id);
         }
         checkpoint.rewind(position - 1);
         Ok(checkpoint)

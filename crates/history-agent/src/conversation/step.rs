@@ -9,8 +9,8 @@ use super::Conversation;
 use super::archive::StoreArchive;
 use super::checkpoint::{Saved, StoredCheckpoint};
 use super::resume::Resumed;
-use crate::pipeline::{Pipeline, Prompt, Trigger};
-use crate::{Error, report::Account};
+use crate::pipeline::{Past, Pipeline, Prompt, Trigger};
+use crate::{Error, report::Account, state::PromptState};
 
 const GAP: &str = "the summary lacks messages that left while no summarizer was set; \
                    a reset makes it anew from them all";
@@ -44,7 +44,8 @@ impl Conversation {
         let archive =
             StoreArchive { chat: self, codec: pipeline.setup.codec.clone(), origins: &origins };
         let when = (self.compactor.pace, trigger);
-        let advanced = pipeline.advance(newer, when, Some(&archive), |_, it| compactions.push(it));
+        let advanced =
+            pipeline.advance(newer, when, Past::Store(&archive), |_, it| compactions.push(it));
         // The end of a backlog's piece is not sent, so it does not matter if it is too large.
         advanced.await.or_else(|error| if is_last { Err(error) } else { Ok(()) })?;
         warn_of_gap(had_gap, &pipeline.view, &mut compactions);
@@ -60,7 +61,7 @@ impl Conversation {
         // Repairs are saved too, or a result that came late would change a prompt already sent.
         let has_changed = pipeline.has_recalled || !compactions.is_empty() || !repairs.is_empty();
         if !is_last || may_show_more || has_changed {
-            let Pipeline { view, generation, .. } = &pipeline;
+            let Pipeline { view, state: PromptState { generation, .. }, .. } = &pipeline;
             let (tokens, messages) = (is_last.then(|| view.tokens()), origins.of(view));
             let window = Saved { covers, settings, tokens, messages, view: view.checkpoint() };
             if !self.replace((state, checkpoint), window, *generation, format).await? {
@@ -80,9 +81,9 @@ impl Conversation {
             return Ok(Step::Again);
         }
 
-        if pipeline.signatures != checkpoint.signatures {
+        if pipeline.state.signatures != checkpoint.state.signatures {
             self.update(|latest, checkpoint| {
-                checkpoint.signatures = pipeline.signatures.clone();
+                checkpoint.state.signatures = pipeline.state.signatures.clone();
                 (latest.serial, latest.messages) == (state.serial, state.messages)
             })
             .await?;
@@ -105,14 +106,16 @@ impl Conversation {
         format: Option<Format>,
     ) -> Result<bool, Error> {
         let identity =
-            |state: &State, it: &StoredCheckpoint| (state.serial, it.generation, it.covers());
+            |state: &State, it: &StoredCheckpoint| (state.serial, it.state.generation, it.covers());
         self.update(|state, latest| {
             let is_first = identity(state, latest) == identity(seen, base);
-            if generation != base.generation {
-                latest.correction.measure = None;
+            if generation != base.state.generation {
+                latest.state.correction.measure = None;
             }
-            (latest.generation, latest.window) = (generation, Some(window.clone()));
-            format.into_iter().for_each(|format| latest.note_format(format));
+            (latest.state.generation, latest.window) = (generation, Some(window.clone()));
+            if let Some(format) = format {
+                latest.note_format(format);
+            }
             is_first
         })
         .await

@@ -4,14 +4,40 @@ use std::collections::HashSet;
 
 use history_core::{Budget, Message, Rules};
 use history_policy::{
-    CapResults, ClearToolResults, KeepPairs, PinFirstUser, PinId, PinLatestUser, PinSystem,
-    PinTool, Policy, RecallPassages, RecognizeOutput, Summarize, Summarizer,
+    CapResults, ClearStale, ClearToolResults, Digest, KeepPairs, PinFirstUser, PinId,
+    PinLatestUser, PinSystem, PinTool, PointToRepeats, Policy, RecallPassages, RecognizeOutput,
+    Summarize, Summarizer, TidyResults,
 };
 
 use super::{Options, OptionsError, Pairs, Pin, SummarizerKind};
 use crate::Compactor;
-use crate::auto::{Derived, with_shrinking};
-use crate::pipeline::Pace;
+use crate::auto::Derived;
+use crate::compactor::Pace;
+
+impl Compactor {
+    /// The best compactor that needs no model. It is deterministic, but what it does may improve
+    /// from release to release.
+    ///
+    /// It shrinks results as they enter, keeps a working set of what leaves, and brings passages
+    /// back for a request that needs them. Its budget is the model's input limit less the reply,
+    /// unless you set a lower [`max`](Self::with_max), which is what saves money. For a model
+    /// whose limit is not known, no message leaves until the server refuses a prompt. It also keeps
+    /// within the provider's limits on bytes and images.
+    ///
+    /// ```
+    /// use history_agent::Compactor;
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), history_agent::Error> {
+    /// let mut session = Compactor::auto().with_max(32_000).session();
+    /// let request = r#"{"model":"gpt-5","messages":[{"role":"user","content":"Stock of A7?"}]}"#;
+    /// assert_eq!(session.advance(request).await?.report().max, 32_000);
+    /// # Ok(()) }
+    /// ```
+    pub fn auto() -> Self {
+        // Options fail only where two of them conflict or a value is out of range.
+        Options { auto: true, ..Options::default() }.compactor().unwrap_or_default()
+    }
+}
 
 impl Options {
     /// The compactor that these options describe. No option comes from a file or the environment.
@@ -36,6 +62,22 @@ impl Options {
     ) -> Result<Compactor, OptionsError> {
         let options = Self { summarize: Some(SummarizerKind::Digest), ..self.clone() };
         options.build(|it| Ok(it.summary()?.map(|_| it.adjusted(Summarize::new(summarizer)))))
+    }
+
+    /// As [`compactor`](Self::compactor), but a summarizing model
+    /// [works ahead](Compactor::prepare_ahead_with) of each compaction, and the digest stands in
+    /// when the model is late.
+    ///
+    /// # Errors
+    ///
+    /// As [`compactor`](Self::compactor).
+    pub fn compactor_preparing_ahead(&self) -> Result<Compactor, OptionsError> {
+        let compactor = self.compactor()?;
+        if self.summarize != Some(SummarizerKind::Model) {
+            return Ok(compactor);
+        }
+        let digest = self.build(|options| Ok(Some(options.adjusted(Summarize::new(Digest)))))?;
+        Ok(digest.prepare_ahead_with(compactor))
     }
 
     fn build(
@@ -136,11 +178,13 @@ impl Options {
         let cap = self.pinned_tools().fold(cap, CapResults::except);
         if self.auto {
             let recall = RecallPassages::new();
-            policy = with_shrinking(policy, cap).with_recall(if self.keep_secrets {
-                recall.keep_secrets()
-            } else {
-                recall
-            });
+            // A result is tidied before it is capped, and capped before it is compared with others.
+            policy = policy
+                .with_reducer(TidyResults)
+                .with_reducer(cap)
+                .with_reducer(PointToRepeats)
+                .with_reducer(ClearStale)
+                .with_recall(if self.keep_secrets { recall.keep_secrets() } else { recall });
         } else if self.max_result.is_some() {
             policy = policy.with_reducer(cap);
         }

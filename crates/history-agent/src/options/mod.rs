@@ -2,9 +2,9 @@
 
 mod build;
 mod error;
-mod spelling;
 mod summary;
 mod values;
+mod words;
 mod written;
 
 use std::fmt;
@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Thinking;
 pub use error::OptionsError;
-#[doc(hidden)]
-pub use spelling::Choice;
+
 pub use values::{Pairs, Pin, SummarizerKind};
+pub use words::Choice;
 
 /// The options of a [`Compactor`](crate::Compactor), for a program that gets them from its user.
 ///
@@ -42,12 +42,12 @@ pub use values::{Pairs, Pin, SummarizerKind};
 #[non_exhaustive]
 pub struct Options {
     /// What to read the messages as. By default it is detected.
-    #[serde(with = "spelling::named")]
+    #[serde(with = "words::named")]
     pub format: Option<Format>,
     /// The model to count and check for. By default it is the one that the request names.
     pub model: Option<String>,
     /// Whose rules the request must meet. By default the model's name tells.
-    #[serde(with = "spelling::named")]
+    #[serde(with = "words::named")]
     pub server: Option<Server>,
     /// Limits and prices that take the place of the built-in ones.
     #[serde(skip_serializing_if = "Models::is_empty")]
@@ -73,10 +73,10 @@ pub struct Options {
     /// those two away.
     pub pin: Vec<Pin>,
     /// What stays or leaves as one. The default is [`Pairs::Tools`].
-    #[serde(with = "spelling::choice")]
+    #[serde(with = "words::choice")]
     pub pairs: Option<Pairs>,
     /// What to do when the messages that must stay pass `max`. The default is to shorten them.
-    #[serde(with = "spelling::choice")]
+    #[serde(with = "words::choice")]
     pub oversize: Option<Oversize>,
     /// Whether the history starts on a user's message. By default the format decides.
     pub start_on_user: Option<bool>,
@@ -93,13 +93,13 @@ pub struct Options {
     pub keep_tools: Vec<String>,
 
     /// What a compaction does with signed thinking. By default the model decides.
-    #[serde(with = "spelling::choice")]
+    #[serde(with = "words::choice")]
     pub thinking: Option<Thinking>,
     /// Place Anthropic's `cache_control` markers where they pay.
     pub cache_markers: bool,
 
     /// Keep one rolling summary of what leaves.
-    #[serde(with = "spelling::choice")]
+    #[serde(with = "words::choice")]
     pub summarize: Option<SummarizerKind>,
     /// Leave keys and passwords unmasked in summaries and recalled passages. Needs `summarize` or `auto`.
     pub keep_secrets: bool,

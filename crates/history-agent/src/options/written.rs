@@ -4,17 +4,17 @@ use history_format::{Format, Models, Server};
 use history_policy::Oversize;
 use serde::Deserialize;
 
-use super::{Options, Pairs, Pin, SummarizerKind, spelling};
+use super::{Options, Pairs, Pin, SummarizerKind, words};
 use crate::Thinking;
 
 /// The fields of [`Options`] as they were written. Only `auto` and `no_auto` have other types.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename = "Options", expecting = "struct Options")]
 pub(super) struct Written {
-    #[serde(with = "spelling::named")]
+    #[serde(with = "words::named")]
     format: Option<Format>,
     model: Option<String>,
-    #[serde(with = "spelling::named")]
+    #[serde(with = "words::named")]
     server: Option<Server>,
     models: Models,
     auto: Option<bool>,
@@ -24,9 +24,9 @@ pub(super) struct Written {
     reserve: Option<u64>,
     max_bytes: Option<u64>,
     pin: Vec<Pin>,
-    #[serde(with = "spelling::choice")]
+    #[serde(with = "words::choice")]
     pairs: Option<Pairs>,
-    #[serde(with = "spelling::choice")]
+    #[serde(with = "words::choice")]
     oversize: Option<Oversize>,
     start_on_user: Option<bool>,
     tool_output: Vec<String>,
@@ -34,10 +34,10 @@ pub(super) struct Written {
     clear_tool_results: bool,
     keep_results: Option<usize>,
     keep_tools: Vec<String>,
-    #[serde(with = "spelling::choice")]
+    #[serde(with = "words::choice")]
     thinking: Option<Thinking>,
     cache_markers: bool,
-    #[serde(with = "spelling::choice")]
+    #[serde(with = "words::choice")]
     summarize: Option<SummarizerKind>,
     keep_secrets: bool,
     summary_tokens: Option<u64>,

@@ -36,12 +36,8 @@ impl Counted {
         stretch.map(decode).collect()
     }
 
-    /// Decodes all of `document`, and holds on to nothing.
-    pub fn finish(mut self, codec: &Codec, document: &Document) -> Result<Vec<Message>, Error> {
-        let decode = |(at, json)| match self.messages.remove(json) {
-            Some(message) => Ok(message),
-            None => Ok(document.decode_at(at, codec)?),
-        };
-        document.messages().enumerate().map(decode).collect()
+    /// The tokens of the message `json`, if it has been counted.
+    pub fn tokens(&self, json: &str) -> Option<u64> {
+        self.messages.get(json).map(|message| message.tokens)
     }
 }

@@ -6,7 +6,7 @@ use history_core::{Need, Side};
 use history_format::Document;
 
 use super::{compact_whole, counted::Counted, excerpt::Excerpt, needs_all, suspects::Suspects};
-use crate::{BoxFuture, Compacted, Compactor, Error, Playback, setup::Setup};
+use crate::{BoxFuture, Compacted, Compactor, Error, setup::Setup};
 
 /// A document up to this long is simply read whole, which also reports every repair.
 const SHORT: usize = 1_000;
@@ -19,7 +19,7 @@ pub(crate) fn compact_document(
         let setup = Setup::for_document(compactor, &mut document)?;
         let (format, len) = (setup.codec.format(), document.len());
         if len <= SHORT || needs_all(compactor, &setup) || document.superseded(format) > 0 {
-            return compact_whole(compactor, setup, document).await;
+            return compact_whole(compactor, document, Counted::default()).await;
         }
         document.validate(format)?;
 
@@ -61,8 +61,7 @@ pub(crate) fn compact_document(
                 stretches.double(&gap, side, len);
             }
         }
-        let messages = counted.finish(&setup.codec, &document)?;
-        Playback::of_decoded(setup, document, messages).finish().await
+        compact_whole(compactor, document, counted).await
     })
 }
 

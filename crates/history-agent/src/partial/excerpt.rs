@@ -5,19 +5,42 @@ use std::ops::Range;
 use history_core::{Clue, Editor, Gap, Message, Need, Part, Plan, Role};
 use history_format::{Codec, Document, Flaw, Repair, Repaired, repair, repair_after_cut};
 
-use crate::pipeline::{Pace, Pipeline, Trigger};
-use crate::{Compacted, Error, report::Account, setup::Setup};
+use crate::compactor::Pace;
+use crate::pipeline::{Past, Pipeline, Trigger};
+use crate::{Compacted, Error, history::handle, report::Account, setup::Setup};
 
 /// The part of each stretch that the rest of the history cannot change, repaired.
 #[derive(Default)]
 pub(super) struct Excerpt {
     messages: Vec<Message>,
-    /// What the report calls each message, and its index in the document or else its neighbour's.
+    /// The position that the report gives for each message.
     positions: Vec<usize>,
-    origins: Vec<usize>,
+    origins: Vec<Origin>,
     repairs: Vec<Repair>,
     /// The index of the message after each gap, and what the gap covers of the document.
     gaps: Vec<(usize, Range<usize>)>,
+}
+
+/// A message's index in the document. For a message that a repair added, it is a neighbour's.
+#[derive(Clone, Copy)]
+struct Origin {
+    index: usize,
+    is_added: bool,
+}
+
+impl Origin {
+    /// `indexes` has `None` for an added message. One that comes first gets the index `start`.
+    fn of_each(indexes: impl Iterator<Item = Option<usize>>, mut start: usize) -> Vec<Self> {
+        let origin = |index: Option<usize>| {
+            start = index.unwrap_or(start);
+            Self { index: start, is_added: index.is_none() }
+        };
+        indexes.map(origin).collect()
+    }
+
+    fn given(self) -> Option<usize> {
+        (!self.is_added).then_some(self.index)
+    }
 }
 
 impl Excerpt {
@@ -60,11 +83,8 @@ impl Excerpt {
 
             let next = this.positions.last().map_or(0, |last| last + 1).max(start + sound.start);
             this.positions.extend(next..next + stretch.messages.len());
-            let mut near = start;
-            this.origins.extend(stretch.origins.iter().map(|origin| {
-                near = origin.map_or(near, |origin| start + origin);
-                near
-            }));
+            let in_document = stretch.origins.iter().map(|origin| Some(start + (*origin)?));
+            this.origins.extend(Origin::of_each(in_document, start));
             this.messages.append(&mut stretch.messages);
             stretch.repairs.iter_mut().for_each(|repair| repair.position += start);
             this.repairs.append(&mut stretch.repairs);
@@ -88,6 +108,11 @@ impl Excerpt {
         setup.policy.rules().plan_partial(&self.messages, &gaps, setup.budget)
     }
 
+    /// Whether the messages that `plan` keeps are within the budget's `max`.
+    pub fn fits(&self, setup: &Setup, plan: &Plan) -> bool {
+        setup.budget.over_max(plan.apply(&self.messages).map(|it| u128::from(it.tokens)).sum()) == 0
+    }
+
     pub async fn finish(
         mut self,
         setup: Setup,
@@ -95,17 +120,22 @@ impl Excerpt {
         document: Document,
     ) -> Result<Compacted, Error> {
         let mut kept = Vec::from_iter(plan.apply(&self.messages).cloned());
+        let mut origins = Vec::from_iter(plan.apply(&self.origins).copied());
         // Ids may clash between stretches, and only now is it known which turn is the current one.
         // But a pair that the policy was free to part stays parted.
         if setup.format_rules {
-            let origins = Vec::from_iter(plan.apply(&self.origins));
             let repaired = repair_after_cut(&setup.codec, &setup.request, kept, usize::MAX);
             for mut repair in repaired.repairs {
-                repair.position = *origins[repair.position];
+                repair.position = origins[repair.position].index;
                 self.repairs.push(repair);
             }
             self.repairs.sort_by_key(|repair| repair.position);
+            let in_document = repaired.origins.iter().map(|at| origins[(*at)?].given());
+            origins = Origin::of_each(in_document, 0);
             kept = repaired.messages;
+        }
+        for (message, origin) in kept.iter_mut().zip(&origins) {
+            message.handle = Some(handle(origin.index));
         }
         let mut cut = setup.policy.rules().report(&self.messages, plan);
         cut.iter_mut().zip(self.positions).for_each(|(it, position)| it.position = position);
@@ -114,12 +144,11 @@ impl Excerpt {
 
         // What had to stay may still be too large, and is then shortened.
         let (mut pipeline, compactions) = (Pipeline::new(setup), &mut account.compactions);
-        pipeline
-            .advance(kept, (Pace::AtOnce, Trigger::OverMax), None, |_, it| compactions.push(it))
-            .await?;
+        let when = (Pace::AtOnce, Trigger::OverMax);
+        pipeline.advance(kept, when, Past::Unread, |_, it| compactions.push(it)).await?;
         account.warnings.extend(pipeline.setup.thinking_warning(&pipeline.view));
         let prompt = pipeline.prompt(document.len() as u64, account)?;
-        Ok(Compacted::new(document, prompt))
+        Ok(Compacted::new(document.into(), prompt, |position| origins.get(position)?.given()))
     }
 }
 

@@ -12,6 +12,7 @@ enum Tried {
     /// The tail is still within `max`.
     Fits,
     Short(Side),
+    NeedsAll,
 }
 
 pub(crate) fn compact_source<'a>(
@@ -35,8 +36,7 @@ pub(crate) fn compact_source<'a>(
             }
             let (mut document, head) = document(&ends, request.as_ref());
             if ends.is_whole() {
-                let setup = Setup::for_document(compactor, &mut document)?;
-                break compact_whole(compactor, setup, document).await?;
+                break compact_whole(compactor, document, Counted::default()).await?;
             }
             // A place among some of the messages would mislead, so an error is met again in the whole.
             let setup = Setup::for_document(compactor, &mut document).ok();
@@ -97,6 +97,8 @@ fn settle(
     let unseen = Vec::from_iter(seen.into_iter().filter(|(_, is_seen)| !is_seen).map(|it| it.0));
     let excerpt = Excerpt::new(setup, vec![(0, oldest), (head, newest)]);
     Ok(match excerpt.plan(setup, |_| unseen.clone()) {
+        // A message that has to be shortened is cited by its position, which takes every page.
+        Ok(plan) if !excerpt.fits(setup, &plan) => Tried::NeedsAll,
         Ok(plan) => Tried::Enough(Box::new(excerpt), plan),
         Err(need) => Tried::Short(need.side),
     })

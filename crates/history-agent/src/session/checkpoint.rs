@@ -2,36 +2,28 @@
 
 use std::sync::{Arc, OnceLock};
 
-use history_policy::Signatures;
 use serde::{Deserialize, Serialize};
 
-use super::reading::{Prefix, Reading};
-use crate::versioned::{self, damaged};
-use crate::{Error, correction::Correction, pipeline::Pipeline, setup::Settings};
-
-/// A change of shape or meaning needs a new version, and a way from the old.
-const VERSION: u64 = 2;
+use crate::envelope::{self, damaged};
+use crate::history::{History, Prefix};
+use crate::{Error, pipeline::Pipeline, setup::Settings, state::PromptState};
 
 /// The most compactions that are remembered. Each holds a summary, so they cannot all be.
 const MOST_POINTS: usize = 32;
 /// A working set is large, so of those fewer are remembered, but always the latest two.
 const MOST_BYTES: usize = 4 << 20;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct SessionCheckpoint {
-    version: u64,
+    /// The envelope reads and writes it.
+    #[serde(skip)]
+    pub state: PromptState,
     /// The messages that the session has been through. After its latest point, none of their
     /// turns called for a compaction.
     pub covers: Prefix,
-    pub generation: u64,
     pub settings: Option<Settings>,
     /// Oldest first. Clones of a session share them.
     pub points: Vec<Arc<Point>>,
-    #[serde(flatten)]
-    pub correction: Correction,
-    /// Going back to an earlier point keeps these, since the replies were made with those prompts.
-    #[serde(default, skip_serializing_if = "Signatures::is_empty")]
-    pub signatures: Signatures,
 }
 
 /// The view just after a compaction, which the session can go back to.
@@ -51,7 +43,7 @@ impl Point {
 
 impl SessionCheckpoint {
     pub fn read(json: &str) -> Result<Self, Error> {
-        let checkpoint: Self = versioned::read(json, VERSION)?;
+        let (state, checkpoint) = envelope::read::<Self>(json)?;
         let is_sound = |point: &Arc<Point>| {
             let Point { covers, view, .. } = &**point;
             covers.messages == view.pushed()
@@ -59,28 +51,25 @@ impl SessionCheckpoint {
                 && view.positions().chain([covers.messages]).is_sorted_by(|a, b| a < b)
         };
         match checkpoint.points.iter().all(is_sound) {
-            true => Ok(Self { version: VERSION, ..checkpoint }),
+            true => Ok(Self { state, ..checkpoint }),
             false => Err(damaged("it keeps a message that it does not cover")),
         }
     }
 
     pub fn write(&self) -> String {
-        // It has only strings for keys, so this cannot fail.
-        serde_json::to_string(self).unwrap_or_default()
+        envelope::write(&self.state, self)
     }
 
-    /// Notes how far `pipeline` has come in the history of `reading`.
-    pub fn note_progress(&mut self, pipeline: &Pipeline, reading: &Reading) {
-        self.covers = reading.prefix(pipeline.view.pushed()).unwrap_or_default();
-        self.generation = pipeline.generation;
+    /// Notes how far `pipeline` has come in `history`.
+    pub fn note_progress(&mut self, pipeline: &Pipeline, history: &History) {
+        self.covers = history.prefix(pipeline.view.pushed()).unwrap_or_default();
         self.settings = Some(pipeline.setup.settings.clone());
-        self.correction = pipeline.correction.clone();
-        self.signatures = pipeline.signatures.clone();
+        self.state = pipeline.state.clone();
     }
 
     /// Notes that `pipeline` has just compacted.
-    pub fn note_compaction(&mut self, pipeline: &Pipeline, reading: &Reading) {
-        self.note_progress(pipeline, reading);
+    pub fn note_compaction(&mut self, pipeline: &Pipeline, history: &History) {
+        self.note_progress(pipeline, history);
         // After an overflow the same messages are compacted a second time.
         self.points.pop_if(|point| point.covers == self.covers);
         let (covers, view) = (self.covers, pipeline.view.checkpoint());
@@ -112,14 +101,6 @@ impl SessionCheckpoint {
     pub fn rewind(&mut self, holds: impl Fn(&Point) -> bool) {
         while self.points.pop_if(|point| !holds(point)).is_some() {}
         self.covers = self.points.last().map(|point| point.covers).unwrap_or_default();
-        self.generation = self.generation.wrapping_add(1);
-        self.correction.measure = None;
-    }
-}
-
-impl Default for SessionCheckpoint {
-    fn default() -> Self {
-        let (covers, generation, settings, points, correction, signatures) = Default::default();
-        Self { version: VERSION, covers, generation, settings, points, correction, signatures }
+        self.state.note_rewrite();
     }
 }

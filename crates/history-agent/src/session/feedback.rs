@@ -1,9 +1,9 @@
 //! Takes in what the provider answered to a session's prompt.
 
-use history_format::{Overflow, Reply, ReplyError, Usage, refuses_thinking};
+use history_format::{Overflow, Reply, ReplyError, Usage};
 
 use super::Session;
-use crate::{Compacted, Error, correction::Refusal};
+use crate::{Compacted, Error, state::Feedback};
 
 impl Session {
     /// Takes the outcome of sending `prompt`: records the reply's usage and hands the reply back,
@@ -38,20 +38,11 @@ impl Session {
         prompt: &Compacted,
         outcome: Result<Reply, ReplyError>,
     ) -> Result<Reply, Error> {
-        let reply = match outcome {
-            Ok(reply) => reply,
-            Err(ReplyError::Overflow(it)) => return Err(self.note_overflow(prompt, it)?.into()),
-            Err(ReplyError::Provider { said })
-                if refuses_thinking(&said) && self.record_refused_thinking(prompt) =>
-            {
-                return Err(Error::ThinkingRefused {});
-            }
-            Err(error) => return Err(Error::no_reply(error)),
+        let retry = match Feedback::of(&outcome) {
+            Some(feedback) => self.record_feedback(prompt, feedback)?,
+            None => None,
         };
-        if let Some(usage) = reply.usage {
-            self.record_usage(prompt, usage);
-        }
-        Ok(reply)
+        outcome.map_err(|error| retry.unwrap_or_else(|| Error::no_reply(error)))
     }
 
     /// Corrects the count by what the provider reported for `prompt`.
@@ -60,10 +51,7 @@ impl Session {
     /// ignored unless `prompt` is the session's latest, and so is a figure that is
     /// [`summed`](Usage::summed) or under half of ours.
     pub fn record_usage(&mut self, prompt: &Compacted, usage: Usage) {
-        if let Some(measure) = prompt.prompt.sent.measure(usage).filter(|_| self.is_latest(prompt))
-        {
-            self.checkpoint.correction.measure = Some(measure);
-        }
+        self.record_feedback(prompt, Feedback::Usage(usage)).ok();
     }
 
     /// Notes that the provider found `prompt` too long, so that the same request gives a shorter
@@ -75,32 +63,34 @@ impl Session {
     /// [`Error::Irreducible`] if the prompt takes at most half of that size, or there is nothing
     /// to cut. The rest of the request is then at fault, and nothing is noted.
     pub fn record_overflow(&mut self, prompt: &Compacted, overflow: Overflow) -> Result<(), Error> {
-        self.note_overflow(prompt, overflow).map(drop)
+        self.record_feedback(prompt, Feedback::Overflow(overflow)).map(drop)
     }
 
-    /// Notes that the provider [refused the signed thinking](refuses_thinking) in `prompt`, so that
+    /// Notes that the provider [refused the signed thinking](history_format::refuses_thinking) in `prompt`, so that
     /// no later prompt has that thinking. It tells whether the same request is worth another try.
     pub fn record_refused_thinking(&mut self, prompt: &Compacted) -> bool {
-        prompt.prompt.has_thinking() && self.checkpoint.signatures.note_refusal()
+        matches!(self.record_feedback(prompt, Feedback::RefusedThinking), Ok(Some(_)))
     }
 
     /// Notes that `prompt` was not sent, and that the model replies to another one instead. Signed
     /// thinking in that reply would otherwise be taken to belong after `prompt`.
     pub fn record_unsent(&mut self, prompt: &Compacted) {
-        if self.is_latest(prompt) {
-            self.checkpoint.signatures.withdraw();
+        let state = &self.checkpoint.state;
+        if self.has_history_of(prompt) && prompt.prompt.sent.generation == state.generation {
+            self.checkpoint.state.signatures.withdraw();
         }
     }
 
-    fn note_overflow(&mut self, prompt: &Compacted, overflow: Overflow) -> Result<Refusal, Error> {
-        let (sent, is_latest) = (&prompt.prompt.sent, self.is_latest(prompt));
-        let refusal = sent.refusal(overflow)?;
-        self.checkpoint.correction.note_refusal(sent, &refusal, is_latest);
-        Ok(refusal)
+    fn record_feedback(
+        &mut self,
+        prompt: &Compacted,
+        feedback: Feedback,
+    ) -> Result<Option<Error>, Error> {
+        let is_same_history = self.has_history_of(prompt);
+        self.checkpoint.state.record(Some(&prompt.prompt.sent), feedback, is_same_history)
     }
 
-    fn is_latest(&self, prompt: &Compacted) -> bool {
+    fn has_history_of(&self, prompt: &Compacted) -> bool {
         prompt.history == Some(self.checkpoint.covers.hash)
-            && prompt.prompt.sent.generation == self.checkpoint.generation
     }
 }

@@ -1,18 +1,18 @@
 //! A conversation that its client sends whole on every turn.
 
+mod ahead;
 mod checkpoint;
 mod feedback;
-mod follow;
-mod reading;
+mod resume;
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
-use history_format::Document;
-
-use crate::pipeline::{Pace, Trigger};
-use crate::{BoxFuture, Compacted, Compactor, Error, report::Account};
+use crate::compactor::Pace;
+use crate::pipeline::{Past, Pipeline, Trigger};
+use crate::{BoxFuture, Compacted, Compactor, Error, History, report::Account};
+use ahead::Ahead;
 use checkpoint::SessionCheckpoint;
-use follow::{Followed, Warm, follow};
+use resume::{LastTurn, resume};
 
 /// Follows one conversation from turn to turn, for a client that keeps the history itself. It
 /// has no store, clock or I/O of its own.
@@ -44,15 +44,16 @@ use follow::{Followed, Warm, follow};
 pub struct Session {
     compactor: Compactor,
     checkpoint: SessionCheckpoint,
-    /// What makes the next turn quick. Without it the history is read again, to the same result.
-    warm: Option<Warm>,
+    last: Option<LastTurn>,
+    ahead: Ahead,
 }
 
 impl Compactor {
     /// Starts to follow a conversation. A session always compacts turn by turn, whether or not
     /// the compactor is [`stable`](Self::stable).
     pub fn session(&self) -> Session {
-        Session { compactor: self.clone(), checkpoint: SessionCheckpoint::default(), warm: None }
+        let (checkpoint, last, ahead) = Default::default();
+        Session { compactor: self.clone(), checkpoint, last, ahead }
     }
 
     /// Goes on from a session's [`checkpoint`](Session::checkpoint).
@@ -68,7 +69,7 @@ impl Compactor {
 
 impl Session {
     /// The prompt for `request`, which holds the whole history as the client has it. It is JSON
-    /// in any shape that [`Document::parse`] reads.
+    /// in any shape that [`Document::parse`](crate::Document::parse) reads.
     ///
     /// If the history does not extend the last one, as after an edit or a retry, the session goes
     /// back to its latest compaction that the two have in common. If the future is dropped, the
@@ -79,7 +80,21 @@ impl Session {
     /// If the request cannot be read, or what must stay is [too large](Error::Oversize) or
     /// [was refused](Error::Irreducible). The session can be used again after any of these.
     pub async fn advance(&mut self, request: impl Into<Vec<u8>>) -> Result<Compacted, Error> {
-        self.turn(request.into(), Trigger::OverMax).await
+        let history = self.read(request.into())?;
+        self.fit(history).await
+    }
+
+    /// As [`advance`](Self::advance), for a request that has been read already. The session's own
+    /// compactor must have read it, or one that differs only in its budget and its policy.
+    ///
+    /// # Errors
+    ///
+    /// As [`advance`](Self::advance).
+    pub async fn fit(&mut self, history: Arc<History>) -> Result<Compacted, Error> {
+        match self.compactor.slow_policy {
+            Some(_) => self.fit_with_prepared(history).await,
+            None => self.turn(history, Trigger::OverMax).await,
+        }
     }
 
     /// As [`advance`](Self::advance), but goes down to the target even from within `max`. Called on
@@ -89,57 +104,65 @@ impl Session {
     ///
     /// As [`advance`](Self::advance).
     pub async fn compact_now(&mut self, request: impl Into<Vec<u8>>) -> Result<Compacted, Error> {
-        self.turn(request.into(), Trigger::OverTarget).await
+        let history = self.read(request.into())?;
+        self.turn(history, Trigger::OverTarget).await
+    }
+
+    fn read(&self, request: Vec<u8>) -> Result<Arc<History>, Error> {
+        let previous = self.last.as_ref().map(|last| &*last.history);
+        History::read(&self.compactor, request, previous.as_slice()).map(Arc::new)
     }
 
     fn turn(
         &mut self,
-        request: Vec<u8>,
+        history: Arc<History>,
         trigger: Trigger,
     ) -> BoxFuture<'_, Result<Compacted, Error>> {
         Box::pin(async move {
-            let recognize = |index, text: &str| self.warm.as_ref()?.reading.recognize(index, text);
-            let mut document = Document::parse_again(request, recognize)?;
-            let Followed { mut pipeline, reading, known, new } =
-                follow(&self.compactor, &mut self.checkpoint, self.warm.take(), &mut document)?;
+            let Self { compactor, checkpoint, last, .. } = self;
+            let mut pipeline = resume(compactor, checkpoint, last.take(), &history)?;
+            let known = checkpoint.covers.messages;
+            pipeline.replay(&history, known).await;
 
-            pipeline.replay(known).await;
-            let mut account = Account { repairs: reading.repairs().to_vec(), ..Account::default() };
-            let advanced =
-                pipeline.advance(new, (Pace::TurnByTurn, trigger), None, |now, compaction| {
-                    self.checkpoint.note_compaction(now, &reading);
-                    account.compactions.push(compaction);
-                });
+            let (new, mut compactions) = (history.messages(known..history.positions()), Vec::new());
+            let when = (Pace::TurnByTurn, trigger);
+            let advanced = pipeline.advance(new, when, Past::History(&history), |now, it| {
+                checkpoint.note_compaction(now, &history);
+                compactions.push(it);
+            });
             let advanced = advanced.await;
-            self.checkpoint.note_progress(&pipeline, &reading);
+            checkpoint.note_progress(&pipeline, &history);
 
-            let prompt = advanced.and_then(|()| pipeline.prompt(document.len() as u64, account));
-            self.warm = Some(Warm { pipeline, reading });
-            let mut compacted = Compacted::new(document, prompt?);
-            compacted.history = Some(self.checkpoint.covers.hash);
+            let account =
+                Account { repairs: history.repairs.clone(), compactions, ..Account::default() };
+            let prompt = advanced.and_then(|()| pipeline.prompt(history.len() as u64, account));
+            let Pipeline { setup, view, .. } = pipeline;
+            *last = Some(LastTurn { history: Arc::clone(&history), setup, view });
+            let document = Arc::clone(history.document());
+            let mut compacted = Compacted::new(document, prompt?, |at| history.origin(at));
+            compacted.history = Some(checkpoint.covers.hash);
             Ok(compacted)
         })
     }
 
-    /// As a clone, but quick to make: its first turn reads the whole history again.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn snapshot(&self) -> Self {
-        Self { checkpoint: self.checkpoint.clone(), ..self.compactor.session() }
+    /// Goes on from another session's [`checkpoint`](Self::checkpoint) of the same conversation.
+    /// Unlike [`Compactor::resume`], it keeps a compaction that is being
+    /// [prepared](Compactor::prepare_ahead_with) and is still needed.
+    ///
+    /// # Errors
+    ///
+    /// As [`Compactor::resume`]. The session is then unchanged.
+    pub fn restore(&mut self, checkpoint: &str) -> Result<(), Error> {
+        (self.checkpoint, self.last) = (SessionCheckpoint::read(checkpoint)?, None);
+        Ok(())
     }
 
-    /// Frees all but its latest two compactions, and returns about how many bytes those take. The
-    /// next turn reads the whole history again, but makes no compaction again.
-    #[doc(hidden)]
+    /// Frees the history and all but the latest two compactions, and returns about how many bytes
+    /// the session still takes. Call it on a session that may stay idle for long. The next turn
+    /// reads the whole history again, but makes no compaction again.
     pub fn shrink(&mut self) -> usize {
-        self.warm = None;
+        self.last = None;
         self.checkpoint.keep_latest_points()
-    }
-
-    /// A number that changes whenever the prompt is rewritten. Checkpoints carry it along.
-    #[doc(hidden)]
-    pub fn generation(&self) -> u64 {
-        self.checkpoint.generation
     }
 
     /// All that [`Compactor::resume`] needs besides the history, as JSON. Every later release

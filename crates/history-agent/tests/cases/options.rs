@@ -1,7 +1,7 @@
 //! Options as another program would give them: as JSON, with no command line to check them.
 
 use history_agent::policy::{Fold, Summarizer, SummarizerError, async_trait};
-use history_agent::{Options, OptionsError};
+use history_agent::{Options, OptionsError, Origin};
 use serde_json::{Value, json};
 
 use crate::compact;
@@ -196,7 +196,10 @@ async fn a_summarizer_of_ones_own_takes_the_summarys_options_and_new_messages_ha
     let history = Value::from_iter((0..9).map(message));
     let compacted = compact(given.compactor_with(Fixed).unwrap(), &history).await;
     assert!(compacted.report().summary.as_ref().unwrap().contains("They said hello."));
-    assert_eq!(compacted.origins(), [None, Some(6), Some(7), Some(8)]);
+    assert_eq!(
+        compacted.origins(),
+        [Origin::New, Origin::Unchanged(6), Origin::Unchanged(7), Origin::Unchanged(8)]
+    );
 
     let both = options(json!({"summary_url": URL})).compactor_with(Fixed);
     assert!(matches!(both, Err(OptionsError::UrlWithoutModel)));

@@ -63,7 +63,7 @@ impl Survey {
     }
 
     /// The indexes of the messages that its outcome rests on, in order.
-    pub fn witnesses(&self) -> Vec<usize> {
+    pub fn deciding_messages(&self) -> Vec<usize> {
         let claims = [self.claim, self.rival].map(|claim| claim.map(|(_, index)| index));
         let others = [self.plain, self.unlike_anthropic, self.unlike_plain];
         BTreeSet::from_iter(claims.into_iter().chain(others).flatten()).into_iter().collect()

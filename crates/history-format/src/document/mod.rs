@@ -4,6 +4,7 @@ mod clue;
 mod detect;
 mod provider;
 mod read;
+mod resend;
 mod skim;
 
 use std::{fmt, ops::Range, sync::OnceLock};
@@ -14,6 +15,7 @@ use crate::json::{Json, Object, array, join, one_line};
 use crate::request::{is_system, list_key};
 use crate::{Codec, Error, Format, Place, Request, text};
 use detect::Survey;
+pub use resend::Overlap;
 
 /// One conversation: an array, one message a line, a lone message or a request body.
 ///
@@ -63,28 +65,6 @@ impl Document {
     /// If it is not JSON, is cut off, passes a limit or holds several conversations.
     pub fn parse(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
         Self::from_text(text::decode(bytes.into())?, 1, None)
-    }
-
-    /// As [`parse`](Self::parse), for a history that has mostly been read before.
-    ///
-    /// `recognize` is given each message's index and the text from its start on. If that starts
-    /// with a message of the earlier reading, it returns the length, and the message is not parsed
-    /// again. Call [`survey_after`](Self::survey_after) next.
-    #[doc(hidden)]
-    pub fn parse_again(
-        bytes: impl Into<Vec<u8>>,
-        recognize: impl Fn(usize, &str) -> Option<usize>,
-    ) -> Result<Self, Error> {
-        Self::from_text(text::decode(bytes.into())?, 1, Some(&recognize))
-    }
-
-    /// Lets the format be detected without another look at the first `seen` messages. Of those,
-    /// only the `witnesses` that an earlier call returned have a say. Returns the new witnesses.
-    #[doc(hidden)]
-    pub fn survey_after(&mut self, seen: usize, witnesses: &[usize]) -> Vec<usize> {
-        let earlier = witnesses.iter().copied().filter(|index| *index < seen);
-        self.survey = Survey::of_some(self, earlier.chain(seen..self.len())).into();
-        self.survey().witnesses()
     }
 
     /// Reads a file with one conversation a line, an array of them, or else one conversation.

@@ -72,16 +72,9 @@ pub struct Passages {
 }
 
 impl<M: MessageLike + Send + Sync> Policy<M> {
-    /// Whether it has been [given a recall](Self::with_recall), and so needs an [`Archive`].
-    #[doc(hidden)]
-    pub fn recalls(&self) -> bool {
-        self.recall.is_some()
-    }
-
     /// Whether it has a recall, and `view` ends with a request that
     /// has no passages yet, and some of the history has left.
-    #[doc(hidden)]
-    pub fn may_recall(&self, view: &View<M>) -> bool {
+    fn may_recall(&self, view: &View<M>) -> bool {
         let is_open =
             |slot: &crate::view::Slot<M>| is_request(&*slot.current) && !slot.was_edited(RECALLED);
         self.recall.is_some()

@@ -1,14 +1,13 @@
 //! Deletes the proxy's records from the store once they are old, since they quote conversations.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use history_agent::store::{Listed, Store, StoreError};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::shelf::{NAME_PREFIX, Record};
-use crate::Proxy;
+use super::records::{NAME_PREFIX, Record, Records, now};
 
 /// How often the store is searched for old records.
 const INTERVAL: Duration = Duration::from_hours(1);
@@ -16,30 +15,25 @@ const INTERVAL: Duration = Duration::from_hours(1);
 /// How many names are listed at a time.
 const PAGE: usize = 1_000;
 
-impl Proxy {
-    /// Has old records deleted in the background, now and for as long as the proxy lives. Only the
-    /// first call does anything.
-    pub(crate) fn start_expiry(&self) {
-        let Some(shelf) = self.shelf() else { return };
-        shelf.expiry.call_once(|| {
-            let settings = Arc::downgrade(&self.settings);
-            let store = Arc::clone(&shelf.store);
-            tokio::spawn(async move {
-                while let Some(settings) = settings.upgrade() {
-                    if let Err(error) = delete_expired(&*store, settings.record_lifetime).await {
-                        (settings.warn)(&format!("old records were not deleted: {error}"));
-                    }
-                    drop(settings);
-                    tokio::time::sleep(INTERVAL).await;
+/// Has old records deleted in the background, now and for as long as `records` lives. Only the first
+/// call does anything.
+pub(crate) fn start_expiry(
+    records: &Records,
+    lifetime: Duration,
+    warn: &Arc<dyn Fn(&str) + Send + Sync>,
+) {
+    records.expiry.call_once(|| {
+        let (store, warn) = (Arc::downgrade(&records.store), Arc::clone(warn));
+        tokio::spawn(async move {
+            while let Some(store) = store.upgrade() {
+                if let Err(error) = delete_expired(&*store, lifetime).await {
+                    warn(&format!("old records were not deleted: {error}"));
                 }
-            });
+                drop(store);
+                tokio::time::sleep(INTERVAL).await;
+            }
         });
-    }
-}
-
-/// The time as a record holds it: in seconds since 1970.
-pub(super) fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+    });
 }
 
 async fn delete_expired(store: &dyn Store, lifetime: Duration) -> Result<(), StoreError> {

@@ -7,13 +7,17 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Scope, Seat, Spellings, Trail};
+use history_agent::History;
+
+use super::{BranchLock, Scope};
 
 /// What a conversation takes however short it is, and for each byte and message of its request.
-/// It holds each message as JSON and as text, an index of their words, and its summaries.
+/// It holds the request, the prompt as JSON and as text, an index of words, and its summaries.
 const BYTES_AT_LEAST: usize = 32_000;
 const BYTES_A_BYTE: usize = 8;
 const BYTES_A_MESSAGE: usize = 600;
+/// What a shrunk conversation takes for each message, which is its hashes and its count.
+const SHRUNK_BYTES_A_MESSAGE: usize = 80;
 
 /// To forget a conversation that was used this recently is a sign of too little memory. It is also
 /// how long there is between two warnings of that.
@@ -40,31 +44,25 @@ pub(crate) struct Memory {
 
 struct Entry {
     credentials: Scope,
-    /// That of the credentials and the model.
+    /// The hash of the credentials and the model. A conversation is found only under the same hash,
+    /// so two API keys never share state.
     scope: Scope,
-    trail: Arc<Trail>,
-    seat: Arc<Seat>,
+    history: Arc<History>,
+    branch: Arc<BranchLock>,
     conversation: u64,
     bytes: usize,
     is_whole: bool,
     used_at: Instant,
+    /// The bytes of the request that are no message, which are mostly its tools and system prompt.
     frame: usize,
-}
-
-/// The bytes of a request.
-#[derive(Clone, Copy)]
-pub(crate) struct Extent {
-    pub body: usize,
-    /// The part of it that is no message, which is mostly the tools and the system prompt.
-    pub frame: usize,
 }
 
 /// Where a request's turn is to be made.
 pub(crate) struct Claim {
     /// It is empty if the conversation or the branch is new.
-    pub seat: Arc<Seat>,
-    /// For a new branch, that of the one which it parts from.
-    pub parent: Option<Arc<Seat>>,
+    pub branch: Arc<BranchLock>,
+    /// For a new branch, the branch that it parts from.
+    pub parent: Option<Arc<BranchLock>>,
     /// How many of the request's messages have been seen before.
     pub known: usize,
     /// The number under which the status page shows it.
@@ -78,57 +76,51 @@ impl Memory {
         self.bytes
     }
 
-    /// The trails of the latest requests with these `credentials`. The next is likely to extend one.
-    pub fn latest(&self, credentials: Scope) -> Vec<Arc<Trail>> {
+    /// The histories that a request with these `credentials` may extend, the latest first.
+    pub fn histories(&self, credentials: Scope) -> Vec<Arc<History>> {
         let own = self.entries.iter().rev().filter(|it| it.credentials == credentials);
-        own.take(8).map(|it| Arc::clone(&it.trail)).collect()
-    }
-
-    /// The trail that spares most of the work of reading a history with these `spellings`.
-    pub fn nearest(&self, scope: Scope, spellings: &Spellings) -> Option<Arc<Trail>> {
-        let trails = self.entries.iter().filter(|it| it.scope == scope).map(|it| &it.trail);
-        trails.max_by_key(|trail| trail.same_bytes(spellings)).cloned()
+        own.map(|it| Arc::clone(&it.history)).collect()
     }
 
     /// A request that extends a conversation takes it over. Any other gets an entry of its own, so
     /// that sub-agents and parallel requests do not undo one another's compactions. So does one
     /// whose tools and system prompt leave the messages quite another room.
     ///
-    /// Call [`make_room`](Self::make_room) when the turn is made.
+    /// `body` is the size of the request in bytes. Call [`make_room`](Self::make_room) when the turn is made.
     pub fn claim(
         &mut self,
         (credentials, scope): (Scope, Scope),
-        trail: Arc<Trail>,
-        extent: Extent,
+        history: Arc<History>,
+        body: usize,
     ) -> Claim {
-        let Extent { body, frame } = extent;
+        let frame = body.saturating_sub(history.document().messages().map(str::len).sum());
         let candidates = self.entries.iter().enumerate().filter(|(_, it)| it.scope == scope);
         let ranked = candidates.map(|(index, entry)| {
-            let known = entry.trail.overlap(&trail);
+            let known = entry.history.overlap(&history);
             let is_alike = entry.frame.abs_diff(frame) <= 1_000 + entry.frame / 16;
-            (known, known == entry.trail.len() && is_alike, index)
+            (known, known == entry.history.len() && is_alike, index)
         });
         let best = ranked.max().filter(|(known, ..)| *known > 0);
         let (known, extends, index) = best.unwrap_or_default();
 
         let claim = match extends.then(|| self.remove(index)).flatten() {
-            Some(Entry { seat, conversation, is_whole, used_at, .. }) => {
+            Some(Entry { branch, conversation, is_whole, used_at, .. }) => {
                 let shrunk_since = (!is_whole).then_some(used_at);
-                Claim { seat, parent: None, known, conversation, shrunk_since }
+                Claim { branch, parent: None, known, conversation, shrunk_since }
             }
             None => {
                 // Before the first reply there is no compaction that a branch could inherit.
-                let parent = self.entries.get(index).filter(|_| trail.has_reply_within(known));
+                let parent = self.entries.get(index).filter(|_| history.has_reply_within(known));
                 // To a person, an edit near the end leaves it the same conversation.
-                let same = parent.filter(|parent| known * 2 > parent.trail.len());
+                let same = parent.filter(|parent| known * 2 > parent.history.len());
                 let conversation = same.map_or(self.conversations + 1, |it| it.conversation);
-                let parent = parent.map(|parent| Arc::clone(&parent.seat));
-                Claim { seat: Arc::default(), parent, known, conversation, shrunk_since: None }
+                let parent = parent.map(|parent| Arc::clone(&parent.branch));
+                Claim { branch: Arc::default(), parent, known, conversation, shrunk_since: None }
             }
         };
         self.conversations = self.conversations.max(claim.conversation);
 
-        let bytes = BYTES_AT_LEAST + BYTES_A_BYTE * body + BYTES_A_MESSAGE * trail.len();
+        let bytes = BYTES_AT_LEAST + BYTES_A_BYTE * body + BYTES_A_MESSAGE * history.len();
         let is_sibling = |at: &usize| self.entries[*at].conversation == claim.conversation;
         let surplus = (0..self.entries.len()).filter(is_sibling).nth_back(MOST_BRANCHES - 1);
         if let Some(index) = surplus {
@@ -137,8 +129,8 @@ impl Memory {
         self.entries.push_back(Entry {
             credentials,
             scope,
-            trail,
-            seat: Arc::clone(&claim.seat),
+            history,
+            branch: Arc::clone(&claim.branch),
             conversation: claim.conversation,
             bytes,
             is_whole: true,
@@ -149,23 +141,23 @@ impl Memory {
         claim
     }
 
-    /// A branch of the conversation that shares most of `trail`, for one request. It is not remembered.
-    pub fn branch(&self, scope: Scope, trail: &Trail) -> Claim {
+    /// A branch of the conversation that shares most of `history`, for one request. It is not remembered.
+    pub fn branch(&self, scope: Scope, history: &History) -> Claim {
         let candidates = self.entries.iter().filter(|it| it.scope == scope);
-        let overlaps = candidates.map(|entry| (entry.trail.overlap(trail), &entry.seat));
+        let overlaps = candidates.map(|entry| (entry.history.overlap(history), &entry.branch));
         let best = overlaps
             .max_by_key(|(known, _)| *known)
-            .filter(|(known, _)| trail.has_reply_within(*known));
+            .filter(|(known, _)| history.has_reply_within(*known));
         let (known, parent) =
-            best.map_or((0, None), |(known, seat)| (known, Some(Arc::clone(seat))));
-        Claim { seat: Arc::default(), parent, known, conversation: 0, shrunk_since: None }
+            best.map_or((0, None), |(known, branch)| (known, Some(Arc::clone(branch))));
+        Claim { branch: Arc::default(), parent, known, conversation: 0, shrunk_since: None }
     }
 
     /// Brings the conversations within `bound` after the turn of `claim`. It returns a warning if
     /// that slows down conversations that are in use.
     pub fn make_room(&mut self, claim: &Claim, bound: usize) -> Option<&'static str> {
         let mut is_short = false;
-        let own = self.entries.iter().rposition(|entry| Arc::ptr_eq(&entry.seat, &claim.seat));
+        let own = self.entries.iter().rposition(|entry| Arc::ptr_eq(&entry.branch, &claim.branch));
         if let Some(own) = own.filter(|own| self.must_stay_shrunk(*own, claim, bound)) {
             is_short = true;
             self.shrink(own);
@@ -209,12 +201,14 @@ impl Memory {
         if !entry.is_whole {
             return false;
         }
-        let Some(compactions) = entry.seat.peek(|follower| follower.session.shrink()) else {
+        let Some(compactions) = entry.branch.peek(|branch| branch.session.shrink()) else {
             return false;
         };
-        let bytes = (BYTES_AT_LEAST + entry.trail.bytes() + compactions).min(entry.bytes);
+        let bytes = (BYTES_AT_LEAST + SHRUNK_BYTES_A_MESSAGE * entry.history.len() + compactions)
+            .min(entry.bytes);
         self.bytes -= entry.bytes - bytes;
         (entry.bytes, entry.is_whole) = (bytes, false);
+        entry.history = Arc::new(entry.history.without_text());
         true
     }
 

@@ -3,18 +3,15 @@
 //! A wrong guess costs only time and summaries: a `Session` gives the right prompt for whatever
 //! history it is handed.
 
+mod branch;
 mod expiry;
-mod follower;
 mod memory;
 mod outage;
+mod records;
 mod scope;
-mod seat;
-mod shelf;
-mod trail;
 
-pub(crate) use follower::{Compactors, Follower};
-pub(crate) use memory::{Claim, Extent, Memory};
+pub(crate) use branch::{Branch, BranchLock};
+pub(crate) use expiry::start_expiry;
+pub(crate) use memory::{Claim, Memory};
+pub(crate) use records::{RecordError, Records};
 pub(crate) use scope::Scope;
-pub(crate) use seat::Seat;
-pub(crate) use shelf::{Shelf, ShelfError};
-pub(crate) use trail::{Spellings, Trail};

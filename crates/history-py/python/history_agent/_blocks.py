@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._frameworks import ORIGIN
+# The field in which each part of a described message has its index. An edit leaves unknown fields
+# alone, so this tells which block an edited part came from.
+ORIGIN = "history_origin"
 
 
 @dataclass

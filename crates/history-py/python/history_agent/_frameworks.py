@@ -1,8 +1,4 @@
-"""What the frameworks' adapters share: a request is described in a provider's format, and fitted.
-
-Each message of the description says which of the framework's it stands for. An edit leaves unknown
-fields alone, so that also tells where an edited message came from.
-"""
+"""What the adapters share: they describe a request in a provider's format to fit it."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -13,8 +9,6 @@ from ._errors import OptionsError
 from ._jobs import Work
 from ._json import dump, response_body, response_text
 from ._proxy import Exchange, Proxy
-
-ORIGIN = "history_origin"
 
 # The path that tells the proxy the format, and the field with the messages.
 _ROUTES = {"chat": ("/chat/completions", "messages"), "responses": ("/responses", "input")}
@@ -49,11 +43,10 @@ class Fitter:
     def begin(
         self, model: str | None, fields: Mapping[str, Any], messages: Sequence[Mapping[str, Any]]
     ) -> Work[Exchange]:
-        marked = [{**message, ORIGIN: index} for index, message in enumerate(messages)]
         if any("provider_specific_fields" in message for message in messages):
             # This tells that the provider compacts too, so that its latest item stays.
             fields = {**fields, "context_management": {}}
-        body = dump({"model": model or "", **fields, self._key: marked}, "request")
+        body = dump({"model": model or "", **fields, self._key: list(messages)}, "request")
         return self._proxy.exchange(self._path, [], body)
 
     def prompt(self, exchange: Exchange) -> list[Sent] | None:
@@ -61,7 +54,7 @@ class Fitter:
         body = exchange.native.body()
         if body is None:
             return None
-        return [Sent(message.pop(ORIGIN, None), message) for message in json.loads(body)[self._key]]
+        return list(map(Sent, exchange.native.origins(), json.loads(body)[self._key]))
 
 
 def after_error(
@@ -77,13 +70,3 @@ def after_error(
         # With this status, any text is an overflow.
         return exchange.next(413, response_body(error))
     return exchange.next(400, response_body(error)) if _native.refuses_thinking(said) else None
-
-
-def record_usage(exchange: Exchange, prompt_tokens: int | None) -> None:
-    """Ends an exchange in the Chat format that the provider accepted."""
-    reply: dict[str, Any] = {"choices": [{"message": {"role": "assistant", "content": "."}}]}
-    if prompt_tokens:
-        reply["usage"] = {"prompt_tokens": prompt_tokens}
-    tap = exchange.native.tap(200, [])
-    tap.push(dump(reply, "reply"))
-    tap.close()

@@ -17,7 +17,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from . import _blocks
 from ._blocks import Block
-from ._frameworks import Fitter, Sent, after_error, record_usage
+from ._frameworks import Fitter, Sent, after_error
 from ._jobs import Work
 from ._options import Options
 from ._proxy import Exchange
@@ -71,7 +71,7 @@ class HistoryMiddleware(AgentMiddleware[Any, Any]):
 
 def _recorded(exchange: Exchange, response: ModelResponse[Any]) -> ModelResponse[Any]:
     usage = getattr(response.result[0], "usage_metadata", None) if response.result else None
-    record_usage(exchange, usage and usage["input_tokens"])
+    exchange.native.accept(usage["input_tokens"] if usage else None)
     return response
 
 

@@ -22,7 +22,7 @@ from pydantic_ai.models import ModelRequestContext
 
 from . import _blocks
 from ._blocks import Block
-from ._frameworks import Fitter, Sent, after_error, record_usage
+from ._frameworks import Fitter, Sent, after_error
 from ._options import Options
 from ._proxy import Exchange
 
@@ -75,7 +75,7 @@ class HistoryCapability(AbstractCapability[Any]):
         """Records the usage."""
         exchange, self._exchange = self._exchange, None
         if exchange:
-            record_usage(exchange, response.usage.input_tokens)
+            exchange.native.accept(response.usage.input_tokens or None)
         return response
 
     async def on_model_request_error(

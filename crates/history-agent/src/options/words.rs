@@ -6,7 +6,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use super::{Pairs, SummarizerKind};
 use crate::Thinking;
 
-/// A value that is one of a few words. The command line's flags take their words from here too.
+/// An option's value that is one of a few words. A program that has flags or a form of its own
+/// can offer the same words as `history-cli` does.
 pub trait Choice: Copy + PartialEq + 'static {
     /// Each value, after its word.
     const WORDS: &'static [(&'static str, Self)];

@@ -5,14 +5,15 @@
 //! `docs/checkpoints.md` describes them.
 
 use std::sync::{Arc, Once};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use history_agent::History;
 use history_agent::store::{Batch, Entry, Store, StoreError};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
-use super::{Scope, Trail, expiry, outage::Outage};
+use super::{Scope, outage::Outage};
 
 /// A change of shape or meaning needs a new version, and a way from the old.
 const VERSION: u64 = 1;
@@ -32,7 +33,7 @@ pub(super) const NAME_PREFIX: &str = "proxy-";
 const LABEL: &str = r#"{"role":"system","content":"This holds a checkpoint of the proxy."}"#;
 
 #[derive(Clone)]
-pub(crate) struct Shelf {
+pub(crate) struct Records {
     pub(super) store: Arc<dyn Store>,
     /// Starts the deletion of old records.
     pub(super) expiry: Arc<Once>,
@@ -54,7 +55,7 @@ pub(super) struct Record<'a> {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum ShelfError {
+pub(crate) enum RecordError {
     #[error("the store failed: {0}")]
     Store(#[from] StoreError),
     #[error("the store did not answer in time, so requests go on without it until it does")]
@@ -63,29 +64,31 @@ pub(crate) enum ShelfError {
     Unreadable,
 }
 
-impl Shelf {
+impl Records {
     pub fn new(store: Arc<dyn Store>) -> Self {
         let saves = Arc::new(RwLock::with_max_readers((), MOST_SAVES));
         Self { store, expiry: Arc::new(Once::new()), outage: Outage::default(), saves }
     }
 
-    /// The checkpoint of a session that has followed `trail` further than the `known` messages.
+    /// The checkpoint of a session that has followed `history` further than the `known` messages.
     /// If none are known, that of another branch will do, for the compactions that the two share.
     pub async fn load(
         &self,
         scope: Scope,
-        trail: &Trail,
+        history: &History,
         known: usize,
-    ) -> Result<Option<String>, ShelfError> {
+    ) -> Result<Option<String>, RecordError> {
         let find = async {
-            for anchor in anchors(trail).take_while(|anchor| anchor * 2 > known) {
-                let state = self.store.state(&name(scope, trail, anchor)).await?;
+            for anchor in anchors(history).take_while(|anchor| anchor * 2 > known) {
+                let state = self.store.state(&name(scope, history, anchor)).await?;
                 if let Some(json) = state.and_then(|state| state.checkpoint) {
                     let record: Record<'_> =
-                        serde_json::from_str(&json).map_err(|_| ShelfError::Unreadable)?;
-                    (record.version == VERSION).then_some(()).ok_or(ShelfError::Unreadable)?;
+                        serde_json::from_str(&json).map_err(|_| RecordError::Unreadable)?;
+                    if record.version != VERSION {
+                        return Err(RecordError::Unreadable);
+                    }
                     let is_further =
-                        record.messages > known && record.hash == hash(trail, record.messages);
+                        record.messages > known && record.hash == hash(history, record.messages);
                     return Ok((is_further || known == 0).then(|| record.session.get().into()));
                 }
             }
@@ -94,16 +97,16 @@ impl Shelf {
         self.attempt(PATIENCE_TO_LOAD, find).await
     }
 
-    /// Files the `checkpoint` of the session that follows `trail`. It is asked for only once the row
+    /// Files the `checkpoint` of the session that follows `history`. It is asked for only once the row
     /// has been read, so that of two saves in a race the one that wins is not the older.
     pub async fn save(
         &self,
         scope: Scope,
-        trail: &Trail,
+        history: &History,
         checkpoint: impl Fn() -> Option<String>,
-    ) -> Result<(), ShelfError> {
-        let name = name(scope, trail, anchors(trail).next().unwrap_or_default());
-        let (messages, hash) = (trail.len(), &hash(trail, trail.len()));
+    ) -> Result<(), RecordError> {
+        let name = name(scope, history, anchors(history).next().unwrap_or_default());
+        let (messages, hash) = (history.len(), &hash(history, history.len()));
         let write = async {
             loop {
                 let Some(seen) = self.store.state(&name).await? else {
@@ -114,9 +117,9 @@ impl Shelf {
                 };
                 let session = checkpoint().and_then(|json| RawValue::from_string(json).ok());
                 let Some(session) = session.as_deref() else { return Ok(()) };
-                let saved_at = Some(expiry::now());
+                let saved_at = Some(now());
                 let record = Record { version: VERSION, saved_at, messages, hash, session };
-                let json = serde_json::to_string(&record).map_err(|_| ShelfError::Unreadable)?;
+                let json = serde_json::to_string(&record).map_err(|_| RecordError::Unreadable)?;
                 if self.store.save(&name, &seen, &json).await? {
                     return Ok(());
                 }
@@ -129,15 +132,16 @@ impl Shelf {
     async fn attempt<T: Default>(
         &self,
         patience: Duration,
-        work: impl Future<Output = Result<T, ShelfError>>,
-    ) -> Result<T, ShelfError> {
+        work: impl Future<Output = Result<T, RecordError>>,
+    ) -> Result<T, RecordError> {
         let outcome = tokio::select! {
             biased;
             () = self.outage.begun() => return Ok(T::default()),
             outcome = tokio::time::timeout(patience, work) => outcome,
         };
         let outcome = outcome.unwrap_or_else(|late| Err(late.into()));
-        if let Err(ShelfError::Late(_) | ShelfError::Store(StoreError::Unavailable(_))) = outcome {
+        if let Err(RecordError::Late(_) | RecordError::Store(StoreError::Unavailable(_))) = outcome
+        {
             self.outage.begin(&self.store);
         }
         outcome
@@ -154,15 +158,20 @@ impl Shelf {
     }
 }
 
+/// The time as a record holds it: in seconds since 1970.
+pub(super) fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
 /// The powers of two up to the history's length, largest first.
-fn anchors(trail: &Trail) -> impl Iterator<Item = usize> {
-    trail.len().checked_ilog2().into_iter().flat_map(|most| (0..=most).rev()).map(|log| 1 << log)
+fn anchors(history: &History) -> impl Iterator<Item = usize> {
+    history.len().checked_ilog2().into_iter().flat_map(|most| (0..=most).rev()).map(|log| 1 << log)
 }
 
-fn name(scope: Scope, trail: &Trail, anchor: usize) -> String {
-    format!("{NAME_PREFIX}{}", scope.with(hash(trail, anchor)).to_hex())
+fn name(scope: Scope, history: &History, anchor: usize) -> String {
+    format!("{NAME_PREFIX}{}", scope.with(hash(history, anchor)).to_hex())
 }
 
-fn hash(trail: &Trail, messages: usize) -> String {
-    trail.prefix(messages).map(|hash| format!("{hash:032x}")).unwrap_or_default()
+fn hash(history: &History, messages: usize) -> String {
+    history.hash(messages).map(|hash| format!("{hash:032x}")).unwrap_or_default()
 }

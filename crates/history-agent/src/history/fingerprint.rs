@@ -1,0 +1,86 @@
+//! The hashes by which a history is recognized. Checkpoints and the proxy's records hold them, so
+//! how they are made must never change. `docs/checkpoints.md` describes them.
+
+use std::sync::OnceLock;
+
+use history_core::{Message, Role};
+use history_format::{Format, without_cache_markers};
+use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_128;
+
+/// What is known of a message as the client sent it, even once its text has been freed.
+#[derive(Clone)]
+pub(super) struct Fingerprint {
+    /// The hash of the message's bytes.
+    pub bytes_hash: u128,
+    /// The hash of the message without its cache markers, which move from turn to turn.
+    pub content_hash: u128,
+    /// The hash of the content of this message and of all before it.
+    pub prefix_hash: u128,
+    pub role: Role,
+    pub tokens: OnceLock<u64>,
+}
+
+/// The first messages of a repaired history.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Prefix {
+    pub messages: usize,
+    #[serde(with = "hex")]
+    pub hash: u128,
+    /// A hash of the messages' handles, which prompts cite. Two histories can be repaired to the
+    /// same messages under different handles. Checkpoints from before there were handles lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handles: Option<u32>,
+}
+
+impl PartialEq for Prefix {
+    fn eq(&self, other: &Self) -> bool {
+        (self.messages, self.hash) == (other.messages, other.hash)
+            && self.handles.zip(other.handles).is_none_or(|(one, other)| one == other)
+    }
+}
+
+impl Fingerprint {
+    pub fn new(message: &Message, bytes_hash: u128, before: Option<&Self>) -> Self {
+        let unmarked = without_cache_markers(&message.json);
+        let content_hash = if unmarked == message.json { bytes_hash } else { hash(&*unmarked) };
+        let pair = [before.map_or(0, |before| before.prefix_hash), content_hash];
+        let prefix_hash = hash(pair.map(u128::to_le_bytes).as_flattened());
+        Self { bytes_hash, content_hash, prefix_hash, role: message.role, tokens: OnceLock::new() }
+    }
+}
+
+impl Prefix {
+    pub(super) fn empty(format: Format) -> Self {
+        Self { messages: 0, hash: hash(format.to_string()), handles: Some(0) }
+    }
+
+    /// The prefix with one more `message`, which the client sent at `index`. The hash covers all
+    /// that a compaction can depend on: the content, and what the repair found out about it.
+    pub(super) fn extended(self, message: &Message, content_hash: u128, index: usize) -> Self {
+        let Message { role, mid_call, .. } = message;
+        let handles = [self.handles.unwrap_or(0).into(), index as u64].map(u64::to_le_bytes);
+        Self {
+            messages: self.messages + 1,
+            hash: hash(format!("{:032x} {content_hash:032x} {role} {mid_call}", self.hash)),
+            handles: Some(hash(handles.as_flattened()) as u32),
+        }
+    }
+}
+
+pub(super) fn hash(bytes: impl AsRef<[u8]>) -> u128 {
+    XxHash3_128::oneshot(bytes.as_ref())
+}
+
+/// As a number, a hash would be rounded by most programs that handle JSON.
+mod hex {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(hash: &u128, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{hash:032x}"))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u128, D::Error> {
+        u128::from_str_radix(&String::deserialize(deserializer)?, 16).map_err(D::Error::custom)
+    }
+}

@@ -1,0 +1,79 @@
+//! A history with an index of its words, as the archive that recall and look-ups search.
+
+use std::collections::HashMap;
+use std::sync::{MutexGuard, PoisonError};
+
+use history_core::Message;
+use history_policy::{Archive, View, async_trait};
+use history_source::store::Words;
+
+use super::{History, fingerprint::Prefix};
+use crate::text::searchable;
+
+/// It has the same words as a store's index, so that both find the same messages.
+#[derive(Default)]
+pub(super) struct WordIndex {
+    /// The positions of the messages that have each word, oldest first.
+    positions: HashMap<Box<str>, Vec<usize>>,
+    /// The messages that have been indexed. Most turns search nothing, and so index nothing.
+    covers: Prefix,
+}
+
+/// The first messages of a history. A turn that is played again must not find later ones.
+pub(crate) struct HistoryArchive<'a> {
+    pub history: &'a History,
+    pub messages: usize,
+}
+
+impl History {
+    /// Whether the index of `other` holds only messages that this history starts with.
+    pub(super) fn extends_index_of(&self, other: &Self) -> bool {
+        self.starts_with(other.lock_index().covers)
+    }
+
+    fn lock_index(&self) -> MutexGuard<'_, WordIndex> {
+        self.words.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The index, with at least this many of the first `messages` in it.
+    fn index(&self, messages: usize) -> MutexGuard<'_, WordIndex> {
+        let mut index = self.lock_index();
+        // Another branch of the conversation may have added its own messages.
+        if !self.starts_with(index.covers) {
+            *index = WordIndex::default();
+        }
+        for position in index.covers.messages..messages {
+            let text = self.uncounted(position).map(|it| searchable(&it)).unwrap_or_default();
+            for word in Words::of(&text).iter() {
+                match index.positions.get_mut(word) {
+                    Some(positions) => positions.push(position),
+                    None => drop(index.positions.insert(word.into(), vec![position])),
+                }
+            }
+            index.covers = self.prefix(position + 1).unwrap_or_default();
+        }
+        index
+    }
+}
+
+#[async_trait]
+impl Archive<Message> for HistoryArchive<'_> {
+    fn words(&self, text: &str) -> Vec<String> {
+        Words::of(text).iter().map(String::from).collect()
+    }
+
+    fn shown(&self, view: &View<Message>) -> Vec<u64> {
+        view.originals().map(|(position, _)| position as u64).collect()
+    }
+
+    async fn find(&self, word: &str, limit: usize) -> Vec<u64> {
+        let index = self.history.index(self.messages);
+        let positions = index.positions.get(word).map_or(&[][..], Vec::as_slice);
+        let end = positions.partition_point(|position| *position < self.messages);
+        positions[..end].iter().rev().take(limit).map(|position| *position as u64).collect()
+    }
+
+    async fn read(&self, position: u64) -> Option<Message> {
+        self.history.uncounted(usize::try_from(position).ok().filter(|it| *it < self.messages)?)
+    }
+}

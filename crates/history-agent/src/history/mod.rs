@@ -1,0 +1,220 @@
+//! A conversation as its client sent it, which is parsed, hashed, repaired and counted once.
+
+mod fingerprint;
+mod index;
+mod read;
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use history_core::{Message, Role};
+use history_format::{Codec, Document, Repair, Seams};
+
+use fingerprint::Fingerprint;
+pub(crate) use fingerprint::Prefix;
+pub(crate) use index::HistoryArchive;
+use index::WordIndex;
+
+/// The messages of one request, ready for [`Session::fit`](crate::Session::fit).
+///
+/// [`Session::advance`](crate::Session::advance) reads its request by itself. Read a `History` if
+/// you must look at a request first, as a proxy does to find the session that it belongs to.
+///
+/// ```
+/// use history_agent::{Compactor, History};
+///
+/// # #[tokio::main] async fn main() -> Result<(), history_agent::Error> {
+/// let compactor = Compactor::auto();
+/// let first = History::read(&compactor, r#"[{"role":"user","content":"Hi"}]"#, &[])?;
+/// let request = r#"[{"role":"user","content":"Hi"},{"role":"user","content":"Stock of A7?"}]"#;
+/// let second = History::read(&compactor, request, &[&first])?;
+/// assert_eq!(second.overlap(&first), 1);
+///
+/// let prompt = compactor.session().fit(second.into()).await?;
+/// assert!(prompt.is_unchanged());
+/// # Ok(()) }
+/// ```
+///
+/// Its methods count the messages as the client sent them, before any repair.
+pub struct History {
+    document: Arc<Document>,
+    codec: Codec,
+    /// What speaks against the format that the compactor names, if anything does.
+    pub(crate) format_warning: Option<String>,
+    /// One for each message of `document`.
+    fingerprints: Vec<Fingerprint>,
+    /// The messages after the repair. A *position* is an index into these.
+    entries: Vec<Entry>,
+    pub(crate) repairs: Vec<Repair>,
+    seams: Seams,
+    /// It is shared with the histories that this one extends, so a message is indexed once.
+    words: Arc<Mutex<WordIndex>>,
+}
+
+/// One message of the repaired history. Its JSON is in the document, unless a repair changed it.
+#[derive(Clone)]
+struct Entry {
+    /// The index of the message in the document. For a message that a repair added, it is the
+    /// index of a neighbour.
+    index: usize,
+    is_added: bool,
+    /// The uncounted message, if a repair added or changed it.
+    repaired: Option<Arc<Message>>,
+    role: Role,
+    mid_call: bool,
+    /// The repaired history up to and including this message.
+    prefix: Prefix,
+}
+
+impl History {
+    /// The request as it was parsed.
+    pub fn document(&self) -> &Arc<Document> {
+        &self.document
+    }
+
+    /// The codec that reads and counts the messages.
+    pub fn codec(&self) -> &Codec {
+        &self.codec
+    }
+
+    /// How many messages the client sent.
+    pub fn len(&self) -> usize {
+        self.fingerprints.len()
+    }
+
+    /// Whether the client sent no messages.
+    pub fn is_empty(&self) -> bool {
+        self.fingerprints.is_empty()
+    }
+
+    /// The role and the tokens of each message. A message is counted when it is first asked for.
+    pub fn counts(&self) -> impl Iterator<Item = (Role, u64)> {
+        self.fingerprints.iter().enumerate().map(|(index, fingerprint)| {
+            let count = || self.codec.decode(self.document.get(index)?).ok();
+            (
+                fingerprint.role,
+                *fingerprint.tokens.get_or_init(|| count().map_or(0, |it| it.tokens)),
+            )
+        })
+    }
+
+    /// How many leading messages the two histories share, wherever their cache markers are.
+    pub fn overlap(&self, other: &Self) -> usize {
+        let pairs = self.fingerprints.iter().zip(&other.fingerprints);
+        pairs.take_while(|(one, other)| one.prefix_hash == other.prefix_hash).count()
+    }
+
+    /// A hash of this many leading `messages`, or `None` for 0 or more than there are. Cache
+    /// markers do not change the hash, and neither does a later release, so it may be stored.
+    pub fn hash(&self, messages: usize) -> Option<u128> {
+        Some(self.fingerprints.get(messages.checked_sub(1)?)?.prefix_hash)
+    }
+
+    /// Whether the model speaks in this many leading `messages`.
+    pub fn has_reply_within(&self, messages: usize) -> bool {
+        self.fingerprints.iter().take(messages).any(|it| it.role == Role::Assistant)
+    }
+
+    /// A copy with only the hashes and counts, which take about 100 bytes for each message. It can
+    /// still be compared, and spares a later [`read`](Self::read) the counting. A session that is
+    /// given it finds no messages in it.
+    #[must_use]
+    pub fn without_text(&self) -> Self {
+        Self { fingerprints: self.fingerprints.clone(), ..Self::empty(self.codec.clone()) }
+    }
+
+    fn empty(codec: Codec) -> Self {
+        let (document, format_warning, fingerprints, entries, repairs, seams, words) =
+            Default::default();
+        Self { document, codec, format_warning, fingerprints, entries, repairs, seams, words }
+    }
+
+    /// Takes over the counts that `known` has for the JSON of some messages.
+    pub(crate) fn set_counts(&self, known: impl Fn(&str) -> Option<u64>) {
+        for (json, fingerprint) in self.document.messages().zip(&self.fingerprints) {
+            if let Some(tokens) = known(json) {
+                fingerprint.tokens.get_or_init(|| tokens);
+            }
+        }
+    }
+
+    /// How many messages the repaired history has.
+    pub(crate) fn positions(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// The repaired history's first `messages`, if it has as many.
+    pub(crate) fn prefix(&self, messages: usize) -> Option<Prefix> {
+        match messages.checked_sub(1) {
+            Some(last) => self.entries.get(last).map(|entry| entry.prefix),
+            None => Some(Prefix::empty(self.codec.format())),
+        }
+    }
+
+    pub(crate) fn starts_with(&self, prefix: Prefix) -> bool {
+        self.prefix(prefix.messages) == Some(prefix)
+    }
+
+    /// The index in the document of the message at `position`, unless a repair added it.
+    pub(crate) fn origin(&self, position: usize) -> Option<usize> {
+        self.entries.get(position).filter(|entry| !entry.is_added).map(|entry| entry.index)
+    }
+
+    pub(crate) fn json(&self, position: usize) -> Option<&str> {
+        let entry = self.entries.get(position)?;
+        entry.repaired.as_ref().map(|it| &*it.json).or_else(|| self.document.get(entry.index))
+    }
+
+    /// The counted message at `position`.
+    pub(crate) fn message(&self, position: usize) -> Option<Message> {
+        let entry = self.entries.get(position)?;
+        if entry.repaired.is_some() {
+            return Some(self.codec.recount(self.uncounted(position)?));
+        }
+        let tokens = &self.fingerprints[entry.index].tokens;
+        let mut message = match tokens.get() {
+            Some(_) => self.uncounted(position)?,
+            None => entry.complete(self.codec.decode(self.json(position)?).ok()?),
+        };
+        message.tokens = *tokens.get_or_init(|| message.tokens);
+        Some(message)
+    }
+
+    /// The message at `position`, without the cost of counting it.
+    pub(crate) fn uncounted(&self, position: usize) -> Option<Message> {
+        let entry = self.entries.get(position)?;
+        Some(entry.complete(match &entry.repaired {
+            Some(message) => Message::clone(message),
+            None => self.codec.decode_uncounted(self.json(position)?).ok()?,
+        }))
+    }
+
+    /// The counted messages at these `positions`.
+    pub(crate) fn messages(
+        &self,
+        positions: impl IntoIterator<Item = usize>,
+    ) -> impl Iterator<Item = Message> {
+        positions.into_iter().filter_map(|position| self.message(position))
+    }
+}
+
+impl Entry {
+    /// `message` with what its JSON does not tell.
+    fn complete(&self, mut message: Message) -> Message {
+        (message.role, message.mid_call) = (self.role, self.mid_call);
+        message.handle = Some(handle(self.index));
+        message
+    }
+}
+
+/// The handle of the message at `index` in a document.
+pub(crate) fn handle(index: usize) -> String {
+    format!("h{}", index + 1)
+}
+
+/// It shows no message, since those are private.
+impl fmt::Debug for History {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("History").field("len", &self.len()).finish_non_exhaustive()
+    }
+}
