@@ -7,7 +7,6 @@ mod common;
 mod compact;
 mod files;
 mod logs;
-mod names;
 #[cfg(unix)]
 mod proxy;
 mod replay;

@@ -1,5 +1,4 @@
-//! The `history-cli` command. It is a library only so that two binaries can share it, and is no API.
-#![doc(hidden)]
+//! The `history-cli` command.
 
 mod check;
 mod compact;
@@ -24,7 +23,7 @@ mod terminal;
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, Parser};
 
 use status::{Status, Usage};
 
@@ -54,11 +53,8 @@ enum Command {
 
 const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed, or `check` found faults; 2 wrong usage; 3 written, but over --max. `run` gives its program's.";
 
-/// Runs the command with the process's arguments. `name` is what it calls itself.
-pub fn start(name: &'static str) -> ExitCode {
-    let command = Command::from_arg_matches(&Command::command().name(name).get_matches());
-    let command = command.unwrap_or_else(|error| error.exit());
-    let status = run_to_end(command, name).unwrap_or_else(|error| {
+fn main() -> ExitCode {
+    let status = run_to_end(Command::parse()).unwrap_or_else(|error| {
         if output::is_closed_pipe(&error) {
             return Status::Done;
         }
@@ -68,15 +64,15 @@ pub fn start(name: &'static str) -> ExitCode {
     status.into()
 }
 
-fn run_to_end(command: Command, name: &'static str) -> Result<Status> {
+fn run_to_end(command: Command) -> Result<Status> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let status = runtime.block_on(run(command, name));
+    let status = runtime.block_on(run(command));
     // Nobody awaits the work that is left, and a write to a locked store would wait for a minute.
     runtime.shutdown_timeout(Duration::from_secs(1));
     status
 }
 
-async fn run(command: Command, name: &'static str) -> Result<Status> {
+async fn run(command: Command) -> Result<Status> {
     match command {
         Command::Compact(args) => compact::run(args).await,
         Command::Fetch(args) => fetch::run(args).await,
@@ -88,7 +84,7 @@ async fn run(command: Command, name: &'static str) -> Result<Status> {
         Command::Store(command) => store::run(command).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command().name(name), name, &mut script);
+            clap_complete::generate(shell, &mut Command::command(), "history-cli", &mut script);
             output::print(script).map(|()| Status::Done)
         }
     }
