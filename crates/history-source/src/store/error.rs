@@ -51,10 +51,6 @@ pub enum StoreError {
     /// happened, so repeat it with the same ids or key.
     #[error("the store is not available")]
     Unavailable(#[source] Cause),
-    /// The store does not implement [`undo`](super::Store::undo) or
-    /// [`redact`](super::Store::redact), and changed nothing.
-    #[error("the store does not support this operation")]
-    Unsupported,
     /// A deletion or redaction is made and durable, but the old text may still be in the store's
     /// files. Remove the cause and repeat the call, which finishes the wipe.
     #[error("the change is made, but the old text is not yet wiped from the store's files")]

@@ -181,17 +181,13 @@ pub trait Store: Send + Sync {
     /// # Errors
     ///
     /// [`Invalid`](StoreError::Invalid) if it has fewer than `keep` messages.
-    /// [`Unsupported`](StoreError::Unsupported) if the store does not implement this.
     async fn undo(
         &self,
         conversation: &str,
         seen: &State,
         keep: u64,
         checkpoint: &str,
-    ) -> Result<bool, StoreError> {
-        let _ = (conversation, seen, keep, checkpoint);
-        Err(StoreError::Unsupported)
-    }
+    ) -> Result<bool, StoreError>;
 
     /// Replaces the JSON and the searchable text of the message at `position` by those of `entry`,
     /// replaces the checkpoint, and tells whether it did. It does not unless the conversation still
@@ -204,8 +200,7 @@ pub trait Store: Send + Sync {
     ///
     /// [`Invalid`](StoreError::Invalid) if there is no message at `position`, or `entry` is not a
     /// JSON object. [`Unwiped`](StoreError::Unwiped) if the message is replaced, but the store
-    /// wipes its files and could not finish that. [`Unsupported`](StoreError::Unsupported) if the
-    /// store does not implement this.
+    /// wipes its files and could not finish that.
     async fn redact(
         &self,
         conversation: &str,
@@ -213,10 +208,7 @@ pub trait Store: Send + Sync {
         position: u64,
         entry: Entry,
         checkpoint: &str,
-    ) -> Result<bool, StoreError> {
-        let _ = (conversation, seen, position, entry, checkpoint);
-        Err(StoreError::Unsupported)
-    }
+    ) -> Result<bool, StoreError>;
 }
 
 /// A message in a store.

@@ -7,8 +7,6 @@ use history_source::{Order, PageSource, async_trait};
 
 use crate::say;
 
-/// The fault of a store that was written before there were undos and redactions.
-const OLD: &str = "lacking undo and redact";
 /// No fault of the store: another writer replaces the last message just before each read.
 const OVERTAKEN: &str = "being overtaken";
 
@@ -22,7 +20,7 @@ impl Store for Flawed {
             "repeating a key" => batch.key = None,
             "expecting a state" => batch.expected = None,
             "repeating an id" => batch.entries.iter_mut().for_each(|entry| entry.id = None),
-            "numbering ids after an undo" | OLD => batch = batch.with_undone(0, 0),
+            "numbering ids after an undo" => batch = batch.with_undone(0, 0),
             _ => {}
         }
         self.0.append(name, batch).await
@@ -75,7 +73,6 @@ impl Store for Flawed {
     ) -> Result<bool, StoreError> {
         let (now, mut seen) = (self.0.state(name).await?.unwrap_or_default(), seen.clone());
         match self.1 {
-            OLD => return Err(StoreError::Unsupported),
             "undoing" => seen.messages = now.messages,
             "refusing around an undo" => seen.revision = now.revision,
             _ => {}
@@ -92,7 +89,6 @@ impl Store for Flawed {
     ) -> Result<bool, StoreError> {
         let (now, mut seen) = (self.0.state(name).await?.unwrap_or_default(), seen.clone());
         match self.1 {
-            OLD => return Err(StoreError::Unsupported),
             "redacting" => entry.text.push_str(" secret"),
             "refusing around a redaction" => seen.serial = now.serial,
             _ => {}
@@ -121,13 +117,6 @@ async fn the_checks_find_faults() {
         let violation = conformance::run(Flawed(MemoryStore::new(), check)).await.unwrap_err();
         assert_eq!(violation.check, check, "{violation}");
     }
-}
-
-#[tokio::test]
-async fn a_store_without_undo_and_redact_conforms() {
-    let inner = MemoryStore::new();
-    conformance::run(Flawed(inner.clone(), OLD)).await.unwrap();
-    assert_eq!(inner.state("numbered").await.unwrap(), None);
 }
 
 #[tokio::test]

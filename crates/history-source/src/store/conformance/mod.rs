@@ -41,10 +41,6 @@ type Checked<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 /// race, futures that are dropped, and [those of a source](crate::conformance). They cannot cover
 /// what survives a crash, or what stays in a store's files.
 ///
-/// If the store answers [`Unsupported`](StoreError::Unsupported) to [`undo`](Store::undo) or
-/// [`redact`](Store::redact), the checks of that method are skipped. Those of
-/// [`Batch::with_undone`] are skipped with those of `undo`.
-///
 /// ```
 /// use history_source::store::{MemoryStore, conformance};
 ///
@@ -74,17 +70,13 @@ pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
     during("replying at once", races::repliers(store).await)?;
     during("saving at once", races::compactors(store).await)?;
     during("dropping an append", races::dropped(store).await)?;
-    if Rewrite::Undo.is_supported(store).await {
         during("undoing", rewriting::undoing(store).await)?;
         during("numbering ids after an undo", rewriting::numbering(store).await)?;
         during("refusing around an undo", rewriting::refusals(store, Rewrite::Undo).await)?;
         during("racing an undo", rewriting_races::all(store, Rewrite::Undo).await)?;
-    }
-    if Rewrite::Redact.is_supported(store).await {
         during("redacting", rewriting::redacting(store).await)?;
         during("refusing around a redaction", rewriting::refusals(store, Rewrite::Redact).await)?;
         during("racing a redaction", rewriting_races::all(store, Rewrite::Redact).await)?;
-    }
 
     let mut failed = Ok(());
     let append = async |text: &str| {

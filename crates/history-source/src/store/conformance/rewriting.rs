@@ -11,11 +11,6 @@ pub(super) enum Rewrite {
 }
 
 impl Rewrite {
-    pub async fn is_supported(self, store: &dyn Store) -> bool {
-        let answer = self.apply(store, "absent", &State::default(), "").await;
-        !matches!(answer, Err(StoreError::Unsupported))
-    }
-
     /// Takes back the second message.
     pub async fn apply(
         self,
