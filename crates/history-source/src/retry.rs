@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout};
+use backon::{ExponentialBuilder, Retryable};
+use tokio::time::{Instant, timeout};
 
 use crate::{Failure, Order, Page, PageSource, SourceError};
 
@@ -73,26 +74,34 @@ impl Retry {
     ) -> Result<Page, Failure> {
         let start = Instant::now();
         let left = || self.deadline.unwrap_or(Duration::MAX).saturating_sub(start.elapsed());
-        let (mut attempts, mut backoff, mut asked) = (0, self.backoff, Duration::ZERO);
-        loop {
-            attempts += 1;
+        let attempt = || async {
             let allowed = self.timeout.min(left());
-            let last = match timeout(allowed, source.page(order, cursor)).await {
-                Ok(Ok(page)) => return Ok(page),
-                Ok(Err(error)) if error.is_transient() => error,
-                Ok(Err(error)) => return Err(Failure::Source(error)),
-                Err(_) => SourceError::transient(format!("no answer within {allowed:.1?}")),
+            let answer = timeout(allowed, source.page(order, cursor)).await;
+            answer.map_err(|_| SourceError::transient(format!("no answer within {allowed:.1?}")))?
+        };
+        // The jitter adds up to as much again, so the waits start from half.
+        let backoff = ExponentialBuilder::new()
+            .with_jitter()
+            .with_min_delay(self.backoff / 2)
+            .with_max_delay(LONGEST_BACKOFF.max(self.backoff) / 2)
+            .with_max_times(self.attempts.saturating_sub(1) as usize);
+        let (mut attempts, mut asked_in_all) = (0, Duration::ZERO);
+        let next_wait = |error: &SourceError, backoff: Option<Duration>| {
+            attempts += 1;
+            let asked = error.wait().unwrap_or_default();
+            asked_in_all = asked_in_all.saturating_add(asked);
+            let wait = backoff?.saturating_add(asked);
+            let in_time = match self.deadline {
+                Some(_) => wait < left(),
+                None => asked_in_all <= PATIENCE,
             };
-            let jittered = (backoff / 1000).saturating_mul(fastrand::u32(500..=1000));
-            let wait = last.wait().unwrap_or_default().saturating_add(jittered);
-            asked = asked.saturating_add(last.wait().unwrap_or_default());
-            let too_long = if self.deadline.is_some() { wait >= left() } else { asked > PATIENCE };
-            if attempts >= self.attempts || too_long {
-                return Err(Failure::GaveUp { attempts, last });
-            }
-            on_wait(wait);
-            sleep(wait).await;
-            backoff = backoff.saturating_mul(2).min(LONGEST_BACKOFF.max(self.backoff));
+            in_time.then_some(wait)
+        };
+        let retried = attempt.retry(backoff).when(SourceError::is_transient).adjust(next_wait);
+        match retried.notify(|_, wait| on_wait(wait)).await {
+            Ok(page) => Ok(page),
+            Err(last) if last.is_transient() => Err(Failure::GaveUp { attempts, last }),
+            Err(error) => Err(Failure::Source(error)),
         }
     }
 }

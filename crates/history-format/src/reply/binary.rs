@@ -99,10 +99,8 @@ fn event(headers: &[Header<'_>], payload: &[u8], line: usize) -> Frame {
 
 /// Whether `bytes` end with the CRC-32 of the rest.
 fn is_intact(bytes: &[u8]) -> bool {
-    let shift = |crc: u32, _| (crc >> 1) ^ ((crc & 1) * 0xEDB8_8320);
-    let add = |crc: u32, byte: &u8| (0..8).fold(crc ^ u32::from(*byte), shift);
     let parts = bytes.split_last_chunk::<CHECKSUM>();
-    parts.is_some_and(|(rest, sum)| !rest.iter().fold(!0, add) == u32::from_be_bytes(*sum))
+    parts.is_some_and(|(rest, sum)| crc32fast::hash(rest) == u32::from_be_bytes(*sum))
 }
 
 /// A number of up to four bytes, with the most significant first.

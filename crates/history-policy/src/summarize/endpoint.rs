@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 use std::{error::Error, fmt, net::IpAddr};
 
+use backon::Retryable;
 use history_format::Overflow;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{Client, Url, redirect};
@@ -147,16 +148,15 @@ impl Endpoint {
     }
 
     async fn post(&self, body: &Value) -> Result<String, Failure> {
-        for usual in WAITS {
-            match self.post_once(body).await {
-                // Asking before the time that the server has named would only be refused again.
-                Err(Failure { remedy: Remedy::Wait(named), .. }) if named <= Some(self.timeout) => {
-                    futures_timer::Delay::new(named.unwrap_or(usual)).await;
-                }
-                done => return done,
+        let next_wait = |failure: &Failure, usual: Option<Duration>| match failure.remedy {
+            // Asking before the time that the server has named would only be refused again.
+            Remedy::Wait(named) if named <= Some(self.timeout) => {
+                usual.map(|usual| named.unwrap_or(usual))
             }
-        }
-        self.post_once(body).await
+            _ => None,
+        };
+        let attempt = || self.post_once(body);
+        attempt.retry(WAITS.into_iter()).sleep(futures_timer::Delay::new).adjust(next_wait).await
     }
 
     async fn post_once(&self, body: &Value) -> Result<String, Failure> {

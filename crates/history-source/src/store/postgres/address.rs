@@ -4,11 +4,12 @@ use std::{collections::HashMap, env, error::Error as _, time::Duration};
 
 use percent_encoding::percent_decode_str;
 use tokio_postgres::config::{Host, SslMode};
-use tokio_postgres::{Config, Error, error::SqlState};
+use tokio::task::AbortHandle;
+use tokio_postgres::{Client, Config, Error, error::SqlState};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::parameters::{for_driver, with_port};
-use super::pool::{Connection, fault, is_tls};
+use super::error::{fault, is_tls};
 use super::tls::{Tls, versions};
 use crate::store::StoreError;
 
@@ -72,7 +73,8 @@ impl Address {
         Ok(Self { config, tls: MakeRustlsConnect::new(tls), first, fallback })
     }
 
-    pub async fn connect(&self) -> Result<Connection, StoreError> {
+    /// Returns the client, and the task that owns its socket.
+    pub async fn connect(&self) -> Result<(Client, AbortHandle), StoreError> {
         let attempts = async {
             let refused = |error: &Error| {
                 is_tls(error)
@@ -96,10 +98,10 @@ impl Address {
             .map_err(fault)
     }
 
-    async fn attempt(&self, mode: SslMode) -> Result<Connection, Error> {
+    async fn attempt(&self, mode: SslMode) -> Result<(Client, AbortHandle), Error> {
         let mut config = self.config.clone();
         let (client, socket) = config.ssl_mode(mode).connect(self.tls.clone()).await?;
-        Ok(Connection { client, task: tokio::spawn(socket).abort_handle() })
+        Ok((client, tokio::spawn(socket).abort_handle()))
     }
 }
 

@@ -4,6 +4,7 @@
 //! positions commit in their order, and no reader sees one before those ahead of it.
 
 mod address;
+mod error;
 mod parameters;
 mod pool;
 mod rewrite;
@@ -68,7 +69,7 @@ impl PostgresStore {
     fn start(url: &str, create: bool) -> BoxFuture<'_, Result<Self, StoreError>> {
         Box::pin(async move {
             let wrong = |why| StoreError::Invalid(format!("cannot use the Postgres URL: {why}"));
-            let pool = Pool::new(Address::parse(url).map_err(wrong)?);
+            let pool = Pool::new(Address::parse(url).map_err(wrong)?)?;
             schema::open(&pool, create).await?;
             Ok(Self(Arc::new(pool)))
         })
@@ -207,7 +208,7 @@ impl Store for PostgresStore {
     }
 }
 
-async fn append(db: &Lease<'_>, name: &str, mut batch: Pending) -> Result<Appended, StoreError> {
+async fn append(db: &Lease, name: &str, mut batch: Pending) -> Result<Appended, StoreError> {
     // Creates the row, or else locks it and writes nothing.
     let lock = "INSERT INTO history_conversations (name) VALUES ($1)
                 ON CONFLICT (name) DO UPDATE SET revision = 0 WHERE false";

@@ -1,14 +1,11 @@
 //! A few connections, made when needed. One is used again only if its last work ended well.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{error::Error as _, io, iter};
-
-use tokio::sync::{Semaphore, SemaphorePermit};
+use deadpool::managed::{self, Metrics, Object, PoolError, QueueMode, RecycleError, RecycleResult};
 use tokio::task::AbortHandle;
 use tokio_postgres::types::{FromSql, ToSql, Type};
-use tokio_postgres::{Client, Error, Row};
+use tokio_postgres::{Client, Row};
 
-use super::address::Address;
+use super::{address::Address, error::fault};
 use crate::store::StoreError;
 
 const CONNECTIONS: usize = 8;
@@ -25,34 +22,49 @@ const SETTINGS: &str = "
 /// With their types given, a statement is one round trip and leaves nothing in the session.
 pub(super) type Values<'a> = [(&'a (dyn ToSql + Sync), Type)];
 
-pub(super) struct Pool {
-    address: Address,
-    idle: Mutex<Vec<Connection>>,
-    free: Semaphore,
+pub(super) struct Pool(managed::Pool<Connector>);
+
+struct Connector(Address);
+
+struct Connection {
+    client: Client,
+    /// The task that owns the socket.
+    task: AbortHandle,
+    /// Whether the last work on it is known to have ended, so that no transaction is open.
+    is_idle: bool,
 }
 
-/// Dropping it closes the socket, on which the server rolls back what was not committed.
-pub(super) struct Connection {
-    pub client: Client,
-    pub task: AbortHandle,
-}
+impl managed::Manager for Connector {
+    type Type = Connection;
+    type Error = StoreError;
 
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.task.abort();
+    async fn create(&self) -> Result<Connection, StoreError> {
+        let (client, task) = self.0.connect().await?;
+        Ok(Connection { client, task, is_idle: true })
+    }
+
+    async fn recycle(&self, connection: &mut Connection, _: &Metrics) -> RecycleResult<StoreError> {
+        if connection.is_idle { Ok(()) } else { Err(RecycleError::message("it was abandoned")) }
     }
 }
 
-/// A connection in use. Unless it is given back, it is closed.
-pub(super) struct Lease<'a> {
-    pool: &'a Pool,
-    connection: Connection,
-    _permit: SemaphorePermit<'a>,
+/// A connection in use. Dropping it before it is given back closes the socket at once, on which
+/// the server rolls back what was not committed and releases its locks.
+pub(super) struct Lease(Object<Connector>);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if !self.0.is_idle {
+            self.0.task.abort();
+        }
+    }
 }
 
 impl Pool {
-    pub fn new(address: Address) -> Self {
-        Self { address, idle: Mutex::default(), free: Semaphore::new(CONNECTIONS) }
+    pub fn new(address: Address) -> Result<Self, StoreError> {
+        let builder = managed::Pool::builder(Connector(address)).max_size(CONNECTIONS);
+        let pool = builder.queue_mode(QueueMode::Lifo).build();
+        pool.map(Self).map_err(|error| StoreError::Storage(error.into()))
     }
 
     /// Runs a statement that only reads.
@@ -62,47 +74,37 @@ impl Pool {
         Ok(rows)
     }
 
-    pub async fn begin(&self) -> Result<Lease<'_>, StoreError> {
+    pub async fn begin(&self) -> Result<Lease, StoreError> {
         let (lease, _) = self.start(BEGIN, &[]).await?;
         lease.script(SETTINGS).await?;
         Ok(lease)
     }
 
     /// An idle connection may have been lost unnoticed, so `sql` must be safe to send again.
-    async fn start(
-        &self,
-        sql: &str,
-        values: &Values<'_>,
-    ) -> Result<(Lease<'_>, Vec<Row>), StoreError> {
-        let permit =
-            self.free.acquire().await.map_err(|error| StoreError::Storage(error.into()))?;
-        let lease = |connection| Lease { pool: self, connection, _permit: permit };
-        let idle = self.idle().pop();
-        if let Some(connection) = idle {
-            match connection.client.query_typed(sql, values).await.map_err(fault) {
-                Ok(rows) => return Ok((lease(connection), rows)),
-                // The others have most likely gone the same way.
-                Err(StoreError::Unavailable(_)) => self.idle().clear(),
-                Err(error) => return Err(error),
+    async fn start(&self, sql: &str, values: &Values<'_>) -> Result<(Lease, Vec<Row>), StoreError> {
+        loop {
+            let mut lease = Lease(self.0.get().await.map_err(|error| match error {
+                PoolError::Backend(error) => error,
+                other => StoreError::Storage(other.into()),
+            })?);
+            lease.0.is_idle = false;
+            let is_reused = Object::metrics(&lease.0).recycled.is_some();
+            match lease.query(sql, values).await {
+                // The other idle connections have most likely gone the same way.
+                Err(StoreError::Unavailable(_)) if is_reused => drop(self.0.retain(|_, _| false)),
+                rows => return Ok((lease, rows?)),
             }
         }
-        let lease = lease(self.address.connect().await?);
-        let rows = lease.query(sql, values).await?;
-        Ok((lease, rows))
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Lease<'_> {
+impl Lease {
     pub async fn query(&self, sql: &str, values: &Values<'_>) -> Result<Vec<Row>, StoreError> {
-        self.connection.client.query_typed(sql, values).await.map_err(fault)
+        self.0.client.query_typed(sql, values).await.map_err(fault)
     }
 
     pub async fn script(&self, sql: &str) -> Result<(), StoreError> {
-        self.connection.client.batch_execute(sql).await.map_err(fault)
+        self.0.client.batch_execute(sql).await.map_err(fault)
     }
 
     pub async fn commit(self) -> Result<(), StoreError> {
@@ -111,8 +113,8 @@ impl Lease<'_> {
         Ok(())
     }
 
-    fn give_back(self) {
-        self.pool.idle().push(self.connection);
+    fn give_back(mut self) {
+        self.0.is_idle = true;
     }
 }
 
@@ -120,32 +122,3 @@ pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, at: usize) -> Result<T, S
     row.try_get(at).map_err(fault)
 }
 
-/// The server's `DETAIL` is left out, since it can quote a message.
-pub(super) fn fault(error: Error) -> StoreError {
-    if let Some(refusal) = error.as_db_error() {
-        let (code, text) = (refusal.code().code(), format!("Postgres says: {}", refusal.message()));
-        // Lost connection, rollback, lack of resources, shutdown; lock and idle timeouts.
-        let passing = ["08", "40", "53", "57", "55P03", "25P03"];
-        return match code {
-            "53100" => StoreError::Full,
-            _ if passing.iter().any(|class| code.starts_with(class)) => {
-                StoreError::Unavailable(text.into())
-            }
-            _ => StoreError::Storage(text.into()),
-        };
-    }
-    let causes = iter::successors(error.source(), |cause| (*cause).source());
-    let text = causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"));
-    let io = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
-    if error.is_closed() || io.is_some() && !is_tls(&error) {
-        StoreError::Unavailable(text.into())
-    } else {
-        StoreError::Storage(text.into())
-    }
-}
-
-/// Whether TLS itself failed, as on a bad certificate.
-pub(super) fn is_tls(error: &Error) -> bool {
-    let io = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
-    io.and_then(io::Error::get_ref).is_some_and(|cause| cause.is::<rustls::Error>())
-}

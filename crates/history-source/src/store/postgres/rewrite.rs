@@ -5,7 +5,7 @@ use super::{count, known, number, text};
 use crate::store::{Entry, LENGTH, State, StoreError, Words, check_redact, check_undo, signed};
 
 pub(super) async fn undo(
-    db: &Lease<'_>,
+    db: &Lease,
     name: &str,
     seen: &State,
     keep: u64,
@@ -23,7 +23,7 @@ pub(super) async fn undo(
 }
 
 pub(super) async fn redact(
-    db: &Lease<'_>,
+    db: &Lease,
     name: &str,
     seen: &State,
     position: u64,
@@ -44,7 +44,7 @@ pub(super) async fn redact(
 ///
 /// A fork holds `FOR KEY SHARE` on the row while it copies. The lock that a plain `UPDATE` takes
 /// does not wait for that one, but `FOR UPDATE` does, and makes a later fork wait in turn.
-async fn lock(db: &Lease<'_>, name: &str) -> Result<State, StoreError> {
+async fn lock(db: &Lease, name: &str) -> Result<State, StoreError> {
     let name = known(name);
     let lock = "SELECT serial, revision FROM history_conversations WHERE name = $1 FOR UPDATE";
     let Some(row) = db.query(lock, &[text(&name)]).await?.pop() else {
@@ -57,7 +57,7 @@ async fn lock(db: &Lease<'_>, name: &str) -> Result<State, StoreError> {
     Ok(State::new(count(&row, 0)?, count(length, 0)?).with_checkpoint(count(&row, 1)?, None))
 }
 
-async fn renew(db: &Lease<'_>, name: &str, checkpoint: &str) -> Result<(), StoreError> {
+async fn renew(db: &Lease, name: &str, checkpoint: &str) -> Result<(), StoreError> {
     let sql = "UPDATE history_conversations
                SET serial = DEFAULT, revision = revision + 1, checkpoint = $2 WHERE name = $1";
     db.query(sql, &[text(&name), text(&checkpoint)]).await.map(drop)
