@@ -5,6 +5,7 @@ use std::{fs, process::Command};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::cycles;
 use crate::interop::python::tools;
 use crate::shell::{cargo, metadata, root, run};
 
@@ -41,6 +42,7 @@ pub fn all() -> Result<()> {
     for package in metadata["packages"].as_array().context("cargo listed no packages")? {
         if let Some(name) = short_name(package) {
             layering(name, package)?;
+            without_cycles(name)?;
             oldest_versions(package)?;
             // That one has no features, and `dist` builds it alone.
             if name != "py" {
@@ -79,6 +81,16 @@ fn layering(name: &str, package: &Value) -> Result<()> {
     for used in dependencies(package).filter_map(short_name) {
         ensure!(allowed.contains(&used), "history-{name} must not depend on history-{used}");
     }
+    Ok(())
+}
+
+fn without_cycles(name: &str) -> Result<()> {
+    let cycles = cycles::find(&root().join(format!("crates/history-{name}/src")))?;
+    ensure!(
+        cycles.is_empty(),
+        "modules of history-{name} import one another: {}",
+        cycles.join("; ")
+    );
     Ok(())
 }
 

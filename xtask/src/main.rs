@@ -3,6 +3,7 @@
 
 mod bench;
 mod compat;
+mod cycles;
 mod demo;
 mod dist;
 mod fuzz;
@@ -40,7 +41,7 @@ enum Task {
         #[arg(long)]
         cases: Option<u32>,
     },
-    /// Check formatting, clippy, docs, no_std, each feature alone and the layering
+    /// Check formatting, clippy, docs, no_std, each feature alone, the layering and import cycles
     Lint,
     /// Install real servers and libraries, and test against them on loopback
     Interop {

@@ -1,19 +1,8 @@
-//! The formats by name, and the cuts that their providers allow.
-
-use std::{fmt, str::FromStr};
-
-use history_core::{Message, Opening, Part, Role, Rule, Scope, Tie};
-
-use crate::dialect::{self, Dialect, Layout};
-use crate::item::Item;
-use crate::{
-    Error, ErrorKind,
-    json::{Json, excerpt},
-};
+//! The formats that messages can be written in.
 
 /// How messages are written.
 ///
-/// As a [`Rule`] it keeps together what its provider needs beyond calls and their results.
+/// As a [`Rule`](history_core::Rule) it keeps together what its provider needs beyond calls and their results.
 /// [`Request::rule`](crate::Request::rule) adds what depends on the request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -38,117 +27,4 @@ impl Format {
     /// Every format.
     pub const ALL: &[Self] =
         &[Self::Plain, Self::Chat, Self::Responses, Self::Anthropic, Self::Gemini, Self::Converse];
-
-    /// Whether a history should start with a user's message.
-    pub fn starts_on_user(self) -> bool {
-        self.layout().starts_on_user
-    }
-
-    /// Whether any number of messages may lie between a call and its result.
-    #[doc(hidden)]
-    pub fn calls_may_wait(self) -> bool {
-        self.layout().calls_may_wait
-    }
-
-    /// Whether a repair may put a user's message ahead of a history that starts without one.
-    #[doc(hidden)]
-    pub fn may_gain_opener(self) -> bool {
-        self.layout().checks_turns
-    }
-
-    /// Whether stretches of a history that are each valid may need a repair once they are joined.
-    #[doc(hidden)]
-    pub fn has_distant_rules(self) -> bool {
-        self.layout().checks_turns
-    }
-
-    /// Whether `message` changes the tools or the configuration for all that follows it.
-    #[doc(hidden)]
-    pub fn is_setting(self, message: &Message) -> bool {
-        self.layout().has_settings
-            && matches!(message.role, Role::System | Role::Other)
-            && self.dialect().is_setting(&Json(&message.json).object())
-    }
-
-    /// Whether `message` is a system message that the provider takes only between a user's message
-    /// and the model's. Where a cut takes either away, a short message is put in its place.
-    pub fn bridges_system_message(self, message: &Message) -> bool {
-        self.layout().bridges_system && message.role == Role::System
-    }
-
-    /// Whether the provider ignores all that precedes its own compaction item.
-    #[doc(hidden)]
-    pub fn compaction_supersedes(self) -> bool {
-        self.layout().compaction_supersedes
-    }
-
-    fn opens_with_server_result(self, message: &Message) -> bool {
-        let is_result = |item: Item<'_>| {
-            item.blocks.first().is_some_and(|it| self.dialect().is_server_result(it))
-        };
-        message.parts.first() == Some(&Part::Unknown)
-            && self.read(&message.json).is_ok_and(is_result)
-    }
-
-    pub(crate) fn dialect(self) -> &'static dyn Dialect {
-        match self {
-            Self::Plain => &dialect::Plain,
-            Self::Chat => &dialect::Chat,
-            Self::Responses => &dialect::Responses,
-            Self::Anthropic => &dialect::Anthropic,
-            Self::Gemini => &dialect::Gemini,
-            Self::Converse => &dialect::Converse,
-        }
-    }
-
-    pub(crate) fn layout(self) -> &'static Layout {
-        self.dialect().layout()
-    }
-}
-
-impl Rule<Message> for Format {
-    fn name(&self) -> String {
-        format!("format:{self}")
-    }
-
-    fn scope(&self) -> Scope {
-        Scope::Nowhere
-    }
-
-    fn tie(&self, before: &Message, after: &Message) -> Tie {
-        let continues_reply = after.role == Role::Assistant
-            && match before.role {
-                Role::Assistant => true,
-                // A tool that the provider runs may answer only after the client's tools have.
-                Role::Tool => self.opens_with_server_result(after),
-                _ => false,
-            };
-        let tied = after.mid_call
-            || (continues_reply && self.layout().replies_span_messages)
-            || self.dialect().ties(before, after);
-        if tied { Tie::Unit } else { Tie::None }
-    }
-
-    fn opening(&self, message: &Message) -> Opening {
-        self.dialect().opening(message)
-    }
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.layout().name)
-    }
-}
-
-impl FromStr for Format {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let found = Self::ALL.iter().find(|it| it.layout().name.eq_ignore_ascii_case(name));
-        found.copied().ok_or_else(|| {
-            let names = Vec::from_iter(Self::ALL.iter().map(Self::to_string)).join(", ");
-            let cause = format!("{} is not a format; the formats are {names}", excerpt(name));
-            Error::new(ErrorKind::UnknownFormat, cause)
-        })
-    }
 }

@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use history_core::{Part, Role};
 
 use crate::Error;
-use crate::dialect::Speaker;
 use crate::json::{Json, Object, excerpt};
 
 /// The fields in which a message may come with its count.
@@ -81,6 +80,16 @@ pub(crate) struct Media<'a> {
     /// Base64, or a URL, which may be a data URL.
     pub data: Json<'a>,
     pub detail: Json<'a>,
+}
+
+/// Who the server takes a message to be from. That can differ from its [`Role`], as when a system
+/// message has to be sent as the user's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Speaker {
+    System,
+    User,
+    Model,
+    Tool,
 }
 
 fn is_bridge(block: &Block<'_>) -> bool {

@@ -38,7 +38,7 @@ pub use format::Format;
 pub use history_core as core;
 pub use json::MAX_DEPTH;
 pub use limits::Limits;
-pub use model::{Models, Prices, Server};
+pub use model::{Models, Prices, Server, ThinkingBinding};
 pub use overflow::Overflow;
 pub use reply::{Accumulator, Reply, ReplyError, Stop};
 pub use request::Request;
@@ -46,7 +46,7 @@ pub use route::Route;
 pub use text::MAX_BYTES;
 #[doc(hidden)]
 pub use text::decode as decode_text;
-pub use thinking::{ThinkingBinding, refuses_thinking, signed_preamble, thinking_binding};
+pub use thinking::{refuses_thinking, signed_preamble, thinking_binding};
 pub use usage::Usage;
 pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};
 #[doc(hidden)]

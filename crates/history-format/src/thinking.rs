@@ -2,20 +2,8 @@
 
 use crate::dialect::Preamble;
 use crate::item::text_of;
-use crate::model::Model;
+use crate::model::{Model, ThinkingBinding};
 use crate::{Format, Request};
-
-/// What a compaction does to the signed thinking that it keeps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ThinkingBinding {
-    /// Signatures cover all that came before, so the thinking must be removed.
-    Bound,
-    /// It stays valid, or the request has the provider drop what does not.
-    Free,
-    /// The model is not named, or its name does not tell.
-    Unknown,
-}
 
 /// Tells whether thinking is bound to its prefix for `model`, or else for the request's.
 ///

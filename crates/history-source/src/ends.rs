@@ -2,9 +2,9 @@
 
 use std::{collections::HashSet, fmt, iter, mem};
 
-use crate::{LoadError, Loader, Order, Progress, Record, walk::Walk};
+use crate::{LoadError, Order, Progress, Record, fetcher::Fetcher, walk::Walk};
 
-/// The oldest and the newest messages of a conversation, from [`Loader::ends`].
+/// The oldest and the newest messages of a conversation, from [`Loader::ends`](crate::Loader::ends).
 ///
 /// The head is always how the conversation begins, and the tail how it ended when first read. They
 /// never overlap. The head grows at its end and the tail at its start, until the two are
@@ -29,7 +29,7 @@ use crate::{LoadError, Loader, Order, Progress, Record, walk::Walk};
 /// # Ok(()) }
 /// ```
 pub struct Ends {
-    loader: Loader,
+    fetcher: Fetcher,
     forward: Walk,
     backward: Walk,
     head: Vec<Record>,
@@ -43,9 +43,9 @@ pub struct Ends {
 }
 
 impl Ends {
-    pub(crate) fn new(loader: Loader) -> Self {
+    pub(crate) fn new(fetcher: Fetcher) -> Self {
         Self {
-            loader,
+            fetcher,
             forward: Walk::new(Order::OldestFirst, None),
             backward: Walk::new(Order::NewestFirst, None),
             head: Vec::new(),
@@ -106,7 +106,7 @@ impl Ends {
         if self.whole {
             return Ok(());
         }
-        let order = self.loader.nearest(wanted);
+        let order = self.fetcher.nearest(wanted);
         let (walk, other_end) = match order {
             Order::OldestFirst => (&mut self.forward, self.tail.len() - self.room),
             Order::NewestFirst => (&mut self.backward, self.head.len()),
@@ -120,7 +120,7 @@ impl Ends {
                     break;
                 }
             }
-            self.loader.step(walk, !to_the_end, &mut self.progress).await?;
+            self.fetcher.step(walk, !to_the_end, &mut self.progress).await?;
         }
 
         let (mut records, done) = (Vec::from(mem::take(walk.ready())), walk.is_done());

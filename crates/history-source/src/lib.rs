@@ -1,14 +1,17 @@
 #![doc = include_str!("../README.md")]
 
+mod bookmark;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod ends;
 mod error;
+mod fetcher;
 mod guard;
 #[cfg(feature = "http")]
 pub mod http;
 #[cfg(any(feature = "logs", feature = "sqlite"))]
 mod langchain;
+mod load_error;
 mod loader;
 #[cfg(feature = "logs")]
 pub mod logs;
@@ -26,12 +29,15 @@ mod walk;
 
 /// Put this on an implementation of [`PageSource`].
 pub use async_trait::async_trait;
+pub use bookmark::Bookmark;
 pub use ends::Ends;
-pub use error::{Failure, LoadError, SourceError};
+pub use error::{Failure, SourceError};
+pub use fetcher::Progress;
 /// What [`Loader::stream`] gives: the trait of `futures` 0.3.
 pub use futures_util::Stream;
-pub use loader::{Loaded, Loader, Progress};
+pub use load_error::LoadError;
+pub use loader::Loader;
 pub use memory::{Fault, MemorySource};
-pub use reader::{Bookmark, Reader};
+pub use reader::{Loaded, Reader};
 pub use retry::Retry;
 pub use source::{Order, Page, PageSource, Record};

@@ -1,13 +1,24 @@
 //! Hands out a conversation's messages as their pages arrive.
 
-use std::{fmt, mem};
+use std::mem;
 
 use futures_util::{Stream, stream};
-use serde::{Deserialize, Serialize};
 
-use crate::{LoadError, Loaded, Loader, Order, Progress, Record, walk::Walk};
+use crate::{Bookmark, LoadError, Order, Progress, Record, fetcher::Fetcher};
 
-/// A lazy pass over a conversation, from [`Loader::reader`].
+/// A load that reached its end.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Loaded {
+    /// Oldest first.
+    pub records: Vec<Record>,
+    /// How many pages were fetched.
+    pub pages: u64,
+    /// [Resume](crate::Loader::resume) from here to get only what is appended later.
+    pub bookmark: Bookmark,
+}
+
+/// A lazy pass over a conversation, from [`Loader::reader`](crate::Loader::reader).
 ///
 /// After an error, or a future dropped half way, it is where it was and can be asked again.
 ///
@@ -23,14 +34,14 @@ use crate::{LoadError, Loaded, Loader, Order, Progress, Record, walk::Walk};
 /// ```
 #[derive(Debug)]
 pub struct Reader {
-    loader: Loader,
+    fetcher: Fetcher,
     at: Bookmark,
     progress: Progress,
 }
 
 impl Reader {
-    pub(crate) fn new(loader: Loader, at: Bookmark) -> Self {
-        Self { loader, at, progress: Progress::default() }
+    pub(crate) fn new(fetcher: Fetcher, at: Bookmark) -> Self {
+        Self { fetcher, at, progress: Progress::default() }
     }
 
     /// The next message, or `None` after the last.
@@ -93,54 +104,10 @@ impl Reader {
             return walk.verdict().map(|()| false).map_err(failed);
         }
         let soon = soon || walk.seeks();
-        self.loader.step(walk, soon, &mut self.progress).await.map(|()| true)
+        self.fetcher.step(walk, soon, &mut self.progress).await.map(|()| true)
     }
 
     fn leave(self, error: LoadError) -> LoadError {
         LoadError { bookmark: Some(Box::new(self.at)), ..error }
-    }
-}
-
-/// A place in a load, which can be serialized and resumed on the same source.
-///
-/// The bookmark of an unfinished load holds the messages not yet handed out, and the ids of the
-/// rest. That of a finished load holds only its newest few hundred ids. Either holds cursors as the server
-/// gave them, so store it as carefully as the conversation.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Bookmark {
-    version: Version,
-    walk: Walk,
-    /// The order to hand records out in.
-    order: Order,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-enum Version {
-    #[serde(rename = "1")]
-    One,
-}
-
-impl Bookmark {
-    pub(crate) fn new(walk: Walk, order: Order) -> Self {
-        Self { version: Version::One, walk, order }
-    }
-
-    /// The messages that were loaded and not yet handed out, oldest first. Any whose place is not
-    /// yet certain are left out.
-    pub fn records(&self) -> Vec<&Record> {
-        let waiting = self.walk.waiting().iter();
-        match self.walk.order() {
-            Order::OldestFirst => waiting.collect(),
-            Order::NewestFirst => waiting.rev().collect(),
-        }
-    }
-}
-
-impl fmt::Debug for Bookmark {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A cursor may be a URL with a key in it.
-        let mut bookmark = f.debug_struct("Bookmark");
-        bookmark.field("pages", &self.walk.passed()).field("records", &self.walk.waiting().len());
-        bookmark.finish_non_exhaustive()
     }
 }

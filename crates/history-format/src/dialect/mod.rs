@@ -3,10 +3,12 @@
 mod anthropic;
 mod chat;
 mod converse;
+mod dispatch;
 mod gemini;
 mod layout;
 mod markers;
 mod plain;
+mod redacted;
 mod replies;
 mod responses;
 
@@ -16,6 +18,7 @@ use history_core::{Message, Opening, Role};
 
 pub(crate) use layout::{Layout, Results};
 pub(crate) use markers::{Life, Marker, Markers};
+pub(crate) use redacted::keep;
 pub(crate) use replies::{Assembler, Replies};
 pub(crate) use {
     anthropic::Anthropic, chat::Chat, converse::Converse, gemini::Gemini, plain::Plain,
@@ -25,9 +28,9 @@ pub(crate) use {
 use crate::item::{Block, COUNT_KEYS, Item, Kind};
 use crate::json::{Json, Merged, Object, array, one_line, quote};
 use crate::model::{Family, ServerRules};
-use crate::redact::marked_content;
 use crate::validity::Review;
 use crate::{Error, Format, foreign};
+use redacted::marked_content;
 
 pub(crate) trait Dialect: Sync {
     fn layout(&self) -> &'static Layout;
@@ -123,6 +126,9 @@ pub(crate) trait Dialect: Sync {
 
     /// How its responses are read.
     fn replies(&self) -> &'static dyn Replies;
+
+    /// A new reader for one streamed response.
+    fn assembler(&self) -> Box<dyn Assembler>;
 
     /// An entry of a request's `tools`. Each argument is JSON, and the keys are in sorted order.
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String;
@@ -224,16 +230,6 @@ pub(crate) trait Dialect: Sync {
     fn opening(&self, _message: &Message) -> Opening {
         Opening::Allowed
     }
-}
-
-/// Who the server takes a message to be from. That can differ from its [`Role`], as when a system
-/// message has to be sent as the user's.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Speaker {
-    System,
-    User,
-    Model,
-    Tool,
 }
 
 #[derive(Default)]

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use history_core::Role;
 
-use super::{Chat, Dialect, Layout, Preamble, Replies, Results, chat};
+use super::{Assembler, Chat, Dialect, Layout, Preamble, Replies, Results, chat};
+use crate::dialect::redacted::{REDACTED, keep};
 use crate::item::{self, Block, COUNT_KEYS, Item};
 use crate::json::{Merged, Object};
-use crate::redact::{REDACTED, keep};
 use crate::{Error, model::Family};
 
 pub(crate) struct Plain;
@@ -56,6 +56,10 @@ impl Dialect for Plain {
     fn replies(&self) -> &'static dyn Replies {
         // Plain messages have no provider, so they go to a server that speaks Chat.
         Chat.replies()
+    }
+
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Chat.assembler()
     }
 
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {

@@ -11,8 +11,6 @@ pub(crate) trait Replies: Sync {
     /// The format whose responses these are.
     fn format(&self) -> Format;
 
-    fn assembler(&self) -> Box<dyn Assembler>;
-
     /// Whether `event` looks like the first of a stream in this format.
     fn opens_stream(&self, event: &Object<'_>) -> bool;
 

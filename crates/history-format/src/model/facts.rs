@@ -1,7 +1,6 @@
 //! What the table says of a model. `docs/counting.md` gives the reasons for its figures.
 
 use super::ServerRules;
-use crate::ThinkingBinding;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Facts {
@@ -124,4 +123,16 @@ pub(crate) enum ImagePrice {
     /// Gemini's steps, by the resolution that the part asks for.
     Steps,
     Flat(u64),
+}
+
+/// What a compaction does to the signed thinking that it keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ThinkingBinding {
+    /// Signatures cover all that came before, so the thinking must be removed.
+    Bound,
+    /// It stays valid, or the request has the provider drop what does not.
+    Free,
+    /// The model is not named, or its name does not tell.
+    Unknown,
 }

@@ -10,6 +10,7 @@ mod server;
 mod table;
 pub(crate) mod window;
 
+pub use facts::ThinkingBinding;
 pub(crate) use facts::{CachePoints, Caching, Facts, ImagePrice, Rates, Tokenizer, ToolStyle};
 pub(crate) use name::Family;
 pub use overrides::Models;

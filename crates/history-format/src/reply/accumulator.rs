@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::events::Event;
-use super::framing::{Frame, Framing, is_wide};
+use super::events::{Event, Frame};
+use super::framing::{Framing, is_wide};
 use super::{Reply, ReplyError, Shown, read, reports_error};
 use crate::dialect::{Assembler, Replies};
 use crate::item::Kind;
@@ -60,7 +60,7 @@ impl Accumulator {
 
     /// For one response in `format`. [`Format::Plain`] reads Chat's responses.
     pub fn new(format: Format) -> Self {
-        let assembler = format.dialect().replies().assembler();
+        let assembler = format.dialect().assembler();
         let reader =
             Reader { format, assembler, shown: Shown::default(), progress: Progress::Nothing };
         Self { state: Ok((Framing::new(), reader)), format, received: 0 }

@@ -3,7 +3,7 @@
 //! A frame is a prelude (its length, that of its headers, and a checksum of the two), the headers,
 //! a payload and a checksum of it all. AWS's own crate would bring much of its SDK's runtime along.
 
-use super::{events::Event, framing::Frame};
+use super::events::{Event, Frame};
 use crate::json::quote;
 use crate::{Error, ErrorKind};
 

@@ -6,6 +6,8 @@
 
 use std::mem::take;
 
+use crate::Error;
+
 /// One event, or one element of a JSON array of chunks.
 #[derive(Debug, Default)]
 pub(super) struct Event {
@@ -13,6 +15,15 @@ pub(super) struct Event {
     pub data: Vec<u8>,
     /// The line of the response on which the data starts, from 1. A binary frame counts as one.
     pub line: usize,
+}
+
+/// A complete piece of a response.
+pub(super) enum Frame {
+    Event(Event),
+    /// A JSON object that is the whole response.
+    Body(Vec<u8>),
+    /// Bytes past which the response cannot be followed.
+    Broken(Error),
 }
 
 #[derive(Debug, Default)]

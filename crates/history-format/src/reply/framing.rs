@@ -1,8 +1,8 @@
 //! Tells a stream of events from a JSON body or other text, and finds the complete pieces in each.
 
 use super::binary::{self, Binary};
-use super::events::{Event, Events};
-use crate::{Error, Format};
+use super::events::{Event, Events, Frame};
+use crate::Format;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
@@ -22,14 +22,6 @@ pub(super) enum Framing {
     Json(Brackets),
     /// Something else, such as a gateway's error page or a file in UTF-16.
     Text(Vec<u8>),
-}
-
-pub(super) enum Frame {
-    Event(Event),
-    /// A JSON object that is the whole response.
-    Body(Vec<u8>),
-    /// Bytes past which the response cannot be followed.
-    Broken(Error),
 }
 
 impl Framing {

@@ -35,7 +35,7 @@ pub(super) fn review_message(review: &mut Review<'_>, at: usize) {
 fn review_name(review: &mut Review<'_>, at: usize, name: Json<'_>) {
     let (Some(pattern), old) = (review.rules.tool_name, name.text()) else { return };
     // A server that takes the request's own tools takes calls to them.
-    if name.is_string() && !pattern.accepts(&old) && !review.offers(&old) {
+    if name.is_string() && !pattern.accepts(&old) && !is_offered(review, &old) {
         let change = review.replace(at, name, quote(&pattern.fit(&old)));
         let text = format!("the tool's name {} is not well formed", excerpt(&old));
         review.flag(at, Flaw::BadToolName, text).fix("respelled it", [change]);
@@ -172,4 +172,13 @@ impl Pattern {
         let start = start.take(self.longest.saturating_sub(9));
         start.chain(hash.chars().take(self.longest.min(9))).collect()
     }
+}
+
+/// Whether the request has a tool of this name.
+fn is_offered(review: &Review<'_>, name: &str) -> bool {
+    let names = || {
+        let tools = review.format.dialect().preamble(&review.body).tools.into_iter();
+        tools.map(|tool| tool.definition.get("name").text().into()).collect()
+    };
+    review.offered.get_or_init(names).contains(name)
 }

@@ -54,7 +54,7 @@ pub fn repair_after_cut(
     let (mut waits, mut pending, mut awaited) = (Vec::new(), None, None);
     for _ in 0..MAX_ROUNDS {
         let items = read(format, drafts.iter().map(|draft| &draft.message));
-        let mut review = Review::new(format, rules, request, &items);
+        let mut review = Review::new(format, rules, request.object(), &items);
         review.already_cut = drafts.iter().take_while(|draft| draft.near < kept).count();
         let has_fixes = STAGES.iter().any(|stage| {
             stage(&mut review);

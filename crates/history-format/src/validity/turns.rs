@@ -6,7 +6,6 @@
 use history_core::{Message, Role};
 
 use super::{Change, Flaw, Review, read};
-use crate::dialect::Speaker;
 use crate::item::{Item, USER_BRIDGE};
 use crate::model::ServerRules;
 use crate::{Codec, Format, Request};
@@ -39,15 +38,6 @@ pub(super) fn review(review: &mut Review<'_>) {
         if let Some(at) = at.filter(|_| before >= review.already_cut) {
             let change = Change::Insert { before, json: bridge(format, role) };
             review.flag(at, Flaw::OutOfTurn, text).fix("added a short one", [change]);
-        }
-    }
-}
-
-/// Flags each system message but a first, for templates that take no other.
-pub(crate) fn review_late_system(review: &mut Review<'_>) {
-    for (at, item) in review.items.iter().enumerate().skip(1) {
-        if review.rules.refuses_late_system && item.speaker() == Speaker::System {
-            review.flag_system(at, "this model takes a system message only first");
         }
     }
 }

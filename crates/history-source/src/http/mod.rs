@@ -20,6 +20,7 @@
 
 mod api;
 mod client;
+mod cursor;
 mod error;
 mod headers;
 mod json;

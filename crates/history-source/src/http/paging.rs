@@ -1,32 +1,27 @@
 //! The six ways to get from one page to the next.
 
-use std::collections::BTreeMap;
-
-use reqwest::Url;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use super::{ApiError, HttpError, Reading, headers, json::Path, reply::Reply, target::Target};
-use crate::source::Basis;
+use super::{ApiError, Reading, json::Path};
 
 /// How a reply leads to the next page.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[must_use]
 pub struct Paging {
-    style: Style,
+    pub(super) style: Style,
     param: Option<String>,
-    next: Option<Path>,
-    more: Option<Path>,
+    pub(super) next: Option<Path>,
+    pub(super) more: Option<Path>,
     #[serde(default)]
-    first: u64,
+    pub(super) first: u64,
     #[serde(default)]
-    shifts: bool,
+    pub(super) shifts: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Style {
+pub(super) enum Style {
     Cursor,
     Item,
     Url,
@@ -112,110 +107,4 @@ impl Paging {
         }
         Ok(())
     }
-
-    pub(super) fn request(
-        &self,
-        target: &Target,
-        reading: &Reading,
-        cursor: Option<&str>,
-    ) -> Result<Url, HttpError> {
-        let value = match (self.style, cursor) {
-            (Style::Url | Style::Link, Some(url)) => return url.parse().map_err(|_| not_ours()),
-            (Style::Single, Some(_)) => return Err(not_ours()),
-            (Style::Number | Style::Offset, _) => Some(self.count(cursor)?.to_string()),
-            (_, Some(cursor)) => Some(cursor.to_owned()),
-            (_, None) => reading.start.clone().map(|start| start.0),
-        };
-        Ok(target.with_query(reading.query.iter().chain(self.param(reading).zip(value.as_deref()))))
-    }
-
-    /// The next cursor. `last_id` is the id of the farthest of the reply's `items`.
-    pub(super) fn next(
-        &self,
-        target: &Target,
-        (reply, body): (&Reply, &RawValue),
-        (items, last_id): (usize, Option<String>),
-        cursor: Option<&str>,
-    ) -> Result<Option<String>, HttpError> {
-        let more = match self.more.as_ref().and_then(|path| Some((path, path.text(body)?))) {
-            None => false,
-            Some((_, said)) if said == "false" => return Ok(None),
-            Some((_, said)) if said == "true" => true,
-            Some((path, _)) => return Err(unexpected(format!("{path} is not true or false"))),
-        };
-        let goes_on = |step: u64| {
-            let next = self.count(cursor)?.saturating_add(step).to_string();
-            Ok((more || items > 0).then_some(next))
-        };
-        let named = || self.next.as_ref()?.text(body).filter(|next| !next.is_empty());
-        let resolve = |link: String| Ok(target.resolve(&reply.url, &link)?.into());
-        let next = match self.style {
-            Style::Cursor => named(),
-            Style::Item if items > 0 && last_id.is_none() => {
-                return Err(unexpected("the last item has no id to go on from".into()));
-            }
-            Style::Item => last_id,
-            Style::Url => named().map(resolve).transpose()?,
-            Style::Link => headers::next_link(&reply.headers).map(resolve).transpose()?,
-            Style::Number => goes_on(1)?,
-            Style::Offset => goes_on(items as u64)?,
-            Style::Single => None,
-        };
-        if more && next.is_none() {
-            return Err(unexpected("the reply says there is more, but not where".into()));
-        }
-        // A mistaken path would otherwise make the first page look like the last.
-        if let Some(path) = self.next.as_ref().filter(|_| next.is_none())
-            && let Some(key) = sign_of_more(body, 2)
-        {
-            return Err(unexpected(format!(
-                "{path} names no next page, but {key:?} says there is one"
-            )));
-        }
-        Ok(next)
-    }
-
-    /// What a cursor of this API stands for.
-    pub(super) fn basis(&self, cursor: Option<&str>) -> Basis {
-        let counts = |url: Url| {
-            let names = ["page", "page[number]", "offset", "page[offset]", "skip"];
-            let mut query = url.query_pairs();
-            query.any(|(name, value)| names.contains(&&*name) && value.parse::<u64>().is_ok())
-        };
-        let url = cursor.filter(|_| matches!(self.style, Style::Url | Style::Link));
-        match self.style {
-            Style::Number => Basis::Number,
-            Style::Offset => Basis::Offset,
-            _ if self.shifts || url.and_then(|url| url.parse().ok()).is_some_and(counts) => {
-                Basis::Offset
-            }
-            _ => Basis::Place,
-        }
-    }
-
-    fn count(&self, cursor: Option<&str>) -> Result<u64, HttpError> {
-        cursor.map_or(Ok(self.first), |cursor| cursor.parse().map_err(|_| not_ours()))
-    }
-}
-
-/// A field such as `"nextCursor": "a1"` or `"has_more": true`, at most `depth` objects deep.
-fn sign_of_more(json: &RawValue, depth: usize) -> Option<String> {
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json.get()).ok()?;
-    fields.into_iter().find_map(|(key, value)| {
-        let name = key.to_ascii_lowercase().replace(['_', '-'], "");
-        let leads_on = ["next", "nextcursor", "nextpagetoken", "nexttoken", "nexturl"];
-        let is_sign = match value.get() {
-            "true" => ["hasmore", "hasnext", "hasnextpage", "more"].contains(&&*name),
-            text => leads_on.contains(&&*name) && text.starts_with('"') && text.len() > 2,
-        };
-        if is_sign { Some(key) } else { sign_of_more(value, depth.checked_sub(1)?) }
-    })
-}
-
-fn unexpected(what: String) -> HttpError {
-    HttpError::Unexpected(what)
-}
-
-fn not_ours() -> HttpError {
-    unexpected("the cursor is not one of this API's".into())
 }

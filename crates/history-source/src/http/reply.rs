@@ -62,7 +62,7 @@ impl Reply {
 
         let last = if order == Order::OldestFirst { numbered.last() } else { numbered.first() };
         let reached = (numbered.len(), last.and_then(|(_, item)| id(api, item)));
-        let next = api.paging.next(target, (&self, body), reached, cursor)?;
+        let next = api.paging.next(target, (&self.url, &self.headers, body), reached, cursor)?;
         let basis = api.paging.basis(cursor.or(next.as_deref()));
         Ok(Page { records, next, basis, items: numbered.len() })
     }

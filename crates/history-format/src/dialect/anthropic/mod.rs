@@ -11,13 +11,13 @@ use std::borrow::Cow;
 use history_core::{Message, Role};
 
 use super::{
-    Dialect, Layout, Markers, Preamble, Replies, Results, Speaker, Tool, any_of,
+    Assembler, Dialect, Layout, Markers, Preamble, Replies, Results, Tool, any_of,
     ties_system_message,
 };
-use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
+use crate::dialect::redacted::is_marked;
+use crate::item::{self, Block, Call, Item, Kind, Media, Speaker, Thought};
 use crate::json::{Json, Merged, Object, quote};
 use crate::model::{Family, Pattern, ServerRules};
-use crate::redact::is_marked;
 use crate::validity::Review;
 use crate::{Error, Format};
 
@@ -121,6 +121,10 @@ impl Dialect for Anthropic {
 
     fn replies(&self) -> &'static dyn Replies {
         &Self
+    }
+
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(stream::Stream::default())
     }
 
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {

@@ -1,8 +1,8 @@
 //! What stays of an Anthropic message that is redacted.
 
+use crate::dialect::redacted::{REDACTED, REDACTED_BLOCK, keep, keep_and_fill, redact_blocks};
 use crate::item::{Block, Item, Kind};
 use crate::json::{Merged, quote};
-use crate::redact::{REDACTED, REDACTED_BLOCK, keep, keep_and_fill, redact_blocks};
 
 pub(super) fn message(item: &Item<'_>) -> Merged {
     let mut new = keep(&item.object, &["role"]);

@@ -6,8 +6,8 @@ use history_core::Role;
 
 use super::{Anthropic, reply::after_fallback};
 use crate::Flaw;
-use crate::dialect::{Dialect, Speaker};
-use crate::item::{Block, Item, Kind, Thought, USER_BRIDGE};
+use crate::dialect::Dialect;
+use crate::item::{Block, Item, Kind, Speaker, Thought, USER_BRIDGE};
 use crate::json::{Json, Object, array};
 use crate::validity::{Change, Review};
 

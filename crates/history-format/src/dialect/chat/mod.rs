@@ -10,12 +10,12 @@ use std::borrow::Cow;
 
 use history_core::Role;
 
-use super::{Dialect, Layout, Preamble, Replies, Results, Speaker, Tool, any_of};
-use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
+use super::{Assembler, Dialect, Layout, Preamble, Replies, Results, Tool, any_of};
+use crate::dialect::redacted::is_marked;
+use crate::item::{self, Block, Call, Item, Kind, Media, Speaker, Thought};
 use crate::json::{Json, Merged, Object, array, quote};
 use crate::model::{Family, ServerRules};
-use crate::redact::is_marked;
-use crate::validity::{Change, Review, review_late_system};
+use crate::validity::{Change, Review};
 use crate::{Error, Flaw, foreign};
 
 pub(crate) struct Chat;
@@ -140,6 +140,10 @@ impl Dialect for Chat {
         &Self
     }
 
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(stream::Stream::default())
+    }
+
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {
         let function =
             format!(r#"{{"description":{description},"name":{name},"parameters":{schema}}}"#);
@@ -200,7 +204,7 @@ impl Dialect for Chat {
     }
 
     fn review_order(&self, review: &mut Review<'_>) {
-        review_late_system(review);
+        review.flag_late_system();
     }
 
     fn review_message(&self, review: &mut Review<'_>, at: usize) {

@@ -3,9 +3,9 @@
 use history_core::Role;
 
 use crate::dialect::gemini::PLACEHOLDER_SIGNATURE;
+use crate::dialect::redacted::{REDACTED, keep, keep_and_fill};
 use crate::item::Item;
 use crate::json::{Json, Merged, array};
-use crate::redact::{REDACTED, keep, keep_and_fill};
 
 pub(super) fn message(item: &Item<'_>) -> Merged {
     let old = &item.object;

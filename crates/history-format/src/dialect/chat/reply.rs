@@ -1,7 +1,7 @@
 //! Reads a Chat completion.
 
-use super::{Chat, stream::Stream};
-use crate::dialect::replies::{Assembler, Replies, is_whole};
+use super::Chat;
+use crate::dialect::replies::{Replies, is_whole};
 use crate::json::{Json, Object, array};
 use crate::reply::{Answer, reports_error};
 use crate::{Format, ReplyError, Stop};
@@ -9,10 +9,6 @@ use crate::{Format, ReplyError, Stop};
 impl Replies for Chat {
     fn format(&self) -> Format {
         Format::Chat
-    }
-
-    fn assembler(&self) -> Box<dyn Assembler> {
-        Box::new(Stream::default())
     }
 
     fn opens_stream(&self, event: &Object<'_>) -> bool {

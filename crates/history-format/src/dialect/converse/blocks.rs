@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use history_core::Role;
 
-use super::markers::is_point;
 use crate::Error;
 use crate::item::{self, Block, Call, Kind, Media, Thought};
 use crate::json::{Json, Object, quote};
 
+pub(super) const CACHE_POINT: &str = "cachePoint";
 pub(super) const CALL: &str = "toolUse";
 pub(super) const RESULT: &str = "toolResult";
 pub(super) const REASONING: &str = "reasoningContent";
@@ -105,4 +105,10 @@ fn said<'a>(block: &Object<'a>) -> Kind<'a> {
         _ => None,
     };
     block.get("text").some().or_else(guarded).or_else(cited).map_or(Kind::Unknown, Kind::Text)
+}
+
+/// Whether `block` is a cache marker and nothing else.
+pub(super) fn is_point(block: Json<'_>) -> bool {
+    let block = block.object();
+    block.has(CACHE_POINT) && block.fields().count() == 1
 }

@@ -1,14 +1,12 @@
 //! Converse's cache markers: a `cachePoint` block after what is to be cached.
 
-use super::blocks::REASONING;
+use super::blocks::{CACHE_POINT as KEY, REASONING, is_point};
 use super::{Converse, tools};
 use crate::Format;
 use crate::dialect::{Life, Marker, Markers};
 use crate::item::{Block, Item, Kind};
 use crate::json::{Json, Object, array};
 use crate::model::{CachePoints, Facts};
-
-const KEY: &str = "cachePoint";
 
 impl Markers for Converse {
     fn key(&self) -> &'static str {
@@ -75,11 +73,6 @@ impl Markers for Converse {
         };
         Some((key, with_point_after(body.get(key), last, life)))
     }
-}
-
-pub(super) fn is_point(block: Json<'_>) -> bool {
-    let block = block.object();
-    block.has(KEY) && block.fields().count() == 1
 }
 
 /// `message` without its cache points. The messages of other formats keep whatever looks like one.

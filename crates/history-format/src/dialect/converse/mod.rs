@@ -12,9 +12,9 @@ use std::borrow::Cow;
 use history_core::{Message, Role};
 
 use super::{
-    Dialect, Layout, Markers, Preamble, Replies, Results, Speaker, Tool, ties_system_message,
+    Assembler, Dialect, Layout, Markers, Preamble, Replies, Results, Tool, ties_system_message,
 };
-use crate::item::{self, Block, Item, Kind};
+use crate::item::{self, Block, Item, Kind, Speaker};
 use crate::json::{Json, Merged, Object, array, quote};
 use crate::model::{Family, Pattern, ServerRules};
 use crate::validity::Review;
@@ -132,12 +132,16 @@ impl Dialect for Converse {
 
     /// A cache point that ended the message still does.
     fn content(&self, item: &Item<'_>, blocks: &[&str]) -> String {
-        let point = item.object.get("content").items().pop().filter(|it| markers::is_point(*it));
+        let point = item.object.get("content").items().pop().filter(|it| blocks::is_point(*it));
         array(blocks.iter().copied().chain(point.map(|it| it.0)))
     }
 
     fn replies(&self) -> &'static dyn Replies {
         &Self
+    }
+
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(stream::Stream::default())
     }
 
     /// An empty description is refused.

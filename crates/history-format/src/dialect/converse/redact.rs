@@ -1,9 +1,9 @@
 //! What stays of a Converse message that is redacted.
 
 use super::blocks::{CALL, RESULT};
+use crate::dialect::redacted::{UNTYPED_REDACTED_BLOCK, keep, keep_and_fill, redact_blocks};
 use crate::item::{Block, Item, Kind};
 use crate::json::Merged;
-use crate::redact::{UNTYPED_REDACTED_BLOCK, keep, keep_and_fill, redact_blocks};
 
 pub(super) fn message(item: &Item<'_>) -> Merged {
     let mut new = keep(&item.object, &["role"]);

@@ -3,8 +3,8 @@
 use super::blocks::{CALL, RESULT, text_block, unanswered};
 use super::{Converse, message as new_message};
 use crate::Flaw;
-use crate::dialect::{Dialect, Speaker};
-use crate::item::{Block, Item, Kind, USER_BRIDGE};
+use crate::dialect::Dialect;
+use crate::item::{Block, Item, Kind, Speaker, USER_BRIDGE};
 use crate::json::{Json, Object, array, quote};
 use crate::validity::{Change, Review};
 

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use history_core::{Message, Opening, Role};
 
-use super::{Dialect, Layout, Preamble, Replies, Results, Tool};
+use super::{Assembler, Dialect, Layout, Preamble, Replies, Results, Tool};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
 use crate::json::{Json, Merged, Object, quote};
 use crate::model::{Family, ServerRules};
@@ -131,6 +131,10 @@ impl Dialect for Gemini {
 
     fn replies(&self) -> &'static dyn Replies {
         &Self
+    }
+
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(stream::Stream::default())
     }
 
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {

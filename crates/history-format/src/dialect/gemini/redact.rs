@@ -1,9 +1,9 @@
 //! What stays of a Gemini message that is redacted.
 
 use super::{CALL, PLACEHOLDER_SIGNATURE, RESPONSE, SIGNATURE, is_signed, spelled_as};
+use crate::dialect::redacted::{UNTYPED_REDACTED_BLOCK, keep, keep_and_fill, redact_blocks};
 use crate::item::{Block, Item, Kind};
 use crate::json::Merged;
-use crate::redact::{UNTYPED_REDACTED_BLOCK, keep, keep_and_fill, redact_blocks};
 
 pub(super) fn message(item: &Item<'_>) -> Merged {
     let mut new = keep(&item.object, &["role"]);

@@ -1,7 +1,7 @@
 //! Reads Gemini's response.
 
-use super::{Gemini, stream::Stream};
-use crate::dialect::replies::{Assembler, Replies};
+use super::Gemini;
+use crate::dialect::replies::Replies;
 use crate::json::{Json, Object};
 use crate::{Format, ReplyError, Stop, Usage, reply::Answer};
 
@@ -10,10 +10,6 @@ pub(super) const FINISH_REASON: &[&str] = &["finishReason", "finish_reason"];
 impl Replies for Gemini {
     fn format(&self) -> Format {
         Format::Gemini
-    }
-
-    fn assembler(&self) -> Box<dyn Assembler> {
-        Box::new(Stream::default())
     }
 
     fn opens_stream(&self, event: &Object<'_>) -> bool {

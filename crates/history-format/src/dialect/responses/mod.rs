@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use history_core::Role;
 
-use super::{Dialect, Layout, Preamble, Replies, Results, Tool, anthropic, any_of};
+use super::{Assembler, Dialect, Layout, Preamble, Replies, Results, Tool, anthropic, any_of};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
 use crate::json::{Json, Merged, Object, quote};
 use crate::validity::{Change, Review};
@@ -174,6 +174,10 @@ impl Dialect for Responses {
 
     fn replies(&self) -> &'static dyn Replies {
         &Self
+    }
+
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(reply::Stream::default())
     }
 
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {

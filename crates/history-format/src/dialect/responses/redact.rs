@@ -4,9 +4,9 @@ use history_core::Role;
 
 use super::items;
 use crate::Flaw;
+use crate::dialect::redacted::{REDACTED, keep, keep_and_fill};
 use crate::item::Item;
 use crate::json::Merged;
-use crate::redact::{REDACTED, keep, keep_and_fill};
 use crate::validity::{Change, Review};
 
 /// A computer's result must be an image. This one is black, and 32 pixels square.

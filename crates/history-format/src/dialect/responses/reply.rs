@@ -16,10 +16,6 @@ impl Replies for Responses {
         Format::Responses
     }
 
-    fn assembler(&self) -> Box<dyn Assembler> {
-        Box::new(Stream::default())
-    }
-
     fn opens_stream(&self, event: &Object<'_>) -> bool {
         event.kind().starts_with("response.")
     }
@@ -92,7 +88,7 @@ fn is_finished(item: &Object<'_>, is_last: bool) -> bool {
 
 /// The last event holds the whole response, so the deltas serve only to show the text.
 #[derive(Default)]
-struct Stream {
+pub(super) struct Stream {
     /// The finished items by their index, for servers that leave them out of the last event.
     items: BTreeMap<u64, String>,
     response: Option<String>,

@@ -70,13 +70,13 @@ pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
     during("replying at once", races::repliers(store).await)?;
     during("saving at once", races::compactors(store).await)?;
     during("dropping an append", races::dropped(store).await)?;
-        during("undoing", rewriting::undoing(store).await)?;
-        during("numbering ids after an undo", rewriting::numbering(store).await)?;
-        during("refusing around an undo", rewriting::refusals(store, Rewrite::Undo).await)?;
-        during("racing an undo", rewriting_races::all(store, Rewrite::Undo).await)?;
-        during("redacting", rewriting::redacting(store).await)?;
-        during("refusing around a redaction", rewriting::refusals(store, Rewrite::Redact).await)?;
-        during("racing a redaction", rewriting_races::all(store, Rewrite::Redact).await)?;
+    during("undoing", rewriting::undoing(store).await)?;
+    during("numbering ids after an undo", rewriting::numbering(store).await)?;
+    during("refusing around an undo", rewriting::refusals(store, Rewrite::Undo).await)?;
+    during("racing an undo", rewriting_races::all(store, Rewrite::Undo).await)?;
+    during("redacting", rewriting::redacting(store).await)?;
+    during("refusing around a redaction", rewriting::refusals(store, Rewrite::Redact).await)?;
+    during("racing a redaction", rewriting_races::all(store, Rewrite::Redact).await)?;
 
     let mut failed = Ok(());
     let append = async |text: &str| {

@@ -3,13 +3,13 @@
 use std::{collections::HashMap, env, error::Error as _, time::Duration};
 
 use percent_encoding::percent_decode_str;
-use tokio_postgres::config::{Host, SslMode};
 use tokio::task::AbortHandle;
+use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::{Client, Config, Error, error::SqlState};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::parameters::{for_driver, with_port};
 use super::error::{fault, is_tls};
+use super::parameters::{for_driver, with_port};
 use super::tls::{Tls, versions};
 use crate::store::StoreError;
 

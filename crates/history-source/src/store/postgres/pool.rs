@@ -121,4 +121,3 @@ impl Lease {
 pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, at: usize) -> Result<T, StoreError> {
     row.try_get(at).map_err(fault)
 }
-

@@ -1,0 +1,51 @@
+//! The place at which a load stopped, from which it can be resumed.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Order, Record, walk::Walk};
+
+/// A place in a load, which can be serialized and resumed on the same source.
+///
+/// The bookmark of an unfinished load holds the messages not yet handed out, and the ids of the
+/// rest. That of a finished load holds only its newest few hundred ids. Either holds cursors as the server
+/// gave them, so store it as carefully as the conversation.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Bookmark {
+    version: Version,
+    pub(crate) walk: Walk,
+    /// The order to hand records out in.
+    pub(crate) order: Order,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Version {
+    #[serde(rename = "1")]
+    One,
+}
+
+impl Bookmark {
+    pub(crate) fn new(walk: Walk, order: Order) -> Self {
+        Self { version: Version::One, walk, order }
+    }
+
+    /// The messages that were loaded and not yet handed out, oldest first. Any whose place is not
+    /// yet certain are left out.
+    pub fn records(&self) -> Vec<&Record> {
+        let waiting = self.walk.waiting().iter();
+        match self.walk.order() {
+            Order::OldestFirst => waiting.collect(),
+            Order::NewestFirst => waiting.rev().collect(),
+        }
+    }
+}
+
+impl fmt::Debug for Bookmark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A cursor may be a URL with a key in it.
+        let mut bookmark = f.debug_struct("Bookmark");
+        bookmark.field("pages", &self.walk.passed()).field("records", &self.walk.waiting().len());
+        bookmark.finish_non_exhaustive()
+    }
+}

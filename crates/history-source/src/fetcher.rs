@@ -1,0 +1,69 @@
+//! Fetches the next page of a walk: the step that all ways of loading share.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use crate::{Failure, LoadError, Order, PageSource, Retry, walk::Walk};
+
+/// How far a load has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Pages fetched. Failed attempts don't count; a page that had to be read again does.
+    pub pages: u64,
+    /// Messages on those pages, repeats included.
+    pub messages: u64,
+    /// How long it is about to wait, if an attempt has just failed.
+    pub wait: Option<Duration>,
+}
+
+/// A source, with the limits on reading it.
+#[derive(Clone)]
+pub(crate) struct Fetcher {
+    pub source: Arc<dyn PageSource>,
+    pub retry: Retry,
+    pub max_pages: u64,
+    pub on_progress: Arc<dyn Fn(Progress) + Send + Sync>,
+}
+
+impl Fetcher {
+    pub fn new(source: Arc<dyn PageSource>) -> Self {
+        Self { source, retry: Retry::default(), max_pages: 100_000, on_progress: Arc::new(|_| {}) }
+    }
+
+    /// `order` if the source offers it, else the other.
+    pub fn nearest(&self, order: Order) -> Order {
+        if self.source.offers(order) { order } else { order.reversed() }
+    }
+
+    /// Fetches one page for `walk`. Nothing changes unless the page arrives.
+    pub async fn step(
+        &self,
+        walk: &mut Walk,
+        soon: bool,
+        progress: &mut Progress,
+    ) -> Result<(), LoadError> {
+        let page = walk.passed().saturating_add(1);
+        let failed = |failure| LoadError { page, failure, bookmark: None };
+        if !self.source.offers(walk.order()) {
+            return Err(failed(Failure::OrderNotOffered));
+        }
+        if progress.pages >= self.max_pages {
+            return Err(failed(Failure::TooManyPages(self.max_pages)));
+        }
+        let on_wait = |wait| (self.on_progress)(Progress { wait: Some(wait), ..*progress });
+        let fetch = self.retry.fetch(&*self.source, walk.order(), walk.request(soon), on_wait);
+        let fetched = fetch.await.map_err(failed)?;
+        progress.pages += 1;
+        progress.messages += fetched.records.len() as u64;
+        (self.on_progress)(*progress);
+        walk.accept(soon, fetched).map_err(failed)
+    }
+}
+
+impl fmt::Debug for Fetcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fetcher = f.debug_struct("Fetcher");
+        fetcher.field("retry", &self.retry).field("max_pages", &self.max_pages);
+        fetcher.finish_non_exhaustive()
+    }
+}
