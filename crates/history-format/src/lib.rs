@@ -5,7 +5,6 @@ pub mod billing;
 mod cache;
 mod codec;
 mod count;
-mod density;
 mod dialect;
 mod document;
 mod edit;
@@ -13,7 +12,7 @@ mod error;
 mod foreign;
 mod format;
 mod item;
-mod json;
+pub mod json;
 mod limits;
 mod model;
 mod overflow;
@@ -43,15 +42,12 @@ pub use overflow::Overflow;
 pub use reply::{Accumulator, Reply, ReplyError, Stop};
 pub use request::Request;
 pub use route::Route;
-pub use text::MAX_BYTES;
-#[doc(hidden)]
-pub use text::decode as decode_text;
+pub use text::{MAX_BYTES, decode as decode_text};
 pub use thinking::{refuses_thinking, signed_preamble, thinking_binding};
 pub use usage::Usage;
 pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};
 #[doc(hidden)]
 pub use {
-    density::has_more_values,
     route::BaseUrlVariable,
     unmarked::without_cache_markers,
     validity::{Seam, Seams, repair_after_cut},

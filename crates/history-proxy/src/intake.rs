@@ -3,7 +3,7 @@
 use std::{io, time::Duration};
 
 use bytes::Bytes;
-use history_agent::format::has_more_values;
+use history_agent::format::json::has_more_values;
 use http::StatusCode;
 use http_body::Body as _;
 use http_body_util::BodyExt;

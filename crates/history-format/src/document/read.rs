@@ -2,8 +2,6 @@
 
 use std::sync::OnceLock;
 
-use serde_json::{Deserializer, value::RawValue};
-
 use super::skim::{Recognize, Skim, skim};
 use super::{Document, Shape};
 use crate::json::Json;
@@ -111,10 +109,10 @@ impl Document {
 /// The JSON values that follow one another in `text`.
 fn values(text: &str) -> Result<Vec<Json<'_>>, Error> {
     let mut values: Vec<Json<'_>> = Vec::new();
-    for value in Deserializer::from_str(text).into_iter::<&RawValue>() {
+    for value in Json::sequence(text) {
         let error = match value {
-            Ok(raw) => {
-                values.push(Json(raw.get()));
+            Ok(value) => {
+                values.push(value);
                 continue;
             }
             Err(error) => Error::syntax(&error, text),

@@ -4,9 +4,6 @@
 
 use std::ops::Range;
 
-use serde::Deserialize;
-use serde_json::{Deserializer, value::RawValue};
-
 use super::detect::Survey;
 use crate::json::{Json, Object};
 use crate::request::{is_body, list_keys};
@@ -89,9 +86,9 @@ impl<'a> Cursor<'a> {
     }
 
     fn value(&mut self) -> Option<Json<'a>> {
-        let raw = <&RawValue>::deserialize(&mut Deserializer::from_str(self.rest())).ok()?;
-        self.at = Json(raw.get()).span_in(self.text).end;
-        Some(Json(raw.get()))
+        let value = Json::sequence(self.rest()).next()?.ok()?;
+        self.at = value.span_in(self.text).end;
+        Some(value)
     }
 
     fn eat(&mut self, token: char) -> Option<()> {

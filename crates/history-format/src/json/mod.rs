@@ -1,5 +1,21 @@
-//! A view of JSON text that decodes on demand and edits by splicing, so the rest keeps its bytes.
+//! Looks into JSON text without rewriting it.
+//!
+//! A `serde_json::Value` reorders keys, rounds long numbers, and refuses the half of a surrogate
+//! pair that is left where a program cut a text short. A [`Json`] is a slice of the original text,
+//! and decodes only what you ask for. What is missing reads as `null`, so look-ups can be chained.
+//!
+//! ```
+//! use history_format::json::Json;
+//!
+//! let message = Json::parse(r#"{"content": [{"text": "Caf\u00e9", "score": 0.50}]}"#)?;
+//! let block = message.get("content").items()[0];
+//! assert_eq!(block.get("text").text(), "Café");
+//! assert_eq!(block.get("score").as_str(), "0.50");
+//! assert!(block.get("missing").get("deeper").is_null());
+//! # Ok::<(), history_format::Error>(())
+//! ```
 
+mod density;
 mod merged;
 mod object;
 
@@ -8,8 +24,10 @@ use std::{borrow::Cow, fmt, ops::Range};
 use serde::de::{Deserializer as _, Visitor};
 use serde_json::{Deserializer, value::RawValue};
 
+pub(crate) use density::check_density;
+pub use density::has_more_values;
 pub(crate) use merged::Merged;
-pub(crate) use object::Object;
+pub use object::Object;
 
 use crate::{Error, ErrorKind};
 
@@ -18,7 +36,13 @@ pub const MAX_DEPTH: usize = 128;
 
 /// The text of one valid JSON value. The default is `null`, which also stands for what is absent.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Json<'a>(pub &'a str);
+pub struct Json<'a>(pub(crate) &'a str);
+
+impl<'a> From<&'a RawValue> for Json<'a> {
+    fn from(raw: &'a RawValue) -> Self {
+        Self(raw.get())
+    }
+}
 
 impl Default for Json<'_> {
     fn default() -> Self {
@@ -27,12 +51,27 @@ impl Default for Json<'_> {
 }
 
 impl<'a> Json<'a> {
+    /// Checks that `text` is one JSON value.
+    ///
+    /// # Errors
+    ///
+    /// If it is not, or nests deeper than [`MAX_DEPTH`].
     pub fn parse(text: &'a str) -> Result<Self, Error> {
         let raw: &RawValue = serde_json::from_str(text).map_err(|e| Error::syntax(&e, text))?;
         Self(raw.get()).within_depth()
     }
 
-    pub fn within_depth(self) -> Result<Self, Error> {
+    /// The values that follow one another in `text`, as in JSON Lines, up to the first error.
+    pub fn sequence(text: &'a str) -> impl Iterator<Item = Result<Self, serde_json::Error>> {
+        Deserializer::from_str(text).into_iter::<&RawValue>().map(|raw| raw.map(Self::from))
+    }
+
+    /// The value as it is written, with a string's quotes and escapes.
+    pub fn as_str(self) -> &'a str {
+        self.0
+    }
+
+    pub(crate) fn within_depth(self) -> Result<Self, Error> {
         // Counting brackets is much quicker than following strings, and nearly always enough.
         let count = |chunk: &[u8]| chunk.iter().map(|b| u8::from(b | 0x20 == b'{')).sum::<u8>();
         let opened: usize = self.0.as_bytes().chunks(128).map(|c| usize::from(count(c))).sum();
@@ -52,37 +91,43 @@ impl<'a> Json<'a> {
         Ok(self)
     }
 
+    /// Whether it is `null`, or absent.
     pub fn is_null(self) -> bool {
         self.0 == "null"
     }
 
+    /// Whether it is `true`.
     pub fn is_true(self) -> bool {
         self.0 == "true"
     }
 
+    /// Whether it is a string.
     pub fn is_string(self) -> bool {
         self.0.starts_with('"')
     }
 
+    /// Whether it is an array.
     pub fn is_array(self) -> bool {
         self.0.starts_with('[')
     }
 
+    /// Whether it is an object.
     pub fn is_object(self) -> bool {
         self.0.starts_with('{')
     }
 
     /// Whether it is null, or a string or array with nothing in it.
-    pub fn is_empty(self) -> bool {
+    pub(crate) fn is_empty(self) -> bool {
         let is_bare = || self.0[1..].trim_start().starts_with(']');
         self.is_null() || self.0 == "\"\"" || (self.is_array() && is_bare())
     }
 
+    /// The value, unless it is `null`.
     pub fn some(self) -> Option<Self> {
         (!self.is_null()).then_some(self)
     }
 
-    pub fn or(self, other: Self) -> Self {
+    pub(crate) fn or(self, other: Self) -> Self {
         self.some().unwrap_or(other)
     }
 
@@ -112,6 +157,7 @@ impl<'a> Json<'a> {
         text.parse().ok().or_else(|| text.parse().ok().filter(whole).map(|n| n as u64))
     }
 
+    /// The field `key` of an object, or else `null`. To read several, call [`object`](Self::object) once.
     pub fn get(self, key: &str) -> Self {
         self.object().get(key)
     }
@@ -123,25 +169,30 @@ impl<'a> Json<'a> {
         items.into_iter().map(|raw| Self(raw.get())).collect()
     }
 
+    /// The elements of an array, each split into its fields.
+    pub fn objects(self) -> Vec<Object<'a>> {
+        self.items().into_iter().map(|item| item.object().shrunk()).collect()
+    }
+
     /// The first element of an array, or null.
-    pub fn first(self) -> Self {
+    pub(crate) fn first(self) -> Self {
         self.items().first().copied().unwrap_or_default()
     }
 
     /// Where it lies in `outer`, of which it must be a slice.
-    pub fn span_in(self, outer: &str) -> Range<usize> {
+    pub(crate) fn span_in(self, outer: &str) -> Range<usize> {
         let start = self.0.as_ptr().addr() - outer.as_ptr().addr();
         start..start + self.0.len()
     }
 
     /// This text with `inner`, a slice of it, replaced.
-    pub fn splice(self, inner: Json<'_>, with: &str) -> String {
+    pub(crate) fn splice(self, inner: Json<'_>, with: &str) -> String {
         let span = inner.span_in(self.0);
         [&self.0[..span.start], with, &self.0[span.end..]].concat()
     }
 
     /// This text with each of `spans` replaced. They must be in order, and not overlap.
-    pub fn splice_all(
+    pub(crate) fn splice_all(
         self,
         spans: impl IntoIterator<Item = (Range<usize>, impl AsRef<str>)>,
     ) -> String {
@@ -155,7 +206,7 @@ impl<'a> Json<'a> {
 }
 
 /// `text` as a JSON string.
-pub(crate) fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
@@ -174,7 +225,8 @@ pub(crate) fn join(values: impl IntoIterator<Item = impl AsRef<str>>, between: &
     text
 }
 
-pub(crate) fn array(values: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+/// A JSON array of `values`, each of which is JSON already.
+pub fn array(values: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     format!("[{}]", join(values, ","))
 }
 

@@ -10,7 +10,8 @@ use crate::Error;
 
 /// An object split into its fields. Anything else splits into none.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Object<'a> {
+pub struct Object<'a> {
+    /// The whole value.
     pub json: Json<'a>,
     fields: Vec<Field<'a>>,
 }
@@ -23,6 +24,7 @@ struct Field<'a> {
 }
 
 impl<'a> Json<'a> {
+    /// Splits an object into its fields, in one pass. Any other value has none.
     pub fn object(self) -> Object<'a> {
         let split = || Deserializer::from_str(self.0).deserialize_map(Fields).ok();
         Object { json: self, fields: self.is_object().then(split).flatten().unwrap_or_default() }
@@ -30,7 +32,7 @@ impl<'a> Json<'a> {
 
     /// The object in a response: the last of a list of chunks, or that which a stream's event holds
     /// under one of `keys`, or else the value itself.
-    pub fn payload(self, keys: &[&str]) -> Object<'a> {
+    pub(crate) fn payload(self, keys: &[&str]) -> Object<'a> {
         let outer = self.items().pop().unwrap_or(self).object();
         Some(outer.any(keys)).filter(|inner| inner.is_object()).map_or(outer, Json::object)
     }
@@ -38,7 +40,7 @@ impl<'a> Json<'a> {
 
 impl<'a> Object<'a> {
     /// Reads text that may not be JSON at all.
-    pub fn parse(text: &'a str) -> Result<Self, Error> {
+    pub(crate) fn parse(text: &'a str) -> Result<Self, Error> {
         let (json, mut reader) = (Json(text.trim_ascii()), Deserializer::from_str(text));
         if !json.is_object() {
             let found = Json::parse(text)?;
@@ -50,21 +52,30 @@ impl<'a> Object<'a> {
     }
 
     /// The object that `text` starts with, if it has fields.
-    pub fn starting(text: &'a str) -> Option<Self> {
+    pub(crate) fn starting(text: &'a str) -> Option<Self> {
         let fields = Deserializer::from_str(text).deserialize_map(Fields).ok()?;
         let last = fields.last()?.value.span_in(text).end;
         Some(Self { json: Json(&text[..=last + text[last..].find('}')?]), fields })
     }
 
-    pub fn check_depth(&self) -> Result<(), Error> {
+    pub(crate) fn check_depth(&self) -> Result<(), Error> {
         let nests = self.fields.iter().any(|it| it.value.is_array() || it.value.is_object());
         if nests { self.json.within_depth().map(drop) } else { Ok(()) }
     }
 
+    /// Frees the room for further fields, which matters where many small objects are kept.
+    #[must_use]
+    pub fn shrunk(mut self) -> Self {
+        self.fields.shrink_to_fit();
+        self
+    }
+
+    /// Each key with its value, in the order in which they are written.
     pub fn fields(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
         self.fields.iter().map(|field| (field.name.clone(), field.value))
     }
 
+    /// The value of `key`, or `null` if there is none.
     pub fn get(&self, key: &str) -> Json<'a> {
         self.find(key).unwrap_or_default()
     }
@@ -74,17 +85,18 @@ impl<'a> Object<'a> {
         keys.iter().find_map(|key| self.get(key).some()).unwrap_or_default()
     }
 
+    /// Whether `key` has a value other than `null`.
     pub fn has(&self, key: &str) -> bool {
         !self.get(key).is_null()
     }
 
     /// What its `type` says.
-    pub fn kind(&self) -> Cow<'a, str> {
+    pub(crate) fn kind(&self) -> Cow<'a, str> {
         self.get("type").text()
     }
 
     /// Its text with `key` set: in place, or else at the end.
-    pub fn with(&self, key: &str, value: &str) -> String {
+    pub(crate) fn with(&self, key: &str, value: &str) -> String {
         let text = self.json.0;
         match (self.find(key), self.fields.last()) {
             (Some(old), _) => self.json.splice(old, value),
@@ -97,7 +109,7 @@ impl<'a> Object<'a> {
     }
 
     /// Its text without `keys`.
-    pub fn without(&self, keys: &[&str]) -> String {
+    pub(crate) fn without(&self, keys: &[&str]) -> String {
         let text = self.json.0;
         let Some(Field { key: first, .. }) = self.fields.first() else { return text.into() };
         let mut end = first.span_in(text).start;
@@ -113,8 +125,8 @@ impl<'a> Object<'a> {
         kept + &text[end..]
     }
 
-    /// The last wins, as in most parsers.
-    fn find(&self, key: &str) -> Option<Json<'a>> {
+    /// The value of `key`, which may be `null`. If the key is repeated the last wins, as in most parsers.
+    pub fn find(&self, key: &str) -> Option<Json<'a>> {
         self.fields.iter().rfind(|field| field.name == key).map(|field| field.value)
     }
 }

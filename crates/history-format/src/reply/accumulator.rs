@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::events::{Event, Frame};
-use super::framing::{Framing, is_wide};
+use super::framing::{Framing, is_utf16};
 use super::{Reply, ReplyError, Shown, read, reports_error};
 use crate::dialect::{Assembler, Replies};
 use crate::item::Kind;
@@ -105,11 +105,8 @@ impl Accumulator {
             Framing::Text(bytes) if bytes.starts_with(GZIP) => {
                 return Err(Error::new(ErrorKind::Encoding, "it is compressed with gzip").into());
             }
-            Framing::Text(bytes) if is_wide(&bytes) => {
-                return match decode(bytes)? {
-                    text if is_wide(text.as_bytes()) => Err(ReplyError::of_body(&text)),
-                    text => Reply::parse(self.format, text),
-                };
+            Framing::Text(bytes) if is_utf16(&bytes) => {
+                return Reply::parse(self.format, decode(bytes)?);
             }
             Framing::Text(bytes) => return Err(no_reply(&bytes)),
             Framing::Json(json) if !json.is_closed => return Err(ReplyError::CutOff),

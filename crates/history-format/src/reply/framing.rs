@@ -56,7 +56,7 @@ impl Framing {
                     _ if bytes[0] == 0 && binary::is_prelude(bytes) => {
                         Self::Binary(Binary::default())
                     }
-                    _ if is_wide(bytes) => Self::Text(Vec::new()),
+                    _ if is_utf16(bytes) => Self::Text(Vec::new()),
                     _ if first_lines().any(|it| start.starts_with(it)) => {
                         Self::Events(Events::one_a_line())
                     }
@@ -80,9 +80,9 @@ impl Framing {
     }
 }
 
-/// Whether `bytes` start as text in UTF-16 or UTF-32 does.
-pub(super) fn is_wide(bytes: &[u8]) -> bool {
-    matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [0, _, ..] | [_, 0, ..])
+/// Whether `bytes` start with a byte-order mark of UTF-16.
+pub(super) fn is_utf16(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..])
 }
 
 /// Follows the brackets of a JSON body to see where it, or an object in its array, ends. It does

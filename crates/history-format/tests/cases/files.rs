@@ -20,14 +20,10 @@ fn refusal(bytes: impl Into<Vec<u8>>) -> (ErrorKind, String) {
 fn encodings_and_line_ends_give_the_clean_file() {
     let marked = format!("\u{feff}{CLEAN}");
     let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect();
-    let files: [Vec<u8>; 10] = [
-        CLEAN.split_inclusive('\n').flat_map(|line| ["\u{feff}", line]).collect::<String>().into(),
-        utf16(&format!("\u{feff}{marked}"), u16::to_le_bytes),
+    let files: [Vec<u8>; 6] = [
         marked.clone().into(),
         utf16(&marked.replace('\n', "\r\n"), u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(CLEAN, u16::to_le_bytes),
-        utf16(CLEAN, u16::to_be_bytes),
         CLEAN.replace('\n', "\r\n").into(),
         format!("\n{}", CLEAN.replace('\n', " \n\n")).into(),
         CLEAN.trim().into(),
@@ -41,7 +37,7 @@ fn encodings_and_line_ends_give_the_clean_file() {
 #[test]
 fn a_byte_order_mark_in_a_message_is_its_text() {
     let json = "{\"role\":\"user\",\"content\":\"\u{feff}a\"}";
-    assert!(parse(&format!("{json}\n\u{feff}{json}")).messages().eq([json, json]));
+    assert!(parse(&format!("\u{feff}{json}\n{json}")).messages().eq([json, json]));
 }
 
 #[test]
@@ -157,7 +153,10 @@ fn bad_input_names_the_place_and_the_cause() {
     }
     assert_eq!(refusal(*b"\n[\"\xff\"]").1, "line 2: the text is not valid UTF-8");
     assert_eq!(refusal(*b"\xff\xfe\n\0[").1, "line 2: the text is cut off in a character");
-    assert_eq!(refusal(*b"\xff\xfe\0\0").1, "line 1: the text is in UTF-32; save it as UTF-8");
+    // UTF-16 without its mark, and a mark where two files were joined.
+    for file in ["[\0]\0", "{}\n\u{feff}{}"] {
+        assert!(refusal(file).1.ends_with("there is an invisible character here"), "{file}");
+    }
     assert_eq!(refusal("[".repeat(200_000) + &"]".repeat(200_000)).0, ErrorKind::Limit);
 }
 

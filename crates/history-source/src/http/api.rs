@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::json::{Condition, Path};
+use super::path::{Condition, Path};
 use super::{ApiError, Credential, Mapping, Paging, Reading, request::Settings};
 use crate::{Order, text::excerpt};
 

@@ -1,9 +1,7 @@
 //! Follows an API's paging: from a cursor to its URL, and from a reply to the next cursor.
 
-use std::collections::BTreeMap;
-
+use history_format::json::Json;
 use reqwest::{Url, header::HeaderMap};
-use serde_json::value::RawValue;
 
 use super::paging::{Paging, Style};
 use super::{HttpError, Reading, headers, target::Target};
@@ -30,7 +28,7 @@ impl Paging {
     pub(super) fn next(
         &self,
         target: &Target,
-        (url, headers, body): (&Url, &HeaderMap, &RawValue),
+        (url, headers, body): (&Url, &HeaderMap, Json<'_>),
         (items, last_id): (usize, Option<String>),
         cursor: Option<&str>,
     ) -> Result<Option<String>, HttpError> {
@@ -96,16 +94,15 @@ impl Paging {
 }
 
 /// A field such as `"nextCursor": "a1"` or `"has_more": true`, at most `depth` objects deep.
-fn sign_of_more(json: &RawValue, depth: usize) -> Option<String> {
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json.get()).ok()?;
-    fields.into_iter().find_map(|(key, value)| {
+fn sign_of_more(json: Json<'_>, depth: usize) -> Option<String> {
+    json.object().fields().find_map(|(key, value)| {
         let name = key.to_ascii_lowercase().replace(['_', '-'], "");
         let leads_on = ["next", "nextcursor", "nextpagetoken", "nexttoken", "nexturl"];
-        let is_sign = match value.get() {
+        let is_sign = match value.as_str() {
             "true" => ["hasmore", "hasnext", "hasnextpage", "more"].contains(&&*name),
             text => leads_on.contains(&&*name) && text.starts_with('"') && text.len() > 2,
         };
-        if is_sign { Some(key) } else { sign_of_more(value, depth.checked_sub(1)?) }
+        if is_sign { Some(key.into()) } else { sign_of_more(value, depth.checked_sub(1)?) }
     })
 }
 

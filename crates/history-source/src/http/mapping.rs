@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use history_format::json::Json;
+use serde::{Deserialize, de::IgnoredAny};
 
-use super::{ApiError, json::Path};
+use super::{ApiError, path::Path};
 use crate::Record;
 use crate::text::{object, quote};
 
@@ -77,11 +77,11 @@ impl Mapping {
     }
 
     /// The message, or what the item lacks.
-    pub(super) fn apply(&self, item: &RawValue, id: Option<String>) -> Result<Record, String> {
+    pub(super) fn apply(&self, item: Json<'_>, id: Option<String>) -> Result<Record, String> {
         let lacks = |path: &Path| format!("has nothing at {path}");
         if let Some(path) = &self.json {
             let json = path.text(item).ok_or_else(|| lacks(path))?;
-            return match serde_json::from_str::<&RawValue>(&json) {
+            return match serde_json::from_str::<IgnoredAny>(&json) {
                 Ok(_) => Ok(Record { id, json }),
                 Err(error) => Err(format!("has no JSON at {path}: {error}")),
             };
@@ -96,8 +96,8 @@ impl Mapping {
         let json = object([
             ("id", id.as_deref().map(quote).as_deref()),
             ("role", Some(&quote(role))),
-            ("content", Some(content.get())),
-            ("token_count", tokens.map(RawValue::get)),
+            ("content", Some(content.as_str())),
+            ("token_count", tokens.map(Json::as_str)),
         ]);
         Ok(Record { id, json })
     }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{ApiError, Reading, json::Path};
+use super::{ApiError, Reading, path::Path};
 
 /// How a reply leads to the next page.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
+use history_format::json::Json;
 use reqwest::{StatusCode, Url, header::HeaderMap};
 use serde_json::value::RawValue;
 
-use super::{Api, HttpError, Reading, headers, json::Path, target::Target};
+use super::{Api, HttpError, Reading, headers, path::Path, target::Target};
 use crate::{Order, Page, Record};
 
 /// Where servers commonly say why they refuse.
@@ -30,9 +31,9 @@ impl Reply {
         cursor: Option<&str>,
     ) -> Result<Page, HttpError> {
         let bytes = self.body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.body);
-        let body = serde_json::from_slice::<&RawValue>(bytes);
+        let body = serde_json::from_slice::<&RawValue>(bytes).map(Json::from);
         let flagged = |body| api.error_when.as_ref().is_some_and(|error| error.holds(body));
-        if !self.status.is_success() || body.as_ref().is_ok_and(|body| flagged(body)) {
+        if !self.status.is_success() || body.as_ref().is_ok_and(|body| flagged(*body)) {
             return Err(self.refusal(api, target, body.ok()));
         }
         let unexpected = |what: String| {
@@ -45,10 +46,10 @@ impl Reply {
         };
         let body = body.map_err(|error| unexpected(format!("the reply is not JSON ({error})")))?;
         // Some servers spell the page past the end as `null`.
-        let items = if body.get() == "null" { Some(body) } else { api.items.locate(body) };
-        let items = items.and_then(|items| serde_json::from_str::<Option<_>>(items.get()).ok());
+        let items = if body.is_null() { Some(body) } else { api.items.locate(body) };
+        let items = items.filter(|items| items.is_array() || items.is_null());
         let items = items.ok_or_else(|| unexpected(format!("there is no array at {}", api.items)));
-        let items: Vec<&RawValue> = items?.unwrap_or_default();
+        let items = items?.items();
 
         let mut numbered: Vec<_> = (1..).zip(items).collect();
         if reading.within.unwrap_or(order) == Order::NewestFirst {
@@ -56,18 +57,18 @@ impl Reply {
         }
         let mut records = Vec::with_capacity(numbered.len());
         for (number, item) in &numbered {
-            add(api, item, &mut records)
+            add(api, *item, &mut records)
                 .map_err(|fault| HttpError::Unexpected(format!("item {number} {fault}")))?;
         }
 
         let last = if order == Order::OldestFirst { numbered.last() } else { numbered.first() };
-        let reached = (numbered.len(), last.and_then(|(_, item)| id(api, item)));
+        let reached = (numbered.len(), last.and_then(|(_, item)| id(api, *item)));
         let next = api.paging.next(target, (&self.url, &self.headers, body), reached, cursor)?;
         let basis = api.paging.basis(cursor.or(next.as_deref()));
         Ok(Page { records, next, basis, items: numbered.len() })
     }
 
-    fn refusal(&self, api: &Api, target: &Target, body: Option<&RawValue>) -> HttpError {
+    fn refusal(&self, api: &Api, target: &Target, body: Option<Json<'_>>) -> HttpError {
         let text = |path: Path| path.text(body?);
         let mut paths = api.error_reason.clone().into_iter().chain(REASONS.map(Path::from));
         let reason = paths.find_map(text).unwrap_or(String::from_utf8_lossy(&self.body).into());
@@ -87,18 +88,18 @@ impl Reply {
     }
 }
 
-fn id(api: &Api, item: &RawValue) -> Option<String> {
+fn id(api: &Api, item: Json<'_>) -> Option<String> {
     api.id.text(item).filter(|id| !id.is_empty())
 }
 
-fn add(api: &Api, item: &RawValue, records: &mut Vec<Record>) -> Result<(), String> {
+fn add(api: &Api, item: Json<'_>, records: &mut Vec<Record>) -> Result<(), String> {
     let holds = |condition: &super::Condition| condition.holds(item);
     if !api.keep.iter().all(holds) || api.skip.iter().any(holds) {
         return Ok(());
     }
     let id = id(api, item);
     match api.messages.as_slice() {
-        [] => records.push(Record::new(id, item.get())),
+        [] => records.push(Record::new(id, item.as_str())),
         [only] => records.push(only.apply(item, id)?),
         several => {
             for (number, mapping) in (1..).zip(several) {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::Deserialize;
 
-use super::json::Scalar;
+use super::path::Scalar;
 use crate::Order;
 
 /// How to get the pages in one order.

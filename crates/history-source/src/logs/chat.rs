@@ -4,7 +4,7 @@ use std::{collections::VecDeque, mem::take, time::SystemTime};
 
 use history_format::Format;
 
-use super::json::{Json, Object, array};
+use super::json::{Json, LogValue, Object, array};
 use super::recording::{Entry, Noun, Recording};
 use crate::text::{object, quote};
 
@@ -30,7 +30,7 @@ enum Part {
 impl Writer {
     /// `body` is what surrounds the messages in the log.
     pub fn new(body: &Object<'_>) -> Self {
-        let id = body.first(&["id", "conversation_id"]).name();
+        let id = body.any(&["id", "conversation_id"]).name();
         let title = body.get("title").name();
         Self {
             recording: Recording { id, title, ..Recording::new(Format::Chat) },
@@ -81,7 +81,7 @@ impl Writer {
             format!("call{:05}", self.ids_made)
         });
         let arguments = match Json::parse(arguments) {
-            Some(json) if json.is_object() => arguments.into(),
+            Ok(json) if json.is_object() => arguments.into(),
             _ if arguments.is_empty() => "{}".into(),
             _ => object([("input", Some(&quote(arguments)))]),
         };
@@ -146,8 +146,8 @@ impl Writer {
     /// `tools` are the definitions of functions, with Chat's wrapper or without it.
     pub fn finish(mut self, model: Option<String>, tools: &[Object<'_>]) -> Recording {
         let wrap = |tool: &Object<'_>| match tool.has("function") {
-            true => tool.json.0.into(),
-            false => format!(r#"{{"type":"function","function":{}}}"#, tool.json.0),
+            true => tool.json.as_str().into(),
+            false => format!(r#"{{"type":"function","function":{}}}"#, tool.json.as_str()),
         };
         let tools = (!tools.is_empty()).then(|| array(&Vec::from_iter(tools.iter().map(wrap))));
         self.recording.set_request(model.as_deref(), ("tools", tools.as_deref()));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::chat::Writer;
-use super::json::Object;
+use super::json::{LogValue, Object};
 use super::recording::{BRANCHES, Noun, Recording, UNKNOWN};
 
 const HIDDEN: Noun = ["hidden message", "hidden messages"];
@@ -34,11 +34,12 @@ fn convert(conversation: &Object<'_>) -> Recording {
 /// The messages from the root to the current node, and how many others there are.
 fn live_branch<'a>(conversation: &Object<'a>) -> (Vec<Object<'a>>, usize) {
     let mapping = conversation.get("mapping").object();
-    let mut nodes: HashMap<_, _> = mapping.fields().map(|(id, it)| (id, it.object())).collect();
+    let mut nodes: HashMap<_, _> =
+        mapping.fields().map(|(id, it)| (id, it.object().shrunk())).collect();
     let newest = || {
         let dated = nodes.iter().map(|(id, node)| {
             let is_leaf = node.get("children").items().is_empty();
-            (is_leaf, time(&node.get("message").object()), *id)
+            (is_leaf, time(&node.get("message").object()), &**id)
         });
         dated.max().map(|(.., id)| id.to_owned())
     };
@@ -54,7 +55,7 @@ fn live_branch<'a>(conversation: &Object<'a>) -> (Vec<Object<'a>>, usize) {
 }
 
 fn time(message: &Object<'_>) -> Option<SystemTime> {
-    let seconds = message.text("create_time").parse().ok()?;
+    let seconds = message.get("create_time").string().parse().ok()?;
     UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
 }
 
@@ -71,8 +72,8 @@ impl Thread {
         let (author, content) = (message.get("author").object(), message.get("content").object());
         let tool = message.get("recipient").name().filter(|recipient| recipient != "all");
         let is_hidden =
-            message.get("metadata").object().is_true("is_visually_hidden_from_conversation");
-        let role = match (&*content.text("content_type"), author.text("role")) {
+            message.get("metadata").object().get("is_visually_hidden_from_conversation").is_true();
+        let role = match (&*content.get("content_type").string(), author.get("role").string()) {
             ("thoughts" | "reasoning_recap", _) => return self.writer.skip(THOUGHTS, 1),
             // The user's custom instructions, which are hidden but sent.
             ("user_editable_context", _) => "system".into(),
@@ -86,7 +87,7 @@ impl Thread {
             ("tool", _) => {
                 // Some tools speak unasked, such as the one that reads an upload.
                 if self.called.is_none() {
-                    self.call(&author.text("name"), "");
+                    self.call(&author.get("name").string(), "");
                 }
                 self.writer.end("assistant");
                 self.result.get_or_insert_default().push(text);

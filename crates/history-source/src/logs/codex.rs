@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use history_format::{Format, Usage};
 
-use super::json::{Json, Object};
+use super::json::{Json, LogValue, Object};
 use super::recording::{BOOKKEEPING, Entry, Recording, SUMMARIES};
 
 /// How the messages start that Codex writes in the user's name. They begin no turn.
@@ -20,7 +20,8 @@ const CONTEXT: [&str; 7] = [
 
 pub(super) fn read(lines: &[Object<'_>]) -> Option<Vec<Recording>> {
     let sign = |line: &Object<'_>| {
-        line.has("payload") && matches!(&*line.text("type"), "session_meta" | "response_item")
+        line.has("payload")
+            && matches!(&*line.get("type").string(), "session_meta" | "response_item")
     };
     if !lines.iter().any(sign) || lines.iter().any(|line| line.has("role")) {
         return None;
@@ -35,7 +36,7 @@ pub(super) fn read(lines: &[Object<'_>]) -> Option<Vec<Recording>> {
     let (mut model, mut instructions) = (None, None);
     for line in lines {
         let (payload, time) = (line.get("payload").object(), line.get("timestamp").time());
-        match (&*line.text("type"), &*payload.text("type")) {
+        match (&*line.get("type").string(), &*payload.get("type").string()) {
             ("response_item", _) => rollout.item(&payload, time),
             ("compacted", _) => rollout.compacted(&payload, time),
             ("event_msg", "thread_rolled_back") => rollout.roll_back(payload.get("num_turns")),
@@ -72,7 +73,7 @@ struct Rollout {
 
 impl Rollout {
     fn item(&mut self, item: &Object<'_>, time: Option<SystemTime>) {
-        let (kind, role) = (item.text("type"), item.text("role"));
+        let (kind, role) = (item.get("type").string(), item.get("role").string());
         match &*kind {
             "" | "ghost_snapshot" | "other" => return self.recording.skipped.count(BOOKKEEPING),
             // With nothing before it, a summary is all that the file has of the start.
@@ -88,7 +89,7 @@ impl Rollout {
         if role == "assistant" || kind == "reasoning" || kind.ends_with("_call") {
             self.awaits_usage = Some(self.recording.entries.len());
         }
-        self.recording.entries.push(Entry { json: item.json.0.into(), time });
+        self.recording.entries.push(Entry { json: item.json.as_str().into(), time });
     }
 
     /// The items that it replaces stay. Only a file that lacks them gets the replacement.
@@ -96,19 +97,24 @@ impl Rollout {
         if !self.has_begun {
             self.has_begun = true;
             let items = payload.get("replacement_history").objects();
-            let entry = |item: &Object<'_>| Entry { json: item.json.0.into(), time };
+            let entry = |item: &Object<'_>| Entry { json: item.json.as_str().into(), time };
             return self.recording.entries.extend(items.iter().map(entry));
         }
         self.recording.skipped.count(SUMMARIES);
         // The reply in which the model wrote the summary may have been logged like any other.
-        let (summary, entries) = (payload.text("message"), &mut self.recording.entries);
+        let (summary, entries) = (payload.get("message").string(), &mut self.recording.entries);
         let wrote_it = |entry: &mut Entry| {
-            let item = Json(&entry.json).object();
+            let item = Json::parse(&entry.json).unwrap_or_default().object();
             let said = String::from_iter(texts(&item));
-            item.text("role") == "assistant" && !said.is_empty() && summary.ends_with(&said)
+            item.get("role").string() == "assistant" && !said.is_empty() && summary.ends_with(&said)
         };
         if entries.pop_if(wrote_it).is_some() {
-            while entries.pop_if(|it| Json(&it.json).get("type").text() == "reasoning").is_some() {}
+            while entries
+                .pop_if(|it| {
+                    Json::parse(&it.json).unwrap_or_default().get("type").string() == "reasoning"
+                })
+                .is_some()
+            {}
             self.forget_removed_entries();
         }
     }
@@ -154,5 +160,5 @@ fn is_context(message: &Object<'_>) -> bool {
 }
 
 fn texts(message: &Object<'_>) -> impl Iterator<Item = String> {
-    message.get("content").items().into_iter().map(|part| part.get("text").text())
+    message.get("content").items().into_iter().map(|part| part.get("text").string())
 }

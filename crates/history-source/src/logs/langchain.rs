@@ -1,7 +1,7 @@
 //! LangChain's messages, as `messages_to_dict`, `dumps` and `model_dump` write them.
 
 use super::chat::Writer;
-use super::json::{Json, Object};
+use super::json::{Json, LogValue, Object};
 use super::lists::{self, List};
 use super::recording::{Recording, UNKNOWN};
 use crate::langchain::to_chat;
@@ -19,9 +19,11 @@ pub(super) fn read(records: &[Object<'_>]) -> Option<Vec<Recording>> {
 /// A message's type and its fields, from any of the three shapes.
 fn unwrap<'a>(message: &Object<'a>) -> Option<(String, Json<'a>)> {
     let (name, fields) = match message.has("lc") {
-        true => (message.get("id").items().pop()?.text(), message.get("kwargs")),
-        false if message.get("data").is_object() => (message.text("type"), message.get("data")),
-        false => (message.text("type"), message.has("content").then_some(message.json)?),
+        true => (message.get("id").items().pop()?.string(), message.get("kwargs")),
+        false if message.get("data").is_object() => {
+            (message.get("type").string(), message.get("data"))
+        }
+        false => (message.get("type").string(), message.has("content").then_some(message.json)?),
     };
     let kind = name.trim_end_matches("Chunk").trim_end_matches("Message").to_lowercase();
     // Of LangChain's messages only `ChatMessage` has a role, and every provider's does.
@@ -32,8 +34,8 @@ fn convert(List { body, messages }: &List<'_>) -> Recording {
     let (mut writer, mut model) = (Writer::new(body), None);
     for (kind, fields) in messages.iter().filter_map(unwrap) {
         let metadata = fields.get("response_metadata").object();
-        model = metadata.first(&["model_name", "model"]).name().or(model);
-        match to_chat(&object([("type", Some(&quote(&kind))), ("data", Some(&fields.text()))])) {
+        model = metadata.any(&["model_name", "model"]).name().or(model);
+        match to_chat(&object([("type", Some(&quote(&kind))), ("data", Some(&fields.string()))])) {
             Ok(converted) => converted.into_iter().for_each(|json| writer.push(json)),
             // It is how an agent trims its history, and the whole history is what is wanted.
             Err(_) if kind == "remove" => writer.skip(["RemoveMessage", "RemoveMessages"], 1),

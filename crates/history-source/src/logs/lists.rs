@@ -1,6 +1,6 @@
 //! Finds the conversations in a file of plain lists of messages, as libraries write them.
 
-use super::json::{Json, Object};
+use super::json::Object;
 
 pub(super) struct List<'a> {
     /// What surrounds the messages. It has no fields if nothing does.
@@ -24,7 +24,7 @@ pub(super) fn find<'a>(
         Some(List { body: record.clone(), messages: messages.objects() })
     };
     let lists = Option::from_iter(records.iter().map(list))
-        .unwrap_or_else(|| vec![List { body: Json("{}").object(), messages: records.to_vec() }]);
+        .unwrap_or_else(|| vec![List { body: Object::default(), messages: records.to_vec() }]);
     let messages = || lists.iter().flat_map(|list| &list.messages);
     (messages().all(fits) && messages().any(sign)).then_some(lists)
 }

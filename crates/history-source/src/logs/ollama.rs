@@ -1,7 +1,7 @@
 //! Ollama's `/api/chat`. It differs from Chat in its calls, which need no id, and its images.
 
 use super::chat::Writer;
-use super::json::Object;
+use super::json::{LogValue, Object};
 use super::lists::{self, List};
 use super::recording::Recording;
 
@@ -20,22 +20,26 @@ pub(super) fn read(records: &[Object<'_>]) -> Option<Vec<Recording>> {
 fn convert(List { body, messages }: &List<'_>) -> Recording {
     let mut writer = Writer::new(body);
     for message in messages {
-        let (role, content) = (role(message), message.text("content"));
+        let (role, content) = (role(message), message.get("content").string());
         if role == "tool" {
-            let answered = writer.answer(&message.first(&["tool_name", "name"]).text());
+            let answered = writer.answer(&message.any(&["tool_name", "name"]).string());
             writer.result(message.get("tool_call_id").name().or(answered), content);
             let images = message.get("images").items().len();
             writer.skip(["image in a result", "images in results"], images);
             continue;
         }
-        writer.reasoning(&message.text("thinking"));
+        writer.reasoning(&message.get("thinking").string());
         writer.text(content);
         for image in message.get("images").items() {
-            writer.image(None, &image.text());
+            writer.image(None, &image.string());
         }
         for call in message.get("tool_calls").objects() {
             let function = call.get("function").object();
-            writer.call(call.get("id").name(), &function.text("name"), &function.text("arguments"));
+            writer.call(
+                call.get("id").name(),
+                &function.get("name").string(),
+                &function.get("arguments").string(),
+            );
         }
         writer.end(&role);
     }
@@ -43,5 +47,5 @@ fn convert(List { body, messages }: &List<'_>) -> Recording {
 }
 
 fn role(message: &Object<'_>) -> String {
-    message.text("role").trim().to_lowercase()
+    message.get("role").string().trim().to_lowercase()
 }

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use history_format::{MAX_BYTES, decode_text};
 use ruzstd::decoding::StreamingDecoder;
-use serde_json::{Deserializer, value::RawValue};
+use serde_json::value::RawValue;
 
 use super::LogError;
 use super::json::{Json, Object};
@@ -27,7 +27,6 @@ pub(super) fn decode(mut bytes: Vec<u8>) -> Result<String, LogError> {
     // A line that is still being written may stop within a character.
     if let Err(error) = str::from_utf8(&bytes)
         && error.error_len().is_none()
-        && !bytes.contains(&0)
     {
         bytes.truncate(error.valid_up_to());
     }
@@ -56,8 +55,7 @@ fn decompress(mut frames: &[u8]) -> Result<Vec<u8>, LogError> {
 
 impl<'a> Records<'a> {
     pub fn split(text: &'a str) -> Result<Self, LogError> {
-        let values = Deserializer::from_str(text).into_iter::<&RawValue>();
-        let values = match values.map(|raw| raw.map(Json::from)).collect::<Result<Vec<_>, _>>() {
+        let values = match Json::sequence(text).collect::<Result<Vec<_>, _>>() {
             Ok(values) => values,
             Err(error) => return Self::line_by_line(text).ok_or(LogError::Syntax(error)),
         };
@@ -65,7 +63,10 @@ impl<'a> Records<'a> {
             [only] if only.is_array() => only.items(),
             _ => values,
         };
-        Ok(Self { objects: values.into_iter().map(Json::object).collect(), ..Self::default() })
+        Ok(Self {
+            objects: values.into_iter().map(|value| value.object().shrunk()).collect(),
+            ..Self::default()
+        })
     }
 
     /// Passes over the lines that are not JSON. If the first is one, this is not JSON Lines.
@@ -74,7 +75,7 @@ impl<'a> Records<'a> {
         let mut lines = (1..).zip(text.lines()).filter(|it| !it.1.trim().is_empty()).peekable();
         while let Some((number, line)) = lines.next() {
             match serde_json::from_str::<&RawValue>(line) {
-                Ok(raw) => records.objects.push(Json::from(raw).object()),
+                Ok(raw) => records.objects.push(Json::from(raw).object().shrunk()),
                 Err(_) if records.objects.is_empty() => return None,
                 Err(error) if error.is_eof() && lines.peek().is_none() => {
                     records.is_unfinished = true;

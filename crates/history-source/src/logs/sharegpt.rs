@@ -1,7 +1,7 @@
 //! The ShareGPT convention, with the calls and observations that LLaMA-Factory adds to it.
 
 use super::chat::Writer;
-use super::json::{Json, Object};
+use super::json::{Json, LogValue, Object};
 use super::lists::{self, List};
 use super::recording::{Recording, UNKNOWN};
 
@@ -13,10 +13,10 @@ pub(super) fn read(records: &[Object<'_>]) -> Option<Vec<Recording>> {
 
 fn convert(List { body, messages }: &List<'_>) -> Recording {
     let mut writer = Writer::new(body);
-    writer.say("system", body.text("system"));
+    writer.say("system", body.get("system").string());
     for turn in messages {
-        let value = turn.first(&["value", "text"]).text();
-        match &*turn.text("from").trim().to_lowercase() {
+        let value = turn.any(&["value", "text"]).string();
+        match &*turn.get("from").string().trim().to_lowercase() {
             "system" => writer.say("system", value),
             "human" | "user" => writer.say("user", value),
             "gpt" | "assistant" | "chatgpt" | "bard" | "bing" => writer.say("assistant", value),
@@ -26,14 +26,14 @@ fn convert(List { body, messages }: &List<'_>) -> Recording {
         }
     }
     // The tools are a list, or a string that holds one.
-    let tools = body.text("tools");
+    let tools = body.get("tools").string();
     let tools = Json::parse(&tools).map(Json::objects).unwrap_or_default();
     writer.finish(body.get("model").name(), &tools)
 }
 
 /// One call or a list of them. Anything else is kept as what the model said.
 fn calls(writer: &mut Writer, value: String) {
-    let calls = match Json::parse(&value) {
+    let calls = match Json::parse(&value).ok() {
         Some(list) if list.is_array() => list.objects(),
         one => Vec::from_iter(one.map(Json::object)),
     };
@@ -41,7 +41,7 @@ fn calls(writer: &mut Writer, value: String) {
         return writer.say("assistant", value);
     }
     for call in calls {
-        writer.call(None, &call.text("name"), &call.text("arguments"));
+        writer.call(None, &call.get("name").string(), &call.get("arguments").string());
     }
     writer.end("assistant");
 }
@@ -50,7 +50,7 @@ fn calls(writer: &mut Writer, value: String) {
 fn results(writer: &mut Writer, value: String) {
     let each = Json::parse(&value).map(Json::items).unwrap_or_default();
     let texts = match each.len() > 1 && each.len() == writer.waiting() {
-        true => each.into_iter().map(Json::text).collect(),
+        true => each.into_iter().map(Json::string).collect(),
         false => vec![value],
     };
     for text in texts {

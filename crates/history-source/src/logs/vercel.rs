@@ -1,7 +1,7 @@
 //! The Vercel AI SDK's model messages, which have `content`, and its UI messages, which have `parts`.
 
 use super::chat::Writer;
-use super::json::{Json, Object};
+use super::json::{Json, LogValue, Object};
 use super::lists::{self, List};
 use super::recording::{Noun, Recording};
 
@@ -17,31 +17,31 @@ pub(super) fn read(records: &[Object<'_>]) -> Option<Vec<Recording>> {
     };
     let fits = |message: &Object<'_>| {
         let is_other = |part: &Object<'_>| {
-            !part.has("type") || ["tool_use", "tool_result"].contains(&&*part.text("type"))
+            !part.has("type") || ["tool_use", "tool_result"].contains(&&*part.get("type").string())
         };
-        let role = message.text("role");
+        let role = message.get("role").string();
         (matches!(&*role, "system" | "user" | "assistant")
             || role == "tool" && message.get("content").is_array())
-            && message.first(&["tool_calls", "toolCalls", "tool_call_id"]).raw().is_none()
-            && !message.first(&["parts", "content"]).objects().iter().any(is_other)
+            && message.any(&["tool_calls", "toolCalls", "tool_call_id"]).raw().is_none()
+            && !message.any(&["parts", "content"]).objects().iter().any(is_other)
     };
     Some(lists::find(records, "messages", sign, fits)?.iter().map(convert).collect())
 }
 
 fn convert(List { body, messages }: &List<'_>) -> Recording {
     let mut step = Step { writer: Writer::new(body), results: Vec::new() };
-    let system = body.first(&["system", "instructions"]);
+    let system = body.any(&["system", "instructions"]);
     if system.is_string() {
-        step.writer.say("system", system.text());
+        step.writer.say("system", system.string());
     }
     for message in messages {
-        let (role, content) = (message.text("role"), message.first(&["parts", "content"]));
+        let (role, content) = (message.get("role").string(), message.any(&["parts", "content"]));
         step.writer.time = message.get("createdAt").time();
         if content.is_string() {
-            step.writer.text(content.text());
+            step.writer.text(content.string());
             // Version 4 kept a UI message's calls beside its text.
             for call in message.get("toolInvocations").objects() {
-                step.tool(&call, &call.text("toolName"));
+                step.tool(&call, &call.get("toolName").string());
             }
         }
         content.objects().iter().for_each(|part| step.add(part, &role));
@@ -60,23 +60,25 @@ struct Step {
 
 impl Step {
     fn add(&mut self, part: &Object<'_>, role: &str) {
-        match &*part.text("type") {
-            "text" => self.writer.text(part.text("text")),
-            "reasoning" => self.writer.reasoning(&part.first(&["text", "reasoning"]).text()),
+        match &*part.get("type").string() {
+            "text" => self.writer.text(part.get("text").string()),
+            "reasoning" => self.writer.reasoning(&part.any(&["text", "reasoning"]).string()),
             "image" | "file" => self.media(part, role),
             "step-start" => self.end(role),
-            "tool-call" if part.has("toolName") => drop(self.call(part, &part.text("toolName"))),
+            "tool-call" if part.has("toolName") => {
+                drop(self.call(part, &part.get("toolName").string()))
+            }
             "tool-result" if part.has("toolName") => {
                 let text = match part.has("output") {
                     true => self.output(part.get("output")),
-                    false => part.text("result"),
+                    false => part.get("result").string(),
                 };
                 self.results.push((part.get("toolCallId").name(), text));
             }
-            "dynamic-tool" => self.tool(part, &part.text("toolName")),
+            "dynamic-tool" => self.tool(part, &part.get("toolName").string()),
             "tool-invocation" if part.has("toolInvocation") => {
                 let call = part.get("toolInvocation").object();
-                self.tool(&call, &call.text("toolName"));
+                self.tool(&call, &call.get("toolName").string());
             }
             kind => match kind.strip_prefix("tool-").filter(|_| part.has("state")) {
                 Some(name) => self.tool(part, name),
@@ -86,18 +88,18 @@ impl Step {
     }
 
     fn call(&mut self, part: &Object<'_>, name: &str) -> String {
-        let input = part.first(&["input", "rawInput", "args"]).text();
+        let input = part.any(&["input", "rawInput", "args"]).string();
         self.writer.call(part.get("toolCallId").name(), name, &input)
     }
 
     /// A UI message has a call and its result in one part.
     fn tool(&mut self, part: &Object<'_>, name: &str) {
-        let result = match &*part.text("state") {
+        let result = match &*part.get("state").string() {
             "input-streaming" | "partial-call" => {
                 return self.writer.skip(["unfinished call", "unfinished calls"], 1);
             }
-            "output-available" | "result" => Some(part.first(&["output", "result"]).text()),
-            "output-error" => Some(part.text("errorText")),
+            "output-available" | "result" => Some(part.any(&["output", "result"]).string()),
+            "output-error" => Some(part.get("errorText").string()),
             "output-denied" => Some(denial(&part.get("approval").object())),
             _ => None,
         };
@@ -107,8 +109,8 @@ impl Step {
 
     fn output(&mut self, json: Json<'_>) -> String {
         let output = json.object();
-        match &*output.text("type") {
-            "text" | "json" | "error-text" | "error-json" => output.text("value"),
+        match &*output.get("type").string() {
+            "text" | "json" | "error-text" | "error-json" => output.get("value").string(),
             "execution-denied" => denial(&output),
             "content" => {
                 let parts = output.get("value").objects();
@@ -116,13 +118,13 @@ impl Step {
                 self.writer.skip(MEDIA, parts.iter().filter(|it| !it.has("text")).count());
                 texts.join("\n")
             }
-            _ => json.text(),
+            _ => json.string(),
         }
     }
 
     fn media(&mut self, part: &Object<'_>, role: &str) {
-        let data = part.first(&["image", "data", "url"]);
-        let media_type = part.first(&["mediaType", "mimeType"]).name();
+        let data = part.any(&["image", "data", "url"]);
+        let media_type = part.any(&["mediaType", "mimeType"]).name();
         // Only the user may send one, and bytes that were not encoded are saved as an object.
         if role != "user" || !data.is_string() {
             return self.writer.skip(MEDIA, 1);
@@ -130,9 +132,9 @@ impl Step {
         match media_type {
             Some(other) if !other.starts_with("image/") => {
                 let name = part.get("filename").name();
-                self.writer.file(&other, name.as_deref().unwrap_or("file"), &data.text());
+                self.writer.file(&other, name.as_deref().unwrap_or("file"), &data.string());
             }
-            image => self.writer.image(image, &data.text()),
+            image => self.writer.image(image, &data.string()),
         }
     }
 

@@ -13,10 +13,9 @@ fn assert_read_alike(format: Format, clean: &str, more: &[String]) {
     let marked = format!("\u{feff}{crlf}");
     let texts = [&crlf, &marked, &format!("\n \n{clean}\n\n"), clean.trim_end()];
     let texts = texts.into_iter().chain(more.iter().map(String::as_str));
-    let wide =
-        [u16::to_le_bytes, u16::to_be_bytes].map(|it| [utf16(&marked, it), utf16(&crlf, it)]);
+    let wide = [u16::to_le_bytes, u16::to_be_bytes].map(|it| utf16(&marked, it));
     let expected = Reply::parse(format, clean).unwrap();
-    for (at, file) in texts.map(Vec::from).chain(wide.into_iter().flatten()).enumerate() {
+    for (at, file) in texts.map(Vec::from).chain(wide).enumerate() {
         assert_eq!(read(format, file).0.as_ref(), Ok(&expected), "{format}, file {at}");
     }
 }
@@ -45,12 +44,11 @@ fn a_saved_body_or_array_gives_the_same_reply() {
 #[test]
 fn a_file_that_cannot_be_read_names_the_cause() {
     let (format, body) = stream("chat-calls");
-    let wide = utf16(&body, u16::to_le_bytes);
+    let wide = utf16(&format!("\u{feff}{body}"), u16::to_le_bytes);
     let latin1 = Vec::from_iter(body.chars().map(|it| u8::try_from(it).unwrap()));
     for (file, cause) in [
         (&latin1[..], "line 1: the text is not valid UTF-8"),
         (&wide[..wide.len() - 1], "cut off in a character"),
-        (b"\xFF\xFE\0\0d\0\0\0", "UTF-32"),
         (b"\x1F\x8B\x08\0", "compressed with gzip"),
         (&[0; 12], "holds no reply"),
         (b"HTTP/1.1 200 OK\r\n\r\ndata: [DONE]", "HTTP/1.1 200 OK"),

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 
 use history_format::{Format, Usage};
 
-use super::json::{Json, Object, array};
+use super::json::{Json, LogValue, Object, array};
 use super::recording::{BOOKKEEPING, BRANCHES, Entry, Noun, Recording, SUMMARIES};
 use tree::{Node, Tree};
 
@@ -42,7 +42,8 @@ fn convert(lines: &[Object<'_>]) -> Recording {
     for at in branch {
         let node = &nodes[at];
         // With nothing before it, a summary is all that the file has of the start.
-        let is_needless = node.line.is_true("isCompactSummary") && !recording.entries.is_empty();
+        let is_needless =
+            node.line.get("isCompactSummary").is_true() && !recording.entries.is_empty();
         if is_written[at] || is_needless || skipped_as(node).is_some() {
             continue;
         }
@@ -61,7 +62,7 @@ fn convert(lines: &[Object<'_>]) -> Recording {
         if let Some(last) = exchange.reply.last().map(|at| &nodes[*at].message) {
             let hourly = last.get("usage").get("cache_creation").get("ephemeral_1h_input_tokens");
             lasts_an_hour |= hourly.count().is_some_and(|tokens| tokens > 0);
-            let usage = Usage::parse(last.get("usage").0);
+            let usage = Usage::parse(last.get("usage").as_str());
             recording.usage.extend(usage);
             recording.usage_by_entry.extend(usage.map(|usage| (reply_entry, usage)));
             model = last.get("model").name().or(model);
@@ -71,7 +72,7 @@ fn convert(lines: &[Object<'_>]) -> Recording {
 
     recording.skipped.count_many(BOOKKEEPING, lines.len() - nodes.len());
     for (node, _) in nodes.iter().zip(is_written).filter(|(_, is_written)| !is_written) {
-        let usual = if node.line.is_true("isCompactSummary") { SUMMARIES } else { BRANCHES };
+        let usual = if node.line.get("isCompactSummary").is_true() { SUMMARIES } else { BRANCHES };
         recording.skipped.count(skipped_as(node).unwrap_or(usual));
     }
     let latest = |key| lines.iter().rev().find_map(|line| line.get(key).name());
@@ -83,7 +84,8 @@ fn convert(lines: &[Object<'_>]) -> Recording {
 
 /// What a node counts as, if it is left out wherever it lies.
 fn skipped_as(node: &Node<'_>) -> Option<Noun> {
-    let is_notice = || node.line.is_true("isMeta") || node.message.text("model") == "<synthetic>";
+    let is_notice =
+        || node.line.get("isMeta").is_true() || node.message.get("model").string() == "<synthetic>";
     match node.is_message() {
         false if node.line.has("attachment") => Some(ATTACHMENTS),
         false => Some(BOOKKEEPING),
@@ -109,7 +111,7 @@ fn exchanges(nodes: &[Node<'_>]) -> HashMap<String, Exchange> {
 }
 
 fn reply_id(node: &Node<'_>) -> String {
-    node.message.get("id").name().unwrap_or_else(|| node.line.text("uuid"))
+    node.message.get("id").name().unwrap_or_else(|| node.line.get("uuid").string())
 }
 
 fn ids(node: &Node<'_>, key: &str) -> impl Iterator<Item = String> {
@@ -129,12 +131,14 @@ fn each_result_once(nodes: &[Node<'_>], mut results: Vec<usize>) -> Vec<usize> {
 fn join(role: &str, nodes: &[&Node<'_>]) -> Option<Entry> {
     let first = nodes.first()?;
     let content = match nodes {
-        [only] => only.content.0.to_owned(),
+        [only] => only.content.as_str().to_owned(),
         _ => {
             let mut blocks = Vec::from_iter(nodes.iter().flat_map(|node| blocks(node)));
             // Anthropic wants the results ahead of any text beside them.
             if role == "user" {
-                blocks.sort_by_cached_key(|it| !Json(it).object().has("tool_use_id"));
+                blocks.sort_by_cached_key(|it| {
+                    !Json::parse(it).unwrap_or_default().object().has("tool_use_id")
+                });
             }
             array(&blocks)
         }
@@ -145,7 +149,7 @@ fn join(role: &str, nodes: &[&Node<'_>]) -> Option<Entry> {
 
 fn blocks(node: &Node<'_>) -> Vec<String> {
     match node.content {
-        text if text.is_string() => vec![format!(r#"{{"type":"text","text":{}}}"#, text.0)],
-        list => list.items().into_iter().map(|block| block.0.into()).collect(),
+        text if text.is_string() => vec![format!(r#"{{"type":"text","text":{}}}"#, text.as_str())],
+        list => list.items().into_iter().map(|block| block.as_str().into()).collect(),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::logs::json::{Json, Object};
+use crate::logs::json::{Json, LogValue, Object};
 
 /// A line that has a `uuid`.
 pub(super) struct Node<'a> {
@@ -33,16 +33,17 @@ pub(super) struct Tree<'a> {
 
 impl<'a> Tree<'a> {
     pub fn new(lines: &'a [Object<'a>]) -> Self {
-        let is_aside = |line: &Object<'_>| line.is_true("isSidechain") || line.has("teamName");
+        let is_aside =
+            |line: &Object<'_>| line.get("isSidechain").is_true() || line.has("teamName");
         // A subagent has a file of its own, in which every line is marked.
         let is_subagent = lines.iter().filter(|line| line.has("message")).all(is_aside);
         let (mut nodes, mut by_id) = (Vec::new(), HashMap::new());
         for line in lines {
             let Some(id) = line.get("uuid").name() else { continue };
             if *by_id.entry(id).or_insert(nodes.len()) == nodes.len() {
-                let kind = line.text("type");
+                let kind = line.get("type").string();
                 let speaks = matches!(&*kind, "user" | "assistant");
-                let message = line.first(if speaks { &["message"] } else { &[] }).object();
+                let message = line.any(if speaks { &["message"] } else { &[] }).object();
                 nodes.push(Node {
                     line,
                     content: queued_prompt(line).unwrap_or(message.get("content")),
@@ -63,10 +64,10 @@ fn queued_prompt<'a>(line: &Object<'a>) -> Option<Json<'a>> {
     let attachment = line.get("attachment").object();
     let prompt = attachment.get("prompt");
     // Notices of background tasks and other agents' messages wait in the same queue.
-    let is_typed = attachment.text("type") == "queued_command"
-        && matches!(&*attachment.text("commandMode"), "" | "prompt")
-        && matches!(&*attachment.get("origin").get("kind").text(), "" | "human")
-        && !attachment.is_true("isMeta");
+    let is_typed = attachment.get("type").string() == "queued_command"
+        && matches!(&*attachment.get("commandMode").string(), "" | "prompt")
+        && matches!(&*attachment.get("origin").get("kind").string(), "" | "human")
+        && !attachment.get("isMeta").is_true();
     (is_typed && (prompt.is_string() || prompt.is_array())).then_some(prompt)
 }
 
@@ -81,11 +82,11 @@ fn walk(nodes: &mut [Node<'_>], by_id: &HashMap<String, usize>) -> Vec<usize> {
         nodes[at].is_live = true;
         branch.push(at);
         let line = nodes[at].line;
-        let find = |key| by_id.get(&line.text(key)).copied();
+        let find = |key| by_id.get(&line.get(key).string()).copied();
         next = if line.has("parentUuid") {
             // The parent may have been on a damaged line.
             find("parentUuid").or(latest[at])
-        } else if line.text("subtype") == "compact_boundary" {
+        } else if line.get("subtype").string() == "compact_boundary" {
             // A compaction starts a new tree, and names the last line of the old one.
             latest[find("logicalParentUuid").map_or(at, |parent| at.min(parent + 1))]
         } else {

@@ -1,9 +1,9 @@
-//! Finds values in a reply without rewriting a byte of it.
+//! The paths and conditions by which a description names values in a reply.
 
-use std::{collections::HashMap, fmt};
+use std::fmt;
 
+use history_format::json::Json;
 use serde::{Deserialize, Deserializer, de::Error};
-use serde_json::value::RawValue;
 
 /// Keys and indexes joined by dots, or a JSON Pointer. The empty path is the value itself.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -11,7 +11,7 @@ pub(super) struct Path(String);
 
 impl Path {
     /// The value there, which may be `null`.
-    pub fn locate<'a>(&self, json: &'a RawValue) -> Option<&'a RawValue> {
+    pub fn locate<'a>(&self, json: Json<'a>) -> Option<Json<'a>> {
         match self.0.strip_prefix('/') {
             _ if self.0.is_empty() => Some(json),
             Some(pointer) => pointer.split('/').try_fold(json, |json, step| {
@@ -22,23 +22,21 @@ impl Path {
     }
 
     /// The value there, unless it is `null`.
-    pub fn find<'a>(&self, json: &'a RawValue) -> Option<&'a RawValue> {
-        self.locate(json).filter(|found| found.get() != "null")
+    pub fn find<'a>(&self, json: Json<'a>) -> Option<Json<'a>> {
+        self.locate(json)?.some()
     }
 
     /// The string there, or any other value but `null` as it is spelt.
-    pub fn text(&self, json: &RawValue) -> Option<String> {
-        let found = self.find(json)?.get();
-        Some(serde_json::from_str(found).unwrap_or_else(|_| found.to_owned()))
+    pub fn text(&self, json: Json<'_>) -> Option<String> {
+        Some(self.find(json)?.text().into())
     }
 }
 
-fn child<'a>(json: &'a RawValue, step: &str) -> Option<&'a RawValue> {
-    if json.get().starts_with('[') {
-        let items: Vec<&RawValue> = serde_json::from_str(json.get()).ok()?;
-        items.get(step.parse::<usize>().ok()?).copied()
+fn child<'a>(json: Json<'a>, step: &str) -> Option<Json<'a>> {
+    if json.is_array() {
+        json.items().get(step.parse::<usize>().ok()?).copied()
     } else {
-        serde_json::from_str::<HashMap<String, &RawValue>>(json.get()).ok()?.remove(step)
+        json.object().find(step)
     }
 }
 
@@ -97,7 +95,7 @@ impl Condition {
         Self { path: path.into(), is: Some(value.into()) }
     }
 
-    pub(super) fn holds(&self, json: &RawValue) -> bool {
+    pub(super) fn holds(&self, json: Json<'_>) -> bool {
         self.path.text(json).is_some_and(|text| self.is.as_ref().is_none_or(|is| is.0 == text))
     }
 }

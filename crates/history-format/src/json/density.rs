@@ -9,7 +9,7 @@ const FREE_VALUES: usize = 1_000_000;
 const BYTES_A_VALUE: usize = 8;
 
 /// Refuses `json` if it has more values than its length allows.
-pub(crate) fn check(json: &[u8]) -> Result<(), Error> {
+pub(crate) fn check_density(json: &[u8]) -> Result<(), Error> {
     let limit = FREE_VALUES + json.len() / BYTES_A_VALUE;
     // Counting separators is much quicker than following strings, and nearly always enough.
     let is_separator = |byte: &u8| matches!(byte, b',' | b'{' | b'[' | b'\n');
@@ -24,6 +24,9 @@ pub(crate) fn check(json: &[u8]) -> Result<(), Error> {
 
 /// Whether `json` has more than `limit` objects, arrays, strings, numbers and literals. An object's
 /// keys are not counted. It allocates nothing, and `json` need not be valid.
+///
+/// A parsed value takes far more memory than its text may, so use this to refuse untrusted input
+/// before parsing it.
 pub fn has_more_values(json: &[u8], limit: usize) -> bool {
     if json.len() <= limit {
         return false;
