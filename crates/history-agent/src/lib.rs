@@ -16,7 +16,6 @@ mod playback;
 mod report;
 mod session;
 mod setup;
-mod system;
 mod text;
 mod transcript;
 mod versioned;

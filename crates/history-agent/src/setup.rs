@@ -5,20 +5,20 @@ use std::sync::OnceLock;
 
 use history_core::{Budget, Message, Part, Role, Rule, Size, Tie};
 use history_format::{
-    Codec, Document, Format, Request, ThinkingBinding, place_cache_markers, signed_preamble,
-    thinking_binding,
+    Bridges, Codec, Document, Format, Request, SystemMessages, ThinkingBinding,
+    place_cache_markers, signed_preamble, thinking_binding,
 };
 use history_policy::{PinCompaction, Policy, Signatures, StartOnUser, StripThinking, View};
 use serde::{Deserialize, Serialize};
 
 use crate::auto::{ContextSize, Derived};
-use crate::{Compactor, Error, Thinking, system::System};
+use crate::{Compactor, Error, Thinking};
 
 #[derive(Debug)]
 pub(crate) struct Setup {
     pub codec: Codec,
     pub request: Request,
-    pub system: System,
+    pub system: SystemMessages,
     /// With the request's own tokens reserved.
     pub budget: Budget,
     /// With what the provider needs.
@@ -66,7 +66,7 @@ impl Setup {
 
         let mut policy = compactor.policy.clone();
         if compactor.format_rules {
-            policy = policy.with(request.rule_with_bridges(format));
+            policy = policy.with(Bridges::new(&codec, request).rule());
         }
         if compactor.start_on_user.unwrap_or(format.starts_on_user()) {
             policy = policy.with(StartOnUser);
@@ -81,10 +81,11 @@ impl Setup {
             policy = policy.with(PinCompaction);
         }
         // Each rule may pin a message between two gaps, and the summary stands in one of them.
-        let gaps = if codec.alternates(request) { policy.rules().names().count() + 1 } else { 0 };
-        let bridges = (0..gaps).map(|_| codec.bridge_tokens()).fold(0, u64::saturating_add);
-        let beside = codec.overhead_beside(overhead, first).total().saturating_add(bridges);
-        let fixed = || beside.saturating_add(system_tokens(&codec, request, first));
+        let gaps = policy.rules().names().count() as u64 + 1;
+        let bridges = Bridges::new(&codec, request).tokens_per_gap().saturating_mul(gaps);
+        let beside = overhead.for_history(first).total().saturating_add(bridges);
+        let fixed =
+            || beside.saturating_add(SystemMessages::leading_tokens(&codec, request, first));
         let (budget, unknown_limit) =
             compactor.derived.budget(compactor.budget, fixed, || codec.limits(request));
         Self {
@@ -103,7 +104,7 @@ impl Setup {
                 reply: compactor.budget.reserved(),
             },
             policy: policy.with_limit(size_limit(compactor, &codec, request)),
-            system: System::default(),
+            system: SystemMessages::default(),
             thinking_unknown: compactor.thinking.is_none() && binding == ThinkingBinding::Unknown,
             format_rules: compactor.format_rules,
             warnings: Vec::from_iter(unknown_limit),
@@ -129,7 +130,7 @@ impl Setup {
     }
 
     /// Puts `system` in each prompt, and takes it off the budget.
-    pub fn with_system(mut self, system: System) -> Self {
+    pub fn with_system(mut self, system: SystemMessages) -> Self {
         self.budget = self.budget.reserve(system.tokens());
         self.settings.overhead = self.settings.overhead.saturating_add(system.tokens());
         Self { system, ..self }
@@ -190,7 +191,8 @@ impl Setup {
         if self.bridges == 0 && !self.has_parted_system_message(view) {
             return self.budget;
         }
-        let bridged = self.codec.with_bridges(&self.request, view.messages().cloned().collect());
+        let bridged =
+            Bridges::new(&self.codec, &self.request).insert(view.messages().cloned().collect());
         let tokens = bridged.iter().map(|message| message.tokens).fold(0, u64::saturating_add);
         self.budget.reserve(tokens.saturating_sub(view.tokens()).saturating_sub(self.bridges))
     }
@@ -209,7 +211,7 @@ impl Setup {
     /// follows them.
     pub fn discount_superseded(&self, view: &mut View<Message>) {
         let compacts = |(_, message): &(usize, &Message)| message.parts.contains(&Part::Compaction);
-        if self.codec.format().compaction_supersedes()
+        if self.codec.constraints(&self.request).compaction_supersedes
             && let Some((position, _)) = view.originals().filter(compacts).last()
         {
             view.discount_before(position, |message| {
@@ -224,7 +226,7 @@ impl Setup {
     pub fn render(&self, view: &View<Message>) -> (Request, Vec<Message>) {
         let mut messages = view.messages().cloned().collect();
         self.system.insert_into(&self.codec, &mut messages);
-        let messages = self.codec.with_bridges(&self.request, messages);
+        let messages = Bridges::new(&self.codec, &self.request).insert(messages);
         match self.cache_markers {
             true => place_cache_markers(&self.codec, &self.request, &messages),
             false => (self.request.clone(), messages),
@@ -240,18 +242,10 @@ impl Setup {
     }
 }
 
-/// The tokens of the system messages that the request brings, and of one that comes `first`.
-fn system_tokens(codec: &Codec, request: &Request, first: Option<&str>) -> u64 {
-    let tokens = |json: &str| {
-        codec.decode(json).ok().filter(|it| it.role == Role::System).map(|it| it.tokens)
-    };
-    let given = request.system_messages_beside(first.into_iter());
-    given.iter().map(String::as_str).chain(first).filter_map(tokens).fold(0, u64::saturating_add)
-}
-
 /// What the limits on a request leave for its messages.
 fn size_limit(compactor: &Compactor, codec: &Codec, request: &Request) -> Size {
-    let limits = if compactor.derived.limits { codec.size_limits(request) } else { Size::MAX };
+    let limits =
+        if compactor.derived.limits { codec.constraints(request).max_size } else { Size::MAX };
     let bytes = limits.bytes.min(compactor.max_bytes.unwrap_or(u64::MAX));
     let rest = || request.body(codec.format(), request.system_messages()).len() as u64;
     Size::new(if bytes == u64::MAX { bytes } else { bytes.saturating_sub(rest()) }, limits.images)

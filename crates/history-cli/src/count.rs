@@ -1,9 +1,8 @@
 //! `history-cli count`
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use history_core::{Message, Part};
+use history_format::Counts;
 use serde_json::json;
 
 use crate::look::Args;
@@ -11,29 +10,22 @@ use crate::terminal::{number, printable};
 use crate::{output, status::Status};
 
 pub async fn run(args: Args) -> Result<Status> {
-    let (codec, document, mut messages) = args.read(|codec| codec).await?;
-    let superseded = document.superseded(codec.format());
-    messages.iter_mut().take(superseded).for_each(|message| message.tokens = 0);
-    let overhead =
-        codec.overhead_beside(codec.overhead(document.request()), document.messages().next());
+    let (codec, document, messages) = args.read(|codec| codec).await?;
+    let Counts { total, is_estimate: estimate, overhead, messages: tokens, roles, .. } =
+        document.count(&codec, &messages);
     let request = [
         ("system prompt", overhead.system),
         ("tool definitions", overhead.tools),
         ("response schema", overhead.schema),
         ("framing", overhead.framing),
     ];
-    let mut roles = BTreeMap::new();
-    for message in &messages {
-        let sum: &mut u64 = roles.entry(message.role).or_default();
-        *sum = sum.saturating_add(message.tokens);
-    }
-    let total = roles.values().fold(overhead.total(), |total, sum| total.saturating_add(*sum));
-    let estimate = codec.estimates(overhead.total(), &messages);
 
     if args.json {
-        let row = |(position, Message { id, role, tokens, .. }): (usize, &Message)| {
-            let mut row = json!({"position": position, "role": role, "tokens": tokens});
-            id.iter().for_each(|id| row["id"] = id.as_str().into());
+        let row = |(position, Message { id, role, .. }): (usize, &Message)| {
+            let mut row = json!({"position": position, "role": role, "tokens": tokens[position]});
+            if let Some(id) = id {
+                row["id"] = id.as_str().into();
+            }
             row
         };
         let counts = json!({
@@ -50,7 +42,7 @@ pub async fn run(args: Args) -> Result<Status> {
 
     let mut table = format!("{:>7}  {:<9} {:>9}\n", "message", "role", "tokens");
     for (at, message) in messages.iter().enumerate() {
-        let (tokens, start) = (number(message.tokens), printable(excerpt(message, 50)));
+        let (tokens, start) = (number(tokens[at]), printable(excerpt(message, 50)));
         table += format!("{:>7}  {:<9} {tokens:>9}  {start}", at + 1, message.role).trim_end();
         table += "\n";
     }

@@ -8,7 +8,20 @@ use alloc::{collections::BTreeMap, vec::Vec};
 /// that has one. A call may have several keys, since some formats let a result give the tool's
 /// name in place of an id. `T` is whatever the reader wants to know about a call once it is
 /// answered.
-#[doc(hidden)]
+///
+/// Use it in a rule or an editor that needs to know which tool a result came from.
+///
+/// ```
+/// use history_core::OpenCalls;
+///
+/// let mut calls = OpenCalls::default();
+/// calls.add(["call_1"], "read_file");
+/// calls.end_reply();
+/// calls.add(["call_1"], "search"); // a later reply uses the id again
+/// assert_eq!(calls.answer(["call_1"]), Some("search"));
+/// assert_eq!(calls.answer(["call_1"]), Some("read_file"));
+/// assert_eq!(calls.answer(["call_1"]), None);
+/// ```
 #[derive(Debug)]
 pub struct OpenCalls<K, T> {
     /// Every call so far. One that has been answered is `None`.

@@ -16,7 +16,6 @@ mod survey;
 mod window;
 
 pub use budget::{Budget, BudgetError};
-#[doc(hidden)]
 pub use calls::OpenCalls;
 pub use edit::{Edit, Editor, Size};
 pub use gap::{Clue, Gap, Need, Side};

@@ -76,12 +76,22 @@ impl<M: MessageLike> Rules<M> {
         Ok(self.decide(loaded, survey.run(budget)?, budget, false))
     }
 
-    /// As [`plan`](Self::plan), but goes down to `target` even from within `max`.
+    /// Plans a compaction now: as [`plan`](Self::plan), but it goes down to `target` even if
+    /// `history` is within `max`. Use it when you decide yourself that a compaction is due.
     ///
-    /// It may have been cut before. `intact` is how many messages precede the first earlier cut,
-    /// so that a later system message is not taken for a leading one. The messages at the
-    /// positions in `held` stay as if a rule pinned them.
-    #[doc(hidden)]
+    /// `intact` is how many messages precede the first gap that an earlier cut has left, or
+    /// `history.len()` if there is none. It keeps a later system message from being taken for a
+    /// leading one. The messages at the positions in `held` stay as if a rule pinned them.
+    ///
+    /// ```
+    /// use history_core::{Budget, Message, Role, Rules};
+    ///
+    /// let (rules, budget) = (Rules::<Message>::new(), Budget::new(100, 20)?);
+    /// let history = [10, 10, 10, 10].map(|tokens| Message::new(Role::User, tokens));
+    /// assert_eq!(rules.plan(&history, budget).gone().count(), 0);
+    /// assert!(rules.cut(&history, history.len(), &[0], budget).gone().eq([1, 2]));
+    /// # Ok::<(), history_core::BudgetError>(())
+    /// ```
     pub fn cut<T: Borrow<M>>(
         &self,
         history: &[T],

@@ -71,8 +71,9 @@ impl Codec {
         Self { models, ..self }
     }
 
-    /// For requests whose headers ask for this context [`window`](crate::Route::window).
-    #[doc(hidden)]
+    /// Takes the larger context window that a request's headers ask for, which
+    /// [`Route::window`](crate::Route::window) tells. It raises the [`limits`](Self::limits) of
+    /// models that grant it.
     #[must_use]
     pub fn with_asked_window(self, asked_window: Option<u64>) -> Self {
         Self { asked_window, ..self }
@@ -138,24 +139,15 @@ impl Codec {
         self.meter.overhead(&request.object())
     }
 
-    /// The `overhead` that counts beside a history whose first message is `first`. If that brings its own
-    /// count, the caller does the accounting, and the few tokens that frame a request are left out.
-    #[doc(hidden)]
-    pub fn overhead_beside(&self, mut overhead: Overhead, first: Option<&str>) -> Overhead {
-        if first.is_some_and(|json| self.has_given_count(json)) {
-            overhead.framing = 0;
-        }
-        overhead
-    }
-
-    /// Whether the message `json` comes with its count.
-    #[doc(hidden)]
+    /// Whether the message `json` comes with a `token_count` or `tokens` of its own. Providers refuse
+    /// those fields, and [`strip_own_fields`](Self::strip_own_fields) removes them.
     pub fn has_given_count(&self, json: &str) -> bool {
-        !Json(json.trim_ascii()).object().any(&COUNT_KEYS).is_null()
+        item::has_given_count(json)
     }
 
-    /// Whether the total of `messages`, with `beside` tokens that are no message, is an estimate.
-    #[doc(hidden)]
+    /// Whether the size of a prompt is an estimate, where the prompt has `messages` and `beside`
+    /// tokens of [overhead](Self::overhead). It is exact if the codec has the model's own
+    /// vocabulary, or if there is no overhead and every message came with its count.
     pub fn estimates<'a>(
         &self,
         beside: u64,

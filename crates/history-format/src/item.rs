@@ -228,6 +228,10 @@ pub(crate) fn role(message: &Object<'_>) -> Result<Role, Error> {
     Ok(ROLES.iter().find(|(_, names)| names.iter().any(is)).map_or(Role::Other, |(role, _)| *role))
 }
 
+pub(crate) fn has_given_count(json: &str) -> bool {
+    !Json(json.trim_ascii()).object().any(&COUNT_KEYS).is_null()
+}
+
 fn given_count(message: &Object<'_>) -> Result<Option<u64>, Error> {
     let mut given = None;
     for key in COUNT_KEYS {

@@ -1,9 +1,9 @@
 #![doc = include_str!("../README.md")]
 
-#[doc(hidden)]
 pub mod billing;
 mod cache;
 mod codec;
+mod constraints;
 mod count;
 mod dialect;
 mod document;
@@ -30,8 +30,9 @@ mod validity;
 
 pub use cache::place_cache_markers;
 pub use codec::Codec;
+pub use constraints::Constraints;
 pub use count::{Counter, Overhead};
-pub use document::Document;
+pub use document::{Counts, Document};
 pub use error::{Error, ErrorKind, Place};
 pub use format::Format;
 pub use history_core as core;
@@ -42,13 +43,13 @@ pub use overflow::Overflow;
 pub use reply::{Accumulator, Reply, ReplyError, Stop};
 pub use request::Request;
 pub use route::Route;
+pub use system::SystemMessages;
 pub use text::{MAX_BYTES, decode as decode_text};
 pub use thinking::{refuses_thinking, signed_preamble, thinking_binding};
 pub use usage::Usage;
-pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};
+pub use validity::{Bridges, Finding, Flaw, Repair, Repaired, check, repair};
 #[doc(hidden)]
 pub use {
-    route::BaseUrlVariable,
     unmarked::without_cache_markers,
-    validity::{Seam, Seams, repair_after_cut},
+    validity::{Seam, Seams},
 };

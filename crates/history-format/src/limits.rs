@@ -1,7 +1,5 @@
 //! How large a request may be.
 
-use history_core::Size;
-
 use crate::{Codec, Request, model::window};
 
 /// What a request must stay within. `None` means that the limit is not known.
@@ -45,12 +43,5 @@ impl Codec {
             request_bytes: model.facts.rules.request_bytes,
             images: model.facts.rules.images,
         }
-    }
-
-    /// The limits on bytes and images alone, for which no catalog is loaded.
-    #[doc(hidden)]
-    pub fn size_limits(&self, request: &Request) -> Size {
-        let rules = self.model_for(request).facts.rules;
-        Size::new(rules.request_bytes.unwrap_or(u64::MAX), rules.images.unwrap_or(u64::MAX))
     }
 }

@@ -48,8 +48,10 @@ impl Request {
 
     /// The request's [system messages](Self::system_messages) whose text none of `own` has. `own`
     /// is the JSON of the system messages that a history starts with.
-    #[doc(hidden)]
-    pub fn system_messages_beside<'a>(&self, own: impl Iterator<Item = &'a str>) -> Vec<String> {
+    pub(crate) fn system_messages_beside<'a>(
+        &self,
+        own: impl Iterator<Item = &'a str>,
+    ) -> Vec<String> {
         let text_of = |json: &str| match Format::Chat.read(json) {
             Ok(item) => Vec::from_iter(item.blocks.iter().map(Block::part)),
             Err(_) => vec![Part::Text(json.into())],
@@ -102,10 +104,9 @@ impl Request {
         self.request_rule(format)
     }
 
-    /// As [`rule`](Self::rule), for a prompt that gets [bridges](crate::Codec::with_bridges). A
+    /// As [`rule`](Self::rule), for a prompt that gets [bridges](crate::Bridges). A
     /// system message then stays or leaves without its neighbours.
-    #[doc(hidden)]
-    pub fn rule_with_bridges(&self, format: Format) -> impl Rule<Message> + use<> {
+    pub(crate) fn rule_with_bridges(&self, format: Format) -> impl Rule<Message> + use<> {
         RequestRule { has_bridges: true, ..self.request_rule(format) }
     }
 

@@ -103,31 +103,6 @@ impl Route {
     }
 }
 
-/// An environment variable from which clients take their provider's address.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug)]
-pub struct BaseUrlVariable {
-    pub name: &'static str,
-    /// The host that they use without it.
-    pub host: &'static str,
-    /// The start of the path that they expect in it, and do not add themselves.
-    pub path: &'static str,
-}
-
-impl BaseUrlVariable {
-    /// Those of the providers' own SDKs, each followed by LiteLLM's.
-    pub const ALL: &[Self] = &[
-        Self { name: "OPENAI_BASE_URL", host: "api.openai.com", path: "/v1" },
-        Self { name: "OPENAI_API_BASE", host: "api.openai.com", path: "/v1" },
-        Self { name: "ANTHROPIC_BASE_URL", host: "api.anthropic.com", path: "" },
-        Self { name: "ANTHROPIC_API_BASE", host: "api.anthropic.com", path: "" },
-        Self { name: "GOOGLE_GEMINI_BASE_URL", host: GEMINI, path: "" },
-        Self { name: "GEMINI_API_BASE", host: GEMINI, path: "/v1beta" },
-    ];
-}
-
-const GEMINI: &str = "generativelanguage.googleapis.com";
-
 #[cfg(test)]
 mod tests {
     use super::{Format::*, Route};

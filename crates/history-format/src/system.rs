@@ -1,44 +1,133 @@
-//! Joins system messages, for chat templates that take only one.
+//! Puts a request's system messages into a history that was stored without them.
 
-use history_core::Message;
+use history_core::{Message, Role};
 
 use crate::json::{Json, Object, array, quote};
 use crate::request::is_system;
-use crate::{Codec, Format, Request};
+use crate::{Codec, Error, Format, Request, repair};
 
-impl Codec {
-    /// Whether the server takes a single system message, at the start of the messages.
-    #[doc(hidden)]
-    pub fn takes_one_system_message(&self, request: &Request) -> bool {
-        self.format() == Format::Chat && self.model_for(request).facts.rules.refuses_late_system
-    }
+/// The [system messages](Request::system_messages) that one request adds to a stored history.
+///
+/// They follow the history's own. If the server takes only one system message, all are joined.
+///
+/// ```
+/// use history_format::{Codec, Format, Request, SystemMessages};
+///
+/// let codec = Codec::without_vocabulary(Format::Chat, None);
+/// let request = Request::parse(r#"{"messages":[{"role":"system","content":"Be brief."}]}"#)?;
+/// let mut prompt = vec![codec.decode(r#"{"role":"user","content":"Hi"}"#)?];
+///
+/// SystemMessages::new(&codec, &request, &prompt)?.insert_into(&codec, &mut prompt);
+/// assert_eq!(prompt[0].json, request.system_messages()[0]);
+/// # Ok::<(), history_format::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct SystemMessages {
+    /// The messages to add, after repair.
+    pub messages: Vec<Message>,
+    /// What had to be repaired in them, in words.
+    pub warnings: Vec<String>,
+    /// Whether the server takes only one system message. `messages` then has at most one, which is
+    /// joined to the stored one in each prompt.
+    joins: bool,
+}
 
-    /// `first` with the content of `second` after its own. Both are in the Chat format. It is
-    /// `None` if `first` is not sent as a system message.
-    #[doc(hidden)]
-    pub fn join_system_messages(&self, first: &Message, second: &Message) -> Option<Message> {
-        if !is_system(Json(&first.json)) {
-            return None;
+impl SystemMessages {
+    /// Decodes and repairs the system messages of `request`. `opening` is how the stored
+    /// conversation starts. A message whose text is stored there is not sent a second time.
+    ///
+    /// # Errors
+    ///
+    /// If one of the request's system messages is not of the codec's format.
+    pub fn new(codec: &Codec, request: &Request, opening: &[Message]) -> Result<Self, Error> {
+        let stored = &opening[..leading_system_messages(opening)];
+        let given = request.system_messages_beside(stored.iter().map(|message| &*message.json));
+        if given.is_empty() {
+            return Ok(Self::default());
         }
-        let parts = [self.content_parts(first), self.content_parts(second)].concat();
-        let objects = Vec::from_iter(parts.iter().map(|part| Json(part).object()));
-        let is_bare_text =
-            |part: &Object<'_>| part.fields().all(|(key, _)| key == "type" || key == "text");
-        // Some templates read only the first part of a list. So a list is sent only where a string
-        // would lose something, such as a cache marker.
-        let content = if objects.iter().all(is_bare_text) {
-            quote(&Vec::from_iter(objects.iter().map(|part| part.get("text").text())).join("\n\n"))
-        } else {
-            array(&parts)
-        };
-        Some(self.revise(first, &Json(&first.json).object().with("content", &content)))
+        let mut given =
+            given.iter().map(|json| codec.decode(json)).collect::<Result<Vec<_>, _>>()?;
+        let joins = codec.format() == Format::Chat
+            && codec.model_for(request).facts.rules.refuses_late_system;
+        if joins {
+            let join = |first, second| join(codec, &first, &second).unwrap_or(first);
+            given = Vec::from_iter(given.into_iter().reduce(join));
+        }
+        // Messages that are sent beside the stored ones are repaired in that place.
+        let stored = if joins { &[] } else { stored };
+        let repaired = repair(codec, request, [stored, &given].concat());
+
+        let mut system = Self { joins, ..Self::default() };
+        for (message, origin) in repaired.messages.into_iter().zip(repaired.origins) {
+            if origin.is_some_and(|origin| origin >= stored.len()) {
+                system.messages.push(message);
+            }
+        }
+        for mut repair in repaired.repairs.into_iter().filter(|it| it.position >= stored.len()) {
+            repair.position -= stored.len();
+            system.warnings.push(format!("in the request, {repair}"));
+        }
+        Ok(system)
     }
 
-    fn content_parts(&self, message: &Message) -> Vec<String> {
-        let content = Json(&message.json).object().any(&["content", "text"]);
-        if content.is_string() {
-            return vec![self.format().dialect().text_part(&content.text())];
-        }
-        content.items().into_iter().map(|part| part.0.into()).collect()
+    /// The tokens of the system messages that lead a prompt: those of `request`, and the history's
+    /// `first` message if that is one. `first` is JSON, and the rest of the history is not needed.
+    pub fn leading_tokens(codec: &Codec, request: &Request, first: Option<&str>) -> u64 {
+        let given = request.system_messages_beside(first.into_iter());
+        let jsons = given.iter().map(String::as_str).chain(first);
+        let messages = jsons.filter_map(|json| codec.decode(json).ok());
+        let system = messages.filter(|message| message.role == Role::System);
+        system.fold(0, |sum, message| sum.saturating_add(message.tokens))
     }
+
+    /// The tokens that they add to each prompt.
+    pub fn tokens(&self) -> u64 {
+        self.messages.iter().fold(0, |sum, message| sum.saturating_add(message.tokens))
+    }
+
+    /// Puts the messages into `prompt`, after the stored system messages. Those change less often,
+    /// so the provider's cache keeps them.
+    pub fn insert_into(&self, codec: &Codec, prompt: &mut Vec<Message>) {
+        if self.joins
+            && let (Some(stored), Some(given)) = (prompt.first_mut(), self.messages.first())
+            && let Some(joined) = join(codec, stored, given)
+        {
+            *stored = joined;
+            return;
+        }
+        let at = if self.joins { 0 } else { leading_system_messages(prompt) };
+        prompt.splice(at..at, self.messages.iter().cloned());
+    }
+}
+
+fn leading_system_messages(messages: &[Message]) -> usize {
+    messages.iter().take_while(|message| message.role == Role::System).count()
+}
+
+/// `first` with the content of `second` after its own. Both are in the Chat format. It is
+/// `None` if `first` is not sent as a system message.
+fn join(codec: &Codec, first: &Message, second: &Message) -> Option<Message> {
+    if !is_system(Json(&first.json)) {
+        return None;
+    }
+    let parts = [content_parts(codec, first), content_parts(codec, second)].concat();
+    let objects = Vec::from_iter(parts.iter().map(|part| Json(part).object()));
+    let is_bare_text =
+        |part: &Object<'_>| part.fields().all(|(key, _)| key == "type" || key == "text");
+    // Some templates read only the first part of a list. So a list is sent only where a string
+    // would lose something, such as a cache marker.
+    let content = if objects.iter().all(is_bare_text) {
+        quote(&Vec::from_iter(objects.iter().map(|part| part.get("text").text())).join("\n\n"))
+    } else {
+        array(&parts)
+    };
+    Some(codec.revise(first, &Json(&first.json).object().with("content", &content)))
+}
+
+fn content_parts(codec: &Codec, message: &Message) -> Vec<String> {
+    let content = Json(&message.json).object().any(&["content", "text"]);
+    if content.is_string() {
+        return vec![codec.format().dialect().text_part(&content.text())];
+    }
+    content.items().into_iter().map(|part| part.0.into()).collect()
 }

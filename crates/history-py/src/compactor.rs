@@ -1,6 +1,6 @@
 //! The options, and what can be done with them alone: compact, check and count.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use history_agent::core::Message;
 use history_agent::format::{Codec, check};
@@ -75,21 +75,13 @@ fn read(
 
 /// The JSON of Python's `Counts`.
 fn counts((codec, document, messages): (Codec, Document, Vec<Message>)) -> String {
-    let beside =
-        codec.overhead_beside(codec.overhead(document.request()), document.messages().next());
-    let mut each = Vec::from_iter(messages.iter().map(|message| message.tokens));
-    each.iter_mut().take(document.superseded(codec.format())).for_each(|tokens| *tokens = 0);
-    let mut roles = BTreeMap::<_, u64>::new();
-    for (message, tokens) in messages.iter().zip(&each) {
-        let sum = roles.entry(message.role).or_default();
-        *sum = sum.saturating_add(*tokens);
-    }
+    let counts = document.count(&codec, &messages);
     let counts = json!({
-        "total": each.iter().copied().fold(beside.total(), u64::saturating_add),
-        "estimate": codec.estimates(beside.total(), &messages),
-        "request": beside.total(),
-        "roles": roles,
-        "messages": each,
+        "total": counts.total,
+        "estimate": counts.is_estimate,
+        "request": counts.overhead.total(),
+        "roles": counts.roles,
+        "messages": counts.messages,
     });
     counts.to_string()
 }

@@ -3,15 +3,13 @@
 use std::{collections::HashMap, ops::RangeInclusive, sync::Arc};
 
 use history_core::{Editor, Message, Role};
-use history_format::{Codec, Format, Repair, Request, repair_after_cut};
+use history_format::{Bridges, Codec, Format, Repair, Request, SystemMessages};
 use history_policy::View;
 use history_source::store::{State, Stored};
 
 use super::Conversation;
 use super::checkpoint::{Kept, Saved, StoredCheckpoint};
-use crate::{
-    Call, Error, Found, pipeline::Pipeline, setup::Setup, system::System, versioned::damaged,
-};
+use crate::{Call, Error, Found, pipeline::Pipeline, setup::Setup, versioned::damaged};
 
 /// A backlog of over twice this many messages is taken this many at a time, to bound the memory.
 const STEP: u64 = 1024;
@@ -76,7 +74,7 @@ impl Conversation {
         };
         let mut messages = Vec::from_iter(read.iter().map(decode));
         let opening = read.iter().zip(1..).take_while(|(read, at)| read.stored.position <= *at);
-        let system = System::new(&setup.codec, request, &messages[..opening.count()])?;
+        let system = SystemMessages::new(&setup.codec, request, &messages[..opening.count()])?;
         let setup = setup.with_system(system);
         if end < state.messages {
             let pause = (kept + 1..messages.len()).rfind(|at| is_pause(&messages[at - 1..=*at]));
@@ -86,7 +84,7 @@ impl Conversation {
 
         // Without the format's rules a cut may break what it keeps, which must still not change.
         let untouched = (!self.compactor.format_rules).then(|| messages[..kept].to_vec());
-        let mut repaired = repair_after_cut(&setup.codec, request, messages, kept);
+        let mut repaired = Bridges::new(&setup.codec, request).repair(messages, kept);
 
         let was_kept = |origin: &Option<usize>| origin.is_some_and(|origin| origin < kept);
         let split = repaired.origins.iter().rposition(was_kept).map_or(0, |last| last + 1);

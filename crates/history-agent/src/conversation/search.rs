@@ -1,7 +1,5 @@
 //! Finds any message of a conversation, in the prompt or not.
 
-use std::{cmp::Reverse, collections::BTreeSet};
-
 use history_core::Role;
 use history_source::store::{Stored, Words};
 
@@ -60,24 +58,6 @@ impl Found {
     /// At most `chars` characters of the text, on one line, from where most of `query` is. An
     /// ellipsis stands at an end that was cut.
     pub fn excerpt(&self, query: &str, chars: usize) -> String {
-        let (line, words) =
-            (Vec::from_iter(self.text.split_whitespace()).join(" "), Words::of(query));
-        let places = words.places(&line);
-        let shows = |first: usize| {
-            let near =
-                places[first..].iter().take_while(|it| it.0 - places[first].0 < chars - chars / 3);
-            BTreeSet::from_iter(near.map(|(_, word)| word))
-                .iter()
-                .map(|word| word.len())
-                .sum::<usize>()
-        };
-        let best = (0..places.len()).max_by_key(|first| (shows(*first), Reverse(*first)));
-
-        let length = line.chars().count();
-        let start = best.map_or(0, |best| places[best].0).saturating_sub(chars / 3);
-        let start = start.min(length.saturating_sub(chars));
-        let cut = |is_cut| if is_cut { "…" } else { "" };
-        let shown = String::from_iter(line.chars().skip(start).take(chars));
-        format!("{}{shown}{}", cut(start > 0), cut(length - start > chars))
+        Words::of(query).excerpt(&self.text, chars)
     }
 }

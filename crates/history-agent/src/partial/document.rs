@@ -50,7 +50,7 @@ pub(crate) fn compact_document(
                 let around = at.saturating_sub(margin)..len.min(at + margin);
                 // A call that waits over many messages ties them all. A stretch between two gaps would
                 // show neither it nor its result, so the nearer one grows instead.
-                stretches.add(match format.calls_may_wait() {
+                stretches.add(match setup.codec.constraints(&setup.request).calls_may_wait {
                     true if at - gap.start < gap.end - at => gap.start..around.end,
                     true => around.start..gap.end,
                     false => around,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use history_core::{Clue, Editor, Gap, Message, Need, Part, Plan, Role};
-use history_format::{Codec, Document, Flaw, Repair, Repaired, repair, repair_after_cut};
+use history_format::{Bridges, Codec, Document, Flaw, Repair, Repaired, repair};
 
 use crate::pipeline::{Pace, Pipeline, Trigger};
 use crate::{Compacted, Error, report::Account, setup::Setup};
@@ -45,7 +45,8 @@ impl Excerpt {
                 sound.end = trim_end(&mut stretch, sound.end);
             }
             // A call in the gap may yet have a user's message put ahead of all these.
-            let may_gain_opener = is_first && setup.codec.format().may_gain_opener();
+            let may_gain_opener =
+                is_first && setup.codec.constraints(&setup.request).user_before_calls;
             if may_gain_opener && stretch.messages.iter().all(|it| it.role != Role::User) {
                 sound.end = trim_end(&mut stretch, 0);
             }
@@ -99,7 +100,7 @@ impl Excerpt {
         // But a pair that the policy was free to part stays parted.
         if setup.format_rules {
             let origins = Vec::from_iter(plan.apply(&self.origins));
-            let repaired = repair_after_cut(&setup.codec, &setup.request, kept, usize::MAX);
+            let repaired = Bridges::new(&setup.codec, &setup.request).repair(kept, usize::MAX);
             for mut repair in repaired.repairs {
                 repair.position = *origins[repair.position];
                 self.repairs.push(repair);

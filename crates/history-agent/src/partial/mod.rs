@@ -20,10 +20,11 @@ async fn compact_whole(
 }
 
 fn needs_all(compactor: &Compactor, setup: &Setup) -> bool {
+    let constraints = setup.codec.constraints(&setup.request);
     // What stays would need repairing once more, which would also mend the pairs that were parted.
-    (setup.codec.format().has_distant_rules() && !setup.format_rules)
+    (constraints.user_before_calls && !setup.format_rules)
         // Whether a stretch starts or ends out of turn depends on what lies in the gap.
-        || setup.codec.alternates(&setup.request)
+        || constraints.alternates
         || compactor.whole
         || compactor.pace == Pace::TurnByTurn
         || setup.policy.has_reducers()

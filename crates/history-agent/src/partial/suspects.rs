@@ -22,8 +22,7 @@ impl<'a> Suspects<'a> {
     }
 
     pub fn seek(&mut self, clue: Clue) {
-        let may_have = |at: &usize| self.document.may_have(*at, self.format, &clue);
-        let all = (0..self.document.len()).filter(may_have).collect();
+        let all = self.document.candidates(self.format, &clue);
         self.found.push((clue, all));
     }
 

@@ -100,8 +100,7 @@ impl Settings {
         faults.retain(|finding| finding.kind.is_fault());
         assert_eq!(faults, [], "{json}");
         oracle::assert_paired(self.format, &messages);
-        let request =
-            codec.overhead_beside(codec.overhead(sent.request()), sent.messages().next()).total();
+        let request = codec.overhead(sent.request()).for_history(sent.messages().next()).total();
         let tokens = request + messages.iter().map(|message| message.tokens).sum::<u64>();
         (messages, tokens)
     }
@@ -207,7 +206,7 @@ proptest! {
         let mut playback = settings.compactor().play(document(&history)).unwrap();
         let (codec, mut previous) = (settings.compactor().codec(&Document::default()).unwrap(), Vec::new());
         while let Some(mut turn) = block_on(playback.next_turn()).unwrap() {
-            let prompt = texts(&codec.with_bridges(&Request::default(), turn.view().messages().cloned().collect()));
+            let prompt = texts(&history_agent::format::Bridges::new(&codec, &Request::default()).insert(turn.view().messages().cloned().collect()));
             prop_assert!(turn.compaction().is_some() || prompt.starts_with(&previous));
 
             // Only a history that ends where a request can is one that was ever sent.

@@ -2,8 +2,31 @@
 
 use std::env;
 
-use history_format::BaseUrlVariable;
 use history_proxy::Upstream;
+
+/// An environment variable from which clients take their provider's address.
+#[derive(Clone, Copy, Debug)]
+struct BaseUrlVariable {
+    name: &'static str,
+    /// The host that they use without it.
+    host: &'static str,
+    /// The start of the path that they expect in it, and do not add themselves.
+    path: &'static str,
+}
+
+impl BaseUrlVariable {
+    /// Those of the providers' own SDKs, each followed by LiteLLM's.
+    const ALL: &[Self] = &[
+        Self { name: "OPENAI_BASE_URL", host: "api.openai.com", path: "/v1" },
+        Self { name: "OPENAI_API_BASE", host: "api.openai.com", path: "/v1" },
+        Self { name: "ANTHROPIC_BASE_URL", host: "api.anthropic.com", path: "" },
+        Self { name: "ANTHROPIC_API_BASE", host: "api.anthropic.com", path: "" },
+        Self { name: "GOOGLE_GEMINI_BASE_URL", host: GEMINI, path: "" },
+        Self { name: "GEMINI_API_BASE", host: GEMINI, path: "/v1beta" },
+    ];
+}
+
+const GEMINI: &str = "generativelanguage.googleapis.com";
 
 /// The usual variables of the clients that are meant for `upstream`: those of the provider that it
 /// is, or else those that already hold its `root_url` in our own environment.

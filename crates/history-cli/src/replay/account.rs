@@ -71,7 +71,7 @@ impl Account {
         count: usize,
     ) {
         if let Some(recording) = recording {
-            self.skipped.add(&recording.skipped);
+            self.skipped += &recording.skipped;
         }
         if recording.is_none() || self.is_alone && count == 1 {
             return tell_of_mishaps(report, &format!("{name}: "));

@@ -51,7 +51,7 @@ impl Billing {
         let request = document.request();
         let breakpoints = codec.breakpoints(request, document.messages());
         let prices = codec.prices_at(request, &breakpoints);
-        let overhead = codec.overhead_beside(codec.overhead(request), document.messages().next());
+        let overhead = codec.overhead(request).for_history(document.messages().next());
         let system = history.iter().take_while(|message| message.role == Role::System);
         let system_tokens = system.clone().map(|it| it.tokens).fold(0, u64::saturating_add);
         let requests = recording.map(|it| Requests::new(it, history)).unwrap_or_default();

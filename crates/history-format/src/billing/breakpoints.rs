@@ -45,8 +45,8 @@ impl Breakpoints {
 }
 
 impl Codec {
-    /// The breakpoints of `request` with these `messages`, each of them JSON.
-    #[doc(hidden)]
+    /// The places at which `request`, with these `messages` as JSON, asks the provider to cache.
+    /// Pass them to [`PromptCache::send`](super::PromptCache::send).
     pub fn breakpoints<'a>(
         &self,
         request: &Request,
@@ -76,7 +76,6 @@ impl Codec {
 
     /// As [`prices`](Self::prices), but for the lifetime that the last of `breakpoints` asks for.
     /// That breakpoint writes what each turn adds, so it sets the price of nearly all writes.
-    #[doc(hidden)]
     pub fn prices_at(&self, request: &Request, breakpoints: &Breakpoints) -> Prices {
         let body = request.object();
         let own = [body.get("cache_control"), body.get("prompt_cache_options")];

@@ -1,7 +1,23 @@
 //! Estimates the usage that a provider would report for prompts that were never sent.
 //!
-//! `history-cli replay` and the proxy share this module, so that both follow one set of rules. It
-//! is not part of the crate's stable API.
+//! Use it to tell what a way of cutting would cost. [`PromptCache`] follows the provider's rules for
+//! caching, [`Baseline`] gives the prompts of an agent that nothing compacts for, and
+//! [`Observation`] corrects either by what the provider really reported.
+//!
+//! ```
+//! use history_format::{Codec, Format, Request, billing::PromptCache};
+//!
+//! let (codec, request) = (Codec::without_vocabulary(Format::Chat, Some("gpt-4.1")), Request::default());
+//! let history = vec![codec.decode(r#"{"role":"user","content":"…","token_count":2000}"#)?; 2];
+//! let (mut cache, prices) = (PromptCache::default(), codec.prices(&request));
+//!
+//! let cached = [&history[..1], &history[..]].map(|prompt| {
+//!     let breakpoints = codec.breakpoints(&request, prompt.iter().map(|it| &*it.json));
+//!     cache.send(0, (0, prompt), breakpoints, &prices).usage.cached_tokens
+//! });
+//! assert_eq!(cached, [0, 2000]);
+//! # Ok::<(), history_format::Error>(())
+//! ```
 
 mod baseline;
 mod breakpoints;

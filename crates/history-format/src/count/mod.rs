@@ -15,7 +15,7 @@ pub use counter::Counter;
 pub(crate) use counter::Vocabulary;
 
 use crate::Format;
-use crate::item::{Block, Item, Kind, USER_BRIDGE};
+use crate::item::{Block, Item, Kind, USER_BRIDGE, has_given_count};
 use crate::json::{Json, Object};
 use crate::model::{Facts, Rates};
 
@@ -34,6 +34,15 @@ pub struct Overhead {
 }
 
 impl Overhead {
+    /// The overhead to count beside a history whose first message is the JSON `first`.
+    ///
+    /// If that message comes with its own count, the caller is taken to do the accounting, and the
+    /// few tokens of [`framing`](Self::framing) are left out.
+    #[must_use]
+    pub fn for_history(self, first: Option<&str>) -> Self {
+        if first.is_some_and(has_given_count) { Self { framing: 0, ..self } } else { self }
+    }
+
     /// All of it.
     pub fn total(&self) -> u64 {
         sum([self.framing, self.system, self.tools, self.schema])

@@ -15,26 +15,8 @@ impl Format {
         self.layout().starts_on_user
     }
 
-    /// Whether any number of messages may lie between a call and its result.
-    #[doc(hidden)]
-    pub fn calls_may_wait(self) -> bool {
-        self.layout().calls_may_wait
-    }
-
-    /// Whether a repair may put a user's message ahead of a history that starts without one.
-    #[doc(hidden)]
-    pub fn may_gain_opener(self) -> bool {
-        self.layout().checks_turns
-    }
-
-    /// Whether stretches of a history that are each valid may need a repair once they are joined.
-    #[doc(hidden)]
-    pub fn has_distant_rules(self) -> bool {
-        self.layout().checks_turns
-    }
-
-    /// Whether `message` changes the tools or the configuration for all that follows it.
-    #[doc(hidden)]
+    /// Whether `message` changes the tools or the configuration for all that follows it, as when
+    /// a system message adds a tool. [`Request::rule`](crate::Request::rule) pins such messages.
     pub fn is_setting(self, message: &Message) -> bool {
         self.layout().has_settings
             && matches!(message.role, Role::System | Role::Other)
@@ -45,12 +27,6 @@ impl Format {
     /// and the model's. Where a cut takes either away, a short message is put in its place.
     pub fn bridges_system_message(self, message: &Message) -> bool {
         self.layout().bridges_system && message.role == Role::System
-    }
-
-    /// Whether the provider ignores all that precedes its own compaction item.
-    #[doc(hidden)]
-    pub fn compaction_supersedes(self) -> bool {
-        self.layout().compaction_supersedes
     }
 
     fn opens_with_server_result(self, message: &Message) -> bool {

@@ -6,17 +6,25 @@ use crate::item::{self, Kind};
 use crate::{Document, Format, json::Json};
 
 impl Document {
-    /// How many messages the provider ignores, because its own compaction item follows them.
-    #[doc(hidden)]
+    /// How many of the first messages the provider ignores, and does not bill, because its own
+    /// compaction item follows them.
     pub fn superseded(&self, format: Format) -> usize {
         let compacts = |index: &usize| self.may_have(*index, format, &Clue::Compaction);
-        let len = if format.compaction_supersedes() { self.len() } else { 0 };
+        let len = if format.layout().compaction_supersedes { self.len() } else { 0 };
         (0..len).rfind(compacts).unwrap_or(0)
     }
 
+    /// The indexes of the messages that may have `clue` once they are read as `format` and
+    /// repaired, in order. It may list too many, but never too few.
+    ///
+    /// No message is counted, so this finds a rule's pins in a long history far sooner than
+    /// [`decode`](Self::decode) would. Pass the candidates to [`decode_at`](Self::decode_at).
+    pub fn candidates(&self, format: Format, clue: &Clue) -> Vec<usize> {
+        (0..self.len()).filter(|index| self.may_have(*index, format, clue)).collect()
+    }
+
     /// Whether the message at `index` may have `clue` once it is read as `format` and repaired.
-    #[doc(hidden)]
-    pub fn may_have(&self, index: usize, format: Format, clue: &Clue) -> bool {
+    fn may_have(&self, index: usize, format: Format, clue: &Clue) -> bool {
         let Some(json) = self.get(index) else { return false };
         let read = || format.read(json).ok();
         match clue {

@@ -1,6 +1,7 @@
 //! A conversation as a file holds it: where its messages lie, and how to write others in their place.
 
 mod clue;
+mod counts;
 mod detect;
 mod provider;
 mod read;
@@ -13,6 +14,7 @@ use history_core::Message;
 use crate::json::{Json, Object, array, join, one_line};
 use crate::request::{is_system, list_key};
 use crate::{Codec, Error, Format, Place, Request, text};
+pub use counts::Counts;
 use detect::Survey;
 
 /// One conversation: an array, one message a line, a lone message or a request body.
@@ -183,8 +185,13 @@ impl Document {
         self.format.map_or_else(|| detect::format(self, self.survey()), Ok)
     }
 
-    /// The format that the messages settle, whatever the request.
-    #[doc(hidden)]
+    /// The format that the messages must be in, whatever request they are put in. Where
+    /// [`detect`](Self::detect) would go by the request or fall back on a default, as for messages
+    /// with only a role and a text, this is `None`.
+    ///
+    /// # Errors
+    ///
+    /// If the messages are of different formats.
     pub fn claim(&self) -> Result<Option<Format>, Error> {
         detect::claim(self, self.survey())
     }
@@ -218,8 +225,11 @@ impl Document {
         (0..self.len()).map(|index| self.decode_at(index, codec)).collect()
     }
 
-    /// Decodes and counts the message at `index`, and gives an error its place.
-    #[doc(hidden)]
+    /// Decodes and counts only the message at `index`.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or it cannot be read. The error has the message's [place](Self::place).
     pub fn decode_at(&self, index: usize, codec: &Codec) -> Result<Message, Error> {
         let json = self.get(index).unwrap_or_default();
         codec.decode(json).map_err(|error| error.at(self.place(index)))
@@ -239,7 +249,6 @@ impl Document {
 
     /// Like [`write`](Self::write), but as one line of JSON Lines, with no newline. Only the space
     /// between tokens is removed, and messages that came one a line become an array.
-    #[doc(hidden)]
     pub fn write_line(&self, messages: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         one_line(&self.value(messages))
     }

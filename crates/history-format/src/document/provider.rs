@@ -13,7 +13,6 @@ impl Request {
     /// # Errors
     ///
     /// If the model has the name that its own provider gives it, and that provider has no such API.
-    #[doc(hidden)]
     pub fn check_model(&self, format: Format) -> Result<(), Error> {
         let (model, body) = (self.model().unwrap_or_default(), self.object());
         let Some(formats) = formats_of_provider(model) else { return Ok(()) };

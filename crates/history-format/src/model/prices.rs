@@ -39,9 +39,11 @@ impl Prices {
         cost * tier.map_or(1.0, |tier| tier.factor)
     }
 
-    /// The usage of a prompt of `tokens`. The first `cacheable` of those end at its last
-    /// breakpoint, and the first `found` are a prefix that an earlier prompt asked to cache.
-    #[doc(hidden)]
+    /// What the provider would report for a prompt of `tokens`, to pass to [`cost`](Self::cost).
+    ///
+    /// The first `cacheable` tokens end at the prompt's last breakpoint, and the first `found` are
+    /// a prefix that an earlier prompt asked to cache. A prefix that is shorter than
+    /// [`cache_minimum`](Self::cache_minimum) is neither read nor written.
     pub fn usage(&self, tokens: u64, found: u64, cacheable: u64) -> Usage {
         let cached = |prefix: u64| if prefix >= self.cache_minimum { prefix } else { 0 };
         let cacheable = cached(cacheable.min(tokens));

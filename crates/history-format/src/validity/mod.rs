@@ -1,6 +1,7 @@
 //! What a provider would refuse. Each rule flags a flaw together with its fix, so [`check`] and
 //! [`repair`] cannot disagree.
 
+mod bridges;
 mod calls;
 mod finding;
 mod markers;
@@ -14,8 +15,9 @@ mod turns;
 
 use history_core::{Message, Role};
 
+pub use bridges::Bridges;
 pub use finding::{Finding, Flaw, Repair};
-pub use repair::{Repaired, repair, repair_after_cut};
+pub use repair::{Repaired, repair};
 pub(crate) use review::{Change, Flag, Review};
 pub use seams::{Seam, Seams};
 

@@ -39,9 +39,8 @@ pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repai
 }
 
 /// As [`repair`], where the first `kept` messages are what an earlier cut has left. Their gaps are
-/// left for [`Codec::with_bridges`].
-#[doc(hidden)]
-pub fn repair_after_cut(
+/// left for [`Bridges::insert`](crate::Bridges::insert).
+pub(super) fn repair_after_cut(
     codec: &Codec,
     request: &Request,
     messages: Vec<Message>,

@@ -3,20 +3,20 @@
 //! Such a message is called a bridge. Merging neighbours would do too, but it would change a
 //! message that has already been sent, and so break the cache.
 
-use history_core::{Message, Role};
+use history_core::Role;
 
-use super::{Change, Flaw, Review, read};
+use super::{Change, Flaw, Review};
+use crate::Format;
 use crate::item::{Item, USER_BRIDGE};
 use crate::model::ServerRules;
-use crate::{Codec, Format, Request};
 
 const MODEL_BRIDGE: &str = "Noted.";
 
 /// A bridge that is needed between the messages at two indexes.
-struct Need {
+pub(super) struct Need {
     after: Option<usize>,
-    before: usize,
-    role: Role,
+    pub before: usize,
+    pub role: Role,
 }
 
 pub(super) fn review(review: &mut Review<'_>) {
@@ -42,7 +42,7 @@ pub(super) fn review(review: &mut Review<'_>) {
     }
 }
 
-fn needs(format: Format, rules: ServerRules, items: &[Item<'_>]) -> Vec<Need> {
+pub(super) fn needs(format: Format, rules: ServerRules, items: &[Item<'_>]) -> Vec<Need> {
     let (dialect, mut needs, mut after) = (format.dialect(), Vec::new(), None);
     for (before, item) in items.iter().enumerate() {
         if dialect.takes_turn(rules, item) {
@@ -54,47 +54,9 @@ fn needs(format: Format, rules: ServerRules, items: &[Item<'_>]) -> Vec<Need> {
     needs
 }
 
-fn bridge(format: Format, role: Role) -> String {
+pub(super) fn bridge(format: Format, role: Role) -> String {
     match role {
         Role::User => format.dialect().user_message(USER_BRIDGE),
         _ => format.dialect().model_message(MODEL_BRIDGE),
-    }
-}
-
-impl Codec {
-    /// Whether the server wants the user and the model to take turns.
-    #[doc(hidden)]
-    pub fn alternates(&self, request: &Request) -> bool {
-        self.model_for(request).facts.rules.alternates
-    }
-
-    /// The most that one bridge costs.
-    #[doc(hidden)]
-    pub fn bridge_tokens(&self) -> u64 {
-        let tokens = |role| self.decode(&bridge(self.format(), role)).map_or(0, |it| it.tokens);
-        tokens(Role::User).max(tokens(Role::Assistant))
-    }
-
-    /// Adds the bridges that a repaired history needs where messages were cut or a summary was put.
-    #[doc(hidden)]
-    pub fn with_bridges(&self, request: &Request, messages: Vec<Message>) -> Vec<Message> {
-        let (format, rules) = (self.format(), self.model_for(request).facts.rules);
-        let first = messages.iter().find(|message| message.role != Role::System);
-        let lacks_opener = format.may_gain_opener()
-            && first.is_some_and(|message| message.role != Role::User)
-            && !format.dialect().continues(&request.object());
-        let has_system =
-            || messages.iter().any(|it| format.is_setting(it) || format.bridges_system_message(it));
-        if !(rules.alternates || lacks_opener || has_system()) {
-            return messages;
-        }
-        let mut needs = needs(format, rules, &read(format, messages.iter())).into_iter().peekable();
-        let mut bridged = Vec::with_capacity(messages.len());
-        for (at, message) in messages.into_iter().enumerate() {
-            let need = needs.next_if(|need| need.before == at);
-            bridged.extend(need.and_then(|need| self.decode(&bridge(format, need.role)).ok()));
-            bridged.push(message);
-        }
-        bridged
     }
 }

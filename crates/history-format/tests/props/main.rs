@@ -10,7 +10,7 @@ mod servers;
 use generate::{Piece, Turn, format, text, turns, write};
 use history_core::{Budget, Edit, Editor, Message, Opening, Part, Role, Rule, Rules, Scope, Tie};
 use history_format::{
-    Codec, Document, ErrorKind, Finding, Flaw, Format, Overflow, Request, Usage, check,
+    Bridges, Codec, Document, ErrorKind, Finding, Flaw, Format, Overflow, Request, Usage, check,
     place_cache_markers, repair,
 };
 use proptest::prelude::*;
@@ -181,7 +181,7 @@ proptest! {
             let plan = rules.plan(&history, Budget::new(limit, limit).unwrap());
             let kept = Vec::from_iter(plan.kept().iter().flat_map(|it| history[it.clone()].to_vec()));
             let is_bridged = matches!(format, Format::Converse | Format::Gemini);
-            let kept = if is_bridged { codec.with_bridges(&Request::default(), kept) } else { kept };
+            let kept = if is_bridged { Bridges::new(&codec, &Request::default()).insert(kept) } else { kept };
             prop_assert_eq!(faults(&codec, &kept), [], "{:?} of {:#?}", plan.kept(), history);
             oracle::assert_paired(format, &kept);
         }

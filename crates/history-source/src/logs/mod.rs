@@ -117,8 +117,9 @@ impl Log {
         Ok(Self { kind, recordings, damaged_lines, is_unfinished })
     }
 
-    /// Whether `start`, the first part of a file, is that of a log in lines or a compressed one.
-    #[doc(hidden)]
+    /// Whether a file that begins with `start` is a log in JSON Lines, or is compressed as a log may
+    /// be. Use it to tell a large file's kind before you read it all. `start` may end within a line.
+    /// A log that is one JSON value, such as a ChatGPT export, is recognized only whole.
     pub fn starts_with(start: &[u8]) -> bool {
         records::is_compressed(start) || Self::parse(start).is_ok()
     }

@@ -96,12 +96,6 @@ impl Omissions {
         self.0.is_empty()
     }
 
-    /// Adds the counts of `other`.
-    #[doc(hidden)]
-    pub fn add(&mut self, other: &Self) {
-        other.0.iter().for_each(|(noun, count)| self.count_many(*noun, *count));
-    }
-
     pub(super) fn count(&mut self, noun: Noun) {
         self.count_many(noun, 1);
     }
@@ -109,6 +103,15 @@ impl Omissions {
     pub(super) fn count_many(&mut self, noun: Noun, count: usize) {
         if count > 0 {
             *self.0.entry(noun).or_default() += count;
+        }
+    }
+}
+
+/// Adds up the omissions of several recordings.
+impl std::ops::AddAssign<&Self> for Omissions {
+    fn add_assign(&mut self, other: &Self) {
+        for (noun, count) in &other.0 {
+            self.count_many(*noun, *count);
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Words are stored, so a change here is a change of the storage format.
 
-use std::fmt;
+use std::{cmp::Reverse, collections::BTreeSet, fmt};
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -58,10 +58,38 @@ impl Words {
         self.0.is_empty()
     }
 
+    /// At most `chars` characters of `text`, on one line, from where most of these words are. An
+    /// ellipsis stands at an end that was cut. Use it to show a hit of a search.
+    ///
+    /// ```
+    /// use history_source::store::Words;
+    ///
+    /// let text = "We spoke of many things, but the invoice was not among them.";
+    /// assert_eq!(Words::of("invoice").excerpt(text, 15), "… the invoice wa…");
+    /// ```
+    pub fn excerpt(&self, text: &str, chars: usize) -> String {
+        let line = Vec::from_iter(text.split_whitespace()).join(" ");
+        let (places, lead_in) = (self.places(&line), chars / 3);
+        // The total length of the different words that an excerpt from the place `first` shows.
+        let score = |first: usize| {
+            let from = places[first].0;
+            let shown = places[first..].iter().take_while(|(at, _)| at - from < chars - lead_in);
+            let words = BTreeSet::from_iter(shown.map(|(_, word)| word));
+            words.iter().map(|word| word.len()).sum::<usize>()
+        };
+        let best = (0..places.len()).max_by_key(|first| (score(*first), Reverse(*first)));
+
+        let length = line.chars().count();
+        let start = best.map_or(0, |best| places[best].0).saturating_sub(lead_in);
+        let start = start.min(length.saturating_sub(chars));
+        let ellipsis = |is_cut| if is_cut { "…" } else { "" };
+        let shown = String::from_iter(line.chars().skip(start).take(chars));
+        format!("{}{shown}{}", ellipsis(start > 0), ellipsis(length - start > chars))
+    }
+
     /// Where these words are in `text`, in order: the index of a character, and the word that
     /// starts there. Of joined words and pairs of letters, the parts are given.
-    #[doc(hidden)]
-    pub fn places(&self, text: &str) -> Vec<(usize, &str)> {
+    fn places(&self, text: &str) -> Vec<(usize, &str)> {
         let joins = |it: &char| it.is_alphanumeric() && !is_unspaced(*it) || is_accent(*it);
         let (letters, wanted) = (Vec::from_iter(text.chars()), Vec::from_iter(self.iter()));
         let (mut places, mut at) = (Vec::new(), 0);
