@@ -18,7 +18,6 @@ mod report;
 mod session;
 mod setup;
 mod state;
-mod system;
 mod text;
 
 pub use call::Call;

@@ -3,15 +3,13 @@
 use std::{collections::HashMap, ops::RangeInclusive, sync::Arc};
 
 use history_core::{Editor, Message, Role};
-use history_format::{Codec, Format, Repair, Request, repair_after_cut};
+use history_format::{Bridges, Codec, Format, Repair, Request, SystemMessages};
 use history_policy::View;
 use history_source::store::{State, Stored};
 
 use super::Conversation;
 use super::checkpoint::{Kept, Saved, StoredCheckpoint};
-use crate::{
-    Call, Error, Found, envelope::damaged, pipeline::Pipeline, setup::Setup, system::System,
-};
+use crate::{Call, Error, Found, envelope::damaged, pipeline::Pipeline, setup::Setup};
 
 /// A backlog of over twice this many messages is taken this many at a time, to bound the memory.
 const STEP: u64 = 1024;
@@ -76,7 +74,7 @@ impl Conversation {
         };
         let mut messages = Vec::from_iter(read.iter().map(decode));
         let opening = read.iter().zip(1..).take_while(|(read, at)| read.stored.position <= *at);
-        let system = System::new(&setup.codec, request, &messages[..opening.count()])?;
+        let system = SystemMessages::new(&setup.codec, request, &messages[..opening.count()])?;
         let setup = setup.with_system(system);
         if end < state.messages {
             let pause = (kept + 1..messages.len()).rfind(|at| is_pause(&messages[at - 1..=*at]));
@@ -86,7 +84,7 @@ impl Conversation {
 
         // Without the format's rules a cut may break what it keeps, which must still not change.
         let untouched = (!self.compactor.format_rules).then(|| messages[..kept].to_vec());
-        let mut repaired = repair_after_cut(&setup.codec, request, messages, kept);
+        let mut repaired = Bridges::new(&setup.codec, request).repair(messages, kept);
 
         // A message that the repair added is cited by the id of the one before it.
         let mut handle = None;

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::events::Event;
-use super::framing::{Frame, Framing, is_wide};
+use super::events::{Event, Frame};
+use super::framing::{Framing, is_utf16};
 use super::{Reply, ReplyError, Shown, read, reports_error};
 use crate::dialect::{Assembler, Replies};
 use crate::item::Kind;
@@ -60,7 +60,7 @@ impl Accumulator {
 
     /// For one response in `format`. [`Format::Plain`] reads Chat's responses.
     pub fn new(format: Format) -> Self {
-        let assembler = format.dialect().replies().assembler();
+        let assembler = format.dialect().assembler();
         let reader =
             Reader { format, assembler, shown: Shown::default(), progress: Progress::Nothing };
         Self { state: Ok((Framing::new(), reader)), format, received: 0 }
@@ -105,11 +105,8 @@ impl Accumulator {
             Framing::Text(bytes) if bytes.starts_with(GZIP) => {
                 return Err(Error::new(ErrorKind::Encoding, "it is compressed with gzip").into());
             }
-            Framing::Text(bytes) if is_wide(&bytes) => {
-                return match decode(bytes)? {
-                    text if is_wide(text.as_bytes()) => Err(ReplyError::of_body(&text)),
-                    text => Reply::parse(self.format, text),
-                };
+            Framing::Text(bytes) if is_utf16(&bytes) => {
+                return Reply::parse(self.format, decode(bytes)?);
             }
             Framing::Text(bytes) => return Err(no_reply(&bytes)),
             Framing::Json(json) if !json.is_closed => return Err(ReplyError::CutOff),

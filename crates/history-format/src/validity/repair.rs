@@ -39,9 +39,8 @@ pub fn repair(codec: &Codec, request: &Request, messages: Vec<Message>) -> Repai
 }
 
 /// As [`repair`], where the first `kept` messages are what an earlier cut has left. Their gaps are
-/// left for [`Codec::with_bridges`].
-#[doc(hidden)]
-pub fn repair_after_cut(
+/// left for [`Bridges::insert`](crate::Bridges::insert).
+pub(super) fn repair_after_cut(
     codec: &Codec,
     request: &Request,
     messages: Vec<Message>,
@@ -54,7 +53,7 @@ pub fn repair_after_cut(
     let (mut waits, mut pending, mut awaited) = (Vec::new(), None, None);
     for _ in 0..MAX_ROUNDS {
         let items = read(format, drafts.iter().map(|draft| &draft.message));
-        let mut review = Review::new(format, rules, request, &items);
+        let mut review = Review::new(format, rules, request.object(), &items);
         review.already_cut = drafts.iter().take_while(|draft| draft.near < kept).count();
         let has_fixes = STAGES.iter().any(|stage| {
             stage(&mut review);

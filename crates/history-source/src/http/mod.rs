@@ -20,11 +20,12 @@
 
 mod api;
 mod client;
+mod cursor;
 mod error;
 mod headers;
-mod json;
 mod mapping;
 mod paging;
+mod path;
 mod reply;
 mod request;
 mod target;
@@ -36,9 +37,9 @@ use async_trait::async_trait;
 use crate::{Order, Page, PageSource, SourceError};
 pub use api::Api;
 pub use error::{ApiError, HttpError};
-pub use json::Condition;
 pub use mapping::Mapping;
 pub use paging::Paging;
+pub use path::Condition;
 pub use request::{Credential, Reading};
 use {client::Client, target::Target};
 
