@@ -147,7 +147,7 @@ impl Compactor {
         // Only `auto` works out the provider's limits.
         let is_auto = self.derived.limits;
         let base = if is_auto { self.policy } else { Policy::from(self.added_rules.clone()) };
-        Self { policy: policy.laid_over(&base), ..self }
+        Self { policy: policy.with_defaults_from(&base), ..self }
     }
 
     /// Reads messages as `format`, rather than detecting it.

@@ -137,9 +137,8 @@ impl<M> Rules<M> {
     }
 
     /// These rules, after those of `base` whose names none of them has.
-    #[doc(hidden)]
     #[must_use]
-    pub fn laid_over(self, base: &Self) -> Self {
+    pub fn with_defaults_from(self, base: &Self) -> Self {
         let mut all = self.names().fold(base.clone(), |base, name| base.without(&name));
         all.rules.extend(self.rules);
         all

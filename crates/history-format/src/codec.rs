@@ -117,13 +117,15 @@ impl Codec {
 
     /// As [`decode`](Self::decode), but with no tokens. Counting takes far longer than the rest,
     /// and [`recount`](Self::recount) can do it for the messages that turn out to matter.
-    #[doc(hidden)]
+    ///
+    /// # Errors
+    ///
+    /// As [`decode`](Self::decode).
     pub fn decode_uncounted(&self, json: &str) -> Result<Message, Error> {
         Ok(message_of(self.format, &self.format.read(json)?, 0))
     }
 
     /// `message` with the tokens that [`decode`](Self::decode) gives its JSON.
-    #[doc(hidden)]
     pub fn recount(&self, mut message: Message) -> Message {
         let tokens = self.format.read(&message.json).map(|item| self.tokens(&item));
         message.tokens = tokens.unwrap_or(message.tokens);

@@ -46,10 +46,9 @@ pub use route::Route;
 pub use system::SystemMessages;
 pub use text::{MAX_BYTES, decode as decode_text};
 pub use thinking::{refuses_thinking, signed_preamble, thinking_binding};
+pub use unmarked::without_cache_markers;
 pub use usage::Usage;
 pub use validity::{Bridges, Finding, Flaw, Repair, Repaired, check, repair};
+// Only the incremental reading in `history-agent` can use these.
 #[doc(hidden)]
-pub use {
-    unmarked::without_cache_markers,
-    validity::{Seam, Seams},
-};
+pub use validity::{Boundaries, Boundary};

@@ -13,8 +13,16 @@ const LISTS: [&str; 3] = ["content", "output", "tool_calls"];
 
 /// The message `json` in a form that is the same wherever its cache markers are.
 ///
-/// Saved sessions hold hashes of this form, so it must never change.
-#[doc(hidden)]
+/// Compare or hash this form to tell whether a client has edited a message. Saved sessions hold such
+/// hashes, so the form is the same in every release.
+///
+/// ```
+/// use history_format::without_cache_markers;
+///
+/// let block = r#"{"type":"text","text":"Hi","cache_control":{"type":"ephemeral"}}"#;
+/// let marked = format!(r#"{{"role":"user","content":[{block}]}}"#);
+/// assert_eq!(without_cache_markers(&marked), r#"{"role":"user","content":"Hi"}"#);
+/// ```
 pub fn without_cache_markers(json: &str) -> Cow<'_, str> {
     let message = Json(json).object();
     match Format::ALL.iter().find_map(|it| it.dialect().without_marker_blocks(&message)) {

@@ -42,7 +42,6 @@ pub use rules::{
     KeepPairs, PinCompaction, PinFirstUser, PinId, PinIf, PinLatestUser, PinSystem, PinTool,
     StartOnUser, is_request,
 };
-#[doc(hidden)]
 pub use secrets::masked as mask_secrets;
 pub use shrink::{CapResults, ClearStale, PointToRepeats, RecognizeOutput, TidyResults};
 pub use signatures::Signatures;

@@ -7,16 +7,15 @@ use crate::{Policy, Reducer};
 impl<M> Policy<M> {
     /// This policy, with the rules, reducers and recall of `base` for which it has none of its own.
     /// A reducer takes the place of the one of its kind, so the order of `base` is kept.
-    #[doc(hidden)]
     #[must_use]
-    pub fn laid_over(mut self, base: &Self) -> Self {
+    pub fn with_defaults_from(mut self, base: &Self) -> Self {
         let mut own = std::mem::take(&mut self.reducers);
         for standing in &base.reducers {
             let same_kind = own.iter().position(|it| kind(it) == kind(standing));
             self.reducers.push(same_kind.map_or_else(|| Arc::clone(standing), |at| own.remove(at)));
         }
         self.reducers.extend(own);
-        self.rules = self.rules.laid_over(&base.rules);
+        self.rules = self.rules.with_defaults_from(&base.rules);
         self.recall = self.recall.or(base.recall);
         self
     }

@@ -43,8 +43,7 @@ pub struct Compaction {
     pub gone: Vec<Outcome>,
     /// What did not go as meant, such as why a model's summary was not used.
     pub warnings: Vec<String>,
-    /// Whether a message was cut that no summary was told of.
-    #[doc(hidden)]
+    /// Whether a message left that the summary was not made from, as under a policy without one.
     #[serde(skip)]
     pub has_forgotten: bool,
 }
@@ -76,7 +75,6 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
 
     /// Adds a reducer that runs before the others.
     #[must_use]
-    #[doc(hidden)]
     pub fn with_first_reducer(mut self, reducer: impl Reducer<M> + 'static) -> Self {
         self.reducers.insert(0, Arc::new(reducer));
         self
@@ -115,9 +113,9 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         &self.rules
     }
 
-    /// Whether it has more than rules, so that its result may depend on messages that leave.
-    #[doc(hidden)]
-    pub fn has_reducers(&self) -> bool {
+    /// Whether its result may depend on the messages that leave. That is so for any reducer, recall
+    /// or limit. Under rules alone, only the messages that stay have to be loaded.
+    pub fn needs_whole_history(&self) -> bool {
         !self.reducers.is_empty() || self.recall.is_some() || self.limit != Size::MAX
     }
 
@@ -196,7 +194,6 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
 
     /// Writes the summary of `view` again for `budget`, and cuts nothing. After a change of budget
     /// or policy, that shows what an earlier one had no room for. `None` means that it is unchanged.
-    #[doc(hidden)]
     pub async fn rerender_summary(
         &self,
         view: &mut View<M>,

@@ -97,10 +97,9 @@ impl<M: MessageLike> View<M> {
         self.slots.last().map(|slot| &*slot.original)
     }
 
-    /// Puts `message` in the place of the one at `position`, with the same edits. It is for
-    /// another spelling of the same message, such as one whose cache marker has moved.
-    #[doc(hidden)]
-    pub fn respell(&mut self, position: usize, message: M, editor: &dyn Editor<M>) {
+    /// Puts `message` in the place of the one at `position`, and makes the same edits to it. Use it
+    /// when a client sends the same content in other bytes, as after moving a cache marker.
+    pub fn replace_original(&mut self, position: usize, message: M, editor: &dyn Editor<M>) {
         if let Some(index) = self.index_of(position) {
             self.change(index, |slot| {
                 let new = Slot::new(position, message).edited(slot.edits.clone(), editor);
@@ -148,7 +147,6 @@ impl<M: MessageLike> View<M> {
     }
 
     /// Whether it has a summary, even one that the prompt has no room for.
-    #[doc(hidden)]
     pub fn has_summary(&self) -> bool {
         self.summary.is_some()
     }

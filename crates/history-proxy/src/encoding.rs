@@ -5,7 +5,7 @@ use std::io::Read;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http::{HeaderMap, header::CONTENT_ENCODING};
 
-use crate::{failure::Failure, intake::OverLimit};
+use crate::failure::{Failure, OverLimit};
 
 /// What a `Content-Encoding` header says.
 #[derive(Clone, Copy, Debug, PartialEq)]

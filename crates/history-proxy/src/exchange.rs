@@ -9,7 +9,7 @@ use http::{HeaderMap, Method, StatusCode, request::Parts};
 
 use crate::cancel::{self, CancelOnDrop};
 use crate::conversations::Scope;
-use crate::intake::OverLimit;
+use crate::failure::OverLimit;
 use crate::turn::{Incoming, Rollback, Turn, read_history};
 use crate::uploads::Reservation;
 use crate::{Proxy, Tap, encoding::Encoding, failure::Failure, lock};

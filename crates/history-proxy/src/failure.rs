@@ -1,8 +1,7 @@
 //! Why a request goes on as it came, in words that quote nothing of it.
 
 use history_agent::{Error, format};
-
-use crate::intake::OverLimit;
+use http::StatusCode;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
@@ -61,4 +60,32 @@ fn place(error: &format::Error) -> String {
 /// That follows the second colon.
 pub(crate) fn unquoted(warning: &str) -> &str {
     warning.match_indices(": ").nth(1).map_or(warning, |(at, _)| &warning[..at])
+}
+
+/// A limit that a request has passed. The layer refuses such a request.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum OverLimit {
+    #[error("the request's body passes the limit of {0} bytes, as it came or unpacked")]
+    Bytes(usize),
+    #[error("the request's body has more than the limit of {0} JSON values")]
+    Values(usize),
+    #[error("the request has more than the limit of {0} messages")]
+    Messages(usize),
+    #[error("the request's body did not arrive in time")]
+    Time,
+    #[error("the request's body broke off")]
+    BrokeOff,
+    #[error("the requests under way already hold all the memory that they may")]
+    Memory,
+}
+
+impl OverLimit {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::Bytes(_) | Self::Values(_) | Self::Messages(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Time => StatusCode::REQUEST_TIMEOUT,
+            Self::BrokeOff => StatusCode::BAD_REQUEST,
+            Self::Memory => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
 }

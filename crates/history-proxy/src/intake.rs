@@ -4,13 +4,13 @@ use std::{io, time::Duration};
 
 use bytes::Bytes;
 use history_agent::format::json::has_more_values;
-use http::StatusCode;
+
 use http_body::Body as _;
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
-use crate::uploads::{Busy, Reservation};
-use crate::{Body, Proxy, encoding::Encoding, failure::Failure};
+use crate::failure::{Failure, OverLimit};
+use crate::{Body, Proxy, conversations::Scope, encoding::Encoding, uploads::Reservation};
 
 /// The longest that a body may take to arrive.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(300);
@@ -31,34 +31,6 @@ const VALUES_A_MESSAGE: usize = 10;
 const MOST_EXPANSION: usize = 200;
 const ALWAYS_UNPACKED_BYTES: usize = 4 << 20;
 
-/// A limit that a request has passed. The layer refuses such a request.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum OverLimit {
-    #[error("the request's body passes the limit of {0} bytes, as it came or unpacked")]
-    Bytes(usize),
-    #[error("the request's body has more than the limit of {0} JSON values")]
-    Values(usize),
-    #[error("the request has more than the limit of {0} messages")]
-    Messages(usize),
-    #[error("the request's body did not arrive in time")]
-    Time,
-    #[error("the request's body broke off")]
-    BrokeOff,
-    #[error(transparent)]
-    Memory(#[from] Busy),
-}
-
-impl OverLimit {
-    pub fn status(&self) -> StatusCode {
-        match self {
-            Self::Bytes(_) | Self::Values(_) | Self::Messages(_) => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::Time => StatusCode::REQUEST_TIMEOUT,
-            Self::BrokeOff => StatusCode::BAD_REQUEST,
-            Self::Memory(_) => StatusCode::SERVICE_UNAVAILABLE,
-        }
-    }
-}
-
 /// All of `body`, if it has at most `limit` bytes and `reservation` can grow to hold them.
 pub(crate) async fn receive(
     mut body: Body,
@@ -67,7 +39,7 @@ pub(crate) async fn receive(
 ) -> Result<Bytes, OverLimit> {
     let received = timeout(UPLOAD_TIMEOUT, read(&mut body, limit, reservation)).await;
     let received = received.unwrap_or(Err(OverLimit::Time));
-    if let Err(OverLimit::Bytes(_) | OverLimit::Memory(_)) = received {
+    if let Err(OverLimit::Bytes(_) | OverLimit::Memory) = received {
         let discard = async move { while body.frame().await.is_some_and(|frame| frame.is_ok()) {} };
         tokio::spawn(timeout(DISCARD_TIMEOUT, discard));
     }
@@ -82,7 +54,8 @@ async fn read(
     if body.size_hint().lower() > limit as u64 {
         return Err(OverLimit::Bytes(limit));
     }
-    let mut whole = Vec::new();
+    // Growing step by step would copy the body several times. The announced length may be a lie.
+    let mut whole = Vec::with_capacity(body.size_hint().lower().min(1 << 20) as usize);
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|error| match error.downcast_ref().map(io::Error::kind) {
             Some(io::ErrorKind::TimedOut) => OverLimit::Time,
@@ -100,6 +73,12 @@ async fn read(
 }
 
 impl Proxy {
+    /// An empty reservation for a request with these `credentials`.
+    pub(crate) fn reserve(&self, credentials: Scope) -> Reservation {
+        let limit = self.settings.max_body.max(self.settings.memory / 2);
+        Reservation::new(&self.uploads, credentials, limit)
+    }
+
     /// `body` without its compression, if it is within the limits. What it grows by is added to
     /// `reservation`.
     pub(crate) fn unpack(
@@ -111,9 +90,7 @@ impl Proxy {
         let plausible = body.len().saturating_mul(MOST_EXPANSION).max(ALWAYS_UNPACKED_BYTES);
         let limit = self.settings.max_body.min(plausible);
         let admit = |unpacked: usize| match unpacked <= limit {
-            true => {
-                reservation.grow_to(unpacked.saturating_sub(body.len())).map_err(OverLimit::from)
-            }
+            true => reservation.grow_to(unpacked.saturating_sub(body.len())),
             false => Err(OverLimit::Bytes(limit)),
         };
         let plain = match encoding {

@@ -11,9 +11,9 @@ use tokio::time::timeout;
 use tower_layer::Layer;
 use tower_service::Service;
 
-use crate::intake::{OverLimit, receive};
 use crate::{Body, BoxError, BoxFuture, Exchange, Next, Proxy};
 use crate::{conversations::Scope, refusal::refusal};
+use crate::{failure::OverLimit, intake::receive};
 
 /// An error that is longer or slower than this is not read to its end.
 const MOST_ERROR_BYTES: usize = 1 << 20;
@@ -100,7 +100,7 @@ where
 
 fn refuse(limit: &OverLimit) -> Response<Body> {
     let mut response = refusal(limit.status(), &limit.to_string());
-    if let OverLimit::Memory(_) = limit {
+    if let OverLimit::Memory = limit {
         response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("5"));
     }
     response

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use crate::{Proxy, conversations::Scope, lock};
+use crate::{conversations::Scope, failure::OverLimit, lock};
 
 /// The bytes that requests hold now, in all and by their credentials.
 #[derive(Default)]
@@ -21,29 +21,22 @@ pub(crate) struct Reservation {
     bytes: usize,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("the requests under way already hold all the memory that they may")]
-pub(crate) struct Busy;
-
-impl Proxy {
-    /// An empty reservation for a request with these `credentials`.
-    pub(crate) fn reserve(&self, credentials: Scope) -> Reservation {
-        let limit = self.settings.max_body.max(self.settings.memory / 2);
-        Reservation { uploads: Arc::clone(&self.uploads), credentials, limit, bytes: 0 }
-    }
-}
-
 impl Reservation {
+    /// An empty reservation. One set of `credentials` may hold `limit` bytes.
+    pub fn new(uploads: &Arc<Mutex<Uploads>>, credentials: Scope, limit: usize) -> Self {
+        Self { uploads: Arc::clone(uploads), credentials, limit, bytes: 0 }
+    }
+
     /// Raises it to `bytes`. Only bytes that have arrived are reserved, or a client could take all
     /// the room by announcing a length.
-    pub fn grow_to(&mut self, bytes: usize) -> Result<(), Busy> {
+    pub fn grow_to(&mut self, bytes: usize) -> Result<(), OverLimit> {
         let (more, mut uploads) = (bytes.saturating_sub(self.bytes), lock(&self.uploads));
         if more == 0 {
             return Ok(());
         }
         let own = uploads.by_credentials.get(&self.credentials).map_or(more, |held| held + more);
         if own > self.limit || uploads.total + more > self.limit.saturating_mul(2) {
-            return Err(Busy);
+            return Err(OverLimit::Memory);
         }
         uploads.by_credentials.insert(self.credentials, own);
         uploads.total += more;

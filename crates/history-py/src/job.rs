@@ -7,8 +7,7 @@ use std::time::Duration;
 use pyo3::{IntoPyObjectExt, prelude::*};
 use tokio::task::AbortHandle;
 
-use crate::process::{Process, lock};
-use crate::{failure::Failure, summarizer::Question};
+use crate::{failure::Failure, lock, process::Process, question::Ready};
 
 /// A job's result, its failure, or a question that it needs answered to go on.
 type News = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyAny>> + Send>;
@@ -114,15 +113,6 @@ impl Mailbox {
         drop(content);
         self.filled.notify_one();
     }
-}
-
-/// Something for Python's watching thread to do.
-#[derive(IntoPyObject)]
-pub enum Ready {
-    /// The watched job of this number has news.
-    Job(u64),
-    /// The proxy of this number wants a summary.
-    Summary(u64, Question),
 }
 
 /// Waits without the GIL until there is something to do.

@@ -6,14 +6,18 @@
 #![allow(missing_debug_implementations, reason = "no Rust code can use these types")]
 
 mod compactor;
+mod connection;
 mod conversation;
 mod failure;
 mod job;
 mod process;
 mod proxy;
+mod question;
 mod session;
 mod store;
 mod summarizer;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The native half of `history_agent`. It is private, and may change in any release.
 #[pyo3::pymodule(gil_used = true)]
@@ -26,9 +30,9 @@ mod _native {
         job::{Job, next_ready},
         process::{after_fork, before_fork},
         proxy::{Exchange, Proxy, Tap, is_overflow, refuses_thinking},
+        question::Question,
         session::Session,
         store::Store,
-        summarizer::Question,
     };
 
     #[pymodule_export]
@@ -36,4 +40,9 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+}
+
+/// A panic elsewhere leaves none of our locked values half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

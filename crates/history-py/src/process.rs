@@ -4,15 +4,15 @@
 //! drops what was tied to the parent's.
 
 use std::cell::RefCell;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockWriteGuard, Weak, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockWriteGuard, Weak, mpsc};
 use std::{future, mem, pin::pin, process};
 
 use pyo3::prelude::*;
 use tokio::runtime::{self, Runtime};
 use tokio::task::JoinHandle;
 
-use crate::store::{Closed, Connection};
-use crate::{failure::Failure, job::Ready};
+use crate::connection::{Closed, Connection};
+use crate::{failure::Failure, lock, question::Ready};
 
 /// The threads of this process, and what they share.
 pub struct Process {
@@ -100,11 +100,6 @@ impl<T> Drop for PerProcess<T> {
     fn drop(&mut self) {
         mem::forget(lock(&self.0).take_if(|(owner, _)| *owner != process::id()));
     }
-}
-
-/// A panic elsewhere leaves none of our locked values half changed.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Holds all jobs still until it is dropped.

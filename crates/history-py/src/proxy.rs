@@ -8,7 +8,8 @@ use history_proxy::Next;
 use history_proxy::http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode};
 use pyo3::{prelude::*, types::PyBytes};
 
-use crate::process::{PerProcess, Process, lock};
+use crate::lock;
+use crate::process::{PerProcess, Process};
 use crate::{compactor::Compactor, failure::Failure, job::Job, summarizer::AskInBackground};
 
 type Headers = Vec<(Vec<u8>, Vec<u8>)>;

@@ -4,13 +4,11 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 use history_agent::policy::{Fold, Summarizer, SummarizerError};
-use pyo3::prelude::*;
+
 use tokio::sync::oneshot;
 
-use crate::job::{MAILBOX, Ready};
-use crate::process::{Process, lock};
-
-type Answer = Result<Option<String>, String>;
+use crate::question::{Question, Ready};
+use crate::{job::MAILBOX, process::Process};
 
 /// What reports and checkpoints call either summarizer.
 const NAME: &str = "python";
@@ -64,37 +62,5 @@ async fn ask(
         // The caller has given up and is cancelling the job. Going on would save a compaction
         // without its summary.
         Err(_) => std::future::pending().await,
-    }
-}
-
-/// A request for a summary.
-#[pyclass(frozen, module = "history_agent._native")]
-pub struct Question {
-    #[pyo3(get)]
-    previous: String,
-    #[pyo3(get)]
-    transcript: String,
-    #[pyo3(get)]
-    tokens: u64,
-    answer: Mutex<Option<oneshot::Sender<Answer>>>,
-}
-
-#[pymethods]
-impl Question {
-    /// Gives the summary's prose, or leaves it to the digest.
-    fn answer(&self, prose: Option<String>) {
-        self.send(Ok(prose));
-    }
-
-    /// Says why there is no answer.
-    fn fail(&self, why: String) {
-        self.send(Err(why));
-    }
-}
-
-impl Question {
-    fn send(&self, answer: Answer) {
-        // After a timeout nobody listens any more.
-        lock(&self.answer).take().and_then(|sender| sender.send(answer).ok());
     }
 }

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use history_core::{Message, Role};
-use history_format::{Codec, Document, Repair, Seams};
+use history_format::{Boundaries, Codec, Document, Repair};
 
 use fingerprint::Fingerprint;
 pub(crate) use fingerprint::Prefix;
@@ -46,7 +46,7 @@ pub struct History {
     /// The messages after the repair. A *position* is an index into these.
     entries: Vec<Entry>,
     pub(crate) repairs: Vec<Repair>,
-    seams: Seams,
+    boundaries: Boundaries,
     /// It is shared with the histories that this one extends, so a message is indexed once.
     words: Arc<Mutex<WordIndex>>,
 }
@@ -124,9 +124,9 @@ impl History {
     }
 
     fn empty(codec: Codec) -> Self {
-        let (document, format_warning, fingerprints, entries, repairs, seams, words) =
+        let (document, format_warning, fingerprints, entries, repairs, boundaries, words) =
             Default::default();
-        Self { document, codec, format_warning, fingerprints, entries, repairs, seams, words }
+        Self { document, codec, format_warning, fingerprints, entries, repairs, boundaries, words }
     }
 
     /// Takes over the counts that `known` has for the JSON of some messages.

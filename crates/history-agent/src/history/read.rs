@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use history_core::Message;
-use history_format::{Document, Seams, repair, without_cache_markers};
+use history_format::{Boundaries, Document, repair, without_cache_markers};
 
 use super::fingerprint::{Fingerprint, Prefix, hash};
 use super::{Entry, History};
@@ -101,19 +101,20 @@ impl History {
     /// Takes over the entries of `base` up to the last reply among the `unchanged` messages, and
     /// checks only the rest. It returns `false` if the rest needs a repair, which takes the whole.
     fn read_tail(&mut self, base: &Self, unchanged: usize, hashes: &[u128]) -> Result<bool, Error> {
-        let Some(seam) = base.seams.latest(unchanged.min(self.fingerprints.len())) else {
+        let Some(boundary) = base.boundaries.latest(unchanged.min(self.fingerprints.len())) else {
             return Ok(false);
         };
-        let messages = self.decode_from(seam.given, hashes)?;
-        self.seams = base.seams.clone();
+        let messages = self.decode_from(boundary.given, hashes)?;
+        self.boundaries = base.boundaries.clone();
         let request = self.document.request();
-        let Some(messages) = self.seams.extend(&self.codec, request, seam, messages) else {
+        let Some(messages) = self.boundaries.extend(&self.codec, request, boundary, messages)
+        else {
             return Ok(false);
         };
         self.repairs = base.repairs.clone();
-        self.entries.reserve_exact(seam.repaired + messages.len());
-        self.entries.extend_from_slice(&base.entries[..seam.repaired]);
-        for (index, message) in (seam.given..).zip(messages) {
+        self.entries.reserve_exact(boundary.repaired + messages.len());
+        self.entries.extend_from_slice(&base.entries[..boundary.repaired]);
+        for (index, message) in (boundary.given..).zip(messages) {
             self.push_entry(Some(index), message);
         }
         Ok(true)
@@ -122,7 +123,7 @@ impl History {
     fn read_whole(&mut self, hashes: &[u128]) -> Result<(), Error> {
         let messages = self.decode_from(0, hashes)?;
         let repaired = repair(&self.codec, self.document.request(), messages);
-        self.seams = Seams::new(&self.codec, self.document.len(), &repaired);
+        self.boundaries = Boundaries::new(&self.codec, self.document.len(), &repaired);
         self.repairs = repaired.repairs;
         for (origin, message) in repaired.origins.into_iter().zip(repaired.messages) {
             self.push_entry(origin, message);

@@ -59,5 +59,5 @@ fn needs_all(compactor: &Compactor, setup: &Setup) -> bool {
         || constraints.alternates
         || compactor.whole
         || compactor.pace == Pace::TurnByTurn
-        || setup.policy.has_reducers()
+        || setup.policy.needs_whole_history()
 }

@@ -75,7 +75,7 @@ fn with_moved_markers(mut view: View<Message>, setup: &Setup, history: &History)
     let changed = view.originals().filter(|(at, old)| history.json(*at) != Some(&old.json));
     for position in Vec::from_iter(changed.map(|(position, _)| position)) {
         if let Some(message) = history.message(position) {
-            view.respell(position, message, &setup.codec);
+            view.replace_original(position, message, &setup.codec);
         }
     }
     view

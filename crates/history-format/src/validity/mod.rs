@@ -1,6 +1,7 @@
 //! What a provider would refuse. Each rule flags a flaw together with its fix, so [`check`] and
 //! [`repair`] cannot disagree.
 
+mod boundaries;
 mod bridges;
 mod calls;
 mod finding;
@@ -8,18 +9,17 @@ mod markers;
 mod pairing;
 mod repair;
 mod review;
-mod seams;
 mod surrogates;
 mod text_results;
 mod turns;
 
 use history_core::{Message, Role};
 
+pub use boundaries::{Boundaries, Boundary};
 pub use bridges::Bridges;
 pub use finding::{Finding, Flaw, Repair};
 pub use repair::{Repaired, repair};
 pub(crate) use review::{Change, Flag, Review};
-pub use seams::{Seam, Seams};
 
 use crate::item::Item;
 use crate::json::{Object, excerpt, quote};

@@ -1,10 +1,10 @@
 //! What holds of every history: repair, valid cuts, faithful writing and no panics.
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "helpers of tests")]
 
+mod boundaries;
 mod generate;
 mod oracle;
 mod replies;
-mod seams;
 mod servers;
 
 use generate::{Piece, Turn, format, text, turns, write};

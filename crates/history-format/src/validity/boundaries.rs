@@ -10,78 +10,78 @@ use crate::{Codec, Request};
 
 /// The places at which a repaired history can be parted, so that what follows is checked alone.
 ///
-/// A seam lies just before one of the model's replies, where no call is open and nothing later
+/// A boundary lies just before one of the model's replies, where no call is open and nothing later
 /// has been repaired. If what follows it needs no repair by itself, then repairing the whole
-/// history again would give the same as before up to the seam, and leave the rest as it is.
+/// history again would give the same as before up to the boundary, and leave the rest as it is.
 /// Whoever adds a rule that looks further back than one reply has to account for it here; the
 /// property tests compare the two ways.
-#[doc(hidden)]
+
 #[derive(Clone, Debug, Default)]
-pub struct Seams {
-    seams: Vec<Seam>,
+pub struct Boundaries {
+    boundaries: Vec<Boundary>,
     /// Where ids must be unique, the position of each item in the repaired history.
     item_ids: HashMap<String, usize>,
     /// The position of each cache marker's message.
     markers: Vec<usize>,
 }
 
-/// The message after a seam, by its index in each form of the history.
-#[doc(hidden)]
+/// The message after a boundary, by its index in each form of the history.
+
 #[derive(Clone, Copy, Debug)]
-pub struct Seam {
+pub struct Boundary {
     /// In the history as it was given.
     pub given: usize,
     /// In the repaired history.
     pub repaired: usize,
 }
 
-impl Seams {
+impl Boundaries {
     /// Those of a history of `len` messages, once it is `repaired`.
     pub fn new(codec: &Codec, len: usize, repaired: &Repaired) -> Self {
         let Repaired { messages, origins, repairs, pending, .. } = repaired;
-        let mut seams = Self::default();
+        let mut boundaries = Self::default();
         let is_user = |message: &Message| message.role == Role::User;
         // A call that no user's message precedes may have one put at the very start.
-        let Some(first_user) = messages.iter().position(is_user) else { return seams };
+        let Some(first_user) = messages.iter().position(is_user) else { return boundaries };
         // A signature is added only in the current turn, so the next user's message takes it back.
         let turn = messages.iter().rposition(is_user).and_then(|at| origins[at]).unwrap_or(0);
         if repairs.iter().any(|it| it.kind == Flaw::MissingSignature && it.position >= turn) {
-            return seams;
+            return boundaries;
         }
         // Which markers are too many depends on how many follow them.
         if repairs.iter().any(|it| it.kind == Flaw::BadCacheMarker) {
-            return seams;
+            return boundaries;
         }
 
         let after_repairs = repairs.last().map_or(0, |repair| repair.position + 1);
         let from_end = origins[first_user..].iter().rev().zip((after_repairs..len).rev());
         let untouched = from_end.take_while(|(origin, index)| **origin == Some(*index)).count();
-        let start = Seam { given: len - untouched, repaired: messages.len() - untouched };
-        seams.note_messages(codec, 0, messages);
-        seams.note_seams(start, &messages[start.repaired..], *pending);
-        seams
+        let start = Boundary { given: len - untouched, repaired: messages.len() - untouched };
+        boundaries.note_messages(codec, 0, messages);
+        boundaries.note_boundaries(start, &messages[start.repaired..], *pending);
+        boundaries
     }
 
-    /// The latest seam that an unchanged message follows, if the first `unchanged` are as they were.
-    pub fn latest(&self, unchanged: usize) -> Option<Seam> {
-        self.seams.iter().rfind(|seam| seam.given < unchanged).copied()
+    /// The latest boundary that an unchanged message follows, if the first `unchanged` are as they were.
+    pub fn latest(&self, unchanged: usize) -> Option<Boundary> {
+        self.boundaries.iter().rfind(|boundary| boundary.given < unchanged).copied()
     }
 
-    /// Takes `messages` as all that now follows `seam`, and returns them as [`repair`] would.
+    /// Takes `messages` as all that now follows `boundary`, and returns them as [`repair`] would.
     /// `None` means that they need a repair, which takes the whole history.
     pub fn extend(
         &mut self,
         codec: &Codec,
         request: &Request,
-        seam: Seam,
+        boundary: Boundary,
         mut messages: Vec<Message>,
     ) -> Option<Vec<Message>> {
-        // It stands for all that precedes the seam, so that the reply is not taken for the start.
+        // It stands for all that precedes the boundary, so that the reply is not taken for the start.
         let opening = codec.format().dialect().user_message("…");
         messages.insert(0, codec.decode_uncounted(&opening).ok()?);
         let Repaired { mut messages, repairs, pending, .. } = repair(codec, request, messages);
-        let is_taken = |id| self.item_ids.get(&id).is_some_and(|at| *at < seam.repaired);
-        let markers = self.markers.partition_point(|at| *at < seam.repaired)
+        let is_taken = |id| self.item_ids.get(&id).is_some_and(|at| *at < boundary.repaired);
+        let markers = self.markers.partition_point(|at| *at < boundary.repaired)
             + messages.iter().map(|message| markers(codec, message)).sum::<usize>();
         let most = codec.model_for(request).facts.rules.cache_markers;
         let free = most.zip(codec.format().dialect().markers());
@@ -95,9 +95,10 @@ impl Seams {
         }
         messages.remove(0);
 
-        self.seams.truncate(self.seams.partition_point(|other| other.given <= seam.given));
-        self.note_messages(codec, seam.repaired, &messages);
-        self.note_seams(seam, &messages, pending.map(|at| seam.given + at - 1));
+        self.boundaries
+            .truncate(self.boundaries.partition_point(|other| other.given <= boundary.given));
+        self.note_messages(codec, boundary.repaired, &messages);
+        self.note_boundaries(boundary, &messages, pending.map(|at| boundary.given + at - 1));
         Some(messages)
     }
 
@@ -110,12 +111,13 @@ impl Seams {
     }
 
     /// `messages` begin at `start`. `pending` is the given index of a call that is still open.
-    fn note_seams(&mut self, start: Seam, messages: &[Message], pending: Option<usize>) {
+    fn note_boundaries(&mut self, start: Boundary, messages: &[Message], pending: Option<usize>) {
         for (offset, pair) in (1..).zip(messages.windows(2)) {
-            let seam = Seam { given: start.given + offset, repaired: start.repaired + offset };
+            let boundary =
+                Boundary { given: start.given + offset, repaired: start.repaired + offset };
             let starts_reply = pair[0].role != Role::Assistant && pair[1].role == Role::Assistant;
-            if starts_reply && !pair[1].mid_call && pending.is_none_or(|at| seam.given <= at) {
-                self.seams.push(seam);
+            if starts_reply && !pair[1].mid_call && pending.is_none_or(|at| boundary.given <= at) {
+                self.boundaries.push(boundary);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Checking only the end of a history agrees with repairing all of it.
 
 use history_core::Message;
-use history_format::{Codec, Format, Request, Seams, repair};
+use history_format::{Boundaries, Codec, Format, Request, repair};
 use proptest::{prelude::*, sample::Index};
 
 use crate::generate::{format, turns, write};
@@ -10,7 +10,7 @@ proptest! {
     #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn what_follows_a_seam_is_repaired_as_in_the_whole(
+    fn what_follows_a_boundary_is_repaired_as_in_the_whole(
         format in format(),
         runs in prop::collection::vec((turns(), prop::bool::weighted(0.7)), 1..5),
         mends_together: bool,
@@ -58,23 +58,31 @@ fn compare(
     let request = Request::default();
     let mut len = start.index(history.len() + 1);
     let mut known = repair(codec, &request, history[..len].to_vec());
-    let mut seams = Seams::new(codec, len, &known);
+    let mut boundaries = Boundaries::new(codec, len, &known);
     for step in steps {
-        let seam = seams.latest(len);
+        let boundary = boundaries.latest(len);
         len = history.len().min(len + step);
         let whole = repair(codec, &request, history[..len].to_vec());
-        let tail = seam.and_then(|seam| {
-            Some((seam, seams.extend(codec, &request, seam, history[seam.given..len].to_vec())?))
+        let tail = boundary.and_then(|boundary| {
+            Some((
+                boundary,
+                boundaries.extend(
+                    codec,
+                    &request,
+                    boundary,
+                    history[boundary.given..len].to_vec(),
+                )?,
+            ))
         });
         match tail {
-            Some((seam, tail)) => {
+            Some((boundary, tail)) => {
                 prop_assert_eq!(
-                    &[&known.messages[..seam.repaired], &tail].concat(),
+                    &[&known.messages[..boundary.repaired], &tail].concat(),
                     &whole.messages
                 );
                 prop_assert_eq!(&known.repairs, &whole.repairs);
             }
-            None => seams = Seams::new(codec, len, &whole),
+            None => boundaries = Boundaries::new(codec, len, &whole),
         }
         known = whole;
     }

@@ -1,0 +1,88 @@
+//! One process's connection to a store. It opens on first use, and can be closed before a fork.
+
+use std::{ops::RangeInclusive, path::PathBuf, sync::Arc};
+
+use async_trait::async_trait;
+use history_agent::store::{
+    self, Appended, Batch, Entry, Listed, MemoryStore, PostgresStore, SqliteStore, State,
+    StoreError, Stored, Words,
+};
+use tokio::sync::{OwnedRwLockWriteGuard, RwLock, RwLockReadGuard};
+
+#[derive(Clone)]
+pub enum Address {
+    Memory(MemoryStore),
+    Sqlite(PathBuf),
+    Postgres(String),
+}
+
+type Open = Option<Box<dyn store::Store>>;
+
+/// Keeps a connection closed until it is dropped.
+pub type Closed = OwnedRwLockWriteGuard<Open>;
+
+/// One process's connection. Each use holds its lock for reading.
+pub struct Connection {
+    address: Address,
+    open: Arc<RwLock<Open>>,
+}
+
+impl Connection {
+    pub fn new(address: Address) -> Self {
+        Self { address, open: Arc::default() }
+    }
+
+    pub async fn close(&self) -> Closed {
+        let mut open = Arc::clone(&self.open).write_owned().await;
+        if let Some(store) = open.take() {
+            // The work of a cancelled call may still be running, and any other waits for that.
+            store.list("", 0).await.ok();
+        }
+        open
+    }
+
+    async fn open(&self) -> Result<RwLockReadGuard<'_, dyn store::Store>, StoreError> {
+        loop {
+            if let Ok(store) = RwLockReadGuard::try_map(self.open.read().await, Open::as_deref) {
+                return Ok(store);
+            }
+            let mut open = self.open.write().await;
+            if open.is_none() {
+                *open = Some(match &self.address {
+                    Address::Memory(store) => Box::new(store.clone()),
+                    Address::Sqlite(path) => Box::new(SqliteStore::open(path).await?),
+                    Address::Postgres(url) => Box::new(PostgresStore::connect(url).await?),
+                });
+            }
+        }
+    }
+}
+
+/// What a conversation is given. It passes each call on.
+pub struct Handle(pub Arc<Connection>);
+
+macro_rules! pass_on {
+    ($($method:ident($($name:ident: $type:ty),*) -> $result:ty;)*) => {
+        #[async_trait]
+        impl store::Store for Handle {$(
+            async fn $method(&self, $($name: $type),*) -> Result<$result, StoreError> {
+                self.0.open().await?.$method($($name),*).await
+            }
+        )*}
+    };
+}
+
+pass_on! {
+    append(name: &str, batch: Batch) -> Appended;
+    state(name: &str) -> Option<State>;
+    read(name: &str, positions: RangeInclusive<u64>) -> Vec<Stored>;
+    get(name: &str, id: &str) -> Option<Stored>;
+    search(name: &str, text: &str, limit: usize) -> Vec<Stored>;
+    find(name: &str, words: &Words, limit: usize) -> Vec<u64>;
+    save(name: &str, seen: &State, checkpoint: &str) -> bool;
+    list(after: &str, limit: usize) -> Vec<Listed>;
+    delete(name: &str) -> bool;
+    fork(from: &str, to: &str, start: &State) -> ();
+    undo(name: &str, seen: &State, keep: u64, checkpoint: &str) -> bool;
+    redact(name: &str, seen: &State, position: u64, entry: Entry, checkpoint: &str) -> bool;
+}
