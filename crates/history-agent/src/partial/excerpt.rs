@@ -109,11 +109,6 @@ impl Excerpt {
         setup.policy.rules().plan_partial(&self.messages, &gaps, setup.budget)
     }
 
-    /// Whether the messages that `plan` keeps are within the budget's `max`.
-    pub fn fits(&self, setup: &Setup, plan: &Plan) -> bool {
-        setup.budget.over_max(plan.apply(&self.messages).map(|it| u128::from(it.tokens)).sum()) == 0
-    }
-
     pub async fn finish(
         mut self,
         setup: Setup,

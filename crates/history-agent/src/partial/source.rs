@@ -1,6 +1,6 @@
 //! Fetches a source's pages from both ends inwards, until they settle the outcome.
 
-use history_core::{Clue, Part, Plan, Side};
+use history_core::{Clue, Fate, Part, Plan, Side};
 use history_format::{Document, Request};
 use history_source::{Ends, Loader};
 
@@ -12,7 +12,6 @@ enum Tried {
     /// The tail is still within `max`.
     Fits,
     Short(Side),
-    NeedsAll,
 }
 
 pub(crate) fn compact_source<'a>(
@@ -43,7 +42,12 @@ pub(crate) fn compact_source<'a>(
             let setup = setup.filter(|setup| !needs_all(compactor, setup));
             side = match setup.map(|setup| (settle(&setup, &mut counted, &document, head), setup)) {
                 Some((Ok(Tried::Enough(excerpt, plan)), setup)) => {
-                    break excerpt.finish(setup, &plan, document).await?;
+                    let compacted = excerpt.finish(setup, &plan, document).await?;
+                    // A shortened message is cited by its position, which takes every page to tell.
+                    if compacted.report().count(Fate::Edited) == 0 {
+                        break compacted;
+                    }
+                    None
                 }
                 Some((Ok(Tried::Fits), _)) => Some(Side::Newer),
                 Some((Ok(Tried::Short(side)), _)) => {
@@ -97,8 +101,6 @@ fn settle(
     let unseen = Vec::from_iter(seen.into_iter().filter(|(_, is_seen)| !is_seen).map(|it| it.0));
     let excerpt = Excerpt::new(setup, vec![(0, oldest), (head, newest)]);
     Ok(match excerpt.plan(setup, |_| unseen.clone()) {
-        // A message that has to be shortened is cited by its position, which takes every page.
-        Ok(plan) if !excerpt.fits(setup, &plan) => Tried::NeedsAll,
         Ok(plan) => Tried::Enough(Box::new(excerpt), plan),
         Err(need) => Tried::Short(need.side),
     })
