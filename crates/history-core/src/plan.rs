@@ -89,7 +89,8 @@ impl<M: MessageLike> Rules<M> {
     /// let (rules, budget) = (Rules::<Message>::new(), Budget::new(100, 20)?);
     /// let history = [10, 10, 10, 10].map(|tokens| Message::new(Role::User, tokens));
     /// assert_eq!(rules.plan(&history, budget).gone().count(), 0);
-    /// assert!(rules.cut(&history, history.len(), &[0], budget).gone().eq([1, 2]));
+    /// let plan = rules.cut(&history, history.len(), &[0], budget);
+    /// assert_eq!(plan.kept(), [0..1, 3..4]);
     /// # Ok::<(), history_core::BudgetError>(())
     /// ```
     pub fn cut<T: Borrow<M>>(

@@ -233,6 +233,16 @@ impl Codec {
         self.revise(message, &results::with_texts(self.format.dialect(), &item, &pieces))
     }
 
+    /// `message` after `edits`, which all replace the arguments of calls.
+    fn edit_arguments(&self, message: &Message, edits: &[&Edit]) -> Message {
+        let Ok(item) = self.format.read(&message.json) else { return message.clone() };
+        let arguments = edits.iter().filter_map(|edit| match edit {
+            Edit::ReplaceArguments { index, arguments } => Some((*index, &**arguments)),
+            _ => None,
+        });
+        self.revise(message, &edit::replace_arguments(&item, &arguments.collect()))
+    }
+
     /// The JSON of the model's message `item` without its reasoning, or `None` if nothing is left.
     fn without_reasoning(&self, item: &Item<'_>) -> Option<String> {
         let model = self.model_for(&Request::default());
@@ -285,7 +295,7 @@ impl Editor<Message> for Codec {
                 Some(edit::replace_texts(&item, &BTreeMap::from([(*index, &**text)])))
             }
             Edit::ReplaceArguments { index, arguments } => {
-                edit::replace_arguments(&item, *index, arguments)
+                Some(edit::replace_arguments(&item, &BTreeMap::from([(*index, &**arguments)])))
             }
             Edit::RemoveMedia => edit::remove_media(self.format.dialect(), &item),
             Edit::Preface { text } => edit::preface(&item, text),
@@ -307,13 +317,17 @@ impl Editor<Message> for Codec {
 
     fn apply_all(&self, message: &Message, first: &Edit, rest: &[Edit]) -> Option<Message> {
         let edits = Vec::from_iter([first].into_iter().chain(rest));
-        let go_together =
-            |a: &&Edit, b: &&Edit| is_of_result(a) && discriminant(*a) == discriminant(*b);
+        // Reading and counting the message once for each of many parallel calls would be quadratic.
+        let go_together = |a: &&Edit, b: &&Edit| {
+            (is_of_result(a) || matches!(a, Edit::ReplaceArguments { .. }))
+                && discriminant(*a) == discriminant(*b)
+        };
         let mut message = Cow::Borrowed(message);
         for run in edits.chunk_by(go_together) {
-            message = Cow::Owned(match is_of_result(run[0]) {
-                true => self.edit_results(&message, run),
-                false => self.apply(&message, run[0])?,
+            message = Cow::Owned(match run {
+                [only] => self.apply(&message, only)?,
+                _ if is_of_result(run[0]) => self.edit_results(&message, run),
+                _ => self.edit_arguments(&message, run),
             });
         }
         Some(message.into_owned())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use history_core::{Message, Part, Role, Size};
 
 use crate::dialect::Dialect;
-use crate::item::{Block, Item, Kind, text_of};
+use crate::item::{Block, Call, Item, Kind, text_of};
 use crate::json::{Json, Object, quote};
 use crate::{results, unmarked::with_markers_of};
 
@@ -14,13 +14,21 @@ const REMOVED: &str = "[an image or file was removed here to save room]";
 /// Enough for the comma and the indentation between two messages.
 const SEPARATOR: u64 = 16;
 
-pub(crate) fn replace_arguments(item: &Item<'_>, index: usize, arguments: &str) -> Option<String> {
-    let old = item.calls().nth(index)?.1.arguments.some()?;
-    let new = match old.is_string() {
-        true => quote(arguments),
-        false => Object::parse(arguments).ok().filter(|_| old.is_object())?.json.0.into(),
+/// `item` with new arguments in each of these calls, which are given by their index. Where a call
+/// needs an object and its new arguments are none, it stays as it was.
+pub(crate) fn replace_arguments(item: &Item<'_>, arguments: &BTreeMap<usize, &str>) -> String {
+    let json = item.object.json;
+    let replacement = |(index, (_, call)): (usize, (usize, &Call<'_>))| {
+        let (old, new) = (call.arguments.some()?, *arguments.get(&index)?);
+        let new = match old.is_string() {
+            true => quote(new),
+            false => Object::parse(new).ok().filter(|_| old.is_object())?.json.0.into(),
+        };
+        Some((old.span_in(json.0), new))
     };
-    Some(item.object.json.splice(old, &new))
+    let mut spans = Vec::from_iter(item.calls().enumerate().filter_map(replacement));
+    spans.sort_by_key(|(span, _)| span.start);
+    json.splice_all(spans)
 }
 
 /// What the model itself has drawn may be signed, so it stays.

@@ -46,8 +46,15 @@ pub(crate) fn with_calls<'a, M: MessageLike>(
     let roles = || earlier.iter().rev().take(CALL_REACH).map(|slot| slot.current.role());
     let results = roles().take_while(|role| *role != Role::Assistant).count();
     let reply = roles().skip(results).take_while(|role| *role == Role::Assistant).count();
+    let step = if reply == 0 { &[] } else { &earlier[earlier.len() - results - reply..] };
+    let mut parts = message.parts();
+    if let (Some(Part::Result { id, text, .. }), None) = (parts.next(), parts.next())
+        && let Some(call) = only_call_with(id, step)
+    {
+        return vec![(text, Some(call))];
+    }
     let (mut calls, mut action) = (Calls::default(), None);
-    for slot in &earlier[earlier.len() - results - reply..] {
+    for slot in step {
         for part in slot.current.parts() {
             calls.read(slot.current.role(), part);
             if let (Role::Assistant, Part::Text(text)) = (slot.current.role(), part) {
@@ -60,6 +67,29 @@ pub(crate) fn with_calls<'a, M: MessageLike>(
         _ => None,
     };
     message.parts().filter_map(read).collect()
+}
+
+/// The name and arguments of the call with `id` in `step`, if nothing there could be confused with
+/// it or has answered it. That is the usual case, and it spares each result of many parallel calls
+/// from indexing all of them.
+fn only_call_with<'a, M: MessageLike>(id: &str, step: &'a [Slot<M>]) -> Option<(&'a str, &'a str)> {
+    let mut found = None;
+    for part in step.iter().flat_map(|slot| slot.current.parts()) {
+        match part {
+            Part::Call { name, .. } if name == id => return None,
+            Part::Call { id: own, .. } if own == id && found.is_some() => return None,
+            Part::Call { id: own, name, arguments, .. } if own == id => {
+                found = Some((name, arguments))
+            }
+            Part::Result { id: key, .. }
+                if key == id || found.is_some_and(|(name, _)| key == name) =>
+            {
+                return None;
+            }
+            _ => {}
+        }
+    }
+    found
 }
 
 /// The tool that a call runs. Where an agent acts in plain text, that is the name of its element.

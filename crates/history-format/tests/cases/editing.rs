@@ -123,3 +123,19 @@ fn an_unknown_item_is_redacted_once_and_for_all() {
     assert_eq!(redacted, json.replace('@', "[redacted]"));
     assert_eq!(Format::Responses.redact(&redacted).unwrap(), redacted);
 }
+
+#[test]
+fn the_arguments_of_several_calls_are_replaced_together_as_they_are_one_by_one() {
+    let codec = Codec::without_vocabulary(Format::Anthropic, None);
+    let call = |id| format!(r#"{{"type":"tool_use","id":"{id}","name":"f","input":{{"a": 1}}}}"#);
+    let json =
+        format!(r#"{{"role":"assistant","content":[{}]}}"#, ["a", "b", "c"].map(call).join(","));
+    let message = codec.decode(&json).unwrap();
+    let edits = [(2, "{}"), (1, "no object"), (0, r#"{"b":2}"#)]
+        .map(|(index, arguments)| Edit::ReplaceArguments { index, arguments: arguments.into() });
+
+    let together = codec.apply_all(&message, &edits[0], &edits[1..]).unwrap();
+    let expected = json.replacen(r#"{"a": 1}"#, r#"{"b":2}"#, 1).replace(r#"{"a": 1}}]"#, "{}}]");
+    assert_eq!(together.json, expected);
+    assert_eq!(Some(together), edits.iter().try_fold(message, |it, edit| codec.apply(&it, edit)));
+}

@@ -26,15 +26,15 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for ClearStale {
     }
 
     async fn before_cut(&self, draft: &mut Draft<'_, M>) {
-        let edits =
-            old_images(draft).into_iter().map(|at| (at, Edit::RemoveMedia, "media removed"));
-        let writes =
-            finished_writes(draft).into_iter().map(|(at, it)| (at, it, "arguments shortened"));
-        for (at, edit, reason) in edits.chain(writes) {
-            if draft.excess() == 0 {
-                break;
+        let (images, writes) = (old_images(draft), finished_writes(draft));
+        for at in images {
+            if draft.excess() > 0 {
+                draft.edit(at, Edit::RemoveMedia, "media removed");
             }
-            draft.edit(at, edit, reason);
+        }
+        for of_message in writes.chunk_by(|a, b| a.0 == b.0) {
+            let edits = of_message.iter().map(|(_, edit)| edit);
+            draft.replace_enough_arguments(of_message[0].0, edits, "arguments shortened");
         }
     }
 }
