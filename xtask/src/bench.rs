@@ -20,7 +20,7 @@ pub fn all(names: &[String]) -> Result<()> {
         |what: &str| run(&mut cargo(&format!("build --release --target-dir target {what}")));
     let built = |name: &str| root().join(format!("target/release/{name}{EXE_SUFFIX}"));
     if ["file", "parallel", "scaling", "auto", "proxy"].iter().any(chosen) {
-        build("--package history-cli --bin history-cli")?;
+        build("--package history-cli")?;
     }
     if ["window", "compact", "file", "parallel", "scaling", "auto", "session"].iter().any(chosen) {
         let features = if chosen(&"compact") { "rig" } else { "" };

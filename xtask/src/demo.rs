@@ -14,7 +14,7 @@ const PAGE: usize = 12;
 
 pub fn demo() -> Result<()> {
     // Aloud, since a first build takes minutes.
-    run(&mut cargo("build --package history-cli --bin history-cli"))?;
+    run(&mut cargo("build --package history-cli"))?;
 
     let sample: Value = serde_json::from_slice(&fs::read(root().join(SAMPLE))?)?;
     let messages = sample["messages"].as_array().context("the sample has no messages")?;

@@ -9,15 +9,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::readme;
-use crate::shell::{BINARIES, LIBRARIES, cargo, metadata, read, root, run, without_own_package};
+use crate::shell::{LIBRARIES, cargo, metadata, read, root, run, without_own_package};
 
 /// Those that show how to use the command.
 const READMES: [&str; 3] = ["README.md", "crates/history-cli/README.md", "docs/guides/budget.md"];
-
-/// Our libraries: those that the release had, and the later ones.
-fn libraries() -> impl Iterator<Item = &'static str> {
-    LIBRARIES.into_iter().chain(["proxy"])
-}
 
 /// What nobody should have to compile without asking for it.
 const HEAVY: [&str; 4] = ["reqwest", "rustls", "rusqlite", "tokio-postgres"];
@@ -37,13 +32,13 @@ pub fn all() -> Result<()> {
     run(cargo_in(&outside, install).args(["--path", "history-cli"]))?;
     use_installed(&outside)?;
     // Or cargo would take our crates as it built them from an earlier commit.
-    let ours = libraries().chain(["cli"]).map(|name| format!("--package=history-{name}"));
+    let ours = LIBRARIES.into_iter().chain(["cli"]).map(|name| format!("--package=history-{name}"));
     run(cargo_in(&repository, "clean").args(ours))?;
     let url = format!("file://{}", repository.display());
     run(cargo_in(scratch.path(), install).args(["--locked", "--git", &url, "history-cli"]))?;
     use_installed(scratch.path())?;
 
-    libraries().try_for_each(|name| depend_on(&format!("history-{name}"), &outside))?;
+    LIBRARIES.into_iter().try_for_each(|name| depend_on(&format!("history-{name}"), &outside))?;
     python::all(&repository, scratch.path())
 }
 
@@ -81,7 +76,7 @@ fn unpack(packaged: &Path, folder: &Path) -> Result<()> {
     let metadata = metadata()?;
     let version = metadata["packages"][0]["version"].as_str().context("cargo gave no version")?;
     let mut config = String::from("[patch.crates-io]\n");
-    for name in libraries().chain(["cli"]).map(|name| format!("history-{name}")) {
+    for name in LIBRARIES.into_iter().chain(["cli"]).map(|name| format!("history-{name}")) {
         let package = packaged.join(format!("package/{name}-{version}.crate"));
         let unpacked = folder.join(&name);
         fs::create_dir_all(&unpacked)?;
@@ -101,16 +96,14 @@ fn unpack(packaged: &Path, folder: &Path) -> Result<()> {
     Ok(fs::write(folder.join(".cargo/config.toml"), config)?)
 }
 
-/// Both binaries were installed under `folder` and work, and so do the commands in the READMEs.
+/// The command was installed under `folder` and works, and so do the commands in the READMEs.
 fn use_installed(folder: &Path) -> Result<()> {
     let bin = folder.join("installed/bin");
-    for name in BINARIES {
-        let mut command = Command::new(bin.join(name));
-        command.args("compact --max 2k --target 1k --summarize digest".split(' '));
-        let request = read(command.arg(root().join("docs/sample.json")).current_dir(folder))?;
-        let messages = serde_json::from_str::<Value>(&request)?["messages"].to_string();
-        ensure!(messages.contains("<earlier_messages>"), "the installed {name} wrote no summary");
-    }
+    let mut command = Command::new(bin.join("history-cli"));
+    command.args("compact --max 2k --target 1k --summarize digest".split(' '));
+    let request = read(command.arg(root().join("docs/sample.json")).current_dir(folder))?;
+    let messages = serde_json::from_str::<Value>(&request)?["messages"].to_string();
+    ensure!(messages.contains("<earlier_messages>"), "the installed command wrote no summary");
     READMES.iter().try_for_each(|path| {
         readme::run_commands(&fs::read_to_string(root().join(path))?, &bin).context(*path)
     })

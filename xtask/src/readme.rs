@@ -48,7 +48,8 @@ pub fn run_python(readme: &str, python: &Path) -> Result<()> {
     })
 }
 
-fn blocks(readme: &str, language: &str) -> Vec<String> {
+/// The code of each block of this `language`.
+pub fn blocks(readme: &str, language: &str) -> Vec<String> {
     let (readme, fence) = (readme.replace("\r\n", "\n"), format!("```{language}\n"));
     readme
         .split(&fence)

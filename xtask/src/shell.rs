@@ -4,11 +4,8 @@ use std::{path::Path, process::Command, process::Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-/// The libraries that the release had, without `history-`.
-pub const LIBRARIES: [&str; 5] = ["core", "format", "policy", "source", "agent"];
-
-/// The names that the command is installed under.
-pub const BINARIES: [&str; 2] = ["history-cli", "history"];
+/// Our Rust libraries, without `history-`.
+pub const LIBRARIES: [&str; 6] = ["core", "format", "policy", "source", "agent", "proxy"];
 
 /// The workspace's top folder.
 pub fn root() -> &'static Path {

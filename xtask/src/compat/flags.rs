@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::{folder::Folder, inputs::FORMATS};
+use super::folder::Folder;
 
 pub fn check(released: &Path, ours: &Path) -> Result<Vec<String>> {
     let folder = Folder::new()?;
@@ -91,7 +91,10 @@ fn entries(help: &str) -> Vec<(&str, String)> {
 /// `--api` are looked up later than this, so they are among the exit statuses.
 fn unlisted_values(flag: &str) -> &'static [&'static str] {
     match flag {
-        "--format" => &FORMATS,
+        "--format" => &["plain", "chat", "responses", "anthropic", "gemini", "converse"],
+        "--server" => {
+            &["generic", "openai", "anthropic", "google", "mistral", "gemma", "qwen", "vllm"]
+        }
         "--pin" => &["none", "system", "latest-user", "first-user", "id:x", "none,first-user"],
         "--columns" => &["table=t,order=o,conversation=c,id=i,json=j", "role=r,content=c,tokens=t"],
         "--max" | "--target" | "--reserve" => &["20000", "20_000", "20k", "1.5m"],

@@ -2,11 +2,11 @@
 //!
 //! A check returns what is broken, a line for each thing. An error means that it could not tell.
 
-mod api;
 mod flags;
 mod folder;
 mod inputs;
 mod json;
+mod manual;
 mod release;
 mod statuses;
 mod store;
@@ -17,17 +17,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 
-use crate::shell::{BINARIES, cargo, metadata, run};
+use crate::shell::{cargo, metadata, run};
 pub use release::Release;
 
 type Check = fn(&Release) -> Result<Vec<String>>;
 
-const CHECKS: [(&str, Check); 5] = [
-    ("api", api::check),
-    ("flags", |release| with_each_binary(release, flags::check)),
-    ("statuses", |release| with_each_binary(release, statuses::check)),
-    ("json", |release| with_each_binary(release, json::check)),
-    ("store", |release| with_each_binary(release, store::check)),
+const CHECKS: [(&str, Check); 6] = [
+    ("rust", manual::rust),
+    ("python", manual::python),
+    ("flags", |release| with_binaries(release, flags::check)),
+    ("statuses", |release| with_binaries(release, statuses::check)),
+    ("json", |release| with_binaries(release, json::check)),
+    ("store", |release| with_binaries(release, store::check)),
 ];
 
 pub fn names() -> PossibleValuesParser {
@@ -52,24 +53,18 @@ pub fn all(chosen: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// Gives `check` the released binary, and each of ours in turn.
-fn with_each_binary(
+/// Gives `check` the released binary, and ours.
+fn with_binaries(
     release: &Release,
     check: fn(&Path, &Path) -> Result<Vec<String>>,
 ) -> Result<Vec<String>> {
-    let (released, built) = (release.binary()?, build()?);
-    let mut broken = Vec::new();
-    for name in BINARIES {
-        let lines = check(&released, &built.join(format!("{name}{EXE_SUFFIX}")))?;
-        broken.extend(lines.iter().map(|line| format!("{name} {line}")));
-    }
-    Ok(broken)
+    check(&release.binary("dev")?, &build()?)
 }
 
-/// The folder with this checkout's binaries.
+/// This checkout's binary.
 fn build() -> Result<PathBuf> {
     run(&mut cargo("build --quiet --locked --package history-cli"))?;
     let metadata = metadata()?;
     let target = metadata["target_directory"].as_str().context("cargo named no target folder")?;
-    Ok(Path::new(target).join("debug"))
+    Ok(Path::new(target).join(format!("debug/history-cli{EXE_SUFFIX}")))
 }

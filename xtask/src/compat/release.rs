@@ -10,7 +10,7 @@ use crate::interop::install::cached;
 use crate::shell::{LIBRARIES, root, run};
 
 /// The commit that was released.
-pub const COMMIT: &str = "fafca016df78de79c3a472849de7276f01bfeab4";
+pub const COMMIT: &str = "eb984a3e1557757f8158f8a5e60ac752574c0edd";
 
 pub struct Release {
     pub source: PathBuf,
@@ -28,27 +28,33 @@ impl Release {
         Ok(Self { source })
     }
 
+    /// The released command, built under this cargo `profile`: `dev` to check it, `release` to
+    /// time it.
+    ///
     /// It shares compiled dependencies with `dist`. The checkout's own target folder would not do,
     /// since cargo could take the release's crates for ours there.
-    pub fn binary(&self) -> Result<PathBuf> {
-        let installed = cached("release-binary", COMMIT, |folder| {
+    pub fn binary(&self, profile: &str) -> Result<PathBuf> {
+        let installed = cached("release-binary", (COMMIT, profile), |folder| {
             let cargo = |args: &str| cargo_in(&self.source, args);
-            let install = "install --debug --locked --path crates/history-cli --root";
-            between_cleanings(cargo, || run(cargo(install).arg(folder)))
+            let install = format!(
+                "install --profile {profile} --locked --path crates/history-cli --bin history-cli --root"
+            );
+            between_cleanings(cargo, profile, || run(cargo(&install).arg(folder)))
         })?;
-        Ok(installed.join(format!("bin/history{EXE_SUFFIX}")))
+        Ok(installed.join(format!("bin/history-cli{EXE_SUFFIX}")))
     }
 }
 
 /// Runs `build` with none of our crates in the target folder of `cargo`, and leaves none there.
 /// Cargo tells a crate by its name, version and path within the workspace, all of which the
 /// release has in common with the checkout, and it rebuilds only for files that are newer.
-pub fn between_cleanings(
+fn between_cleanings(
     cargo: impl Fn(&str) -> Command,
+    profile: &str,
     build: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let ours = || LIBRARIES.iter().chain(&["cli"]).map(|name| format!("--package=history-{name}"));
-    let clean = || run(cargo("clean --quiet").args(ours()));
+    let clean = || run(cargo(&format!("clean --quiet --profile {profile}")).args(ours()));
     clean()?;
     build().and(clean())
 }

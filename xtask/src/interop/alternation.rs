@@ -1,6 +1,6 @@
 //! llama.cpp's server applies a chat template that demands strict alternation to every prompt of a
-//! long replay. It must take all of ours, and refuse some of the release's, which shows that the
-//! check can fail.
+//! long replay. It must take all of ours, and refuse some of those that are cut without the
+//! server's rules, which shows that the check can fail.
 
 use std::{fs, path::Path, process::Command};
 
@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::server::post;
 use super::{command, llama};
-use crate::compat::Release;
 use crate::shell::{read, root};
 
 const POLICIES: [&str; 3] = [
@@ -19,7 +18,7 @@ const POLICIES: [&str; 3] = [
 ];
 
 pub fn check(folder: &Path) -> Result<()> {
-    let (built, released) = (command()?, Release::find()?.binary()?);
+    let built = command()?;
     let (sound, broken) = (folder.join("sound.json"), folder.join("broken.json"));
     fs::write(&sound, conversation(false).to_string())?;
     fs::write(&broken, conversation(true).to_string())?;
@@ -29,13 +28,13 @@ pub fn check(folder: &Path) -> Result<()> {
         for (name, input) in [("sound", &sound), ("broken", &broken)] {
             for policy in POLICIES {
                 let ours = replay(&built, input, policy, port)?;
-                let theirs = replay(&released, input, policy, port)?;
+                let control = replay(&built, input, &format!("{policy} --server generic"), port)?;
                 eprintln!(
-                    "{name} history, {policy}: refused {} of our {} prompts, and {} of the release's {}",
-                    ours.refused, ours.prompts, theirs.refused, theirs.prompts
+                    "{name} history, {policy}: refused {} of our {} prompts, and {} of the {} without its rules",
+                    ours.refused, ours.prompts, control.refused, control.prompts
                 );
                 ensure!(ours.prompts > 100 && ours.refused == 0, "the server refused our prompts");
-                ensure!(theirs.refused > 0, "the server took all of the release's prompts");
+                ensure!(control.refused > 0, "the server took all prompts without its rules");
             }
         }
         Ok(())

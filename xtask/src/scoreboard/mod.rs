@@ -19,7 +19,7 @@ pub fn scoreboard(script: &str, folders: &[PathBuf], options: &[String]) -> Resu
             .args(["--no-deps", wheel, "--target"])
             .arg(folder))
     })?;
-    let build = "build --release --package history-cli --bin history-cli --target-dir";
+    let build = "build --release --package history-cli --target-dir";
     run(cargo(build).arg(root().join("target")))?;
 
     let mut command = Command::new(python);
