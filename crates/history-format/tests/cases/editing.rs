@@ -126,7 +126,7 @@ fn an_unknown_item_is_redacted_once_and_for_all() {
 
 #[test]
 fn the_arguments_of_several_calls_are_replaced_together_as_they_are_one_by_one() {
-    let codec = Codec::without_vocabulary(Format::Anthropic, None);
+    let codec = codec(Format::Anthropic, "");
     let call = |id| format!(r#"{{"type":"tool_use","id":"{id}","name":"f","input":{{"a": 1}}}}"#);
     let json =
         format!(r#"{{"role":"assistant","content":[{}]}}"#, ["a", "b", "c"].map(call).join(","));

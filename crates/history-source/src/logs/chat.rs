@@ -149,7 +149,7 @@ impl Writer {
             true => tool.json.as_str().into(),
             false => format!(r#"{{"type":"function","function":{}}}"#, tool.json.as_str()),
         };
-        let tools = (!tools.is_empty()).then(|| array(&Vec::from_iter(tools.iter().map(wrap))));
+        let tools = (!tools.is_empty()).then(|| array(Vec::from_iter(tools.iter().map(wrap))));
         self.recording.set_request(model.as_deref(), ("tools", tools.as_deref()));
         self.recording
     }
@@ -167,7 +167,7 @@ fn content(parts: &[Part]) -> String {
     };
     match texts.collect::<Option<Vec<_>>>() {
         Some(texts) => quote(&texts.join("\n")),
-        None => array(&Vec::from_iter(parts.iter().map(json))),
+        None => array(Vec::from_iter(parts.iter().map(json))),
     }
 }
 
