@@ -1,8 +1,9 @@
-"""Replays one run of 200,000 tokens through our proxy, CliffCompaction's and Headroom's.
+"""Replays one run of 200,000 tokens through our proxy, the release's, and two peers'.
 
-The arguments are the path of the command and, in place of the made-up run, perhaps a file with one
-Chat request. Each turn goes to the upstream directly and then through each proxy, so that all meet
-the same load on the machine. The proxies inherit this script's environment, which has been cleared.
+The arguments are the paths of our command and of the release's and, in place of the made-up run,
+perhaps a file with one Chat request. Each turn goes to the upstream directly and then through each
+proxy, so that all meet the same load on the machine. The proxies inherit this script's environment,
+which has been cleared.
 """
 
 import http.client
@@ -84,7 +85,7 @@ def start(command: list[str], stack: ExitStack) -> Way:
     raise SystemExit(f"{command[0]} ended with {process.returncode}")
 
 
-def commands(ours: str, url: str) -> dict[str, list[str]]:
+def commands(ours: str, release: str, url: str) -> dict[str, list[str]]:
     """Every upstream that a peer has is pointed at ours."""
     cliff = f"serve --threshold {MAX} --openai-upstream {url} --anthropic-upstream {url}"
     headroom = "proxy --no-telemetry --stateless --no-subscription-tracking --disable-kompress"
@@ -92,8 +93,10 @@ def commands(ours: str, url: str) -> dict[str, list[str]]:
     for provider in ["openai", "anthropic", "gemini", "cloudcode", "vertex", "bedrock"]:
         headroom += f" --{provider}-api-url {url}"
     peers, listen = Path(sys.executable).parent, ["--host", "127.0.0.1", "--port"]
+    proxy = f"proxy --upstream {url} --auto --max {MAX} --listen".split()
     return {
-        "ours": [ours, *f"proxy --upstream {url} --auto --max {MAX} --listen".split()],
+        "ours": [ours, *proxy],
+        "release": [release, *proxy],
         "cliff": [str(peers / "cliff"), *cliff.split(), *listen],
         "headroom": [str(peers / "headroom"), *headroom.split(), *listen],
     }
@@ -115,7 +118,7 @@ def body(messages: list[Message]) -> bytes:
     return json.dumps({"model": MODEL, "messages": messages}).encode()
 
 
-def main(ours: str, *files: str) -> bool:
+def main(ours: str, release: str, *files: str) -> bool:
     messages = history(ours, list(files))
     turns = [n for n, it in enumerate(messages) if it["role"] == "assistant"]
     server = ThreadingHTTPServer(("127.0.0.1", 0), Upstream)
@@ -124,7 +127,7 @@ def main(ours: str, *files: str) -> bool:
     with ExitStack() as stack:
         url = f"http://127.0.0.1:{server.server_port}"
         ways = {"direct": Way(server.server_port, psutil.Process(upstream.pid))}
-        ways |= {name: start(command, stack) for name, command in commands(ours, url).items()}
+        ways |= {name: start(it, stack) for name, it in commands(ours, release, url).items()}
         # What a proxy loads on its first request is not counted.
         for way in ways.values():
             way.ask(body([{"role": "user", "content": "Hello."}]))
@@ -151,10 +154,11 @@ def main(ours: str, *files: str) -> bool:
             f"{name:9} {used[name] / len(turns):9.1f} {medians[name]:8.1f} {late:16.1f}"
             f" {max(added):8.0f} {way.bytes_sent / direct.bytes_sent:14.0%} {memory[name]:4.0f} MB"
         )
-    cliff, headroom = (used["ours"] / used[peer] for peer in ["cliff", "headroom"])
-    print(f"Ours takes {cliff:.2f} of Cliff's time (target: under 1) and {headroom:.3f} of")
-    print(f"Headroom's (at most 0.05), and adds {medians['ours']:.1f} ms (at most 5).")
-    return cliff < 1 and headroom <= 0.05 and medians["ours"] <= 5
+    released, cliff, headroom = (used["ours"] / used[it] for it in ways if it != "ours")
+    print(f"Ours takes {released:.2f} of the release's time (target: at most 0.6),")
+    print(f"{cliff:.2f} of Cliff's (under 1) and {headroom:.3f} of Headroom's (at most 0.05).")
+    print(f"It adds {medians['ours']:.1f} ms (at most 5).")
+    return released <= 0.6 and cliff < 1 and headroom <= 0.05 and medians["ours"] <= 5
 
 
 if __name__ == "__main__":

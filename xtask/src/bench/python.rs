@@ -4,6 +4,7 @@ use std::{path::Path, process::Command};
 
 use anyhow::Result;
 
+use crate::compat::Release;
 use crate::interop::install::venv;
 use crate::interop::python::{install, wheel};
 use crate::shell::{root, run};
@@ -30,11 +31,12 @@ pub fn package() -> Result<()> {
     run(script("turn.py", home)?.env("PYTHONPATH", site))
 }
 
-/// Times the proxy of `command` beside CliffCompaction's and Headroom's.
+/// Times the proxy of `command` beside the release's, CliffCompaction's and Headroom's.
 pub fn proxy(command: &Path) -> Result<()> {
     let home = tempfile::tempdir()?;
     let recorded = std::env::var_os("HISTORY_RUN").map(std::path::absolute).transpose()?;
-    run(script("proxies.py", home.path())?.arg(command).args(recorded))
+    let release = Release::find()?.binary("release")?;
+    run(script("proxies.py", home.path())?.args([command, &release]).args(recorded))
 }
 
 fn script(name: &str, home: &Path) -> Result<Command> {

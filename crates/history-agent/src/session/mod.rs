@@ -15,7 +15,7 @@ use checkpoint::SessionCheckpoint;
 use resume::{LastTurn, resume};
 
 /// Follows one conversation from turn to turn, for a client that keeps the history itself. It
-/// has no store, clock or I/O of its own.
+/// has no store or I/O of its own.
 ///
 /// Give it the whole request each time. It returns what [`Compactor::stable`] would, but counts
 /// only the new messages, never asks a summarizer twice for one compaction, and can take the
