@@ -25,6 +25,15 @@ class Provider(ThreadingHTTPServer):
         # A stream stops after its first event until this is set.
         self.go_on = threading.Event()
         self.go_on.set()
+        # The queries that the model looks up in place of reading a file, by the request's number.
+        self.look_ups = {}
+
+    def assert_looked_up(self, number, wanted):
+        """`wanted` had left the prompt of request `number`, and is in the next as the answer."""
+        before, after = (json.dumps(body) for _, body in self.accepted[number : number + 2])
+        assert f"call {ha.RECALL_NAME} with" in before, "the prompt does not tell of the tool"
+        assert wanted not in before
+        assert wanted in after and "history-recall" not in after
 
     def tokens(self, body, format):
         return int(ha.count(body, format=format)["total"] * self.scale)
@@ -68,7 +77,10 @@ class Handler(BaseHTTPRequestHandler):
         server.accepted.append((format, body))
         reads = body.get("tools") and n % (READS_A_TURN + 1) < READS_A_TURN
         arguments = json.dumps({"path": f"depot/{n}.txt"}) if reads else None
-        whole, events = globals()[format](n, body["model"], arguments, tokens)
+        name = ha.RECALL_NAME if n in server.look_ups else "read"
+        if n in server.look_ups:
+            arguments = json.dumps({"query": server.look_ups[n]})
+        whole, events = globals()[format](n, body["model"], name, arguments, tokens)
         if not body.get("stream"):
             return self.answer(200, whole)
         self.start(200, {"content-type": "text/event-stream"})
@@ -105,11 +117,11 @@ def said(n):
     return f"The depots up to {n} are in order."
 
 
-def chat(n, model, arguments, tokens):
+def chat(n, model, name, arguments, tokens):
     message = {"role": "assistant", "content": None if arguments else said(n)}
     delta = dict(message)
     if arguments:
-        function = {"name": "read", "arguments": arguments}
+        function = {"name": name, "arguments": arguments}
         call = {"id": f"call_{n}", "type": "function", "function": function}
         message["tool_calls"], delta["tool_calls"] = [call], [{**call, "index": 0}]
     end = {"index": 0, "finish_reason": "tool_calls" if arguments else "stop"}
@@ -123,12 +135,12 @@ def chat(n, model, arguments, tokens):
     ]
 
 
-def responses(n, model, arguments, tokens):
+def responses(n, model, name, arguments, tokens):
     thought = {"type": "reasoning", "id": f"rs_{n}", "summary": [], "encrypted_content": f"e{n}"}
     words = {"type": "output_text", "text": said(n), "annotations": []}
     item = {"type": "message", "id": f"msg_{n}", "role": "assistant", "content": [words]}
     if arguments:
-        item = {"type": "function_call", "id": f"fc_{n}", "call_id": f"call_{n}", "name": "read"}
+        item = {"type": "function_call", "id": f"fc_{n}", "call_id": f"call_{n}", "name": name}
         item["arguments"] = arguments
     output = [thought, {**item, "status": "completed"}]
     usage = {"input_tokens": tokens, "output_tokens": 9, "total_tokens": tokens + 9}
@@ -147,12 +159,12 @@ def responses(n, model, arguments, tokens):
     return whole, [{**event, "sequence_number": at} for at, event in enumerate(events)]
 
 
-def anthropic(n, model, arguments, tokens):
+def anthropic(n, model, name, arguments, tokens):
     thought = {"type": "thinking", "thinking": f"Step {n}.", "signature": f"signature{n}"}
     block, opened = {"type": "text", "text": said(n)}, {"type": "text", "text": ""}
     delta = {"type": "text_delta", "text": said(n)}
     if arguments:
-        opened = {"type": "tool_use", "id": f"toolu_{n}", "name": "read", "input": {}}
+        opened = {"type": "tool_use", "id": f"toolu_{n}", "name": name, "input": {}}
         block = {**opened, "input": json.loads(arguments)}
         delta = {"type": "input_json_delta", "partial_json": arguments}
     usage = {"input_tokens": tokens, "output_tokens": 9}

@@ -143,3 +143,15 @@ def test_thinking_that_the_provider_refuses_is_removed_and_the_call_is_made_agai
     request = ModelRequest(model=ChatOpenAI(model="an-alias"), messages=messages)
     HistoryMiddleware(max=3_000).wrap_model_call(request, handler)
     assert [len(it.content) for it in seen] == [2, 1]
+
+
+@pytest.mark.parametrize(("api", "is_async"), [("chat", True), ("anthropic", False)])
+def test_the_model_gets_back_a_result_that_has_left(provider, api, is_async):
+    provider.look_ups = {40: "h3 h4"}
+    converse(api, is_async, **BUDGET)
+    provider.assert_looked_up(40, text("depot/0.txt", 200).splitlines()[8])
+
+
+@pytest.mark.parametrize("options", [{"recall": False}, {"auto": False}])
+def test_the_tool_can_be_left_out(options):
+    assert HistoryMiddleware(**options).tools == []

@@ -124,3 +124,14 @@ def test_the_session_keeps_its_budget_under_a_limit():
 def test_an_option_that_could_have_no_effect_is_refused(options):
     with pytest.raises(ha.OptionsError, match=next(iter(options))):
         InputFilter(**options)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_filter_gives_the_model_back_a_result_that_has_left(provider, tmp_path, model):
+    def new_session():
+        return DurableSession(tmp_path / "agent.db", "c1", compact=False)
+
+    provider.look_ups = {40: "h3 h4"}
+    converse(model, new_session, lambda: InputFilter(**BUDGET))
+    provider.assert_looked_up(40, text("depot/0.txt", 200).splitlines()[8])
+    assert json.dumps(provider.accepted[-1][1]["tools"]).count(ha.RECALL_NAME) == 1

@@ -115,3 +115,10 @@ def test_bound_thinking_goes_when_an_edit_changes_what_precedes_it():
     prompt = sent(messages, max_result=200, model="claude-opus-5-6")
     thinks = [isinstance(it.parts[0], ai.ThinkingPart) for it in prompt[1::2]]
     assert thinks == [True, False]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_model_gets_back_a_result_that_has_left(provider, model):
+    provider.look_ups = {40: "h3-h5"}
+    converse(model, **BUDGET)
+    provider.assert_looked_up(40, text("depot/0.txt", 200).splitlines()[8])

@@ -136,3 +136,18 @@ def test_auto_is_on_unless_it_is_turned_off():
     for fit in [ha.compact, lambda body, **options: ha.Session(**options).fit(body)]:
         assert "ZQ-481" in fit(run(30), max=2_000).report["summary"]
         assert fit(run(30), max=2_000, auto=False).report["summary"] is None
+
+
+def test_a_session_answers_a_look_up_and_a_resumed_one_does_so_in_its_next_prompt():
+    request, session = run(40), ha.Session(max=3_000)
+    wanted = request["messages"][3]["content"]
+    assert json.dumps(wanted) not in json.dumps(session.fit(request))
+    assert wanted in session.recall({"query": "h4"})
+
+    resumed = ha.Session(max=3_000, checkpoint=session.checkpoint())
+    function = {"name": ha.RECALL_NAME, "arguments": '{"query": "h4"}'}
+    call = {"id": "look", "type": "function", "function": function}
+    result = {"role": "tool", "tool_call_id": "look", "content": resumed.recall({"query": "h4"})}
+    request["messages"] += [{"role": "assistant", "tool_calls": [call]}, result]
+    assert wanted in resumed.fit(request)["messages"][-1]["content"]
+    assert result["content"] == ha.recall_placeholder({"query": "h4"})

@@ -9,7 +9,7 @@ and `pydantic_ai` plug into those libraries.
 """
 
 from . import _native
-from ._conversation import Conversation, Store, recall_tool
+from ._conversation import Conversation, Store
 from ._errors import (
     AwaitingResultsError,
     CheckpointError,
@@ -31,13 +31,14 @@ from ._errors import (
 from ._functions import acheck, acompact, acount, check, compact, count
 from ._options import Fold, Format, Options, ReadingOptions, Summarizer
 from ._prompt import History, Prompt, PromptList
+from ._recall import recall_placeholder, recall_tool
 from ._results import Call, Counts, Finding, Found, Outcome, Replied, Report, Usage
 from ._session import Session
 
 __version__ = _native.VERSION
 
 RECALL_NAME = _native.RECALL_NAME
-"""The name of the tool that `recall_tool` defines and `Conversation.recall` answers."""
+"""The name of the tool that `recall_tool` defines, and `recall` answers."""
 
 __all__ = [
     "RECALL_NAME",
@@ -82,6 +83,7 @@ __all__ = [
     "check",
     "compact",
     "count",
+    "recall_placeholder",
     "recall_tool",
 ]
 

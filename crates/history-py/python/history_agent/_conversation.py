@@ -276,12 +276,6 @@ class Conversation:
         )
 
 
-def recall_tool(format: Format = "chat") -> Any:
-    """The tool with which a model looks up what has left its prompt, for a request's `tools`."""
-    # It is a dict, but each SDK's `tools` has a type of its own, which a plain dict is not.
-    return json.loads(translating(lambda: _native.recall_tool(format)))
-
-
 def _refuse_messages(request: Mapping[str, Any]) -> None:
     """The stored messages take the place of the request's, so one of those would be lost."""
     for key in LIST_KEYS:

@@ -39,6 +39,8 @@ class Fitter:
         # The framework meets its server's rules. Some providers need a user's message first.
         options = {"server": "generic", "start_on_user": True, **options}
         self._proxy = Proxy(options)
+        self.answers_recall = self._proxy.is_auto
+        """Whether a `recall_placeholder` in a result is replaced by the answer."""
 
     def begin(
         self, model: str | None, fields: Mapping[str, Any], messages: Sequence[Mapping[str, Any]]

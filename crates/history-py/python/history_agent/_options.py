@@ -55,6 +55,8 @@ class Options(ReadingOptions, total=False):
     """`no_auto=True` means `auto=False`. The name matches the flag `--no-auto`."""
     max: int | None
     """Compact above this many tokens. By default the model's limit; without `auto`, 20,000."""
+    room: int | None
+    """The tokens that the history may take beside the instructions and tools. It is soft."""
     target: int | None
     """Compact down to this many tokens."""
     reserve: int | None
@@ -120,6 +122,7 @@ class Compactor:
         self.summarizer: Summarizer | None = summarize if callable(summarize) else None
         if self.summarizer is not None:
             del given["summarize"]
+        self.is_auto = bool(given["auto"])
         self.marks_cache = bool(given.get("cache_markers"))
         text = "{" + ",".join(_field(name, value) for name, value in given.items()) + "}"
         self.native = translating(lambda: _native.Compactor(text, self.summarizer is not None))

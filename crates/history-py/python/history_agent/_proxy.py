@@ -21,6 +21,7 @@ class Proxy:
                 'oversize="error" needs a Session or a Conversation: an adapter refuses no request'
             )
         compactor = Compactor(options)
+        self.is_auto = compactor.is_auto
         self._background = Background(compactor.summarizer) if compactor.summarizer else None
         number = self._background.number if self._background else 0
         self._native = _native.Proxy(compactor.native, number)

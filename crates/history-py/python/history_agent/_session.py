@@ -77,6 +77,17 @@ class Session:
         """`record_overflow`, for asyncio."""
         return await self._record_overflow(prompt, error)
 
+    def recall(self, arguments: str | Mapping[str, Any]) -> str:
+        """The answer to the model's call of `recall_tool`, from the history of the latest `fit`.
+
+        Before the first `fit` it returns a `recall_placeholder`.
+        """
+        return self._recall(arguments).wait()
+
+    async def arecall(self, arguments: str | Mapping[str, Any]) -> str:
+        """`recall`, for asyncio."""
+        return await self._recall(arguments)
+
     def checkpoint(self) -> str:
         """What another process needs to go on. It quotes the conversation, so keep it private."""
         return Work[str](self._native.checkpoint).wait()
@@ -92,6 +103,9 @@ class Session:
             lambda fitted: given.prompt(fitted, self._compactor.marks_cache),
             self._compactor.summarizer,
         )
+
+    def _recall(self, arguments: str | Mapping[str, Any]) -> Work[str]:
+        return Work(lambda: self._native.recall(response_text(arguments)))
 
     def _record_usage(self, prompt: object, response: object) -> Work[bool]:
         fitted = maker_of(prompt, _native.Fitted, "fit")

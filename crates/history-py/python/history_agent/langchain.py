@@ -3,7 +3,8 @@
     agent = create_agent(model, tools, middleware=[HistoryMiddleware(max=32_000)])
 
 It changes only what the model is sent, so the agent's state keeps the whole history. It goes by the
-usage in each reply, and after an overflow it sends a shorter prompt.
+usage in each reply, and after an overflow it sends a shorter prompt. It gives the agent the tool
+`recall_history`, with which the model reads what has left its prompt.
 """
 
 import json
@@ -13,6 +14,7 @@ from typing import Any, Unpack
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.tools import StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from . import _blocks
@@ -21,6 +23,7 @@ from ._frameworks import Fitter, Sent, after_error
 from ._jobs import Work
 from ._options import Options
 from ._proxy import Exchange
+from ._recall import recall_placeholder, recall_tool
 
 __all__ = ["HistoryMiddleware"]
 
@@ -34,9 +37,11 @@ _ARGUMENTS = {"tool_use": "input", "tool_call": "args", "function_call": "argume
 class HistoryMiddleware(AgentMiddleware[Any, Any]):
     """Put it last, so that it sees what other middleware adds. It serves any number of threads."""
 
-    def __init__(self, **options: Unpack[Options]) -> None:
+    def __init__(self, *, recall: bool = True, **options: Unpack[Options]) -> None:
+        """With `recall=False`, or without `auto`, the agent gets no tool."""
         super().__init__()
         self._fitter = Fitter("chat", options)
+        self.tools = [_recall_tool()] if recall and self._fitter.answers_recall else []
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -67,6 +72,16 @@ class HistoryMiddleware(AgentMiddleware[Any, Any]):
                 work = after_error(exchange, error, ContextOverflowError)
                 if work is None or await work != "resend":
                     raise
+
+
+def _recall_tool() -> StructuredTool:
+    tool = recall_tool("responses")
+    return StructuredTool(
+        name=tool["name"],
+        description=tool["description"],
+        args_schema=tool["parameters"],
+        func=lambda **arguments: recall_placeholder(arguments),
+    )
 
 
 def _recorded(exchange: Exchange, response: ModelResponse[Any]) -> ModelResponse[Any]:

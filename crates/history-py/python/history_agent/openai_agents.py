@@ -9,7 +9,7 @@ await Runner.run(agent, "Where is order A-17?", session=session)
 
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Unpack
 
 from agents import Agent, FunctionTool, Handoff, SessionSettings, TResponseInputItem
@@ -17,11 +17,12 @@ from agents.models import get_default_model
 from agents.models.fake_id import FAKE_RESPONSES_ID
 from agents.run import CallModelData, ModelInputData
 
-from ._conversation import Conversation, Store, recall_tool
+from ._conversation import Conversation, Store
 from ._errors import AwaitingResultsError
 from ._frameworks import Fitter, Sent, refuse_wire_options
 from ._functions import acompact, acount
 from ._options import Options
+from ._recall import recall_placeholder, recall_tool
 
 __all__ = ["DurableSession", "InputFilter"]
 
@@ -32,10 +33,15 @@ class InputFilter:
     The SDK shows a filter no reply and no refusal, and not the model of the `RunConfig`, so give
     `max`, and `model` if the agent does not name it. It is not for a history that OpenAI keeps
     (`previous_response_id`, `conversation_id`).
+
+    It adds the tool `recall_history` to each agent that it sees, with which the model reads what
+    has left its prompt. The SDK offers the tool from that agent's next model call on.
     """
 
-    def __init__(self, **options: Unpack[Options]) -> None:
+    def __init__(self, *, recall: bool = True, **options: Unpack[Options]) -> None:
+        """With `recall=False`, or without `auto`, no agent gets a tool."""
         self._fitter = Fitter("responses", options)
+        self._adds_tool = recall and self._fitter.answers_recall
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
         """The items that fit. Those that stay as they were are the run's own."""
@@ -45,6 +51,8 @@ class InputFilter:
         if items and str(items[0].get("type")).endswith("_output"):
             return given
         fields = {"instructions": given.instructions or "", "tools": _tools(data.agent)}
+        if self._adds_tool:
+            _add_recall_tool(data.agent)
         prompt = self._fitter.prompt(await self._fitter.begin(_model(data.agent), fields, items))
         if prompt is None:
             return given
@@ -54,6 +62,29 @@ class InputFilter:
             return own if own == sent.message else sent.message
 
         return ModelInputData(input=list(map(restore, prompt)), instructions=given.instructions)
+
+
+def _add_recall_tool(agent: Agent[Any]) -> None:
+    async def placeholder(arguments: str) -> str:
+        return recall_placeholder(arguments)
+
+    tool = _function_tool(placeholder)
+    # An agent that stops at its first tool would end its run with the placeholder.
+    goes_on = agent.tool_use_behavior != "stop_on_first_tool"
+    if goes_on and all(it.name != tool.name for it in agent.tools):
+        # A new list, since agents that were cloned share theirs.
+        agent.tools = [*agent.tools, tool]
+
+
+def _function_tool(answer: Callable[[str], Awaitable[str]]) -> FunctionTool:
+    tool = recall_tool("responses")
+    return FunctionTool(
+        name=tool["name"],
+        description=tool["description"],
+        params_json_schema=tool["parameters"],
+        on_invoke_tool=lambda context, arguments: answer(arguments),
+        strict_json_schema=False,
+    )
 
 
 def _model(agent: Agent[Any]) -> str | None:
@@ -144,14 +175,7 @@ class DurableSession:
 
     def recall_tool(self) -> FunctionTool:
         """A tool for the agent, with which it looks up what has left its prompt."""
-        tool = recall_tool("responses")
-        return FunctionTool(
-            name=tool["name"],
-            description=tool["description"],
-            params_json_schema=tool["parameters"],
-            on_invoke_tool=lambda context, arguments: self.conversation.arecall(arguments),
-            strict_json_schema=False,
-        )
+        return _function_tool(self.conversation.arecall)
 
 
 def _as_stored(item: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -3,7 +3,8 @@
     agent = Agent("openai:gpt-5", capabilities=[HistoryCapability(max=32_000)])
 
 It changes only what the model is sent, so `all_messages()` keeps the whole history. It goes by the
-usage in each reply, and after an overflow it sends a shorter prompt.
+usage in each reply, and after an overflow it sends a shorter prompt. It gives the agent the tool
+`recall_history`, with which the model reads what has left its prompt.
 """
 
 import copy
@@ -14,7 +15,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Self, Unpack
 
-from pydantic_ai import RetryModelRequest, RunContext
+from pydantic_ai import FunctionToolset, RetryModelRequest, RunContext, Tool
 from pydantic_ai import messages as ai
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ModelContextWindowExceededError
@@ -25,6 +26,7 @@ from ._blocks import Block
 from ._frameworks import Fitter, Sent, after_error
 from ._options import Options
 from ._proxy import Exchange
+from ._recall import recall_placeholder, recall_tool
 
 __all__ = ["HistoryCapability"]
 
@@ -32,9 +34,11 @@ __all__ = ["HistoryCapability"]
 class HistoryCapability(AbstractCapability[Any]):
     """A capability that serves any number of runs and conversations."""
 
-    def __init__(self, **options: Unpack[Options]) -> None:
+    def __init__(self, *, recall: bool = True, **options: Unpack[Options]) -> None:
+        """With `recall=False`, or without `auto`, the agent gets no tool."""
         super().__init__()
         self._fitter = Fitter("chat", options)
+        self._toolset = _recall_toolset() if recall and self._fitter.answers_recall else None
         self._exchange: Exchange | None = None
         self._resends = False
 
@@ -46,6 +50,10 @@ class HistoryCapability(AbstractCapability[Any]):
     @classmethod
     def get_serialization_name(cls) -> None:
         """It has none, since its options may hold a function or a key."""
+
+    def get_toolset(self) -> FunctionToolset[Any] | None:
+        """The tool `recall_history`."""
+        return self._toolset
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         """Each run has its own request in flight, and all share the sessions."""
@@ -89,6 +97,15 @@ class HistoryCapability(AbstractCapability[Any]):
             raise RetryModelRequest from error
         self._exchange = None
         raise error
+
+
+def _recall_toolset() -> FunctionToolset[Any]:
+    def run(**arguments: Any) -> str:
+        return recall_placeholder(arguments)
+
+    tool = recall_tool("responses")
+    schema = tool["parameters"]
+    return FunctionToolset([Tool.from_schema(run, tool["name"], tool["description"], schema)])
 
 
 # The index of a message, and of a part of it.
