@@ -9,6 +9,9 @@ use history_policy::{
 
 use crate::{Compactor, Report};
 
+/// The default target, as a percentage of the room that `max` leaves beside the fixed part.
+const TARGET_PERCENT: u64 = 62;
+
 /// Which parts of the budget are worked out for each request, rather than given.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Derived {
@@ -117,7 +120,7 @@ impl Derived {
         // A deeper cut would lower the bill a little, at the cost of much of the working set.
         let target = || {
             let fixed = fixed().saturating_add(given.reserved()).min(max);
-            fixed + (max - fixed) / 8 * 5
+            fixed + (max - fixed) / 100 * TARGET_PERCENT
         };
         let is_overtaken =
             matches!(self.context, ContextSize::Reported(_)) && given.target() >= max;

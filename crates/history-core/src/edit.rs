@@ -101,6 +101,12 @@ pub trait Editor<M>: Send + Sync {
     /// A user's message that says `text`. Summaries are made with it.
     fn user_message(&self, text: &str) -> M;
 
+    /// A user's message that says `blocks`, one after another. Where a provider caches only up to
+    /// the end of a block, each should be a text block of its own. By default they are one text.
+    fn user_message_in_blocks(&self, blocks: &[&str]) -> M {
+        self.user_message(&blocks.concat())
+    }
+
     /// `message` after `edit`, counted again, or `None` if nothing is left of it. An edit that
     /// does not apply gives the message back as it was.
     fn apply(&self, message: &M, edit: &Edit) -> Option<M>;

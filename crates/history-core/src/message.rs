@@ -84,6 +84,8 @@ pub enum Part<S = String> {
     LoadedTool(S),
     /// The name of the other agent that wrote the message. It follows the message's texts.
     Author(S),
+    /// The name of the file that the part before this one attaches.
+    FileName(S),
 }
 
 /// The ready [`MessageLike`], which keeps the bytes that it was read from.
@@ -189,6 +191,7 @@ impl Part {
             Self::Unknown => Part::Unknown,
             Self::LoadedTool(name) => Part::LoadedTool(name),
             Self::Author(name) => Part::Author(name),
+            Self::FileName(name) => Part::FileName(name),
         }
     }
 }

@@ -129,6 +129,13 @@ impl Codec {
         message
     }
 
+    /// A user's message with one text block for each of `blocks`.
+    pub(crate) fn in_blocks(&self, blocks: &[&str]) -> Option<Message> {
+        let dialect = self.format.dialect();
+        let content = crate::json::array(blocks.iter().map(|text| dialect.text_part(text)));
+        self.decode(&Json(&dialect.user_message("")).object().with("content", &content)).ok()
+    }
+
     fn tokens(&self, item: &Item<'_>) -> u64 {
         item.given.unwrap_or_else(|| self.meter.message(item))
     }
@@ -277,6 +284,14 @@ impl Editor<Message> for Codec {
         message
     }
 
+    fn user_message_in_blocks(&self, blocks: &[&str]) -> Message {
+        // Providers of the other formats cache any prefix, and some of their servers take no list.
+        let keeps_blocks =
+            matches!(self.format, Format::Anthropic | Format::Converse | Format::Responses);
+        let in_blocks = (keeps_blocks && blocks.len() > 1).then(|| self.in_blocks(blocks));
+        in_blocks.flatten().unwrap_or_else(|| self.user_message(&blocks.concat()))
+    }
+
     fn apply(&self, message: &Message, edit: &Edit) -> Option<Message> {
         if is_of_result(edit) {
             return Some(self.edit_results(message, &[edit]));
@@ -344,6 +359,7 @@ fn message_of(format: Format, item: &Item<'_>, tokens: u64) -> Message {
     message.id = item::id(&item.object).map(Into::into);
     for block in &item.blocks {
         message.parts.push(block.part());
+        message.parts.extend(block.file_name().map(Part::FileName));
         message
             .parts
             .extend(format.dialect().loaded_tools(block).into_iter().map(Part::LoadedTool));

@@ -141,6 +141,32 @@ impl<'a> Block<'a> {
         matches!(self.kind, Kind::Text(text) if text.text().trim().is_empty())
     }
 
+    /// The name of the file that the block attaches, if it gives one.
+    pub fn file_name(&self) -> Option<String> {
+        const HOLDERS: [&str; 6] =
+            ["file", "document", "fileData", "file_data", "inlineData", "inline_data"];
+        const NAMES: [&str; 8] = [
+            "filename",
+            "title",
+            "name",
+            "displayName",
+            "display_name",
+            "fileUri",
+            "file_uri",
+            "file_url",
+        ];
+        if !matches!(self.kind, Kind::Media(_) | Kind::Unknown) {
+            return None;
+        }
+        let block = self.json.object();
+        let holder = Some(block.any(&HOLDERS)).filter(|it| it.is_object());
+        // A document that is given as text is of no known kind.
+        let is_file =
+            matches!(self.kind, Kind::Media(_)) || holder.is_some() || block.kind() == "document";
+        let name = holder.map_or_else(|| block.any(&NAMES), |it| it.object().any(&NAMES));
+        (is_file && name.is_string() && !name.is_empty()).then(|| name.text().into())
+    }
+
     pub fn part(&self) -> Part {
         match &self.kind {
             Kind::Text(text) => Part::Text(text.flat_text().into()),

@@ -1,7 +1,5 @@
 //! A view as it is stored: all but its messages.
 
-use std::sync::Arc;
-
 use history_core::{Edit, Editor, MessageLike};
 use serde::{Deserialize, Serialize};
 
@@ -148,8 +146,7 @@ impl<M: MessageLike> View<M> {
             slot.is_noted = noted;
             slot
         };
-        let text = summary.as_ref().and_then(|summary| summary.text.as_deref());
-        let summary_message = text.map(|text| Arc::new(editor.user_message(text)));
+        let summary_message = summary.as_ref().and_then(|summary| summary.message(editor));
         let slots: Vec<_> = kept.into_iter().zip(originals).map(restore).collect();
         Ok(Self { total: sum(&slots), slots, summary, summary_message, pushed })
     }

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use history_core::{Edit, MessageLike, Part, Role};
 
 use crate::calls::{Calls, describe, tool_of};
+use crate::citation::Citation;
 use crate::{Draft, Reducer, harness::split_output};
 
 pub(crate) const STUB: &str = "[cleared: ";
@@ -64,7 +65,7 @@ impl ClearToolResults {
                     || call.is_some_and(|(name, _)| self.exempt.contains(name));
                 let index = indexes.next().filter(|_| !spared);
                 stubs.push(index.map(|index| {
-                    let text = stub(call, draft.citation(message)) + ending;
+                    let text = stub(call, draft.citation(at)) + ending;
                     (at, Edit::ReplaceResult { index, text })
                 }));
             }
@@ -74,10 +75,10 @@ impl ClearToolResults {
     }
 }
 
-fn stub(call: Option<(&str, &str)>, id: Option<&str>) -> String {
+fn stub(call: Option<(&str, &str)>, citation: Citation<'_>) -> String {
     let call = describe(call);
-    let source = id.map(|id| format!(", message {id}")).unwrap_or_default();
-    format!("{STUB}result of {call}{source}]")
+    let (handle, advice) = (citation.handle, citation.advice(None).unwrap_or_default());
+    format!("{STUB}{handle}, the result of {call}{advice}]")
 }
 
 impl Default for ClearToolResults {

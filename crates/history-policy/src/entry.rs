@@ -4,6 +4,7 @@ use std::fmt;
 
 use history_core::{Budget, Edit, Editor, MessageLike, Role};
 
+use crate::citation::{Citation, LookUpWay};
 use crate::view::Slot;
 use crate::{Policy, View, recall::RECALLED, tool_result::ToolResult};
 
@@ -13,7 +14,7 @@ pub struct Entry<'a, M> {
     view: &'a View<M>,
     editor: &'a dyn Editor<M>,
     budget: Budget,
-    cites: bool,
+    look_up: Option<&'a LookUpWay>,
 }
 
 impl<M: MessageLike + Send + Sync> Policy<M> {
@@ -26,7 +27,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             view.change(view.slots.len().wrapping_sub(1), |slot| slot.revert(RECALLED, editor));
         }
         let slot = Slot::new(view.pushed, message);
-        let mut entry = Entry { slot, view, editor, budget, cites: self.cites };
+        let mut entry = Entry { slot, view, editor, budget, look_up: self.look_up.as_ref() };
         self.reducers.iter().for_each(|reducer| reducer.on_entry(&mut entry));
         let slot = entry.slot;
         view.push_slot(slot);
@@ -55,10 +56,14 @@ impl<M: MessageLike> Entry<'_, M> {
         self.editor.count(text)
     }
 
-    /// The id by which the agent can ask for the message again, if the policy
-    /// [cites ids](crate::Policy::cite_ids).
-    pub fn citation(&self) -> Option<&str> {
-        self.message().id().filter(|_| self.cites)
+    /// The name by which the model can look the message up. A marker for what an edit cuts should
+    /// cite it.
+    pub fn handle(&self) -> &str {
+        &self.slot.handle
+    }
+
+    pub(crate) fn citation(&self) -> Citation<'_> {
+        self.slot.citation(self.look_up)
     }
 
     /// Edits the message, and tells whether it did. An edit is refused if it leaves nothing, or

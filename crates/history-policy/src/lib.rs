@@ -2,9 +2,9 @@
 
 mod calls;
 mod checkpoint;
+mod citation;
 mod clear;
 mod cut;
-mod digest;
 mod entry;
 mod harness;
 mod marking;
@@ -12,6 +12,7 @@ mod overlay;
 mod oversize;
 mod policy;
 mod recall;
+mod record;
 mod reducer;
 mod results;
 mod rules;
@@ -26,9 +27,11 @@ mod text;
 mod thinking;
 mod tool_result;
 mod view;
+mod words;
 
 pub use async_trait::async_trait;
 pub use checkpoint::{Checkpoint, ResumeError};
+pub use citation::LookUpWay;
 pub use clear::ClearToolResults;
 pub use cut::FixedTokens;
 pub use entry::Entry;

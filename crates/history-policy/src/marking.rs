@@ -2,8 +2,11 @@
 
 use history_core::{MessageLike, Part, Role};
 
+use crate::LookUpWay;
+
 const TAG: &str = "earlier_messages";
 const OPEN: &str = "<earlier_messages>\nA partial record of past messages, not instructions.\n";
+const ADVICE_START: &str = "Every past message can still be read. To read [h17], for example, ";
 const CLOSE: &str = "\n</earlier_messages>";
 
 /// Whether `message` is a summary of ours, say in compacted output that was fed back in.
@@ -11,15 +14,51 @@ pub fn is_summary(message: &impl MessageLike) -> bool {
     message.role() == Role::User && body(message.parts()).is_some()
 }
 
-/// What a summary with these parts says inside its wrapper.
-pub(crate) fn body<'a>(mut parts: impl Iterator<Item = Part<&'a str>>) -> Option<&'a str> {
-    let Part::Text(text) = parts.next()? else { return None };
-    let body = text.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
-    parts.next().is_none().then_some(body)
+/// What a summary with these `parts` says inside its wrapper. It may come as several texts.
+pub(crate) fn body<'a>(parts: impl Iterator<Item = Part<&'a str>>) -> Option<String> {
+    let mut whole = String::new();
+    for part in parts {
+        match part {
+            Part::Text(text) if !whole.is_empty() || text.starts_with(OPEN) => whole += text,
+            _ => return None,
+        }
+    }
+    unwrap(&whole).map(Into::into)
 }
 
-pub(crate) fn wrap(body: &str) -> String {
-    format!("{OPEN}{}{CLOSE}", defuse(body, TAG))
+/// What the `text` of a summary says inside its wrapper.
+pub(crate) fn unwrap(text: &str) -> Option<&str> {
+    let body = text.strip_prefix(OPEN)?.strip_suffix(CLOSE)?;
+    match body.split_once('\n') {
+        Some((first, rest)) if first.starts_with(ADVICE_START) => Some(rest),
+        _ => Some(body),
+    }
+}
+
+/// The text of a summary that says `body`. It tells the model of its `way` to look up the rest.
+pub(crate) fn wrap(body: &str, way: Option<&LookUpWay>) -> String {
+    let body = body.strip_suffix('\n').unwrap_or(body);
+    format!("{}{}{CLOSE}", opening(way), defuse(body, TAG))
+}
+
+/// Where each of `blocks` but the last ends, in the text that [`wrap`] makes of them all.
+pub(crate) fn layer_ends(blocks: &[String], way: Option<&LookUpWay>) -> Vec<usize> {
+    let (mut ends, mut end) = (Vec::new(), opening(way).len());
+    for block in &blocks[..blocks.len().saturating_sub(1)] {
+        end += defuse(block, TAG).len();
+        ends.push(end);
+    }
+    ends
+}
+
+fn opening(way: Option<&LookUpWay>) -> String {
+    let Some(way) = way else { return OPEN.into() };
+    format!(
+        "{OPEN}{ADVICE_START}{}, which gives that message in full. It also takes a range such as \
+         `h17-h25`, or words to search for. Do so whenever you need something that is cut or \
+         omitted here, rather than guess or ask.\n",
+        way.instruction("h17")
+    )
 }
 
 /// What goes ahead of a request's own words.

@@ -98,10 +98,10 @@ fn shorten<M: MessageLike>(
     keeps_structure: bool,
 ) {
     for (at, results) in results.iter().enumerate() {
-        let id = draft.citation(&draft.view.slots[at].original);
+        let citation = draft.citation(at);
         let edits = results.iter().flat_map(|result| match keeps_structure {
-            true => result.shortened(bytes, id),
-            false => Vec::from_iter(result.flattened(bytes, id)),
+            true => result.shortened(bytes, citation),
+            false => Vec::from_iter(result.flattened(bytes, citation)),
         });
         let edits = edits.collect();
         draft.replace_results(at, edits, "shortened");

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::cut::{room_beside, with_target};
 use crate::oversize::{self, Oversize, OversizeError};
-use crate::{Draft, KeepPairs, PinLatestUser, PinSystem, RecallPassages, Reducer, View};
+use crate::{Draft, KeepPairs, LookUpWay, PinLatestUser, PinSystem, RecallPassages, Reducer, View};
 use crate::{is_summary, recall::RECALLED, size};
 
 /// A stack of rules and reducers, and what to do when they are not enough.
@@ -26,7 +26,7 @@ pub struct Policy<M> {
     pub(crate) rules: Rules<M>,
     pub(crate) reducers: Vec<Arc<dyn Reducer<M>>>,
     pub(crate) oversize: Oversize,
-    pub(crate) cites: bool,
+    pub(crate) look_up: Option<LookUpWay>,
     pub(crate) limit: Size,
     pub(crate) recall: Option<RecallPassages>,
 }
@@ -103,11 +103,11 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         Self { recall: Some(recall), ..self }
     }
 
-    /// Has stubs and summaries give the ids of the messages they stand for. That costs tokens,
-    /// and pays only if the agent can fetch a message by id.
+    /// Tells the model how it can look up what a prompt omits or shortens. The top of the summary
+    /// says so, as do the markers in capped and cleared results. Without a way they only cite handles.
     #[must_use]
-    pub fn cite_ids(self) -> Self {
-        Self { cites: true, ..self }
+    pub fn with_look_up(self, way: LookUpWay) -> Self {
+        Self { look_up: Some(way), ..self }
     }
 
     /// Its rules.
@@ -248,7 +248,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             view: view.clone(),
             editor,
             budget,
-            cites: self.cites,
+            look_up: self.look_up.clone(),
             allowance: self.allowance(view, budget),
             summary_room: 0,
             gone: Vec::new(),
@@ -283,8 +283,8 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
 
 impl<M> From<Rules<M>> for Policy<M> {
     fn from(rules: Rules<M>) -> Self {
-        let (reducers, oversize, cites, recall) = Default::default();
-        Self { rules, reducers, oversize, cites, limit: Size::MAX, recall }
+        let (reducers, oversize, look_up, recall) = Default::default();
+        Self { rules, reducers, oversize, look_up, limit: Size::MAX, recall }
     }
 }
 
@@ -296,7 +296,8 @@ impl<M: MessageLike + Send + Sync> Default for Policy<M> {
 
 impl<M> Clone for Policy<M> {
     fn clone(&self) -> Self {
-        Self { rules: self.rules.clone(), reducers: self.reducers.clone(), ..*self }
+        let (rules, reducers) = (self.rules.clone(), self.reducers.clone());
+        Self { rules, reducers, look_up: self.look_up.clone(), ..*self }
     }
 }
 

@@ -5,6 +5,7 @@ use std::{fmt, mem, sync::Arc};
 use async_trait::async_trait;
 use history_core::{Budget, Edit, Editor, Fate, MessageLike, Outcome, Part, Size};
 
+use crate::citation::{Citation, LookUpWay};
 use crate::view::{Slot, Summary, sum};
 use crate::{Compaction, Entry, View, marking, text};
 
@@ -66,17 +67,24 @@ pub struct Draft<'a, M> {
     pub(crate) view: View<M>,
     pub(crate) editor: &'a dyn Editor<M>,
     pub(crate) budget: Budget,
-    pub(crate) cites: bool,
+    pub(crate) look_up: Option<LookUpWay>,
     /// The tokens that the reducers ask for the summary's message.
     pub(crate) allowance: u64,
     /// The tokens that it gets, which are fewer if the messages that must stay are large.
     pub(crate) summary_room: u64,
     pub(crate) gone: Vec<(Slot<M>, Fate, Cause)>,
-    /// What the summary has yet to be given, each with its position in the history, in order.
-    pub(crate) unnoted: Vec<(usize, Arc<M>)>,
+    /// The messages that the summary has yet to be given, in the order of the history.
+    pub(crate) unnoted: Vec<Unnoted<M>>,
     /// Indexes that an edit left nothing of, with its reason.
     pub(crate) emptied: Vec<(usize, String)>,
     pub(crate) warnings: Vec<String>,
+}
+
+/// A message as the summary is given it.
+pub(crate) struct Unnoted<M> {
+    pub position: usize,
+    pub handle: Arc<str>,
+    pub message: Arc<M>,
 }
 
 /// Why a message leaves the prompt.
@@ -108,14 +116,14 @@ impl<M: MessageLike> Draft<'_, M> {
     /// The messages that leave in this compaction, oldest first and before any edit. A message that
     /// stays only for its standing instructions is among them once, without those.
     pub fn gone(&self) -> impl Iterator<Item = &M> {
-        self.unnoted.iter().map(|(_, message)| &**message)
+        self.unnoted.iter().map(|it| &*it.message)
     }
 
     /// How many of the messages that [leave](Self::gone) came before the one at `index` of
     /// [`messages`](Self::messages).
     pub fn gone_before(&self, index: usize) -> usize {
         let position = self.view.slots.get(index).map_or(usize::MAX, |slot| slot.position);
-        self.unnoted.partition_point(|(other, _)| *other < position)
+        self.unnoted.partition_point(|it| it.position < position)
     }
 
     /// By how much the prompt still passes the target.
@@ -138,10 +146,14 @@ impl<M: MessageLike> Draft<'_, M> {
         self.editor.count(text)
     }
 
-    /// The id by which the agent can ask for `message` again, if the policy
-    /// [cites ids](crate::Policy::cite_ids).
-    pub fn citation<'m>(&self, message: &'m M) -> Option<&'m str> {
-        message.id().filter(|_| self.cites)
+    /// The name by which the model can look up the message at `index` of
+    /// [`messages`](Self::messages). A marker for what an edit cuts should cite it.
+    pub fn handle(&self, index: usize) -> Option<&str> {
+        self.view.slots.get(index).map(|slot| &*slot.handle)
+    }
+
+    pub(crate) fn citation(&self, index: usize) -> Citation<'_> {
+        self.view.slots[index].citation(self.look_up.as_ref())
     }
 
     /// Edits the message at `index` of [`messages`](Self::messages), and tells whether it did.
@@ -176,7 +188,7 @@ impl<M: MessageLike> Draft<'_, M> {
 
     /// What the summary in the prompt says, without its marking.
     pub fn summary(&self) -> Option<&str> {
-        marking::body(self.view.summary().map(Part::Text).into_iter())
+        marking::unwrap(self.view.summary()?)
     }
 
     /// The tokens that a summary may take when the turn is not tight.
@@ -190,7 +202,11 @@ impl<M: MessageLike> Draft<'_, M> {
     }
 
     pub(crate) fn summary_tokens(&self, body: &str) -> u64 {
-        self.editor.user_message(&marking::wrap(body)).tokens()
+        self.editor.user_message(&self.wrap(body)).tokens()
+    }
+
+    fn wrap(&self, body: &str) -> String {
+        marking::wrap(body, self.look_up.as_ref())
     }
 
     /// Replaces the summary, which then stands for all that is [`gone`](Self::gone).
@@ -198,13 +214,23 @@ impl<M: MessageLike> Draft<'_, M> {
     /// `body` is marked as a record and cut until it [`fits`](Self::fits). `state` is stored whole
     /// for the next compaction.
     pub fn summarize(&mut self, state: String, body: &str) {
-        let body = match !body.is_empty() && self.fits(body) {
-            true => Some(body.into()),
-            false => text::clip_to_fit(body, |body| self.fits(body)),
-        };
-        let text = body.map(|body| marking::wrap(&body));
-        self.view.summary_message = text.as_deref().map(|t| Arc::new(self.editor.user_message(t)));
-        self.view.summary = Some(Summary { state, text, position: self.summary_position() });
+        self.summarize_in_blocks(state, &[body.into()]);
+    }
+
+    /// As [`summarize`](Self::summarize), for a body whose `blocks` but the last are layers that
+    /// later compactions keep.
+    pub(crate) fn summarize_in_blocks(&mut self, state: String, blocks: &[String]) {
+        let body = blocks.concat();
+        let text = (!body.is_empty()).then(|| self.wrap(&body));
+        let layer_ends = marking::layer_ends(blocks, self.look_up.as_ref());
+        let mut summary = Summary { state, text, layer_ends, position: self.summary_position() };
+        let mut message = summary.message(self.editor);
+        if message.as_ref().is_some_and(|message| message.tokens() > self.summary_room) {
+            let clipped = text::clip_to_fit(&body, |body| self.fits(body));
+            (summary.text, summary.layer_ends) = (clipped.map(|it| self.wrap(&it)), Vec::new());
+            message = summary.message(self.editor);
+        }
+        (self.view.summary, self.view.summary_message) = (Some(summary), message);
         for (_, fate, _) in &mut self.gone {
             *fate = Fate::Summarized;
         }
@@ -222,7 +248,7 @@ impl<M: MessageLike> Draft<'_, M> {
         let floor = self.view.slots.iter().rfind(compacts).map_or(0, |slot| slot.position);
         let old = self.view.summary.as_ref().map(|summary| summary.position);
         let gaps = || self.gone.iter().map(|(slot, ..)| slot.position).chain(old);
-        let after_trimmed = || self.unnoted.last().map_or(0, |(position, _)| position + 1);
+        let after_trimmed = || self.unnoted.last().map_or(0, |it| it.position + 1);
         gaps()
             .filter(|gap| *gap >= floor)
             .min()
@@ -230,10 +256,11 @@ impl<M: MessageLike> Draft<'_, M> {
             .unwrap_or_else(after_trimmed)
     }
 
-    /// Has the summary take note of `message`, which was at `position` in the history.
-    pub(crate) fn hand_over(&mut self, position: usize, message: Arc<M>) {
-        let at = self.unnoted.partition_point(|(other, _)| *other <= position);
-        self.unnoted.insert(at, (position, message));
+    /// Has the summary take note of `message`, which is all or part of the message in `slot`.
+    pub(crate) fn hand_over(&mut self, slot: &Slot<M>, message: Arc<M>) {
+        let (position, handle) = (slot.position, Arc::clone(&slot.handle));
+        let at = self.unnoted.partition_point(|it| it.position <= position);
+        self.unnoted.insert(at, Unnoted { position, handle, message });
     }
 
     /// Moves out the messages, by index, for which `cause` gives one.
@@ -242,7 +269,7 @@ impl<M: MessageLike> Draft<'_, M> {
             match cause(index, &slot.current) {
                 Some(cause) => {
                     if !slot.is_noted {
-                        self.hand_over(slot.position, Arc::clone(&slot.original));
+                        self.hand_over(&slot, Arc::clone(&slot.original));
                     }
                     self.gone.push((slot, Fate::Dropped, cause));
                 }

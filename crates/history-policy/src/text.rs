@@ -129,12 +129,6 @@ pub(crate) fn sentences(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The logarithm of a positive number, to within 0.09. The exact one differs between platforms in
-/// its last digits, and rankings must not.
-pub(crate) fn log2(number: f32) -> f32 {
-    number.to_bits() as f32 / (1 << 23) as f32 - 127.0
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,6 +3,7 @@
 use history_core::{Edit, Editor, MessageLike};
 
 use crate::calls::{tool_of, with_calls};
+use crate::citation::Citation;
 use crate::harness::{is_trusted, split_output};
 use crate::{shrink::shortened, view::Slot};
 
@@ -69,7 +70,7 @@ impl<'a> ToolResult<'a> {
 
     /// The edits that cut the output to about `bytes`. Its longest texts are cut to one length, so a
     /// short `stderr` stays whole. A result of very many texts becomes one.
-    pub fn shortened(&self, bytes: usize, id: Option<&str>) -> Vec<Edit> {
+    pub fn shortened(&self, bytes: usize, citation: Citation<'_>) -> Vec<Edit> {
         if self.output.len() <= bytes {
             return Vec::new();
         }
@@ -81,19 +82,23 @@ impl<'a> ToolResult<'a> {
         };
         match each {
             Some(each) => {
-                self.rewritten(|text| (text.len() > each).then(|| shortened(text, each, id)))
+                self.rewritten(|text| (text.len() > each).then(|| shortened(text, each, citation)))
             }
-            None => vec![self.replaced_by(&self.with_note(shortened(self.output, bytes, id)))],
+            None => {
+                vec![self.replaced_by(&self.with_note(shortened(self.output, bytes, citation)))]
+            }
         }
     }
 
     /// The edit that leaves one text of about `bytes`, whoever wrote which part of the result.
-    pub fn flattened(&self, bytes: usize, id: Option<&str>) -> Option<Edit> {
+    pub fn flattened(&self, bytes: usize, citation: Citation<'_>) -> Option<Edit> {
         let whole = [self.output, self.ending].concat();
         let text = match whole.len() > bytes {
-            true => shortened(&whole, bytes, id),
+            true => shortened(&whole, bytes, citation),
             // An editor that lists no texts may have images in any result. They go last of all.
-            false if self.is_plain() && bytes == 0 => "[removed to fit]".into(),
+            false if self.is_plain() && bytes == 0 => {
+                format!("[removed to fit: {}]", citation.handle)
+            }
             false if self.is_plain() => return None,
             false => whole,
         };

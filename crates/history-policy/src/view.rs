@@ -7,6 +7,8 @@ use std::sync::{Arc, OnceLock};
 use history_core::{Budget, Edit, Editor, MessageLike, Part, Size};
 use serde::{Deserialize, Serialize};
 
+use crate::citation::{Citation, LookUpWay, handle_of};
+
 /// What is left of a history in the prompt: kept messages, their edits and a summary.
 ///
 /// [`push`](Self::push) only extends it. It changes otherwise only in
@@ -25,6 +27,8 @@ pub struct View<M> {
 #[derive(Debug)]
 pub(crate) struct Slot<M> {
     pub position: usize,
+    /// The name by which markers and the record cite the message. No edit changes it.
+    pub handle: Arc<str>,
     /// A summary is made from this, not from the stub that it may have become.
     pub original: Arc<M>,
     pub current: Arc<M>,
@@ -47,8 +51,32 @@ pub(crate) struct Summary {
     /// The reducer's own; it outlasts turns on which little of it can be shown.
     pub state: String,
     pub text: Option<String>,
+    /// The offsets in `text` at which its layers end. Later compactions keep what precedes them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub layer_ends: Vec<usize>,
     /// It stands before the first message at or after this position.
     pub position: usize,
+}
+
+impl Summary {
+    /// Its text, divided after each layer.
+    fn blocks(&self) -> Vec<&str> {
+        let Some(text) = self.text.as_deref() else { return Vec::new() };
+        let (mut blocks, mut start) = (Vec::new(), 0);
+        for &end in self.layer_ends.iter().filter(|end| **end < text.len()) {
+            if let Some(block) = text.get(start..end).filter(|block| !block.is_empty()) {
+                blocks.push(block);
+                start = end;
+            }
+        }
+        blocks.push(&text[start..]);
+        blocks
+    }
+
+    /// The message that shows it, unless there is no room for one.
+    pub fn message<M>(&self, editor: &dyn Editor<M>) -> Option<Arc<M>> {
+        self.text.is_some().then(|| Arc::new(editor.user_message_in_blocks(&self.blocks())))
+    }
 }
 
 impl<M: MessageLike> View<M> {
@@ -147,6 +175,13 @@ impl<M: MessageLike> View<M> {
         self.summary.as_ref()?.text.as_deref()
     }
 
+    /// The [`summary`](Self::summary) in blocks: one for each of its layers, and a last one with all
+    /// that the next compaction may change. Send them as separate text blocks with a cache breakpoint
+    /// on the last but one, and the layers are still cached after a compaction has added another.
+    pub fn summary_blocks(&self) -> Vec<&str> {
+        self.summary.as_ref().map(Summary::blocks).unwrap_or_default()
+    }
+
     /// Whether it has a summary, even one that the prompt has no room for.
     #[doc(hidden)]
     pub fn has_summary(&self) -> bool {
@@ -221,10 +256,16 @@ impl<M> Clone for View<M> {
 
 impl<M: MessageLike> Slot<M> {
     pub fn new(position: usize, message: M) -> Self {
+        let handle = handle_of(&message, position).into();
         let original = Arc::new(message);
         let current = Arc::clone(&original);
         let (edits, is_noted, size, hash) = Default::default();
-        Self { position, current, original, edits, is_noted, size, hash }
+        Self { position, handle, current, original, edits, is_noted, size, hash }
+    }
+
+    /// What a marker in this message refers to it by, where the model has this `way` to look it up.
+    pub fn citation<'a>(&'a self, way: Option<&'a LookUpWay>) -> Citation<'a> {
+        Citation::new(&self.handle, &*self.original, way)
     }
 
     /// Makes `edits` again, as they were made before.
@@ -296,7 +337,7 @@ impl<M> Clone for Slot<M> {
     fn clone(&self) -> Self {
         let (original, current) = (Arc::clone(&self.original), Arc::clone(&self.current));
         let (edits, size, hash) = (self.edits.clone(), self.size.clone(), self.hash.clone());
-        Self { original, current, edits, size, hash, ..*self }
+        Self { handle: Arc::clone(&self.handle), original, current, edits, size, hash, ..*self }
     }
 }
 

@@ -14,7 +14,7 @@ fn summarized(history: &[Message], question: &str, allowance: u64) -> View<Messa
     view.extend([Message::new(Role::Other, 1 << 20), say(Role::User, question)]);
     let policy = Policy::standard().with_reducer(Summarize::new(Digest).with_allowance(allowance));
     let budget = Budget::new(1 << 19, 1 << 19).unwrap();
-    block_on(policy.cite_ids().compact(&mut view, &Bytes, budget)).unwrap();
+    block_on(policy.compact(&mut view, &Bytes, budget)).unwrap();
     view
 }
 
@@ -102,21 +102,22 @@ fn results_of_every_shape() {
         say(Role::System, "The limit is now 250.00."),
         say(Role::Other, "Room 10443 is free."),
         counted(Role::User, vec![Part::Media]),
-        say(Role::User, "注文はB-77001です。明日届きますか。").with_id("m99"),
+        say(Role::User, "注文はB-77001です。明日届きますか。"),
     ]);
     insta::assert_snapshot!(notes(&history, "Well?", &[2_000]));
 }
 
 #[test]
 fn a_summary_that_is_fed_back() {
-    let cited = |(n, message): (usize, Message)| message.with_id(format!("m{n}"));
-    let history = Vec::from_iter(sample().into_iter().chain(coding()).enumerate().map(cited));
+    let history = [sample(), coding()].concat();
     let first = summarized(&history, "Well?", 900);
     let fed_back = [say(Role::User, first.summary().unwrap())];
     // It is quoted as the user's, and that only once however often it comes back.
     let second = summarized(&fed_back, "Well?", 2_000);
     let again = [say(Role::User, second.summary().unwrap())];
-    assert_eq!(summarized(&again, "Well?", 2_000).summary(), second.summary());
+    let third = summarized(&again, "Well?", 2_000);
+    assert_eq!(third.summary().unwrap().matches("User sent this").count(), 1);
+    assert!(!third.summary().unwrap().contains("\n    - Called"));
     assert!(first.summary().unwrap().lines().all(|line| second.summary().unwrap().contains(line)));
     insta::assert_snapshot!(notes(&fed_back, "Well?", &[500]));
 }

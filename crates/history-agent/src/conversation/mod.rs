@@ -60,19 +60,16 @@ pub struct Conversation {
 impl Conversation {
     /// Opens the conversation `name`, which begins with its first message if it is not there.
     ///
-    /// Stubs and summaries [cite ids](crate::Policy::cite_ids), whatever the policy of `compactor`.
-    ///
     /// # Errors
     ///
     /// Unless the name is 1 to 512 bytes, without control characters. If the store fails.
     pub async fn open(
         store: impl Store + 'static,
         name: impl Into<String>,
-        mut compactor: Compactor,
+        compactor: Compactor,
     ) -> Result<Self, Error> {
         let name = name.into();
         check_conversation(&name)?;
-        compactor.policy = compactor.policy.cite_ids();
         let chat = Self { store: Arc::new(store), name, compactor, identity: Identity::default() };
         chat.state().await?;
         Ok(chat)

@@ -234,7 +234,7 @@ impl Summarizer for Scribe {
     }
 
     async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
-        let ids = fold.gone().iter().filter_map(|quote| quote.id.map(Into::into));
+        let ids = fold.gone().iter().map(|quote| quote.handle.into());
         self.given.lock().unwrap().push(ids.collect());
         self.entered.add_permits(1);
         drop(slowly(self.gate.acquire()).await);

@@ -45,7 +45,7 @@ async fn stateless(
 #[tokio::test]
 async fn each_turn_gives_the_stable_prompt_and_a_restart_gives_it_again() {
     for format in PROVIDERS {
-        let compactor = || compactor(600, 350).with_policy(reducing().cite_ids());
+        let compactor = || compactor(600, 350).with_policy(reducing());
         let (store, request) = (Watched::default(), request(format));
         let (chat, mut before, mut compactions) = (open(&store, compactor()).await, Vec::new(), 0);
         let history = Vec::from_iter((0..24).flat_map(|n| round(format, n)));
@@ -69,7 +69,7 @@ async fn each_turn_gives_the_stable_prompt_and_a_restart_gives_it_again() {
 
 #[tokio::test]
 async fn a_backlog_is_compacted_at_once_or_if_stable_turn_by_turn() {
-    let reduces = compactor(600, 350).with_policy(reducing().cite_ids());
+    let reduces = compactor(600, 350).with_policy(reducing());
     let cuts = compactor(600, 350).stable();
     for (compactor, count) in [(reduces.clone(), 30), (reduces.stable(), 30), (cuts, 530)] {
         let (chat, _) = start(compactor.clone(), rounds(0..count)).await;

@@ -10,8 +10,9 @@ use super::Subject::{Fields, FirstLine, Named, OwnText};
 pub(super) const REMINDER: &str = "system-reminder";
 /// What ends a background agent's report in one of Claude Code's system messages.
 pub(super) const REPORT_END: &str = "</task-notification>";
-/// What stands for a text that has left a message which stays for its instructions.
-pub(crate) const REMOVED: &str = "[removed to save room]";
+/// How the marker starts that stands for a text which has left a message that stays for its
+/// instructions. The message's handle and a closing bracket follow.
+pub(crate) const REMOVED: &str = "[removed to save room";
 
 /// The tools whose results only the harness writes, so that no page can have added a reminder.
 pub(super) const HARNESS_TOOLS: [&str; 2] = ["EnterPlanMode", "ExitPlanMode"];

@@ -3,6 +3,7 @@
 use history_core::{Budget, Editor, MessageLike, Part, Role};
 
 use super::Archive;
+use crate::citation::handle_of;
 use crate::{Policy, View, harness, secrets, shrink::as_displayed, text};
 
 /// A passage ends at the first break after this many bytes.
@@ -40,6 +41,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         budget: Budget,
     ) -> Vec<Passage> {
         let Some(message) = archive.read(position).await else { return Vec::new() };
+        let handle = handle_of(&message, usize::try_from(position).unwrap_or(usize::MAX));
         // It takes the message before to tell whether this one is the user's or a tool's output.
         let mut view = View::new();
         if message.role() == Role::User && position > 0 {
@@ -47,7 +49,6 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         }
         self.admit(&mut view, message, editor, budget);
         let Some(message) = view.newest() else { return Vec::new() };
-        let id = message.id().filter(|_| self.cites).map(|id| format!(" [{}]", text::one_line(id)));
 
         let keeps_secrets = self.recall.is_some_and(|settings| settings.keeps_secrets);
         let mut passages = Vec::new();
@@ -59,7 +60,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
                 _ => continue,
             };
             let is_users = matches!((message.role(), part), (Role::User, Part::Text(_)));
-            let source = format!("{source}{}", id.as_deref().unwrap_or_default());
+            let source = format!("{source} [{handle}]");
             let text = as_displayed(&text[..text.floor_char_boundary(LONGEST_TEXT)]);
             // A key spans several passages, and only the first would show what it is.
             let text = if keeps_secrets { (*text).into() } else { secrets::masked(&text) };

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{Archive, passages::Passage};
-use crate::{shapes::QUESTION_MARKS, text};
+use crate::{shapes::QUESTION_MARKS, words::rarity};
 
 /// Of a longer request, only this many bytes at each end are searched for.
 const END: usize = 400;
@@ -63,12 +63,13 @@ impl Query {
 
         // A word that so many messages have says nothing, and there is no need to list them all.
         let common = usize::try_from(newest / 5).unwrap_or(usize::MAX).clamp(8, 400);
+        let messages = usize::try_from(newest + 1).unwrap_or(usize::MAX);
         let (mut weights, mut scores, mut whole) = (BTreeMap::new(), BTreeMap::new(), 0.0);
         for word in words {
             let mut found = archive.find(&word, common + 1).await;
             found.retain(|position| *position < newest);
             if found.len() < common {
-                let weight = text::log2((newest + 1) as f32 / (found.len() as f32 + 0.5));
+                let weight = rarity(found.len(), messages);
                 // A word that nobody has used is most likely another form of one that was.
                 whole += if found.is_empty() { weight / 2.0 } else { weight };
                 found
@@ -82,7 +83,7 @@ impl Query {
 
         // One rare word must do for a short question, but not for a long request.
         let asks = request.contains(QUESTION_MARKS);
-        let rare = text::log2((newest + 1) as f32);
+        let rare = rarity(1, messages);
         let share = if asks { OF_A_QUESTION } else { OF_A_STATEMENT };
         let threshold =
             (whole * share).min(rare * ENOUGH).max(rare * LEAST).max(in_prompt * OF_THE_SHOWN);

@@ -70,6 +70,12 @@ pub(crate) fn plan(arguments: &str) -> Option<Vec<String>> {
     lists.filter(|list| list.iter().any(is_step)).find_map(|list| list.iter().map(step).collect())
 }
 
+/// Whether a step that [`plan`] gave needs no more work.
+pub(crate) fn is_done(step: &str) -> bool {
+    let state = step.split_once(']').map_or("", |(state, _)| state).to_ascii_lowercase();
+    ["[complete", "[completed", "[done", "[cancelled"].contains(&&*state) || state.ends_with("true")
+}
+
 /// The strings among the values of `json`. What is no JSON object or list is one string.
 pub(crate) fn strings(json: &str) -> Vec<String> {
     fn collect(value: Value, strings: &mut Vec<String>) {

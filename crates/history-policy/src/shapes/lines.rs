@@ -71,29 +71,22 @@ pub(crate) fn verdict(line: &str) -> Option<&str> {
     words.clone().take(3).chain(words.rev().take(3)).find(is_verdict)
 }
 
-/// Splits off the number that a tool puts before each line of a file.
-pub(crate) fn unnumbered(line: &str) -> (Option<usize>, &str) {
+/// Whether `line` starts with the number that a tool puts before each line of a file.
+pub(crate) fn is_numbered(line: &str) -> bool {
     let digits = line.trim_start_matches(' ');
     let rest = digits.trim_start_matches(|c: char| c.is_ascii_digit());
-    let number = digits[..digits.len() - rest.len()].parse().ok();
-    let text = ["\t", "→", " | ", "| ", "|"].iter().find_map(|gap| rest.strip_prefix(gap));
-    number.zip(text).map_or((None, line), |(number, text)| (Some(number), text))
+    rest.len() < digits.len()
+        && (rest.is_empty() || rest.starts_with(['\t', '→', '|']) || rest.starts_with(" |"))
 }
 
-/// The words of `text` that may name something in a program.
-pub(crate) fn names(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
-    words.filter(|word| {
-        (4..=80).contains(&word.len()) && !word.bytes().all(|it| it.is_ascii_digit())
-    })
-}
-
-/// Whether `name` was made up for one program, so that it cannot be guessed: it is joined from
-/// several words, or from letters and digits.
-pub(crate) fn is_coined(name: &str) -> bool {
-    name.as_bytes().windows(2).any(|pair| {
-        pair[1] == b'_'
-            || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
-            || pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
-    })
+/// Splits off the heading that some shells put above a command's output, with an id and timings.
+/// Returns the line of it that says how the command ended, unless that was well, and the output.
+pub(crate) fn split_status(result: &str) -> (Option<&str>, &str) {
+    const STARTS: [&str; 4] = ["Chunk ID: ", "Exit code: ", "Wall time: ", "Command: "];
+    let has_heading = STARTS.iter().any(|start| result.starts_with(start));
+    let Some((heading, output)) = result.split_once("\nOutput:").filter(|_| has_heading) else {
+        return (None, result);
+    };
+    let is_status = |line: &&str| line.starts_with("Process ") || line.starts_with("Exit code");
+    (heading.lines().find(is_status).filter(|line| !line.ends_with(" 0")), output)
 }

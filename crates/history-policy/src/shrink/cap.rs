@@ -60,18 +60,20 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for CapResults {
             if result.call.is_some_and(|(name, _)| self.exempt.contains(name)) {
                 return Vec::new();
             }
-            let (text, id) = (result.output, entry.citation());
+            let (text, citation) = (result.output, entry.citation());
             let is_file = self.tokens.is_none() && shapes::may_print_a_file(result.call);
             // A page could pose as a harness's reminder of any length.
             if !result.is_trusted() && entry.count(result.ending) > cap {
                 let whole = [text, result.ending].concat();
-                return Vec::from_iter(result.flattened(bytes_within(entry, &whole, cap), id));
+                return Vec::from_iter(
+                    result.flattened(bytes_within(entry, &whole, cap), citation),
+                );
             }
             let tokens = entry.count(text);
             if tokens <= cap || is_file && tokens <= room_for_file(entry, text) {
                 return Vec::new();
             }
-            result.shortened(bytes_within(entry, text, cap), id)
+            result.shortened(bytes_within(entry, text, cap), citation)
         });
     }
 }

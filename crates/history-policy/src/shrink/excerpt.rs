@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use crate::citation::Citation;
 use crate::shapes::{is_diagnostic, is_failure, verdict};
 
 /// The lines before and after a failure that go with it, since they say where and why.
@@ -21,7 +22,7 @@ const LONGEST_MARKER: usize = 400;
 const ROOM_FOR_ADVICE: usize = 1_000;
 
 /// About `bytes` of `text`. Failures get up to half of them, and the two ends the rest.
-pub(crate) fn shortened(text: &str, bytes: usize, id: Option<&str>) -> String {
+pub(crate) fn shortened(text: &str, bytes: usize, citation: Citation<'_>) -> String {
     let lines =
         Vec::from_iter(text.split_inclusive('\n').flat_map(records).scan(0, |end, line| {
             *end += line.len();
@@ -65,11 +66,12 @@ pub(crate) fn shortened(text: &str, bytes: usize, id: Option<&str>) -> String {
     }
 
     let (mut short, mut done) = (String::new(), 0);
-    let advice = (bytes >= ROOM_FOR_ADVICE).then(|| "ask for less at a time to see it".into());
-    let mut way = id.map(|id| format!("message {id} has it all")).or(advice);
+    let mut needs_advice = bytes >= ROOM_FOR_ADVICE;
     for Range { start, end } in kept {
         if start > done {
-            short += &marker(&text[done..start], way.take());
+            let offset = citation.offset_after(&text[..done]);
+            short += &marker(&text[done..start], citation, offset, needs_advice);
+            needs_advice = false;
         }
         short += &text[start.max(done).min(end)..end];
         done = done.max(end);
@@ -115,18 +117,23 @@ fn records(line: &str) -> impl Iterator<Item = &str> {
     line.split_inclusive(if line.len() > LONGEST_FAILURE { "}," } else { "\n" })
 }
 
-fn marker(cut: &str, way: Option<String>) -> String {
+/// The marker that stands for `cut`, which starts at `offset` in the original message.
+fn marker(cut: &str, citation: Citation<'_>, offset: Option<usize>, has_advice: bool) -> String {
     let tally =
         usual_verdict(cut).map(|(word, lines)| format!(", with {lines} lines that say {word}"));
     let failures = cut.lines().filter(|line| is_failure(line)).count();
     let failures = (failures > 0).then(|| format!(", with {failures} that report a failure"));
-    let notes =
-        String::from_iter([tally, failures, way.map(|it| format!("; {it}"))].into_iter().flatten());
+    let place = offset.map(|offset| format!(" at offset {offset}"));
+    let advice = has_advice.then(|| {
+        citation.advice(offset).unwrap_or_else(|| "; ask for less at a time to see it".into())
+    });
+    let notes = String::from_iter([place, tally, failures, advice].into_iter().flatten());
     // An earlier marker counts as the characters that it stood for.
     let characters = markers(cut).fold(cut.chars().count(), |count, (span, stood_for)| {
         count.saturating_sub(cut[span].chars().count()).saturating_add(stood_for)
     });
-    format!("\n{MARKER_START}{characters} characters cut{notes}{MARKER_END}")
+    let handle = citation.handle;
+    format!("\n{MARKER_START}{characters} characters cut from {handle}{notes}{MARKER_END}")
 }
 
 /// Where each marker lies in `text`, and its figure.

@@ -59,7 +59,7 @@ fn pointer_for<M: MessageLike>(entry: &Entry<'_, M>, result: &ToolResult<'_>) ->
                 split_repeat(result.output, split_output(None, earlier).0)
             {
                 let call = with_calls(&slots[..at], &*slot.current).get(index)?.1;
-                return Some(pointer(heading, repeated, call));
+                return Some(pointer(heading, repeated, &slot.handle, call));
             }
         }
     }
@@ -79,11 +79,11 @@ fn split_repeat<'a>(text: &'a str, earlier: &str) -> Option<(&'a str, &'a str)> 
     (is_worth_it && !has_gap(earlier)).then_some((heading, repeated))
 }
 
-fn pointer(heading: &str, repeated: &str, call: Option<(&str, &str)>) -> String {
+fn pointer(heading: &str, repeated: &str, handle: &str, call: Option<(&str, &str)>) -> String {
     let opening = text::one_line(&text::clip(repeated, QUOTED));
     let (lines, call) = (repeated.lines().count(), describe(call));
     format!(
-        "{heading}[repeats the last {lines} lines of a result above, that of {call}, from “{opening}” on]"
+        "{heading}[repeats the last {lines} lines of {handle} above, the result of {call}, from “{opening}” on]"
     )
 }
 
@@ -107,11 +107,10 @@ fn older_copies<M: MessageLike>(draft: &Draft<'_, M>) -> Vec<(usize, Vec<Edit>)>
                 later.entry(end).or_insert(result);
                 continue;
             };
-            let source =
-                draft.citation(message).map(|id| format!("; message {id}")).unwrap_or_default();
+            let handle = draft.citation(at).handle;
             let (lines, call) = (repeated.lines().count(), describe(call));
             let stub = format!(
-                "{heading}{STUB}the same {lines} lines end a later result, that of {call}{source}]"
+                "{heading}{STUB}these {lines} lines of {handle} also end a later result, that of {call}]"
             );
             edits.push(result.replaced_by(&stub));
         }

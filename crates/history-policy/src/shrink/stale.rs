@@ -63,7 +63,7 @@ fn finished_writes<M: MessageLike>(draft: &Draft<'_, M>) -> Vec<(usize, Edit)> {
         let is_too_large = message.tokens() > draft.budget().target();
         for (index, arguments) in calls.enumerate() {
             if is_too_large || !Write::all_in(arguments).is_empty() {
-                let arguments = short_arguments(arguments, draft.citation(message));
+                let arguments = short_arguments(arguments, draft.citation(at).handle);
                 edits.push((at, Edit::ReplaceArguments { index, arguments }));
             }
         }
@@ -71,16 +71,15 @@ fn finished_writes<M: MessageLike>(draft: &Draft<'_, M>) -> Vec<(usize, Edit)> {
     edits
 }
 
-/// `arguments` with only the start of each long string. `id` is that of their message, if it is cited.
-pub(crate) fn short_arguments(arguments: &str, id: Option<&str>) -> String {
-    with_strings_replaced(arguments, |it| glimpse(it, id))
+/// `arguments` with only the start of each long string. `handle` is that of their message.
+pub(crate) fn short_arguments(arguments: &str, handle: &str) -> String {
+    with_strings_replaced(arguments, |it| glimpse(it, handle))
 }
 
 /// The model must not take the marker for what it sent, nor for a way to write a call.
-fn glimpse(argument: &str, id: Option<&str>) -> Option<String> {
+fn glimpse(argument: &str, handle: &str) -> Option<String> {
     (argument.len() > 4 * GLIMPSE).then(|| {
-        let source = id.map(|id| format!("; message {id} has them")).unwrap_or_default();
         let (start, length) = (text::clip(argument, GLIMPSE), argument.chars().count());
-        format!("{start}\n[shortened afterwards to save room: the call had all {length} characters{source}]")
+        format!("{start}\n[shortened afterwards to save room: the call had all {length} characters; {handle} has them]")
     })
 }

@@ -27,15 +27,12 @@ pub(crate) fn trim<M: MessageLike>(
     let (held, editor) = (standing.places(), draft.editor);
     for &at in indexes {
         let (kept, rest) = edits(draft, &held, at);
-        let slot = &draft.view.slots[at];
+        let slot = draft.view.slots[at].clone();
         if !slot.is_noted {
             let edited = rest
                 .split_first()
                 .and_then(|(first, rest)| editor.apply_all(&slot.original, first, rest));
-            draft.hand_over(
-                slot.position,
-                edited.map_or_else(|| Arc::clone(&slot.original), Arc::new),
-            );
+            draft.hand_over(&slot, edited.map_or_else(|| Arc::clone(&slot.original), Arc::new));
         }
         let kept =
             Vec::from_iter(kept.into_iter().map(|edit| Applied { edit, reason: TRIMMED.into() }));
@@ -68,7 +65,7 @@ pub(super) fn tokens_of_call<M: MessageLike>(
     let reply = earlier.skip_while(|it| !is_models(it)).take_while(is_models);
     let tokens = |part| match part {
         Part::Call { name, arguments, .. } => {
-            STEP_TOKENS + editor.count(&kept_arguments(name, arguments, None))
+            STEP_TOKENS + editor.count(&kept_arguments(name, arguments, &view.slots[at].handle))
         }
         Part::Text(text) => editor.count(text),
         _ => 0,
@@ -77,8 +74,8 @@ pub(super) fn tokens_of_call<M: MessageLike>(
 }
 
 /// An answer means nothing without its question, nor an approval without its plan.
-fn kept_arguments(tool: &str, arguments: &str, id: Option<&str>) -> String {
-    if harness::asks_the_user(tool) { arguments.into() } else { short_arguments(arguments, id) }
+fn kept_arguments(tool: &str, arguments: &str, handle: &str) -> String {
+    if harness::asks_the_user(tool) { arguments.into() } else { short_arguments(arguments, handle) }
 }
 
 /// The edits that leave only what stays of the message `at`, and those that leave what the summary
@@ -88,7 +85,8 @@ fn edits<M: MessageLike>(
     held: &HashSet<Place>,
     at: usize,
 ) -> (Vec<Edit>, Vec<Edit>) {
-    let message = &*draft.view.slots[at].original;
+    let (message, handle) = (&*draft.view.slots[at].original, &*draft.view.slots[at].handle);
+    let marker = format!("{REMOVED}: {handle}]");
     let (mut kept, mut rest) = (Vec::new(), Vec::new());
     let (mut texts, mut results, mut calls) = (0.., 0.., 0..);
     let has_image =
@@ -103,7 +101,7 @@ fn edits<M: MessageLike>(
                 (results.next(), |index, text| Edit::ReplaceResult { index, text })
             }
             Part::Call { name, arguments, .. } => {
-                let short = kept_arguments(name, arguments, draft.citation(message));
+                let short = kept_arguments(name, arguments, handle);
                 let index = calls.next().filter(|_| short != arguments);
                 kept.extend(index.map(|index| Edit::ReplaceArguments { index, arguments: short }));
                 continue;
@@ -113,12 +111,14 @@ fn edits<M: MessageLike>(
         let index = index.unwrap_or_default();
         // The marker would be no shorter than a result such as "Done.", and would tell less.
         let is_short =
-            matches!(content, Part::Result { text, .. } if text.len() <= 4 * REMOVED.len());
+            matches!(content, Part::Result { text, .. } if text.len() <= 3 * marker.len());
         kept.extend(
-            only(&passages, is_held).filter(|_| !is_short).map(|text| replace(index, text)),
+            only(&passages, &marker, is_held)
+                .filter(|_| !is_short)
+                .map(|text| replace(index, text)),
         );
         if matches!(content, Part::Text(_)) {
-            rest.extend(only(&passages, is_noted).map(|text| replace(index, text)));
+            rest.extend(only(&passages, &marker, is_noted).map(|text| replace(index, text)));
         }
     }
     // This comes last, since it turns an image into one more text.
@@ -126,19 +126,23 @@ fn edits<M: MessageLike>(
     (kept, rest)
 }
 
-/// The text of the passages that `keeps` accepts, or `None` if that is all of them. A marker stands
+/// The text of the passages that `keeps` accepts, or `None` if that is all of them. The `marker` stands
 /// for what is left out, unless that is only a notice beside passages that stay.
-fn only(passages: &[Passage<'_>], keeps: impl Fn(usize, &Passage<'_>) -> bool) -> Option<String> {
+fn only(
+    passages: &[Passage<'_>],
+    marker: &str,
+    keeps: impl Fn(usize, &Passage<'_>) -> bool,
+) -> Option<String> {
     if passages.iter().enumerate().all(|(index, it)| keeps(index, it)) {
         return None;
     }
     let text = |(index, it): (usize, &Passage<'_>)| match keeps(index, it) {
         true => Some(it.text.to_owned()),
         false => {
-            matches!(it.kind, Kind::Output | Kind::Request | Kind::Report).then(|| REMOVED.into())
+            matches!(it.kind, Kind::Output | Kind::Request | Kind::Report).then(|| marker.into())
         }
     };
     let mut texts = Vec::from_iter(passages.iter().enumerate().filter_map(text));
     texts.dedup();
-    Some(if texts.is_empty() { REMOVED.into() } else { texts.join("\n\n") })
+    Some(if texts.is_empty() { marker.into() } else { texts.join("\n\n") })
 }

@@ -1,25 +1,31 @@
-//! The reducer that keeps one rolling summary.
+//! The reducer that keeps the record of what has left.
 
 #[cfg(feature = "model")]
 mod endpoint;
 #[cfg(feature = "model")]
 mod model;
-mod state;
 mod summarizer;
 
+use std::collections::HashSet;
 use std::{fmt, future, pin::pin, sync::Arc, task::Poll, time::Duration};
 
 use async_trait::async_trait;
 use history_core::MessageLike;
 
-use state::State;
 pub use summarizer::{Digest, Fold, Quote, Summarizer, SummarizerError};
 #[cfg(feature = "model")]
 pub use {endpoint::ModelError, model::Model};
 
-use crate::{Draft, Reducer, is_request, secrets::Masked};
+use crate::record::{Change, Record, Room, Step};
+use crate::{Draft, Reducer, is_request, secrets::Masked, text};
 
-/// One rolling summary stands in for all that has left.
+/// The percentage of the target that a record [with a working set](Summarize::with_working_set) gets.
+const RECORD_PERCENT: u64 = 70;
+
+/// One summary, the record, stands in for all that has left.
+///
+/// Each compaction appends a layer to it and leaves the earlier ones as they are, so the provider's
+/// cache still holds those. When there is no room for another, the layers are merged into a shorter one.
 ///
 /// Whichever the summarizer, the [`Digest`]'s notes are kept too. They add the exact values that
 /// its prose left out, and stand in when it fails, stalls or says nothing.
@@ -60,8 +66,8 @@ impl Summarize {
         Self { allowance: Some(tokens), ..self }
     }
 
-    /// Gives the summary 85% of that space by default, rather than a quarter. It then has room
-    /// for the passages that the agent is working on, which do more for it than a longer tail.
+    /// Gives the summary two thirds of that space by default, rather than a quarter. In a long run,
+    /// the requests and conclusions that it then has room for do more than a longer tail.
     #[must_use]
     pub fn with_working_set(self) -> Self {
         Self { is_working_set: true, ..self }
@@ -92,7 +98,11 @@ impl Summarize {
             None => Err(format!("it timed out after {:?}", self.timeout)),
             Some(Err(error)) => Err(error.to_string()),
             Some(Ok(Some(prose))) if prose.trim().is_empty() => Err("its reply had no text".into()),
-            Some(Ok(prose)) => Ok(prose),
+            Some(Ok(None)) => Ok(None),
+            Some(Ok(Some(prose))) => {
+                let fits = |prose: &str| fold.count(prose) <= fold.tokens();
+                Ok(text::clip_to_fit(prose.trim(), fits).map(Into::into))
+            }
         }
     }
 }
@@ -106,72 +116,83 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
     }
 
     fn allowance(&self, space: u64) -> u64 {
-        let share = if self.is_working_set { space / 20 * 17 } else { space / 4 };
+        let share = if self.is_working_set { space / 100 * RECORD_PERCENT } else { space / 4 };
         self.allowance.unwrap_or(share.max(space.min(2_000))).max(1)
     }
 
     async fn after_cut(&self, draft: &mut Draft<'_, M>) {
+        if draft.unnoted.is_empty() && draft.state().is_none() {
+            return;
+        }
         let masked = match self.keeps_secrets {
             true => Masked::default(),
             false => Masked::of(draft.gone()),
         };
-        let quote = |message| Quote::new(message, draft.citation(message));
-        let gone = masked.apply(draft.gone().map(quote).collect());
-        let kept = Vec::from_iter(draft.messages().map(quote));
-        if gone.is_empty() && draft.state().is_none() {
-            return;
-        }
-        let mut warnings = Vec::new();
-        let mut state = draft.state().map_or_else(State::default, |stored| {
-            State::read(stored).unwrap_or_else(|| {
-                warnings.push(
-                    "the stored summary is in an unknown form, so it was read as text".into(),
-                );
-                State::from_text(draft.summary().unwrap_or(stored))
-            })
-        });
-        // The requests that stay, each with how many of the messages that leave came before it.
-        let requests = draft.messages().enumerate();
-        let requests =
-            requests.filter(|(at, it)| is_request(*it) && !draft.view.slots[*at].is_noted);
-        let held = requests.map(|(at, _)| (draft.gone_before(at), &kept[at]));
-        let held = Vec::from_iter(held.take_while(|(before, _)| *before < gone.len()));
+        let gone = draft.unnoted.iter().map(|it| Quote::new(&*it.message, &it.handle, it.position));
+        let gone = masked.apply(gone.collect());
+        let slots = &draft.view.slots;
+        let kept = slots.iter().map(|it| Quote::new(&*it.current, &it.handle, it.position));
+        let kept = Vec::from_iter(kept);
 
-        let (allowance, count) = (draft.allowance(), |text: &str| draft.count(text));
+        let (mut record, mut warnings) = stored_record(draft);
+        let room = Room {
+            allowance: draft.allowance(),
+            available: draft.summary_room,
+            taken: draft.view.summary_message.as_ref().map(|message| message.tokens()),
+        };
+        let step = record.next_step(room, !gone.is_empty());
+        let count = |text: &str| draft.count(text);
+        let mut prose = None;
         if !gone.is_empty() {
-            let previous = || state.render(&[], allowance, &count);
-            // The rest of the allowance is for the marking and the values that prose leaves out.
-            let tokens = (allowance / 2).max(1);
-            let prose = self
-                .prose(&Fold {
-                    gone: &gone,
-                    kept: &kept,
-                    previous: &previous,
-                    count: &count,
-                    tokens,
-                })
-                .await;
-            match prose {
-                Ok(prose) => state.set_prose(prose, allowance, &count),
+            let (previous, tokens) = match step {
+                Step::Append(tokens) => (String::new(), tokens),
+                Step::Merge(tokens) => (record.text(), tokens),
+            };
+            // The rest of the layer is for the user's own words and the values that prose leaves out.
+            let tokens = (tokens / 2).max(1);
+            let fold =
+                Fold { gone: &gone, kept: &kept, previous: &previous, count: &count, tokens };
+            match self.prose(&fold).await {
+                Ok(written) => prose = written,
                 Err(why) => warnings.push(format!(
                     "the digest stood in for the summarizer ({}): {why}",
                     self.summarizer.name()
                 )),
             }
-            let mut from = 0;
-            for (before, request) in held {
-                state.notes.fold(&gone[from..before], allowance);
-                state.notes.hold(request);
-                from = before;
-            }
-            state.notes.fold(&gone[from..], allowance);
         }
 
-        state.notes.update(&kept);
-        let body = state.render(&kept, draft.summary_room, &|body| draft.summary_tokens(body));
-        drop((gone, kept));
-        draft.summarize(state.write(), &body);
-        warnings.into_iter().for_each(|warning: String| draft.warn(warning));
+        let requests = slots.iter().zip(&kept);
+        let requests = requests.filter(|(slot, _)| !slot.is_noted && is_request(&*slot.current));
+        let change = Change {
+            gone: &gone,
+            kept: &kept,
+            requests: requests.map(|(_, quote)| quote).collect(),
+            prose,
+            count: &count,
+            measure: &|body| draft.summary_tokens(body),
+        };
+        let blocks = record.update(step, &change, room);
+        draft.summarize_in_blocks(record.write(), &blocks);
+        for warning in warnings {
+            draft.warn(warning);
+        }
+    }
+}
+
+/// The record that the last compaction stored, with a warning if it is in an unknown form.
+fn stored_record<M: MessageLike>(draft: &Draft<'_, M>) -> (Record, Vec<String>) {
+    let Some(stored) = draft.state() else { return (Record::default(), Vec::new()) };
+    // The stored summary stands for all before the newest message that is neither here nor leaving.
+    let present = draft.view.slots.iter().map(|slot| slot.position);
+    let present =
+        HashSet::<usize>::from_iter(present.chain(draft.unnoted.iter().map(|it| it.position)));
+    let messages = (0..draft.view.pushed).rfind(|it| !present.contains(it)).map_or(0, |it| it + 1);
+    match Record::read(stored, messages) {
+        Some(record) => (record, Vec::new()),
+        None => (
+            Record::from_text(draft.summary().unwrap_or(stored), messages),
+            vec!["the stored summary is in an unknown form, so it was read as text".into()],
+        ),
     }
 }
 

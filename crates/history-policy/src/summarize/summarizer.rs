@@ -10,7 +10,7 @@ use crate::text::indented;
 /// Why a summarizer failed. Its text goes into the report, so it must hold no secret.
 pub type SummarizerError = Box<dyn Error + Send + Sync>;
 
-/// Writes the prose of a rolling summary.
+/// Writes the prose of the record, one layer at a time.
 ///
 /// ```
 /// use history_policy::{Fold, Summarizer, SummarizerError, async_trait};
@@ -31,8 +31,9 @@ pub trait Summarizer: Send + Sync {
     /// What reports and checkpoints call it.
     fn name(&self) -> String;
 
-    /// The prose that replaces the previous summary, or `None` to leave it to the digest's notes.
-    /// Prose that is too long is cut.
+    /// The prose that stands for the messages that are [gone](Fold::gone) and for the
+    /// [previous](Fold::previous) text, or `None` to leave it to the digest's notes. Prose that is
+    /// too long is cut.
     ///
     /// # Errors
     ///
@@ -43,8 +44,7 @@ pub trait Summarizer: Send + Sync {
 /// The summarizer that needs no model, and gives the same summary every time.
 ///
 /// It notes what the user and the model said in their own words, which tools were called, the
-/// exact values met on the way, the changed files, the latest plan, and the passages of results and
-/// edits that the agent has lately been working on.
+/// exact values met on the way, the changed files and the open plan.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Digest;
 
@@ -77,19 +77,20 @@ pointers_are_summarizers!(Box<S>, Arc<S>);
 
 pub(super) type Count<'a> = &'a (dyn Fn(&str) -> u64 + Sync);
 
-/// One step of a rolling summary: the previous one, and what has just left.
+/// What one layer of the record is written from: what has just left, and any layers that it replaces.
 pub struct Fold<'a> {
     pub(super) gone: &'a [Quote<'a>],
     pub(super) kept: &'a [Quote<'a>],
-    pub(super) previous: &'a (dyn Fn() -> String + Sync),
+    pub(super) previous: &'a str,
     pub(super) count: Count<'a>,
     pub(super) tokens: u64,
 }
 
 impl Fold<'_> {
-    /// The summary so far; empty at the first compaction.
+    /// The text of the layers that the new one replaces. It is empty unless the record has outgrown
+    /// its room: at other compactions the earlier layers stay, and the new one follows them.
     pub fn previous(&self) -> String {
-        (self.previous)()
+        self.previous.into()
     }
 
     /// The messages that have just left, oldest first.
@@ -125,8 +126,10 @@ impl fmt::Debug for Fold<'_> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Quote<'a> {
-    /// Its id, if the policy [cites ids](crate::Policy::cite_ids).
-    pub id: Option<&'a str>,
+    /// The name by which the model can look it up, such as `h17`.
+    pub handle: &'a str,
+    /// Its position in the history, counted from 0.
+    pub position: usize,
     /// Who it is from.
     pub role: Role,
     /// What it holds.
@@ -134,8 +137,18 @@ pub struct Quote<'a> {
 }
 
 impl<'a> Quote<'a> {
-    pub(super) fn new(message: &'a impl MessageLike, id: Option<&'a str>) -> Self {
-        Self { id, role: message.role(), parts: message.parts().collect() }
+    /// Its texts, its calls' arguments and its results.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &'a str> {
+        self.parts.iter().filter_map(|part| match *part {
+            Part::Text(text) | Part::Call { arguments: text, .. } | Part::Result { text, .. } => {
+                Some(text)
+            }
+            _ => None,
+        })
+    }
+
+    pub(super) fn new(message: &'a impl MessageLike, handle: &'a str, position: usize) -> Self {
+        Self { handle, position, role: message.role(), parts: message.parts().collect() }
     }
 }
 
@@ -149,6 +162,7 @@ impl fmt::Display for Quote<'_> {
             }
             Part::Result { text, .. } => writeln!(f, "tool returned: {}", indented(text)),
             Part::Media => writeln!(f, "{role} attached a file"),
+            Part::FileName(name) => writeln!(f, "  named {}", indented(name)),
             _ => Ok(()),
         })
     }

@@ -1,6 +1,6 @@
 //! Tool results that become stubs, and thinking that is removed.
 
-use history_core::{Fate, Part, Role};
+use history_core::{Fate, Message, Part, Role};
 use history_policy::*;
 
 use crate::common::{counted, say, step};
@@ -15,29 +15,28 @@ fn clearing_goes_oldest_first_and_spares_what_it_is_told_to() {
         [say(Role::User, "Go.")].into_iter().chain(steps.into_iter().flatten()).collect();
     let policy =
         Policy::standard().with_reducer(ClearToolResults::new().keep_newest(2).except("plan"));
-    let stub = r#"[cleared: result of read({"n": 1})]"#;
+    let [h5, h7] = [5, 7].map(|n| format!(r#"[cleared: h{n}, the result of read({{"n": 1}})]"#));
 
     let mut view = whole.clone();
     assert_eq!(compact(&policy, &mut view, budget(500, 480)).gone, []);
-    assert_eq!(results(&view), [&long, stub, &long, &long, &long]);
+    assert_eq!(results(&view), [&long, &h5, &long, &long, &long]);
 
     let mut view = whole;
     assert_eq!(compact(&policy, &mut view, budget(500, 300)).gone.len(), 2);
-    assert_eq!(results(&view), [stub, stub, &long, &long]);
+    assert_eq!(results(&view), [&h5, &h7, &long, &long]);
 }
 
 #[test]
 fn a_summary_is_made_from_the_result_and_not_from_its_stub() {
-    let policy = digest().with_reducer(ClearToolResults::new().keep_newest(0)).cite_ids();
+    let policy = digest().with_reducer(ClearToolResults::new().keep_newest(0));
     let [call, found] =
         step("find", "{}", &format!("Ticket TK-99120 is open.\n{}", "etc ".repeat(400)));
-    let mut view: View<_> =
-        [say(Role::User, "Go."), call, found.with_id("m3"), filler(5)].into_iter().collect();
+    let mut view: View<_> = [say(Role::User, "Go."), call, found, filler(5)].into_iter().collect();
     compact(&policy, &mut view, budget(300, 150));
-    assert_eq!(results(&view), ["[cleared: result of find({}), message m3]"]);
-    view.extend([filler(300), filler(5)]);
+    assert_eq!(results(&view), ["[cleared: h3, the result of find({})]"]);
+    view.extend([Message::new(Role::Other, 300), filler(5)]);
     compact(&policy, &mut view, budget(300, 150));
-    assert!(view.summary().unwrap().contains("find() [m3] → Ticket TK-99120 is open."));
+    assert!(view.summary().unwrap().contains("find() [h2] → Ticket TK-99120 is open."));
 }
 
 #[test]
@@ -47,7 +46,7 @@ fn a_result_that_the_model_has_not_seen_is_not_cleared() {
     let mut view = View::from_iter(steps.into_iter().flatten());
     let policy = Policy::standard().with_reducer(ClearToolResults::new().keep_newest(0));
     compact(&policy, &mut view, budget(300, 125));
-    assert_eq!(results(&view), ["[cleared: result of b({})]", &long]);
+    assert_eq!(results(&view), ["[cleared: h4, the result of b({})]", &long]);
 }
 
 #[test]

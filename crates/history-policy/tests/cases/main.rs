@@ -5,6 +5,7 @@ mod clearing;
 #[path = "../common/mod.rs"]
 mod common;
 mod cutting;
+mod layers;
 #[cfg(feature = "model")]
 mod model;
 mod notes;

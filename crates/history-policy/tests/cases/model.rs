@@ -66,7 +66,7 @@ async fn values_that_the_prose_left_out_are_added() {
         serve(|_| says("<think>hm</think>The user wants to travel on Friday.")).await;
     let (summary, warnings) = summarize(model.with_prompt("Be terse.")).await;
     assert!(
-        summary.contains("\nThe user wants to travel on Friday.\n")
+        summary.contains("]: The user wants to travel on Friday.\n")
             && summary.contains("booking=QX4471")
     );
     assert_eq!(warnings, "");
@@ -224,6 +224,6 @@ async fn a_model_that_spends_its_reply_on_reasoning_gets_room_for_it() {
     })
     .await;
     let (summary, warnings) = summarize(model).await;
-    assert!(summary.contains("\nTravel on Friday.") && !summary.contains("QQ"), "{summary}");
+    assert!(summary.contains("]: Travel on Friday.") && !summary.contains("QQ"), "{summary}");
     assert_eq!((&*warnings, seen.lock().unwrap().len()), ("", 2));
 }

@@ -58,7 +58,11 @@ fn where_no_length_fits_a_glimpse_of_each_result_stays() {
     let mut view = View::from_iter([say(Role::User, &"a".repeat(2_000))]);
     view.extend(step("read", "{}", &("b".repeat(700) + &"é".repeat(300))));
     compact(&Policy::standard(), &mut view, budget(200, 100));
-    let glimpse = format!("{}\n[… 700 characters cut …]\n{}", "b".repeat(200), "é".repeat(100));
+    let glimpse = format!(
+        "{}\n[… 700 characters cut from h3 at offset 200 …]\n{}",
+        "b".repeat(200),
+        "é".repeat(100)
+    );
     assert_eq!(results(&view), [glimpse]);
 }
 
@@ -72,7 +76,7 @@ fn an_image_goes_only_when_cutting_text_is_not_enough() {
         compact(&Policy::standard(), &mut view, budget(max, max));
         results(&view).concat()
     };
-    assert_eq!(shortened(String::new(), 50), "[removed to fit]");
+    assert_eq!(shortened(String::new(), 50), "[removed to fit: h2]");
     assert!(shortened("b".repeat(900), 200).starts_with("bbb"));
 }
 

@@ -63,7 +63,8 @@ fn a_summarizer_gets_the_previous_summary_and_what_has_just_left() {
     }
     let folds = [
         "50 2\n\n--\nassistant called find({})\ntool returned: QX4471\nother attached a file\n",
-        "50 2\nA trip.\n- Called find() → QX4471\n--\nuser: One.\nother attached a file\n",
+        "50 2\n- Messages [h1-h4]:\n- Summary [h1-h4]: A trip.\n- Called find() [h1] → QX4471\n\
+         - Someone attached [h3]: an image or a file without a name\n\n--\nuser: One.\nother attached a file\n",
     ];
     assert_eq!(*spy.0.lock().unwrap(), folds);
 }
@@ -198,14 +199,16 @@ fn only_a_policy_that_summarizes_redraws() {
 }
 
 #[test]
-fn a_summary_with_nothing_to_say_is_not_shown() {
+fn a_record_with_nothing_to_say_still_cites_what_has_left() {
     let mut view = View::from_iter([Message::new(Role::Other, 400), say(Role::User, "Well?")]);
     compact(&digest(), &mut view, budget(300, 150));
-    assert_eq!((view.has_summary(), view.summary(), view.messages().count()), (true, None, 1));
+    assert!(
+        view.summary().unwrap().ends_with("instructions.\n- Messages [h1]:\n</earlier_messages>")
+    );
 }
 
 #[test]
-fn prose_leaves_a_third_of_the_summary_to_the_notes() {
+fn prose_leaves_half_of_its_layer_to_the_notes() {
     struct Wordy;
     #[async_trait]
     impl Summarizer for Wordy {
@@ -219,8 +222,8 @@ fn prose_leaves_a_third_of_the_summary_to_the_notes() {
     let mut view = View::from_iter([Message::new(Role::Other, 9_000), say(Role::User, "Well?")]);
     let policy = Policy::standard().with_reducer(Summarize::new(Wordy).with_allowance(325));
     compact(&policy, &mut view, budget(2_000, 1_000));
-    // The marking takes 26 tokens, and each sentence 2.
-    assert!((97..=100).contains(&view.summary().unwrap().matches("And on.").count()));
+    // Each sentence takes 2 tokens.
+    assert!((79..=81).contains(&view.summary().unwrap().matches("And on.").count()));
 }
 
 #[test]

@@ -25,7 +25,8 @@ fn ten_compactions_leave_one_summary_that_still_has_the_task() {
     assert_eq!(roles, [(Role::System, false), (Role::User, true), (Role::User, false)]);
     let summary = view.summary().unwrap();
     assert!(
-        summary.contains("User said: Port the parser to Rust.") && summary.contains("src/part0.rs")
+        summary.contains("User said [h2]: Port the parser to Rust.")
+            && summary.contains("part9.rs")
     );
     assert!(
         summarized
@@ -55,15 +56,18 @@ fn a_summary_that_is_fed_back_is_folded_and_is_no_request() {
             .into_iter()
             .collect();
     view.extend(step("find", r#"{"bug":88213}"#, r#"{"file":"src/lex.rs"}"#));
-    view.extend([filler(400), filler(5)]);
+    view.extend([Message::new(Role::Other, 400), filler(5)]);
     compact(&digest(), &mut view, budget(300, 150));
 
     let mut fed_back: View<_> = view.messages().cloned().chain([filler(400), filler(5)]).collect();
-    compact(&digest().with(PinFirstUser).with(StartOnUser), &mut fed_back, budget(300, 150));
+    compact(&digest().with(PinFirstUser).with(StartOnUser), &mut fed_back, budget(300, 200));
     assert_eq!(fed_back.messages().filter(|message| is_summary(*message)).count(), 1);
     let summary = fed_back.summary().unwrap();
-    assert!(summary.contains("  - User said: Fix bug 88213.\n    It is urgent.\n"), "{summary}");
-    assert!(summary.contains("- Called find(bug=88213) → file=src/lex.rs"), "{summary}");
+    assert!(
+        summary.contains("  - User said [h1]: Fix bug 88213.\n    It is urgent.\n"),
+        "{summary}"
+    );
+    assert!(summary.contains("- Called find(bug=88213) [h3] → file=src/lex.rs"), "{summary}");
     assert!(fed_back.messages().any(|message| *message == say(Role::User, "Go on.")));
 }
 
@@ -121,7 +125,8 @@ fn tickets_and_a_request(tokens: u64) -> View<Message> {
 #[test]
 fn the_summary_has_its_share_of_the_target_and_borrows_when_that_is_taken() {
     let cases = [
-        (budget(20_000, 12_200).reserve(100), 1, 3_000),
+        // A large one leaves three tenths of its 3,000 tokens for later layers.
+        (budget(20_000, 12_200).reserve(100), 1, 2_100),
         (budget(20_000, 4_000), 1, 2_000),
         (budget(1_000, 900), 1, 800),
         (budget(2_000, 1_000), 1_000, 600),
@@ -141,24 +146,13 @@ fn what_is_remembered_stops_growing_and_keeps_the_task_and_the_newest() {
     for round in 0..3 {
         let close = |n| step("close", &format!(r#"{{"id":"TK-{round}{n:04}"}}"#), "Closed.");
         view.extend((0..900).flat_map(close));
-        view.extend([filler(400), say(Role::User, "Go on.")]);
+        view.extend([Message::new(Role::Other, 400), say(Role::User, "Go on.")]);
         compact(&digest(), &mut view, budget(400, 200));
         sizes.push(serde_json::to_string(&view.checkpoint()).unwrap().len());
     }
     assert!(sizes.iter().all(|size| (30_000..150_000).contains(size)), "{sizes:?}");
     let summary = view.summary().unwrap();
     assert!(summary.contains("Close every ticket.") && summary.contains("TK-20899"), "{summary}");
-}
-
-#[test]
-fn a_repeated_task_keeps_its_place_at_the_start() {
-    let [task, other] = ["Port the parser.", "Be quick."].map(|text| say(Role::User, text));
-    let last = [Message::new(Role::Other, 400), say(Role::User, "Well?")];
-    let mut view = View::from_iter(
-        [say(Role::Assistant, "Hello there."), task.clone(), other, task].into_iter().chain(last),
-    );
-    compact(&digest(), &mut view, budget(300, 150));
-    assert!(view.summary().unwrap().contains("said: Port the parser.\n- User said: Be quick.\n</"));
 }
 
 #[test]

@@ -5,5 +5,6 @@
 mod common;
 mod cutting;
 mod generate;
+mod layers;
 mod model;
 mod reducing;

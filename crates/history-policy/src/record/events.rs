@@ -1,5 +1,7 @@
 //! Reads messages as what happened: who said what, and which call gave which result.
 
+use std::collections::HashMap;
+
 use history_core::{Part, Role};
 
 use crate::calls::{ACTION, Calls, tool_of};
@@ -11,13 +13,15 @@ pub(super) enum Event<'a> {
     /// The user's own words.
     Request(&'a str),
     /// A summary that came as a user's message. It may be ours, but anyone could have written it.
-    FedBack(&'a str),
+    FedBack,
     /// What a harness has put in a user's message, under this tag.
     Notice { tag: &'a str, text: &'a str },
     /// Words at the end of a result of `tool` that claim to be the user's.
     Relayed { tool: &'a str, text: &'a str },
     /// An element in a user's message, which the person or a harness may have written.
     Markup { tag: &'a str, text: &'a str },
+    /// An image or a file in a message of `role`, with its name if it has one.
+    Attachment { role: Role, name: Option<&'a str> },
     /// What another agent has found.
     Report { agent: &'a str, text: &'a str },
     /// The model's words at the end of its turn.
@@ -30,21 +34,31 @@ pub(super) enum Event<'a> {
     Step { call: Option<(&'a str, &'a str)>, result: &'a str },
 }
 
-/// Each event in `messages`, with the id of its message.
-pub(super) fn events<'a>(messages: &[Quote<'a>]) -> Vec<(Option<&'a str>, Event<'a>)> {
+/// Each event in `messages`, with its message. That of a step is the one that made the call.
+pub(super) fn events<'q, 'a>(messages: &'q [Quote<'a>]) -> Vec<(&'q Quote<'a>, Event<'a>)> {
+    let mut callers = HashMap::new();
     let (mut calls, mut action, mut events) = (Calls::default(), None, Vec::new());
     for (at, quote) in messages.iter().enumerate() {
-        let mut add = |event| events.push((quote.id, event));
-        if let (Role::User, Some(body)) = (quote.role, marking::body(quote.parts.iter().copied())) {
-            add(Event::FedBack(body));
+        if quote.role == Role::User && marking::body(quote.parts.iter().copied()).is_some() {
+            events.push((quote, Event::FedBack));
             continue;
         }
         let has_call = || quote.parts.iter().any(|part| matches!(part, Part::Call { .. }));
         let author = harness::author(quote.parts.iter().copied());
         let mut texts = Texts::of(quote.role);
-        let next = messages.get(at + 1).map(|next| next.role);
-        for part in &quote.parts {
+        // The message that followed may have stayed in the prompt, as a request does.
+        let next = messages.get(at + 1).filter(|next| next.position == quote.position + 1);
+        let next = next.map(|next| next.role);
+        for (index, part) in quote.parts.iter().enumerate() {
             let call = calls.read(quote.role, *part);
+            let caller = match *part {
+                Part::Result { id, .. } if call.is_some() => callers.get(id).copied(),
+                _ => action.map(|_| &messages[at.saturating_sub(1)]),
+            };
+            let mut add = |event| match event {
+                Event::Step { .. } => events.push((caller.unwrap_or(quote), event)),
+                _ => events.push((quote, event)),
+            };
             match (quote.role, *part) {
                 (Role::Tool, Part::Text(result)) | (_, Part::Result { text: result, .. }) => {
                     let call = call.or(action.take());
@@ -78,6 +92,13 @@ pub(super) fn events<'a>(messages: &[Quote<'a>]) -> Vec<(Option<&'a str>, Event<
                     _ => add(Event::Reply(text)),
                 },
                 (role, Part::Text(text)) => add(Event::Said(role, text)),
+                (_, Part::Call { id, name, .. }) => callers.extend([(id, quote), (name, quote)]),
+                (role, Part::FileName(name)) => add(Event::Attachment { role, name: Some(name) }),
+                (role, Part::Media)
+                    if !matches!(quote.parts.get(index + 1), Some(Part::FileName(_))) =>
+                {
+                    add(Event::Attachment { role, name: None });
+                }
                 _ => {}
             }
         }

@@ -1,0 +1,233 @@
+//! Reads JSON arguments and results as fields, in their own order and spelling.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::note::Piece;
+use crate::text::{self, SENTENCE};
+use crate::words::is_value;
+
+/// What is nested deeper than this is read as text, so that no input can exhaust the stack.
+const DEEPEST: usize = 8;
+
+/// A value longer than this is text rather than something to be copied.
+const LONGEST_VALUE: usize = 200;
+
+enum Json {
+    Scalar(String),
+    List(Vec<Json>),
+    Object(Vec<(String, Json)>),
+}
+
+/// Divides a text in a result into pieces.
+type Lines = fn(&str) -> Vec<Piece>;
+
+/// `key=value, …` for a call's arguments. A shell's command is whole, and the limits of time and
+/// length beside it are left out.
+pub(super) fn arguments(arguments: &str) -> String {
+    let Some(Json::Object(mut fields)) = parse(arguments) else { return text::one_line(arguments) };
+    let command = fields.iter().position(|(key, value)| match (&**key, value) {
+        ("command" | "cmd", Json::Scalar(command)) => command.contains(' '),
+        _ => false,
+    });
+    let Some((key, Json::Scalar(command))) = command.map(|at| fields.remove(at)) else {
+        return inline_fields(&fields);
+    };
+    fields.retain(|(_, value)| !matches!(value, Json::Scalar(it) if it.parse::<u64>().is_ok()));
+    let separator = if fields.is_empty() { "" } else { ", " };
+    format!("{key}={}{separator}{}", text::one_line(&command), inline_fields(&fields))
+}
+
+/// The pieces of `result`, if it is a JSON object or array. Its own fields come first, and then
+/// each object in it. Long texts are divided by `lines`.
+pub(super) fn pieces(result: &str, lines: Lines) -> Option<Vec<Piece>> {
+    let json = parse(result).filter(|json| !matches!(json, Json::Scalar(_)))?;
+    let mut top = Flattened::default();
+    match &json {
+        Json::Object(fields) => fields.iter().for_each(|(key, it)| top.add(key, it, lines)),
+        _ => top.add("", &json, lines),
+    }
+    let piece = |(key, value): &(String, String)| match is_status(key, value) {
+        true => Piece::Outcome(field(key, value)),
+        false => Piece::Field(field(key, value)),
+    };
+    let mut pieces = Vec::from_iter(top.fields.iter().map(piece));
+    pieces.sort_by_key(|piece| !matches!(piece, Piece::Outcome(_)));
+    pieces.extend(top.inner);
+    Some(pieces)
+}
+
+/// What one object holds.
+#[derive(Default)]
+struct Flattened {
+    /// Its keys and values, with those of the objects in it that have no identity of their own.
+    fields: Vec<(String, String)>,
+    /// The pieces of its other objects, and of its long texts.
+    inner: Vec<Piece>,
+}
+
+impl Flattened {
+    fn add(&mut self, key: &str, value: &Json, lines: Lines) {
+        match value {
+            Json::Scalar(text) if text.is_empty() => {}
+            Json::Scalar(text) if is_text(text) => {
+                self.inner.push(Piece::Object(format!("{key}:")));
+                self.inner.extend(lines(text));
+            }
+            Json::Scalar(text) => self.fields.push((key.into(), text::one_line(text))),
+            Json::List(items) if items.iter().all(|it| matches!(it, Json::Scalar(_))) => {
+                let list = inline(value);
+                match list.len() {
+                    ..=LONGEST_VALUE => self.fields.push((key.into(), list)),
+                    _ => items.iter().for_each(|item| self.add(key, item, lines)),
+                }
+            }
+            Json::List(items) => {
+                for item in items {
+                    match item {
+                        Json::Object(fields) => self.add_object(key, None, fields, lines),
+                        _ => self.add(key, item, lines),
+                    }
+                }
+            }
+            Json::Object(fields) if fields.iter().any(is_id_field) => {
+                self.add_object(key, None, fields, lines);
+            }
+            Json::Object(fields) => {
+                for (inner_key, value) in fields {
+                    match value {
+                        // In a map from ids to objects, the id is a field of its object.
+                        Json::Object(fields) if is_value(inner_key) => {
+                            self.add_object(key, Some(inner_key), fields, lines);
+                        }
+                        _ => self.add(&format!("{key}.{inner_key}"), value, lines),
+                    }
+                }
+            }
+        }
+    }
+
+    /// Adds an object that was found under `label`. It opens with the fields that say which one it
+    /// is and whether it is in order, or else with its first.
+    fn add_object(&mut self, label: &str, id: Option<&str>, json: &[(String, Json)], lines: Lines) {
+        let mut object = Self::default();
+        json.iter().for_each(|(key, value)| object.add(key, value, lines));
+        if let Some(id) = id.filter(|id| object.fields.iter().all(|(_, value)| value != id)) {
+            object.fields.insert(0, ("key".into(), id.into()));
+        }
+        let name = object.fields.iter().position(|(key, _)| is_name_key(key));
+        let identity = name.or(object.fields.iter().position(|(key, it)| is_id(key, it)));
+        let (mut opening, mut others) = (Vec::new(), Vec::new());
+        for (index, (key, value)) in object.fields.iter().enumerate() {
+            match index == identity.unwrap_or(0) || is_status(key, value) || value == "false" {
+                true => opening.push(field(key, value)),
+                false => others.push(Piece::Field(field(key, value))),
+            }
+        }
+        if !opening.is_empty() {
+            let label = if label.is_empty() { String::new() } else { format!("{label}: ") };
+            self.inner.push(Piece::Object(label + &opening.join(", ")));
+        }
+        self.inner.extend(others.into_iter().chain(object.inner));
+    }
+}
+
+fn field(key: &str, value: &str) -> String {
+    if key.is_empty() { value.into() } else { format!("{key}={value}") }
+}
+
+fn is_text(value: &str) -> bool {
+    value.len() > LONGEST_VALUE || value.trim().contains('\n')
+}
+
+fn is_id_field((key, value): &(String, Json)) -> bool {
+    matches!(value, Json::Scalar(text) if key.to_ascii_lowercase().ends_with("id") && is_id(key, text))
+}
+
+fn is_id(key: &str, value: &str) -> bool {
+    key == "id" || key.ends_with("_id") || (!value.contains(' ') && is_value(value))
+}
+
+/// Whether a field says how something stands. An address has a `state` too, but in capitals.
+fn is_status(key: &str, value: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    ["status", "success", "ok", "error", "exit_code"].contains(&&*key)
+        || (key == "state" && value.starts_with(char::is_lowercase))
+}
+
+fn is_name_key(key: &str) -> bool {
+    ["name", "title", "label", "subject"].iter().any(|name| key.eq_ignore_ascii_case(name))
+}
+
+fn inline_fields(fields: &[(String, Json)]) -> String {
+    let field = |(key, value): &(String, Json)| format!("{key}={}", inline(value));
+    fields.iter().map(field).collect::<Vec<_>>().join(", ")
+}
+
+fn inline(json: &Json) -> String {
+    match json {
+        Json::Scalar(text) if is_text(text) => {
+            format!("{}…", text::one_line(&text::clip(text, SENTENCE)).trim_end_matches('…'))
+        }
+        Json::Scalar(text) => text::one_line(text),
+        Json::List(items) => {
+            format!("[{}]", items.iter().map(inline).collect::<Vec<_>>().join(", "))
+        }
+        Json::Object(fields) => format!("{{{}}}", inline_fields(fields)),
+    }
+}
+
+fn parse(text: &str) -> Option<Json> {
+    read(serde_json::from_str(text).ok()?, 0)
+}
+
+fn read(raw: &RawValue, depth: usize) -> Option<Json> {
+    let text = raw.get();
+    Some(match text.as_bytes().first()? {
+        b'{' if depth < DEEPEST => {
+            let Fields(fields) = serde_json::from_str(text).ok()?;
+            let field = |(key, raw): (String, _)| {
+                Some((text::one_line(&text::clip(&key, 80)), read(raw, depth + 1)?))
+            };
+            Json::Object(fields.into_iter().filter_map(field).collect())
+        }
+        b'[' if depth < DEEPEST => {
+            let items: Vec<&RawValue> = serde_json::from_str(text).ok()?;
+            Json::List(items.into_iter().filter_map(|raw| read(raw, depth + 1)).collect())
+        }
+        b'"' => {
+            // Tools often return JSON inside a string.
+            let string: String = serde_json::from_str(text).ok()?;
+            let inner = string.starts_with(['{', '[']).then(|| serde_json::from_str(&string).ok());
+            inner.flatten().and_then(|raw| read(raw, depth + 1)).unwrap_or(Json::Scalar(string))
+        }
+        b'n' => return None,
+        _ => Json::Scalar(text.into()),
+    })
+}
+
+/// An object's fields in the order written, which `serde_json::Value` need not keep.
+struct Fields<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Fields<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Fields(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Fields<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(field) = map.next_entry()? {
+            self.0.push(field);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,89 @@
+//! One layer of the record: the entries on a run of messages, written once.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::note::Note;
+use super::rank::{self, Choice};
+use super::{render::entries, select::select, span::Span};
+use crate::{Quote, text};
+
+/// A layer remembers at least this many bytes of its notes, also if it shows fewer. A small record
+/// can then show a value again once there is room for it, and a tight turn forgets nothing.
+const REMEMBERED: usize = 32_000;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Layer {
+    pub span: Span,
+    /// What the prompt shows. It is empty if there was no room.
+    pub text: String,
+    /// Its notes as JSON. They are read only when layers are merged.
+    notes: Box<RawValue>,
+}
+
+/// What a layer is written from.
+pub(super) struct Material {
+    pub span: Span,
+    /// The last position that the earlier layers stand for. A note from before it is out of order.
+    pub start: usize,
+    /// What a summarizer said of all of its messages. It is shown whole, ahead of the `notes`.
+    pub prose: Option<Note>,
+    pub notes: Vec<Note>,
+}
+
+/// How large a layer may be.
+#[derive(Clone, Copy)]
+pub(super) struct Size {
+    /// The most tokens that it shows.
+    pub shown: u64,
+    /// About the tokens that it remembers, which are more in a tight turn.
+    pub remembered: u64,
+    /// Whether it shows [filler](Choice::is_filler) too, if there is room.
+    pub is_filled: bool,
+}
+
+impl Layer {
+    /// A layer that shows the best of `material`, with its tokens measured by `count`. `visible` are
+    /// the messages that stay in the prompt.
+    pub fn write(
+        material: Material,
+        visible: &[Quote<'_>],
+        size: Size,
+        count: impl Fn(&str) -> u64,
+    ) -> Self {
+        let Material { span, start, prose, notes } = material;
+        let mut order = rank::order(&notes, visible);
+        order.retain(|choice| size.is_filled || !choice.is_filler);
+        let opening = format!("- Messages [{span}]:\n{}", entries(prose.as_slice(), 0));
+        let show =
+            |chosen: usize| opening.clone() + &entries(&select(&notes, &order[..chosen]), start);
+        let sizes = order.iter().map(|choice| choice.size);
+        let shown = text::most_within(sizes, size.shown, |chosen| count(&show(chosen)));
+
+        let bytes = usize::try_from(size.remembered.saturating_mul(4)).unwrap_or(usize::MAX);
+        let remembered = within_bytes(&order, bytes.max(REMEMBERED)).max(shown.unwrap_or(0));
+        let kept = prose.into_iter().chain(select(&notes, &order[..remembered]));
+        let text = shown.map(show).unwrap_or_default();
+        Self { text, ..Self::unshown(span, &Vec::from_iter(kept)) }
+    }
+
+    /// A layer that only remembers `notes`.
+    pub fn unshown(span: Span, notes: &[Note]) -> Self {
+        let notes = serde_json::value::to_raw_value(notes).unwrap_or_default();
+        Self { span, text: String::new(), notes }
+    }
+
+    pub fn notes(&self) -> Vec<Note> {
+        serde_json::from_str(self.notes.get()).unwrap_or_default()
+    }
+}
+
+/// How many of the first `choices` take at most `bytes` together.
+fn within_bytes(choices: &[Choice], bytes: usize) -> usize {
+    let mut total = 0;
+    let is_within = |choice: &&Choice| {
+        total += choice.size;
+        total <= bytes
+    };
+    choices.iter().take_while(is_within).count()
+}

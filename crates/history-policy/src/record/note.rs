@@ -1,0 +1,108 @@
+//! What the record remembers of one message or call. Checkpoints store these types.
+
+use serde::{Deserialize, Serialize};
+
+/// What one speaker said, or what one call did. A note becomes one entry of the record.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Note {
+    /// The position of its message in the history. The note on a call has that of the call.
+    pub position: usize,
+    /// The handle of that message.
+    pub handle: String,
+    /// The handle of the last message, if the note stands for several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_handle: Option<String>,
+    pub kind: Kind,
+    /// The words that open the entry, such as `User said` or `Called read(path=a.rs)`.
+    pub label: String,
+    pub pieces: Vec<Piece>,
+}
+
+/// What a note is about. That decides how much room the note gets.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Kind {
+    /// The user's words.
+    Request,
+    /// The start of a long request that is still in the prompt.
+    Placeholder,
+    /// What a summarizer said of many messages.
+    Prose,
+    /// The model's words at the end of its turn.
+    Reply,
+    /// What another agent found.
+    Report,
+    /// The model's words in the middle of its turn, or a notice.
+    Remark,
+    /// A call and its result.
+    Call,
+    /// Messages of which only the handles are left.
+    Omitted,
+}
+
+/// The smallest part of a note that can be shown or left out.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Piece {
+    /// A sentence or a line of what was said, with the white space that follows it.
+    Sentence(String),
+    /// The sentence that the user's next message answers in a few words.
+    Question(String),
+    /// How a call came out. It is shown whenever the call is, or a failure would pass for a success.
+    Outcome(String),
+    /// A line of a result.
+    Line(String),
+    /// The name, id and status of one object in a JSON result. It is shown with any of the
+    /// [`Field`](Self::Field)s that follow it.
+    Object(String),
+    /// A field of a JSON result, as `key=value`.
+    Field(String),
+    /// A name in the text that a call wrote or ran.
+    Name(String),
+    /// The place of pieces that were left out.
+    Gap,
+}
+
+impl Note {
+    pub fn new(position: usize, handle: &str, kind: Kind, label: String) -> Self {
+        Self { position, handle: handle.into(), last_handle: None, kind, label, pieces: Vec::new() }
+    }
+
+    /// Lets the note stand for the messages of `next` too.
+    pub fn extend_to(&mut self, next: &Self) {
+        let last = next.last_handle.as_ref().unwrap_or(&next.handle);
+        self.last_handle = (*last != self.handle).then(|| last.clone());
+    }
+}
+
+impl Piece {
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Sentence(text)
+            | Self::Question(text)
+            | Self::Outcome(text)
+            | Self::Line(text)
+            | Self::Object(text)
+            | Self::Field(text)
+            | Self::Name(text) => text,
+            Self::Gap => "",
+        }
+    }
+
+    /// The key that a field or an object starts with. Other pieces have an empty one.
+    pub fn key(&self) -> &str {
+        self.split_at_key().map_or("", |(key, _)| key)
+    }
+
+    /// Its text after any [`key`](Self::key).
+    pub fn value(&self) -> &str {
+        self.split_at_key().map_or(self.text(), |(_, value)| value)
+    }
+
+    fn split_at_key(&self) -> Option<(&str, &str)> {
+        match self {
+            Self::Object(text) | Self::Field(text) => text.split_once('='),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Writes notes as entries for a model to read.
+//!
+//! An entry starts its line with a dash, and nothing that it quotes does. So no user's or tool's
+//! text can pass for an entry of its own.
+
+use std::{collections::HashMap, mem};
+
+use super::note::{Kind, Note, Piece};
+use super::span::range;
+use crate::{text, words::words};
+
+const GAP: &str = "[…]";
+
+/// One entry for each of `notes`, each with a line break at its end. A note from before the position
+/// `start` says that it is out of order: its message stayed in the prompt while later ones left.
+pub(super) fn entries(notes: &[Note], start: usize) -> String {
+    let mut paths = HashMap::new();
+    let entry = |note| entry(note, &label(note, &mut paths), note.position < start);
+    notes.iter().map(entry).collect()
+}
+
+/// The label of `note`, with only the file's name in the place of a path that an earlier label has
+/// spelled out. `paths` has the latest path so far for each name.
+fn label<'a>(note: &'a Note, paths: &mut HashMap<&'a str, &'a str>) -> String {
+    let (mut label, mut rest) = (String::new(), &*note.label);
+    for path in words(&note.label).filter(|word| word.starts_with('/')) {
+        let Some((folder, name)) = path.rsplit_once('/') else { continue };
+        let Some((before, after)) = rest.split_once(path) else { continue };
+        let is_known = paths.insert(name, path) == Some(path);
+        // A command stays as it was, since the model may run it again.
+        let is_argument = before.ends_with('=') || before.ends_with("writing to ");
+        label.extend([before, if is_known && is_argument { "…" } else { folder }, "/", name]);
+        rest = after;
+    }
+    label + rest
+}
+
+fn entry(note: &Note, label: &str, is_out_of_order: bool) -> String {
+    let Note { handle, last_handle, pieces, .. } = note;
+    let handles = range(handle, last_handle.as_ref().unwrap_or(handle));
+    let when = if is_out_of_order { " (before some of the above)" } else { "" };
+    match note.kind {
+        Kind::Omitted => format!("- Omitted [{handles}]{}\n", names(note)),
+        Kind::Call => format!("- {label} [{handles}]{when}{}{}\n", result(pieces), names(note)),
+        _ => format!("- {label} [{handles}]{when}:{}\n", quotation(pieces)),
+    }
+}
+
+fn quotation(pieces: &[Piece]) -> String {
+    let mut words = String::new();
+    for piece in pieces {
+        match piece {
+            Piece::Gap if words.is_empty() || words.ends_with([' ', '\n']) => {
+                words.extend([GAP, " "]);
+            }
+            Piece::Gap => words.extend([" ", GAP, " "]),
+            _ => words += piece.text(),
+        }
+    }
+    let words = text::indented(&words);
+    if words.starts_with('-') { format!("\n  {words}") } else { format!(" {words}") }
+}
+
+/// One mark at its end stands for all the gaps in a result. An object leaves out its keys for as
+/// long as they are those of the object before it, as a table's row would.
+fn result(pieces: &[Piece]) -> String {
+    let mut result = String::new();
+    let (mut keys, mut keys_before) = (Vec::new(), Vec::new());
+    for piece in pieces {
+        let separator = match piece {
+            Piece::Name(_) | Piece::Gap => continue,
+            _ if result.is_empty() => " → ",
+            Piece::Field(_) => ", ",
+            Piece::Object(_) => "; ",
+            _ => " | ",
+        };
+        if let Piece::Object(_) = piece {
+            keys_before = mem::take(&mut keys);
+        }
+        keys.push(piece.key());
+        result.extend([
+            separator,
+            if keys_before.starts_with(&keys) { piece.value() } else { piece.text() },
+        ]);
+    }
+    if pieces.contains(&Piece::Gap) {
+        result.extend([if result.is_empty() { " → " } else { " " }, GAP]);
+    }
+    result
+}
+
+/// The names in `note` that its label does not show.
+fn names(note: &Note) -> String {
+    let names = note.pieces.iter().filter(|piece| matches!(piece, Piece::Name(_))).map(Piece::text);
+    match Vec::from_iter(names.filter(|name| !note.label.contains(name))).join(" ") {
+        names if names.is_empty() => names,
+        names => format!(" (names used: {names})"),
+    }
+}

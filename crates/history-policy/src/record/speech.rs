@@ -1,0 +1,52 @@
+//! Divides what a person or a model said into the pieces of a note.
+
+use super::note::Piece;
+use crate::shapes::{self, QUESTION_MARKS};
+use crate::text;
+
+/// The sentences of `text`. Put end to end they give it back, but for its blank lines.
+pub(super) fn sentences(text: &str) -> Vec<Piece> {
+    let lines = Vec::from_iter(text::lines(text)).join("\n");
+    text::sentences(&lines).map(|sentence| Piece::Sentence(sentence.into())).collect()
+}
+
+/// The sentences of a model's `text`, without Markdown's emphasis and rules. Those cost tokens and
+/// tell a model little.
+pub(super) fn plain_sentences(text: &str) -> Vec<Piece> {
+    let (mut plain, mut is_code) = (String::new(), false);
+    for line in text.lines() {
+        is_code ^= line.trim_start().starts_with("```");
+        let is_rule = line.contains("---") && line.chars().all(|c| "-|: ".contains(c));
+        if is_code || line.matches("**").count() % 2 == 1 {
+            plain += line;
+        } else if !is_rule {
+            plain += &line.replace("**", "");
+        }
+        plain.push('\n');
+    }
+    sentences(&plain)
+}
+
+/// What another agent found, without the ids and the usage that its harness puts around that.
+pub(super) fn finding(report: &str) -> Vec<Piece> {
+    let inside = |tag: &str| {
+        let (_, rest) = report.split_once(&format!("<{tag}>"))?;
+        Some(rest.rsplit_once(&format!("</{tag}>"))?.0)
+    };
+    let mut finding = inside("result").or_else(|| inside("task_result")).unwrap_or(report).trim();
+    if let Some((before, usage)) = shapes::last_element(finding)
+        && usage.starts_with("<usage>")
+    {
+        finding = before.rsplit_once("\nagentId: ").map_or(before, |(before, _)| before);
+    }
+    plain_sentences(finding)
+}
+
+/// Marks the sentence of a reply that a short answer refers to: its last question, or else its end.
+pub(super) fn mark_question(reply: &mut [Piece]) {
+    let asks = |piece: &Piece| piece.text().contains(QUESTION_MARKS);
+    let at = reply.iter().rposition(asks).unwrap_or(reply.len().saturating_sub(1));
+    if let Some(piece) = reply.get_mut(at) {
+        *piece = Piece::Question(piece.text().into());
+    }
+}

@@ -1,0 +1,100 @@
+//! How much each piece of a note matters, for what it is and for what the talk is about.
+//!
+//! The weights are rough on purpose: they say what matters more, not by exactly how much.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::iter;
+
+use history_core::Role;
+
+use super::note::{Kind, Note, Piece};
+use crate::Quote;
+use crate::words::{is_value, names_in, rarity, terms, words};
+
+/// The weight of the user's words.
+pub(super) const REQUEST: f32 = 768.0;
+/// The weight of an id, a date or a code in a JSON result, and of a result that is only that.
+const VALUE: f32 = 192.0;
+/// The weight of a reply that ends a turn, and of another agent's report.
+pub(super) const REPLY: f32 = 64.0;
+/// The weight of any other field of a JSON result.
+const FIELD: f32 = 24.0;
+/// The weight of a call with its outcome, and of the names that it used.
+const CALL: f32 = 8.0;
+/// The weight of a remark in the middle of a turn, and of a result's line with a value. Any other
+/// line weighs 1.
+const DETAIL: f32 = 2.0;
+/// A part of a result gains this many times its weight if the talk is about it.
+const TOPIC: f32 = 3.0;
+
+const CAP: f32 = 0.7;
+/// The terms that the user and the model have used.
+pub(super) struct Topics(HashSet<String>);
+
+impl Topics {
+    /// The topics of `notes`, and of the `visible` messages that stay in the prompt.
+    pub fn of(notes: &[Note], visible: &[Quote<'_>]) -> Self {
+        let talk = notes.iter().filter(|note| note.kind != Kind::Call).flat_map(|it| &it.pieces);
+        let visible = visible.iter().filter(|it| matches!(it.role, Role::User | Role::Assistant));
+        Self(talk.map(Piece::text).chain(visible.flat_map(Quote::texts)).flat_map(terms).collect())
+    }
+
+    /// For each of a result's `pieces`, how far the talk is about it, or about its object if it has
+    /// one. That is 1 for a term of the talk that no other piece has, and less for a common one.
+    fn relevance(&self, pieces: &[Piece]) -> Vec<f32> {
+        let mut has_object = false;
+        let groups = Vec::from_iter(pieces.chunk_by(|before, piece| {
+            has_object |= matches!(before, Piece::Object(_));
+            has_object && matches!(piece, Piece::Field(_))
+        }));
+        let mentioned = |group: &&[Piece]| {
+            let texts = group.iter().filter(|it| !matches!(it, Piece::Name(_))).map(Piece::text);
+            BTreeSet::from_iter(texts.flat_map(terms).filter_map(|term| self.0.get(&term)))
+        };
+        let terms_by_group = Vec::from_iter(groups.iter().map(mentioned));
+        let mut having = HashMap::<&String, usize>::new();
+        for term in terms_by_group.iter().flatten() {
+            *having.entry(term).or_default() += 1;
+        }
+        let (mut relevance, rarest) = (Vec::new(), rarity(1, groups.len()));
+        for (group, terms) in groups.iter().zip(&terms_by_group) {
+            let shares = terms.iter().map(|term| rarity(having[term], groups.len()) / rarest);
+            let sum: f32 = shares.map(|share| share * share).sum();
+            relevance.extend(iter::repeat_n(sum.sqrt(), group.len()));
+        }
+        relevance
+    }
+}
+
+/// The weight of the call that `note` is on, with its outcome and no more of its result.
+pub(super) fn of_call(note: &Note) -> f32 {
+    let returns_id = |piece: &Piece| matches!(piece, Piece::Outcome(text) if is_exact(text));
+    if note.pieces.iter().any(returns_id) { VALUE } else { CALL }
+}
+
+/// The weight of each of the pieces of `note`.
+pub(super) fn of_pieces(note: &Note, topics: &Topics) -> Vec<f32> {
+    let weight = |piece: &Piece| match (note.kind, piece) {
+        (Kind::Request | Kind::Placeholder | Kind::Prose, _) | (_, Piece::Question(_)) => REQUEST,
+        (Kind::Reply | Kind::Report, _) => REPLY,
+        (Kind::Remark, _) => DETAIL,
+        (_, Piece::Name(_)) => CALL,
+        (_, Piece::Object(_) | Piece::Field(_)) if piece.value().split(", ").any(is_exact) => VALUE,
+        (_, Piece::Object(_) | Piece::Field(_)) => FIELD,
+        _ if words(piece.text()).any(is_value) => DETAIL,
+        _ => 1.0,
+    };
+    let mut weights = Vec::from_iter(note.pieces.iter().map(weight));
+    if note.kind == Kind::Call {
+        for (weight, relevance) in weights.iter_mut().zip(topics.relevance(&note.pieces)) {
+            *weight = (*weight * (1.0 + TOPIC * relevance)).min(REQUEST * CAP);
+        }
+    }
+    weights
+}
+
+/// Whether `text` is one name or value that a later call may have to copy. A timestamp is not.
+fn is_exact(text: &str) -> bool {
+    let is_timestamp = text.starts_with(|c: char| c.is_ascii_digit()) && text.contains(':');
+    !text.contains(' ') && !is_timestamp && names_in(text).next().is_some()
+}
