@@ -71,8 +71,9 @@ impl Codec {
         Self { models, ..self }
     }
 
-    /// For requests whose headers ask for this context [`window`](crate::Route::window).
-    #[doc(hidden)]
+    /// Takes the larger context window that a request's headers ask for, which
+    /// [`Route::window`](crate::Route::window) tells. It raises the [`limits`](Self::limits) of
+    /// models that grant it.
     #[must_use]
     pub fn with_asked_window(self, asked_window: Option<u64>) -> Self {
         Self { asked_window, ..self }
@@ -116,13 +117,15 @@ impl Codec {
 
     /// As [`decode`](Self::decode), but with no tokens. Counting takes far longer than the rest,
     /// and [`recount`](Self::recount) can do it for the messages that turn out to matter.
-    #[doc(hidden)]
+    ///
+    /// # Errors
+    ///
+    /// As [`decode`](Self::decode).
     pub fn decode_uncounted(&self, json: &str) -> Result<Message, Error> {
         Ok(message_of(self.format, &self.format.read(json)?, 0))
     }
 
     /// `message` with the tokens that [`decode`](Self::decode) gives its JSON.
-    #[doc(hidden)]
     pub fn recount(&self, mut message: Message) -> Message {
         let tokens = self.format.read(&message.json).map(|item| self.tokens(&item));
         message.tokens = tokens.unwrap_or(message.tokens);
@@ -145,24 +148,15 @@ impl Codec {
         self.meter.overhead(&request.object())
     }
 
-    /// The `overhead` that counts beside a history whose first message is `first`. If that brings its own
-    /// count, the caller does the accounting, and the few tokens that frame a request are left out.
-    #[doc(hidden)]
-    pub fn overhead_beside(&self, mut overhead: Overhead, first: Option<&str>) -> Overhead {
-        if first.is_some_and(|json| self.has_given_count(json)) {
-            overhead.framing = 0;
-        }
-        overhead
-    }
-
-    /// Whether the message `json` comes with its count.
-    #[doc(hidden)]
+    /// Whether the message `json` comes with a `token_count` or `tokens` of its own. Providers refuse
+    /// those fields, and [`strip_own_fields`](Self::strip_own_fields) removes them.
     pub fn has_given_count(&self, json: &str) -> bool {
-        !Json(json.trim_ascii()).object().any(&COUNT_KEYS).is_null()
+        item::has_given_count(json)
     }
 
-    /// Whether the total of `messages`, with `beside` tokens that are no message, is an estimate.
-    #[doc(hidden)]
+    /// Whether the size of a prompt is an estimate, where the prompt has `messages` and `beside`
+    /// tokens of [overhead](Self::overhead). It is exact if the codec has the model's own
+    /// vocabulary, or if there is no overhead and every message came with its count.
     pub fn estimates<'a>(
         &self,
         beside: u64,
@@ -201,7 +195,8 @@ impl Codec {
             self.decode(&with_count(json, &before.object, scaled)).ok()
         };
         let Some(mut message) = revised().filter(|_| json != old.json) else { return old.clone() };
-        (message.id, message.mid_call) = (old.id.clone(), old.mid_call);
+        (message.id, message.handle) = (old.id.clone(), old.handle.clone());
+        message.mid_call = old.mid_call;
         // What has to be sent as the user's has not become their request.
         message.role = match (old.role, message.role) {
             (Role::System, _) => Role::System,
@@ -246,6 +241,16 @@ impl Codec {
         }
         let Ok(item) = self.format.read(&message.json) else { return message.clone() };
         self.revise(message, &results::with_texts(self.format.dialect(), &item, &pieces))
+    }
+
+    /// `message` after `edits`, which all replace the arguments of calls.
+    fn edit_arguments(&self, message: &Message, edits: &[&Edit]) -> Message {
+        let Ok(item) = self.format.read(&message.json) else { return message.clone() };
+        let arguments = edits.iter().filter_map(|edit| match edit {
+            Edit::ReplaceArguments { index, arguments } => Some((*index, &**arguments)),
+            _ => None,
+        });
+        self.revise(message, &edit::replace_arguments(&item, &arguments.collect()))
     }
 
     /// The JSON of the model's message `item` without its reasoning, or `None` if nothing is left.
@@ -308,7 +313,7 @@ impl Editor<Message> for Codec {
                 Some(edit::replace_texts(&item, &BTreeMap::from([(*index, &**text)])))
             }
             Edit::ReplaceArguments { index, arguments } => {
-                edit::replace_arguments(&item, *index, arguments)
+                Some(edit::replace_arguments(&item, &BTreeMap::from([(*index, &**arguments)])))
             }
             Edit::RemoveMedia => edit::remove_media(self.format.dialect(), &item),
             Edit::Preface { text } => edit::preface(&item, text),
@@ -330,13 +335,17 @@ impl Editor<Message> for Codec {
 
     fn apply_all(&self, message: &Message, first: &Edit, rest: &[Edit]) -> Option<Message> {
         let edits = Vec::from_iter([first].into_iter().chain(rest));
-        let go_together =
-            |a: &&Edit, b: &&Edit| is_of_result(a) && discriminant(*a) == discriminant(*b);
+        // Reading and counting the message once for each of many parallel calls would be quadratic.
+        let go_together = |a: &&Edit, b: &&Edit| {
+            (is_of_result(a) || matches!(a, Edit::ReplaceArguments { .. }))
+                && discriminant(*a) == discriminant(*b)
+        };
         let mut message = Cow::Borrowed(message);
         for run in edits.chunk_by(go_together) {
-            message = Cow::Owned(match is_of_result(run[0]) {
-                true => self.edit_results(&message, run),
-                false => self.apply(&message, run[0])?,
+            message = Cow::Owned(match run {
+                [only] => self.apply(&message, only)?,
+                _ if is_of_result(run[0]) => self.edit_results(&message, run),
+                _ => self.edit_arguments(&message, run),
             });
         }
         Some(message.into_owned())

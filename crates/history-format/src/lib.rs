@@ -1,11 +1,10 @@
 #![doc = include_str!("../README.md")]
 
-#[doc(hidden)]
 pub mod billing;
 mod cache;
 mod codec;
+mod constraints;
 mod count;
-mod density;
 mod dialect;
 mod document;
 mod edit;
@@ -13,7 +12,7 @@ mod error;
 mod foreign;
 mod format;
 mod item;
-mod json;
+pub mod json;
 mod limits;
 mod model;
 mod overflow;
@@ -31,28 +30,25 @@ mod validity;
 
 pub use cache::place_cache_markers;
 pub use codec::Codec;
+pub use constraints::Constraints;
 pub use count::{Counter, Overhead};
-pub use document::Document;
+pub use document::{Counts, Document, Overlap};
 pub use error::{Error, ErrorKind, Place};
 pub use format::Format;
 pub use history_core as core;
 pub use json::MAX_DEPTH;
 pub use limits::Limits;
-pub use model::{Models, Prices, Server};
+pub use model::{Models, Prices, Server, ThinkingBinding};
 pub use overflow::Overflow;
 pub use reply::{Accumulator, Reply, ReplyError, Stop};
 pub use request::Request;
 pub use route::Route;
-pub use text::MAX_BYTES;
-#[doc(hidden)]
-pub use text::decode as decode_text;
-pub use thinking::{ThinkingBinding, refuses_thinking, signed_preamble, thinking_binding};
+pub use system::SystemMessages;
+pub use text::{MAX_BYTES, decode as decode_text};
+pub use thinking::{refuses_thinking, signed_preamble, thinking_binding};
+pub use unmarked::without_cache_markers;
 pub use usage::Usage;
-pub use validity::{Finding, Flaw, Repair, Repaired, check, repair};
+pub use validity::{Bridges, Finding, Flaw, Repair, Repaired, check, repair};
+// Only the incremental reading in `history-agent` can use these.
 #[doc(hidden)]
-pub use {
-    density::has_more_values,
-    route::BaseUrlVariable,
-    unmarked::without_cache_markers,
-    validity::{Seam, Seams, repair_after_cut},
-};
+pub use validity::{Boundaries, Boundary};

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod arguments;
 mod calls;
 mod checkpoint;
 mod citation;
@@ -45,7 +46,6 @@ pub use rules::{
     KeepPairs, PinCompaction, PinFirstUser, PinId, PinIf, PinLatestUser, PinSystem, PinTool,
     StartOnUser, is_request,
 };
-#[doc(hidden)]
 pub use secrets::masked as mask_secrets;
 pub use shrink::{CapResults, ClearStale, PointToRepeats, RecognizeOutput, TidyResults};
 pub use signatures::Signatures;

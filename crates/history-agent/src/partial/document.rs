@@ -6,7 +6,7 @@ use history_core::{Need, Side};
 use history_format::Document;
 
 use super::{compact_whole, counted::Counted, excerpt::Excerpt, needs_all, suspects::Suspects};
-use crate::{BoxFuture, Compacted, Compactor, Error, Playback, setup::Setup};
+use crate::{BoxFuture, Compacted, Compactor, Error, setup::Setup};
 
 /// A document up to this long is simply read whole, which also reports every repair.
 const SHORT: usize = 1_000;
@@ -19,7 +19,7 @@ pub(crate) fn compact_document(
         let setup = Setup::for_document(compactor, &mut document)?;
         let (format, len) = (setup.codec.format(), document.len());
         if len <= SHORT || needs_all(compactor, &setup) || document.superseded(format) > 0 {
-            return compact_whole(compactor, setup, document).await;
+            return compact_whole(compactor, document, Counted::default()).await;
         }
         document.validate(format)?;
 
@@ -50,7 +50,7 @@ pub(crate) fn compact_document(
                 let around = at.saturating_sub(margin)..len.min(at + margin);
                 // A call that waits over many messages ties them all. A stretch between two gaps would
                 // show neither it nor its result, so the nearer one grows instead.
-                stretches.add(match format.calls_may_wait() {
+                stretches.add(match setup.codec.constraints(&setup.request).calls_may_wait {
                     true if at - gap.start < gap.end - at => gap.start..around.end,
                     true => around.start..gap.end,
                     false => around,
@@ -61,8 +61,7 @@ pub(crate) fn compact_document(
                 stretches.double(&gap, side, len);
             }
         }
-        let messages = counted.finish(&setup.codec, &document)?;
-        Playback::of_decoded(setup, document, messages).finish().await
+        compact_whole(compactor, document, counted).await
     })
 }
 

@@ -1,6 +1,6 @@
 //! Fetches a source's pages from both ends inwards, until they settle the outcome.
 
-use history_core::{Clue, Part, Plan, Side};
+use history_core::{Clue, Fate, Part, Plan, Side};
 use history_format::{Document, Request};
 use history_source::{Ends, Loader};
 
@@ -35,15 +35,19 @@ pub(crate) fn compact_source<'a>(
             }
             let (mut document, head) = document(&ends, request.as_ref());
             if ends.is_whole() {
-                let setup = Setup::for_document(compactor, &mut document)?;
-                break compact_whole(compactor, setup, document).await?;
+                break compact_whole(compactor, document, Counted::default()).await?;
             }
             // A place among some of the messages would mislead, so an error is met again in the whole.
             let setup = Setup::for_document(compactor, &mut document).ok();
             let setup = setup.filter(|setup| !needs_all(compactor, setup));
             side = match setup.map(|setup| (settle(&setup, &mut counted, &document, head), setup)) {
                 Some((Ok(Tried::Enough(excerpt, plan)), setup)) => {
-                    break excerpt.finish(setup, &plan, document).await?;
+                    let compacted = excerpt.finish(setup, &plan, document).await?;
+                    // A shortened message is cited by its position, which takes every page to tell.
+                    if compacted.report().count(Fate::Edited) == 0 {
+                        break compacted;
+                    }
+                    None
                 }
                 Some((Ok(Tried::Fits), _)) => Some(Side::Newer),
                 Some((Ok(Tried::Short(side)), _)) => {

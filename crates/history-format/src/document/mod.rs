@@ -1,9 +1,11 @@
 //! A conversation as a file holds it: where its messages lie, and how to write others in their place.
 
 mod clue;
+mod counts;
 mod detect;
 mod provider;
 mod read;
+mod resend;
 mod skim;
 
 use std::{fmt, ops::Range, sync::OnceLock};
@@ -13,7 +15,9 @@ use history_core::Message;
 use crate::json::{Json, Object, array, join, one_line};
 use crate::request::{is_system, list_key};
 use crate::{Codec, Error, Format, Place, Request, text};
+pub use counts::Counts;
 use detect::Survey;
+pub use resend::Overlap;
 
 /// One conversation: an array, one message a line, a lone message or a request body.
 ///
@@ -63,28 +67,6 @@ impl Document {
     /// If it is not JSON, is cut off, passes a limit or holds several conversations.
     pub fn parse(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
         Self::from_text(text::decode(bytes.into())?, 1, None)
-    }
-
-    /// As [`parse`](Self::parse), for a history that has mostly been read before.
-    ///
-    /// `recognize` is given each message's index and the text from its start on. If that starts
-    /// with a message of the earlier reading, it returns the length, and the message is not parsed
-    /// again. Call [`survey_after`](Self::survey_after) next.
-    #[doc(hidden)]
-    pub fn parse_again(
-        bytes: impl Into<Vec<u8>>,
-        recognize: impl Fn(usize, &str) -> Option<usize>,
-    ) -> Result<Self, Error> {
-        Self::from_text(text::decode(bytes.into())?, 1, Some(&recognize))
-    }
-
-    /// Lets the format be detected without another look at the first `seen` messages. Of those,
-    /// only the `witnesses` that an earlier call returned have a say. Returns the new witnesses.
-    #[doc(hidden)]
-    pub fn survey_after(&mut self, seen: usize, witnesses: &[usize]) -> Vec<usize> {
-        let earlier = witnesses.iter().copied().filter(|index| *index < seen);
-        self.survey = Survey::of_some(self, earlier.chain(seen..self.len())).into();
-        self.survey().witnesses()
     }
 
     /// Reads a file with one conversation a line, an array of them, or else one conversation.
@@ -183,8 +165,13 @@ impl Document {
         self.format.map_or_else(|| detect::format(self, self.survey()), Ok)
     }
 
-    /// The format that the messages settle, whatever the request.
-    #[doc(hidden)]
+    /// The format that the messages must be in, whatever request they are put in. Where
+    /// [`detect`](Self::detect) would go by the request or fall back on a default, as for messages
+    /// with only a role and a text, this is `None`.
+    ///
+    /// # Errors
+    ///
+    /// If the messages are of different formats.
     pub fn claim(&self) -> Result<Option<Format>, Error> {
         detect::claim(self, self.survey())
     }
@@ -218,8 +205,11 @@ impl Document {
         (0..self.len()).map(|index| self.decode_at(index, codec)).collect()
     }
 
-    /// Decodes and counts the message at `index`, and gives an error its place.
-    #[doc(hidden)]
+    /// Decodes and counts only the message at `index`.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or it cannot be read. The error has the message's [place](Self::place).
     pub fn decode_at(&self, index: usize, codec: &Codec) -> Result<Message, Error> {
         let json = self.get(index).unwrap_or_default();
         codec.decode(json).map_err(|error| error.at(self.place(index)))
@@ -239,7 +229,6 @@ impl Document {
 
     /// Like [`write`](Self::write), but as one line of JSON Lines, with no newline. Only the space
     /// between tokens is removed, and messages that came one a line become an array.
-    #[doc(hidden)]
     pub fn write_line(&self, messages: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         one_line(&self.value(messages))
     }
