@@ -95,7 +95,11 @@ pub fn python(release: &Release) -> Result<Vec<String>> {
     }
     let mut mypy = Command::new(tools()?.join("mypy"));
     mypy.current_dir(&folder).env("MYPYPATH", root().join("crates/history-py/python"));
-    mypy.args(["--follow-imports=silent", "--cache-dir"]).arg(root().join("target/mypy-manual"));
+    // Other libraries' types are left out, since the programs pass them plain dictionaries.
+    let config = "[mypy]\nno_site_packages = True\nfollow_imports = silent\n\
+                  ignore_missing_imports = True\n\
+                  [mypy-history_agent.*]\nignore_missing_imports = False\n";
+    fs::write(folder.path().join("mypy.ini"), config)?;
     let output = output(mypy.arg("."))?;
     ensure!(output.contains(&format!(" {} source files", programs.len())), "mypy failed: {output}");
     Ok(verdicts(&programs, EXCEPTIONS, &output, |program| {
