@@ -117,13 +117,15 @@ impl Codec {
 
     /// As [`decode`](Self::decode), but with no tokens. Counting takes far longer than the rest,
     /// and [`recount`](Self::recount) can do it for the messages that turn out to matter.
-    #[doc(hidden)]
+    ///
+    /// # Errors
+    ///
+    /// As [`decode`](Self::decode).
     pub fn decode_uncounted(&self, json: &str) -> Result<Message, Error> {
         Ok(message_of(self.format, &self.format.read(json)?, 0))
     }
 
     /// `message` with the tokens that [`decode`](Self::decode) gives its JSON.
-    #[doc(hidden)]
     pub fn recount(&self, mut message: Message) -> Message {
         let tokens = self.format.read(&message.json).map(|item| self.tokens(&item));
         message.tokens = tokens.unwrap_or(message.tokens);
@@ -186,7 +188,8 @@ impl Codec {
             self.decode(&with_count(json, &before.object, scaled)).ok()
         };
         let Some(mut message) = revised().filter(|_| json != old.json) else { return old.clone() };
-        (message.id, message.mid_call) = (old.id.clone(), old.mid_call);
+        (message.id, message.handle) = (old.id.clone(), old.handle.clone());
+        message.mid_call = old.mid_call;
         // What has to be sent as the user's has not become their request.
         message.role = match (old.role, message.role) {
             (Role::System, _) => Role::System,
