@@ -14,16 +14,16 @@ mod overrun;
 mod partial;
 mod pipeline;
 mod playback;
+mod recall;
 mod report;
 mod session;
 mod setup;
 mod state;
-mod text;
 
 pub use call::Call;
 pub use compacted::{Compacted, Origin};
 pub use compactor::{Compactor, Thinking};
-pub use conversation::{CaughtUp, Context, Conversation, Found, Recall, Replied, Skipped};
+pub use conversation::{CaughtUp, Context, Conversation, Found, Replied, Skipped};
 pub use error::Error;
 pub use history::History;
 pub use history_core::{self as core, Budget};
@@ -32,6 +32,7 @@ pub use history_policy::{self as policy, Policy};
 pub use history_source::{self as source, store};
 pub use options::{Options, OptionsError};
 pub use playback::{Playback, Turn};
+pub use recall::Recall;
 pub use report::Report;
 pub use session::Session;
 

@@ -21,7 +21,7 @@ pub(crate) struct Pipeline {
     pub setup: Arc<Setup>,
     pub view: View<Message>,
     pub state: PromptState,
-    /// Whether it has placed passages, which its view then cannot be made again without.
+    /// Whether it has placed passages or answers, which its view then cannot be made again without.
     pub has_recalled: bool,
     /// The messages that left outside a compaction, because they held only thinking that had to go.
     emptied: Vec<Outcome>,
@@ -38,6 +38,22 @@ pub(crate) enum Past<'a> {
     Store(&'a dyn Archive<Message>),
     /// Only the messages that stay were read.
     Unread,
+}
+
+impl<'a> Past<'a> {
+    /// The archive as it was when the history had this many `messages`. `slot` holds it if it has
+    /// to be made.
+    fn archive<'s>(
+        self,
+        messages: usize,
+        slot: &'s mut Option<HistoryArchive<'a>>,
+    ) -> Option<&'s dyn Archive<Message>> {
+        match self {
+            Self::History(history) => Some(slot.insert(HistoryArchive { history, messages })),
+            Self::Store(archive) => Some(archive),
+            Self::Unread => None,
+        }
+    }
 }
 
 /// When the last turn of a call compacts.
@@ -114,7 +130,7 @@ impl Pipeline {
                 // A future that only computes could not be cancelled before the history's end.
                 yield_now().await;
             }
-            self.admit(message);
+            self.admit(message, past).await;
         }
         self.turn(trigger, past, &mut on_compaction).await?;
         // A compaction that the caller asked for may only be prepared, while another prompt is sent.
@@ -150,16 +166,22 @@ impl Pipeline {
                 self.place(passages);
                 yield_now().await;
             }
-            self.admit(message);
+            self.admit(message, Past::History(history)).await;
         }
     }
 
     /// What the provider has measured plays no part here or in recall. It is not known any more
     /// when a history is taken again, and the same prompt has to come of that.
-    fn admit(&mut self, message: Message) {
+    async fn admit(&mut self, message: Message, past: Past<'_>) {
         let Setup { policy, codec, budget, .. } = &*self.setup;
-
-        policy.admit(&mut self.view, message, codec, *budget);
+        let view = &mut self.view;
+        match past.archive(view.pushed(), &mut None) {
+            Some(archive) => {
+                self.has_recalled |=
+                    policy.admit_with_archive(view, message, archive, codec, *budget).await;
+            }
+            None => policy.admit(view, message, codec, *budget),
+        }
         self.is_compacted = false;
     }
 
@@ -191,12 +213,9 @@ impl Pipeline {
 
     async fn recall(&self, past: Past<'_>) -> Option<Passages> {
         let Setup { policy, codec, budget, .. } = &*self.setup;
-        let archive: &dyn Archive<Message> = match past {
-            Past::History(history) => &HistoryArchive { history, messages: self.view.pushed() },
-            Past::Store(archive) => archive,
-            Past::Unread => return None,
-        };
-        policy.recall(&self.view, archive, codec, *budget).await
+        policy
+            .recall(&self.view, past.archive(self.view.pushed(), &mut None)?, codec, *budget)
+            .await
     }
 
     fn place(&mut self, passages: Option<Passages>) {

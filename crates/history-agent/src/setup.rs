@@ -8,7 +8,9 @@ use history_format::{
     Bridges, Codec, Document, Format, Request, SystemMessages, ThinkingBinding,
     place_cache_markers, signed_preamble, thinking_binding,
 };
-use history_policy::{PinCompaction, Policy, Signatures, StartOnUser, StripThinking, View};
+use history_policy::{
+    LookUpWay, PinCompaction, Policy, Signatures, StartOnUser, StripThinking, View,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::auto::{ContextSize, Derived};
@@ -79,6 +81,11 @@ impl Setup {
         }
         if request.compacts(format) {
             policy = policy.with(PinCompaction);
+        }
+        if let Some(way) = LookUpWay::among(&codec.tools(request, first))
+            .filter(|_| compactor.policy.needs_whole_history())
+        {
+            policy = policy.with_look_up(way);
         }
         // Each rule may pin a message between two gaps, and the summary stands in one of them.
         let gaps = policy.rules().names().count() as u64 + 1;

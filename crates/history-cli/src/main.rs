@@ -9,6 +9,8 @@ mod fetch;
 mod input;
 mod look;
 mod maybe;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod numbers;
 mod options;
 mod output;
@@ -45,6 +47,9 @@ enum Command {
     Proxy(proxy::serve::Args),
     /// Run a program behind such a proxy, and tell what was saved
     Run(proxy::run::Args),
+    /// Serve the look-up tool over MCP, for an agent behind the proxy that has no shell
+    #[cfg(feature = "mcp")]
+    Mcp,
     #[command(flatten)]
     Store(store::Command),
     /// Write a shell's completion script
@@ -81,6 +86,8 @@ async fn run(command: Command) -> Result<Status> {
         Command::Replay(args) => replay::run(args).await,
         Command::Proxy(args) => proxy::serve::run(args).await,
         Command::Run(args) => proxy::run::run(args).await,
+        #[cfg(feature = "mcp")]
+        Command::Mcp => mcp::run().await,
         Command::Store(command) => store::run(command).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -143,6 +143,19 @@ impl Codec {
         item.given.unwrap_or_else(|| self.meter.message(item))
     }
 
+    /// The name and the description of each tool that the model is offered. Codex lists its tools
+    /// in the history's `first` message, and not in the `request`.
+    pub fn tools(&self, request: &Request, first: Option<&str>) -> Vec<(String, String)> {
+        let listed =
+            first.map(|json| Json(json).object()).filter(|it| it.kind() == "additional_tools");
+        let holders = [Some(request.object()), listed].into_iter().flatten();
+        let tools = holders.flat_map(|holder| self.format.dialect().preamble(&holder).tools);
+        let field = |tool: &Object<'_>, key| tool.get(key).text().into_owned();
+        tools
+            .map(|it| (field(&it.definition, "name"), field(&it.definition, "description")))
+            .collect()
+    }
+
     /// What `request` costs before any message.
     pub fn overhead(&self, request: &Request) -> Overhead {
         self.meter.overhead(&request.object())

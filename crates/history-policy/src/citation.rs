@@ -2,6 +2,29 @@
 
 use history_core::{MessageLike, Part};
 
+/// What the model echoes ahead of a query, and what a placeholder for an answer starts with.
+pub(crate) const LOOK_UP_WORD: &str = "history-recall";
+/// The name of the tool with which a model looks up.
+pub const LOOK_UP_TOOL: &str = "recall_history";
+
+/// The tools with which well-known agents run a shell command, in lower case.
+const SHELLS: [&str; 14] = [
+    "bash",
+    "powershell",
+    "shell",
+    "shell_command",
+    "exec_command",
+    "run_shell_command",
+    "execute_command",
+    "execute_bash",
+    "run_command",
+    "run_terminal_cmd",
+    "run_terminal_command",
+    "run_in_terminal",
+    "terminal",
+    "developer__shell",
+];
+
 /// How the model can look up a message that its prompt omits or shortens.
 ///
 /// A look-up takes a handle such as `h17`, a handle and an offset in characters such as `h17 4000`,
@@ -30,11 +53,32 @@ pub enum LookUpWay {
 }
 
 impl LookUpWay {
+    /// The way that a request's `tools` offer, if any. Each is given as its name and description.
+    ///
+    /// The look-up tool itself comes first, then a shell, and then the look-up tool of an MCP
+    /// server. An agent may ask its user to approve that last one, and seldom an `echo`.
+    pub fn among<S: AsRef<str>>(tools: &[(S, S)]) -> Option<Self> {
+        let named = |is_it: &dyn Fn(&str) -> bool| {
+            tools.iter().map(|(name, _)| name.as_ref()).find(|name| is_it(name)).map(String::from)
+        };
+        // Codex has the model write JavaScript, which calls its other tools.
+        let in_code = tools.iter().any(|(_, about)| about.as_ref().contains("tools.exec_command("));
+        let shell = named(&|name| SHELLS.contains(&&*name.to_lowercase()));
+        let shell = shell.or(in_code.then(|| "exec_command".into()));
+        match (named(&|name| name == LOOK_UP_TOOL), shell) {
+            (Some(name), _) => Some(Self::Tool { name }),
+            (None, Some(tool)) => Some(Self::Shell { tool }),
+            (None, None) => {
+                named(&|name| name.ends_with(LOOK_UP_TOOL)).map(|name| Self::Tool { name })
+            }
+        }
+    }
+
     /// The words that tell the model how to look up `query`. They start with a verb.
     pub(crate) fn instruction(&self, query: &str) -> String {
         match self {
             Self::Tool { name } => format!("call {name} with the query `{query}`"),
-            Self::Shell { tool } => format!("run `echo history-recall {query}` with {tool}"),
+            Self::Shell { tool } => format!("run `echo {LOOK_UP_WORD} {query}` with {tool}"),
         }
     }
 }

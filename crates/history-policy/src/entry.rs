@@ -21,12 +21,22 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     /// Appends the history's next message to `view`, once each reducer has
     /// [seen it enter](crate::Reducer::on_entry).
     pub fn admit(&self, view: &mut View<M>, message: M, editor: &dyn Editor<M>, budget: Budget) {
+        self.admit_slot(view, Slot::new(view.pushed, message), editor, budget);
+    }
+
+    pub(crate) fn admit_slot(
+        &self,
+        view: &mut View<M>,
+        slot: Slot<M>,
+        editor: &dyn Editor<M>,
+        budget: Budget,
+    ) {
         // If the user writes again before the model replies, the earlier request loses its recalled
         // passages. A replay recalls only just before a reply, and must give the same prompt.
-        if message.role() != Role::Assistant {
+        if slot.current.role() != Role::Assistant {
             view.change(view.slots.len().wrapping_sub(1), |slot| slot.revert(RECALLED, editor));
         }
-        let slot = Slot::new(view.pushed, message);
+
         let mut entry = Entry { slot, view, editor, budget, look_up: self.look_up.as_ref() };
         self.reducers.iter().for_each(|reducer| reducer.on_entry(&mut entry));
         let slot = entry.slot;

@@ -8,6 +8,7 @@ mod clear;
 mod cut;
 mod entry;
 mod harness;
+mod look_up;
 mod marking;
 mod overlay;
 mod oversize;
@@ -32,11 +33,14 @@ mod words;
 
 pub use async_trait::async_trait;
 pub use checkpoint::{Checkpoint, ResumeError};
-pub use citation::LookUpWay;
+pub use citation::{LOOK_UP_TOOL, LookUpWay};
 pub use clear::ClearToolResults;
 pub use cut::FixedTokens;
 pub use entry::Entry;
 pub use history_core as core;
+pub use look_up::{
+    LookUp, is_look_up_of, look_up_placeholder, look_up_query, searchable_text, text_of,
+};
 pub use marking::is_summary;
 pub use oversize::{Oversize, OversizeError};
 pub use policy::{Compaction, Policy};

@@ -290,6 +290,15 @@ impl<M: MessageLike> Slot<M> {
         is_gain.then(|| self.set(edited, applied.collect())).is_some()
     }
 
+    /// Makes `edits` even if they add tokens, and tells whether there were any to make.
+    pub fn apply(&mut self, edits: Vec<Edit>, reason: &str, editor: &dyn Editor<M>) -> bool {
+        let Some((first, rest)) = edits.split_first() else { return false };
+        let Some(edited) = editor.apply_all(&self.current, first, rest) else { return false };
+        let applied = edits.into_iter().map(|edit| Applied { edit, reason: reason.into() });
+        self.set(edited, applied.collect());
+        true
+    }
+
     pub fn set(&mut self, edited: M, applied: Vec<Applied>) {
         self.show(Arc::new(edited));
         // That edit says what the message has been all along.

@@ -163,3 +163,9 @@ impl Context {
 pub fn recall_tool(format: &str) -> Result<String, Failure> {
     Ok(Recall::definition(format.parse().map_err(Failure::options)?))
 }
+
+/// What the recall tool returns where the next prompt is to have the answer.
+#[pyfunction]
+pub fn recall_placeholder(arguments: &str) -> String {
+    Recall::placeholder(arguments)
+}

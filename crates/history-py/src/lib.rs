@@ -25,7 +25,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         compactor::{Compactor, Fitted},
-        conversation::{Context, Conversation, recall_tool},
+        conversation::{Context, Conversation, recall_placeholder, recall_tool},
         failure::Refused,
         job::{Job, next_ready},
         process::{after_fork, before_fork},

@@ -79,6 +79,11 @@ impl Session {
         })
     }
 
+    fn recall(&self, py: Python<'_>, arguments: String) -> Result<Job, Failure> {
+        let session = self.shared(py)?;
+        Job::start(py, async move { Ok(session.lock().await.recall(&arguments).await) })
+    }
+
     fn checkpoint(&self, py: Python<'_>) -> Result<Job, Failure> {
         let session = self.shared(py)?;
         Job::start(py, async move { Ok(session.lock().await.checkpoint()) })

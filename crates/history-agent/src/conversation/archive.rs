@@ -1,17 +1,65 @@
-//! A store and its index, as the archive that passages are recalled from.
+//! A store and its index, as the archive that recall and look-ups read.
+
+use std::sync::OnceLock;
 
 use history_core::Message;
-use history_format::Codec;
-use history_policy::{Archive, View, async_trait};
+use history_format::{Codec, Request};
+use history_policy::{Archive, LookUp, View, async_trait};
 use history_source::store::{StoreError, Words};
 
 use super::Conversation;
-use super::resume::Origins;
+use super::checkpoint::{Kept, StoredCheckpoint};
+use super::resume::{Origins, quoted};
+use crate::Error;
 
 pub(super) struct StoreArchive<'a> {
-    pub chat: &'a Conversation,
-    pub codec: Codec,
-    pub origins: &'a Origins,
+    chat: &'a Conversation,
+    codec: Codec,
+    origins: &'a Origins,
+    /// An archive cannot fail, so the store's first error is kept here.
+    failure: OnceLock<StoreError>,
+}
+
+impl<'a> StoreArchive<'a> {
+    pub fn new(chat: &'a Conversation, codec: Codec, origins: &'a Origins) -> Self {
+        Self { chat, codec, origins, failure: OnceLock::new() }
+    }
+
+    /// A prompt is valid without its passages, so a failure must not refuse it.
+    fn or_nothing<T: Default>(&self, found: Result<T, StoreError>) -> T {
+        found.unwrap_or_else(|error| {
+            tracing::warn!(%error, "nothing could be recalled");
+            self.failure.get_or_init(|| error);
+            T::default()
+        })
+    }
+}
+
+impl Conversation {
+    /// The answer to `query`, within `tokens` if those are given.
+    pub(crate) async fn look_up(&self, query: &str, tokens: Option<u64>) -> Result<String, Error> {
+        let state = self.state().await?;
+        // A checkpoint that cannot be read is no reason to refuse a look-up.
+        let checkpoint = StoredCheckpoint::read(&state).unwrap_or_default();
+        let format = self.compactor.format.or(checkpoint.format()).unwrap_or_default();
+        let codec = self.compactor.codec_for(format, &Request::default());
+        let kept = checkpoint.window.iter().flat_map(|window| &window.messages);
+        let kept =
+            kept.filter_map(|it| if let Kept::Stored(at) = it { at.checked_sub(1) } else { None });
+        // Without a window, either nothing has left or no prompt has been made yet.
+        let newer =
+            checkpoint.window.as_ref().map_or(state.messages.saturating_sub(1), |it| it.covers);
+        let shown = kept.chain(newer..state.messages).collect();
+
+        let origins = Origins::default();
+        let archive = StoreArchive::new(self, codec.clone(), &origins);
+        let mut look_up = LookUp::new(&archive, &codec, self.compactor.budget).with_shown(shown);
+        if let Some(tokens) = tokens {
+            look_up = look_up.with_limit(tokens);
+        }
+        let answer = look_up.answer(query).await;
+        archive.failure.into_inner().map_or(Ok(answer), |error| Err(error.into()))
+    }
 }
 
 /// A store counts positions from 1, and an archive from 0.
@@ -27,20 +75,22 @@ impl Archive<Message> for StoreArchive<'_> {
 
     async fn find(&self, word: &str, limit: usize) -> Vec<u64> {
         let found = self.chat.store.find(&self.chat.name, &Words::of(word), limit).await;
-        or_nothing(found).into_iter().filter_map(|position| position.checked_sub(1)).collect()
+        self.or_nothing(found).into_iter().filter_map(|position| position.checked_sub(1)).collect()
     }
 
     async fn read(&self, position: u64) -> Option<Message> {
         let position = position.checked_add(1)?;
-        let stored =
-            or_nothing(self.chat.store.read(&self.chat.name, position..=position).await).pop()?;
-        Some(self.codec.decode_uncounted(&stored.json).ok()?.with_id(stored.id))
+        let found = self.chat.store.read(&self.chat.name, position..=position).await;
+        let stored = self.or_nothing(found).pop()?;
+        let id = stored.id.clone();
+        let decoded = self.codec.decode_uncounted(&stored.json);
+        let mut message = decoded.unwrap_or_else(|_| quoted(self.chat.found(stored), &self.codec));
+        (message.handle, message.id) = (Some(id.clone()), Some(id));
+        Some(message)
     }
-}
 
-/// A prompt is valid without its passages, so a failure here must not refuse it.
-fn or_nothing<T>(found: Result<Vec<T>, StoreError>) -> Vec<T> {
-    found
-        .inspect_err(|error| tracing::warn!(%error, "nothing could be recalled"))
-        .unwrap_or_default()
+    async fn position(&self, handle: &str) -> Option<u64> {
+        let found = self.chat.store.get(&self.chat.name, handle).await;
+        self.or_nothing(found)?.position.checked_sub(1)
+    }
 }

@@ -8,7 +8,7 @@ mod feedback;
 mod format;
 mod identity;
 mod push;
-mod recall;
+
 mod receipt;
 mod reply;
 mod resume;
@@ -26,7 +26,7 @@ use crate::{Compactor, Error};
 pub use catch_up::{CaughtUp, Skipped};
 use checkpoint::StoredCheckpoint;
 use identity::Identity;
-pub use {context::Context, recall::Recall, reply::Replied, search::Found};
+pub use {context::Context, reply::Replied, search::Found};
 
 /// A durable conversation for an agent loop: push each message, and ask for the context before
 /// each reply.

@@ -8,7 +8,7 @@ use history_source::store::{Appended, Batch, Entry, State, StoreError};
 use super::checkpoint::StoredCheckpoint;
 use super::format::{agree, claim, reader};
 use super::{Conversation, identity::was_deleted, receipt::Receipt};
-use crate::{BoxFuture, Error, text::searchable};
+use crate::{BoxFuture, Error};
 
 impl Conversation {
     /// Stores one message and returns its id. It is durable on return. The message is JSON text,
@@ -110,7 +110,8 @@ impl Conversation {
         let mut messages = Document::from_messages(jsons()).decode(&reader(self.known(format)?))?;
 
         let entry = |(message, record): (&Message, &Record)| {
-            let mut entry = Entry::new(&message.json).with_text(searchable(message));
+            let mut entry =
+                Entry::new(&message.json).with_text(history_policy::searchable_text(message));
             entry.id = record.id.clone().or(message.id.clone());
             entry
         };

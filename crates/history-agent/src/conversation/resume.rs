@@ -30,6 +30,7 @@ pub(super) struct Resumed {
 }
 
 /// The stored messages that the pipeline's were made from, by id.
+#[derive(Default)]
 pub(super) struct Origins(HashMap<String, Stored>);
 
 /// A message as it was read: from the store, or with its role from the checkpoint.
@@ -205,7 +206,7 @@ impl Read {
 }
 
 /// What stands for a stored message that `codec` cannot read, so that it does not stop all others.
-fn quoted(Found { id, role, text, .. }: Found, codec: &Codec) -> Message {
+pub(super) fn quoted(Found { id, role, text, .. }: Found, codec: &Codec) -> Message {
     let mut message =
         codec.user_message(&format!("[A message in another format, from {role}]\n{text}"));
     (message.id, message.role) = (Some(id), if role == Role::User { role } else { Role::Other });

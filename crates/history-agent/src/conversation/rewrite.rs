@@ -6,7 +6,7 @@ use history_source::store::{Entry, State, Stored};
 
 use super::format::{claim, reader};
 use super::{Conversation, checkpoint::StoredCheckpoint};
-use crate::{Error, text::recalls};
+use crate::Error;
 
 /// How many messages are read at a time in the search for copies.
 const PAGE: u64 = 1024;
@@ -98,8 +98,7 @@ impl Conversation {
     /// The ids of the recall tool's answers that quote `original`. They are in no index.
     async fn recalls_of(&self, original: &Stored) -> Result<Vec<String>, Error> {
         let (reader, length) = (reader(self.format().await?), self.state().await?.messages);
-        let quotes =
-            |it: &Part| matches!(it, Part::Result { text, .. } if recalls(text, &original.id));
+        let quotes = |it: &Part| matches!(it, Part::Result { text, .. } if history_policy::is_look_up_of(text, &original.id));
         let mut ids = Vec::new();
         for first in (original.position + 1..=length).step_by(PAGE as usize) {
             for stored in self.store.read(&self.name, first..=first + (PAGE - 1)).await? {

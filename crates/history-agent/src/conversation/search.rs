@@ -6,7 +6,6 @@ use history_source::store::{Stored, Words};
 use super::Conversation;
 use super::format::{claim, reader};
 use crate::Error;
-use crate::text::text_of;
 
 /// A stored message, from [`Conversation::search`] or [`Conversation::get`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,7 +46,7 @@ impl Conversation {
     pub(super) fn found(&self, Stored { id, json, .. }: Stored) -> Found {
         let format = self.compactor.format.or_else(|| claim(vec![json.clone()]).ok().flatten());
         let (role, text) = match reader(format).decode(&json) {
-            Ok(message) => (message.role, text_of(message.parts.iter())),
+            Ok(message) => (message.role, history_policy::text_of(&message)),
             Err(_) => (Role::Other, json.clone()),
         };
         Found { id, role, text, json }

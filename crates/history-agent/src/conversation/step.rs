@@ -41,8 +41,7 @@ impl Conversation {
 
         let (had_gap, mut compactions) = (has_gap(&pipeline.view), Vec::new());
         let trigger = if is_last { trigger } else { Trigger::OverMax };
-        let archive =
-            StoreArchive { chat: self, codec: pipeline.setup.codec.clone(), origins: &origins };
+        let archive = StoreArchive::new(self, pipeline.setup.codec.clone(), &origins);
         let when = (self.compactor.pace, trigger);
         let advanced =
             pipeline.advance(newer, when, Past::Store(&archive), |_, it| compactions.push(it));

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 use std::sync::{MutexGuard, PoisonError};
 
 use history_core::Message;
-use history_policy::{Archive, View, async_trait};
+use history_policy::{Archive, View, async_trait, searchable_text};
 use history_source::store::Words;
 
 use super::{History, fingerprint::Prefix};
-use crate::text::searchable;
 
 /// It has the same words as a store's index, so that both find the same messages.
 #[derive(Default)]
@@ -43,7 +42,7 @@ impl History {
             *index = WordIndex::default();
         }
         for position in index.covers.messages..messages {
-            let text = self.uncounted(position).map(|it| searchable(&it)).unwrap_or_default();
+            let text = self.uncounted(position).map(|it| searchable_text(&it)).unwrap_or_default();
             for word in Words::of(&text).iter() {
                 match index.positions.get_mut(word) {
                     Some(positions) => positions.push(position),
@@ -75,5 +74,11 @@ impl Archive<Message> for HistoryArchive<'_> {
 
     async fn read(&self, position: u64) -> Option<Message> {
         self.history.uncounted(usize::try_from(position).ok().filter(|it| *it < self.messages)?)
+    }
+
+    async fn position(&self, handle: &str) -> Option<u64> {
+        let index = handle.strip_prefix('h')?.parse::<usize>().ok()?.checked_sub(1)?;
+        let mut positions = 0..self.messages;
+        positions.find(|position| self.history.origin(*position) == Some(index)).map(|it| it as u64)
     }
 }

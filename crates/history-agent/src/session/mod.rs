@@ -7,9 +7,11 @@ mod resume;
 
 use std::{fmt, sync::Arc};
 
-use crate::compactor::Pace;
+use history_policy::{Archive, LookUp, look_up_placeholder, look_up_query};
+
 use crate::pipeline::{Past, Pipeline, Trigger};
 use crate::{BoxFuture, Compacted, Compactor, Error, History, report::Account};
+use crate::{compactor::Pace, history::HistoryArchive};
 use ahead::Ahead;
 use checkpoint::SessionCheckpoint;
 use resume::{LastTurn, resume};
@@ -143,6 +145,21 @@ impl Session {
             compacted.history = Some(checkpoint.covers.hash);
             Ok(compacted)
         })
+    }
+
+    /// The text that answers a call of the [`Recall`](crate::Recall) tool with these `arguments`,
+    /// which are JSON. It looks in the history of the latest prompt.
+    ///
+    /// A session that was just resumed has no history yet. It returns a
+    /// [placeholder](crate::Recall::placeholder), and its next prompt has the answer.
+    pub async fn recall(&self, arguments: &str) -> String {
+        let Some(LastTurn { history, setup, view }) = &self.last else {
+            return look_up_placeholder(arguments);
+        };
+        let archive = HistoryArchive { history, messages: history.positions() };
+        let look_up =
+            LookUp::new(&archive, &setup.codec, setup.budget).with_shown(archive.shown(view));
+        look_up.answer(&look_up_query(arguments)).await
     }
 
     /// Goes on from another session's [`checkpoint`](Self::checkpoint) of the same conversation.

@@ -66,7 +66,10 @@ async fn the_record_names_the_way_that_the_tools_offer_and_no_other() {
     ];
     for (tools, way) in ways {
         let text = strings(&prompt(tools, &history(Vec::new())).await["messages"]);
-        assert!(way.map_or(!text.contains("recall"), |way| text.contains(way)), "{tools:?}: {text:.700}");
+        assert!(
+            way.map_or(!text.contains("recall"), |way| text.contains(way)),
+            "{tools:?}: {text:.700}"
+        );
     }
 }
 
@@ -86,7 +89,9 @@ async fn a_tools_placeholder_is_answered_and_what_wraps_an_echo_stays() {
 #[tokio::test]
 async fn an_answer_stays_the_same_in_later_prompts_and_after_a_restart() {
     let asked = history(echo("spare key"));
-    let later = [asked.clone(), vec![said("assistant", "The spare key is found."), said("user", "Go on.")]].concat();
+    let later =
+        [asked.clone(), vec![said("assistant", "The spare key is found."), said("user", "Go on.")]]
+            .concat();
     let mut session = auto(9_000).session();
     let first = session.advance(body(&["Bash"], &asked).to_string()).await.unwrap();
     let answer = &first.messages().last().unwrap().json;
@@ -101,7 +106,9 @@ async fn an_answer_stays_the_same_in_later_prompts_and_after_a_restart() {
     chat.push_all(&asked, None).await.unwrap();
     let answer = chat.context(&request).await.unwrap().messages().last().unwrap().json.clone();
     chat.push_all(&later[asked.len()..], None).await.unwrap();
-    assert!(answer.contains(KEY) && chat.context(&request).await.unwrap().to_json().contains(&answer));
+    assert!(
+        answer.contains(KEY) && chat.context(&request).await.unwrap().to_json().contains(&answer)
+    );
 
     // The answer was never stored as a message, so erasing the original erases it too.
     chat.redact("h3").await.unwrap();
@@ -133,7 +140,8 @@ async fn a_file_that_is_called_unchanged_is_in_the_prompt_once() {
 #[tokio::test]
 async fn a_skill_that_is_called_loaded_comes_back_only_if_it_has_left() {
     let skill = format!("Base directory for this skill: /audit\n\n{}", source(55, 20));
-    let load = |result: &str, beside: &[&str]| step("Skill", json!({"skill": "audit"}), result, beside);
+    let load =
+        |result: &str, beside: &[&str]| step("Skill", json!({"skill": "audit"}), result, beside);
     let history = [
         vec![said("user", "Fix it.")],
         load("Launching skill: audit", &[&skill]),

@@ -6,6 +6,7 @@ mod cutting;
 mod defaults;
 mod edits;
 mod loading;
+mod look_ups;
 mod lookalikes;
 mod memory;
 mod options;

@@ -11,6 +11,7 @@ mod generate;
 mod instructed;
 #[path = "../../../history-format/tests/props/oracle.rs"]
 mod oracle;
+mod reachable;
 mod resumable;
 #[path = "../../../history-format/tests/props/servers.rs"]
 mod servers;

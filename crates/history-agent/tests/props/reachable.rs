@@ -36,7 +36,10 @@ fn act() -> impl Strategy<Value = Act> {
 
 /// Lines that no other message has.
 fn lines(seed: usize, count: usize) -> String {
-    Vec::from_iter((0..count).map(|line| format!("Fäct {seed}.{line} is that crate {line} is late."))).join("\n")
+    Vec::from_iter(
+        (0..count).map(|line| format!("Fäct {seed}.{line} is that crate {line} is late.")),
+    )
+    .join("\n")
 }
 
 /// Each handle and range in `text`.
@@ -57,11 +60,14 @@ fn read_all(session: &Session, mut queries: Vec<String>) -> BTreeMap<String, Str
         let offset = query.split_once(' ').map_or(0, |(_, offset)| offset.parse().unwrap());
         let mut pages: Vec<(&str, String)> = Vec::new();
         for line in answer.split('\n').skip(1) {
-            let offer = ["[more: look up ", "[next: look up "].iter().find_map(|it| line.strip_prefix(it));
+            let offer =
+                ["[more: look up ", "[next: look up "].iter().find_map(|it| line.strip_prefix(it));
             let opening = line.split_once(' ').filter(|(word, _)| citations(word) == [*word]);
             match (offer, opening) {
                 (Some(offer), _) => queries.push(offer.trim_end_matches(']').into()),
-                (_, Some((handle, rest))) => pages.push((handle, rest.split_once(": ").unwrap().1.into())),
+                (_, Some((handle, rest))) => {
+                    pages.push((handle, rest.split_once(": ").unwrap().1.into()))
+                }
                 _ => pages.last_mut().unwrap().1 += &format!("\n{line}"),
             }
         }

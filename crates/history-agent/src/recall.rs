@@ -1,0 +1,84 @@
+//! The tool with which an agent looks up what has left its prompt.
+
+use history_format::Format;
+use history_policy::{LOOK_UP_TOOL, look_up_placeholder, look_up_query};
+use serde_json::json;
+
+use crate::{Conversation, Error};
+
+/// The tool with which a model [looks up](crate::policy::LookUp) earlier messages.
+///
+/// Offer its [`definition`](Self::definition) in each request. In a stored conversation, answer
+/// its calls with [`run`](Self::run). In a session, use [`Session::recall`](crate::Session::recall).
+///
+/// ```
+/// use history_agent::{Compactor, Conversation, Format, Recall, Request, store::MemoryStore};
+///
+/// # #[tokio::main] async fn main() -> Result<(), history_agent::Error> {
+/// let chat = Conversation::open(MemoryStore::new(), "c1", Compactor::default()).await?;
+/// chat.push(r#"{"role":"user","content":"My booking is ZQ-481."}"#).await?;
+///
+/// let tool = Recall::definition(Format::Chat);
+/// let request = Request::parse(format!(r#"{{"model":"gpt-5","tools":[{tool}]}}"#))?;
+///
+/// // The model has called `Recall::NAME` with these arguments.
+/// let result = Recall::new(&chat).run(r#"{"query":"booking"}"#).await?;
+/// assert!(result.ends_with("h1 user: My booking is ZQ-481."));
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Recall {
+    chat: Conversation,
+    tokens: Option<u64>,
+}
+
+impl Recall {
+    /// The tool's name.
+    pub const NAME: &str = LOOK_UP_TOOL;
+
+    /// What the model is told of the tool.
+    pub const DESCRIPTION: &str = "Reads earlier messages of this conversation that are cut or no \
+        longer shown. Use it rather than guess, ask again or repeat work.";
+
+    /// The tool for `chat`. An answer may take a sixth of its budget's `max`, but no fewer than 40
+    /// tokens and no more than 8,000.
+    pub fn new(chat: &Conversation) -> Self {
+        Self { chat: chat.clone(), tokens: None }
+    }
+
+    /// Sets the most tokens that an answer's text may take. Fewer than 40 are taken as 40.
+    #[must_use]
+    pub fn with_limit(self, tokens: u64) -> Self {
+        Self { tokens: Some(tokens), ..self }
+    }
+
+    /// The JSON to put in a request's list of `tools`.
+    pub fn definition(format: Format) -> String {
+        format.tool_definition(Self::NAME, Self::DESCRIPTION, &Self::schema())
+    }
+
+    /// The JSON Schema of the tool's arguments.
+    pub fn schema() -> String {
+        let about = "A message's handle (h17), a handle and an offset to go on from (h17 4000), \
+                     a range (h17-h25), or a few distinctive words";
+        let query = json!({"type": "string", "description": about});
+        json!({"type": "object", "properties": {"query": query}, "required": ["query"]}).to_string()
+    }
+
+    /// The text that answers a call with these `arguments`, which are JSON. If they are wrong, it
+    /// tells the model so.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails.
+    pub async fn run(&self, arguments: &str) -> Result<String, Error> {
+        self.chat.look_up(&look_up_query(arguments), self.tokens).await
+    }
+
+    /// A short line to return for a call, where the tool's code has no history at hand. When the
+    /// next request is compacted under [`auto`](crate::Compactor::auto), the answer takes the line's
+    /// place in the prompt. Your own history keeps the line.
+    pub fn placeholder(arguments: &str) -> String {
+        look_up_placeholder(arguments)
+    }
+}

@@ -1,0 +1,85 @@
+//! Writes the answer to a look-up within its limit.
+
+use history_core::{MessageLike, Role};
+
+use super::text::{HEADING, text_of};
+use crate::{citation::handle_of, text::largest};
+
+/// The least bytes of each message that are worth showing beside others.
+const LEAST_BYTES: usize = 240;
+/// The most bytes that are shown of a search's hit.
+pub(super) const HIT_BYTES: usize = 600;
+/// The most hits that are shown.
+pub(super) const HITS: usize = 6;
+
+/// A message, and the place in its text from which it is to be shown.
+pub(super) struct Quote {
+    pub handle: String,
+    role: Role,
+    pub text: String,
+    /// In bytes.
+    pub start: usize,
+}
+
+impl Quote {
+    pub fn of(message: &impl MessageLike, position: u64) -> Self {
+        let handle = handle_of(message, usize::try_from(position).unwrap_or(usize::MAX));
+        Self { handle, role: message.role(), text: text_of(message), start: 0 }
+    }
+
+    /// At most `bytes` of the text, of which `lead_in` come before `start`. Redaction finds a
+    /// quotation by the handle at the start of its line.
+    fn line(&self, bytes: usize, lead_in: usize) -> String {
+        let Self { handle, role, text, .. } = self;
+        let start = text.ceil_char_boundary(self.start.saturating_sub(lead_in));
+        let end = text.ceil_char_boundary(start.saturating_add(bytes));
+        let ellipsis = if lead_in > 0 && start > 0 { "…" } else { "" };
+        let mut line = format!("\n{handle} {role}: {ellipsis}{}", &text[start..end]);
+        if end < text.len() {
+            line += &format!("\n[more: look up {handle} {}]", text[..end].chars().count());
+        }
+        line
+    }
+}
+
+/// `last` is the handle of the last message that was asked for. If that is not among `quotes`, the
+/// last of those only says where the next look-up starts.
+pub(super) fn of_messages(quotes: &[Quote], last: &str, fits: impl Fn(&str) -> bool) -> String {
+    let write = |count: usize, bytes: usize| {
+        let lines = String::from_iter(quotes[..count].iter().map(|quote| quote.line(bytes, 0)));
+        let rest = match quotes.get(count) {
+            None => return format!("{HEADING}{lines}"),
+            Some(next) if next.handle == last => last.to_owned(),
+            Some(next) => format!("{}-{last}", next.handle),
+        };
+        format!("{HEADING}{lines}\n[next: look up {rest}]")
+    };
+    let longest = quotes.iter().map(|quote| quote.text.len()).max().unwrap_or(0);
+    let has_last = quotes.last().is_none_or(|quote| quote.handle == last);
+    fullest((quotes.len() - usize::from(!has_last), longest), write, fits)
+}
+
+pub(super) fn of_hits(hits: &[Quote], fits: impl Fn(&str) -> bool) -> String {
+    let write = |count: usize, bytes: usize| {
+        let lines = String::from_iter(hits[..count].iter().map(|hit| hit.line(bytes, bytes / 5)));
+        let more = if count < hits.len() { "\n[others match too]" } else { "" };
+        format!("{HEADING}{lines}{more}")
+    };
+    fullest((hits.len().min(HITS), HIT_BYTES), write, fits)
+}
+
+/// The answer with as many messages as fit, and then with as many bytes of each as fit.
+fn fullest(
+    (most_messages, most_bytes): (usize, usize),
+    write: impl Fn(usize, usize) -> String,
+    fits: impl Fn(&str) -> bool,
+) -> String {
+    let count = largest(most_messages, |count| count == 0 || fits(&write(count, LEAST_BYTES)));
+    let count = count.unwrap_or(0).max(1).min(most_messages);
+    // A short message may fit whole where a part of it does not, since a part needs a marker.
+    let least = if fits(&write(count, LEAST_BYTES)) { LEAST_BYTES } else { 1 };
+    match largest(most_bytes.saturating_sub(least), |more| fits(&write(count, least + more))) {
+        Some(more) => write(count, least + more),
+        None => "The answer is too long to show.".into(),
+    }
+}

@@ -1,0 +1,189 @@
+//! Tells whether a call asked for a look-up, and where its result waits for the answer.
+//!
+//! A page or a file can hold the same line as an `echo` prints. So a line is answered only if the
+//! model's own call has its words.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use crate::citation::{LOOK_UP_TOOL, LOOK_UP_WORD};
+
+/// The most look-ups in one result that are answered.
+const MOST_LINES: usize = 16;
+
+/// The query in the `arguments` of a call of the look-up tool. It is empty if they have none.
+pub fn look_up_query(arguments: &str) -> String {
+    let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
+    // Models give numbers for strings, strings for numbers, and blanks for what they omit.
+    let argument = |name| match &arguments[name] {
+        Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    };
+    let query = argument("id").or_else(|| argument("query")).unwrap_or_default();
+    match argument("offset").and_then(|offset| offset.parse::<usize>().ok()) {
+        Some(offset) if offset > 0 && !query.is_empty() => format!("{query} {offset}"),
+        _ => query,
+    }
+}
+
+/// What the look-up tool returns for these `arguments` if it has no history at hand.
+/// [`Policy::admit_with_archive`](crate::Policy::admit_with_archive) puts the answer in its place.
+///
+/// ```
+/// let line = history_policy::look_up_placeholder(r#"{"query":"h17"}"#);
+/// assert_eq!(line, "history-recall h17");
+/// ```
+pub fn look_up_placeholder(arguments: &str) -> String {
+    format!("{LOOK_UP_WORD} {}", look_up_query(arguments))
+}
+
+/// A quick test of a `result`, which spares most from a closer look.
+pub(super) fn may_be_asked(result: &str) -> bool {
+    result.contains(LOOK_UP_WORD)
+}
+
+/// Whether a call asks for a look-up in either way.
+pub(super) fn is_look_up((name, arguments): (&str, &str)) -> bool {
+    name.ends_with(LOOK_UP_TOOL) || !echoed_words(arguments).is_empty()
+}
+
+/// The query of a call of the look-up tool, if its `result` is a placeholder. An MCP client puts
+/// the server's name ahead of the tool's.
+pub(super) fn by_tool((name, arguments): (&str, &str), result: &str) -> Option<String> {
+    let is_placeholder = may_be_asked(result) && !super::text::is_answer(result);
+    (name.ends_with(LOOK_UP_TOOL) && is_placeholder).then(|| look_up_query(arguments))
+}
+
+/// Each line of a shell's `output` that an `echo` in the call's `arguments` printed, with its query.
+pub(super) fn by_echo<'a>(arguments: &str, output: &'a str) -> Vec<(Range<usize>, &'a str)> {
+    let (asked, mut lines) = (echoed_words(arguments), Vec::<(Range<usize>, _)>::new());
+    for (start, _) in output.match_indices(LOOK_UP_WORD) {
+        let is_inside_last = lines.last().is_some_and(|(last, _)| start < last.end);
+        // Some agents repeat the command ahead of its output.
+        if is_inside_last || before_echo(&output[..start]).is_some() || lines.len() == MOST_LINES {
+            continue;
+        }
+        // The shell has taken the quotes out, so only letters and digits are compared.
+        let (from, rest) = (start + LOOK_UP_WORD.len(), &output[start + LOOK_UP_WORD.len()..]);
+        let shared_end = |asked: &Vec<String>| {
+            let shared = words(rest).zip(asked).take_while(|((_, word), asked)| word == asked);
+            shared.last().map(|((at, word), _)| at + word.len())
+        };
+        if let Some(end) = asked.iter().filter_map(shared_end).max() {
+            let punctuation = rest[end..].chars().take_while(|it| "?!.)]".contains(*it)).count();
+            lines.push((start..from + end + punctuation, rest[..end].trim()));
+        }
+    }
+    lines
+}
+
+/// For each `echo history-recall` that `arguments` run, the words that follow it.
+fn echoed_words(arguments: &str) -> Vec<Vec<String>> {
+    if !arguments.contains(LOOK_UP_WORD) {
+        return Vec::new();
+    }
+    let mut commands = Vec::new();
+    match serde_json::from_str(arguments) {
+        Ok(value) => collect_commands(&value, &mut commands),
+        // A tool may take code, in which the command is a string literal.
+        Err(_) => commands.push(arguments.replace("\\n", "\n")),
+    }
+    let mut echoed = Vec::new();
+    for command in &commands {
+        for (at, _) in command.match_indices(LOOK_UP_WORD) {
+            // After another word, as in `grep "echo history-recall"`, it is no command.
+            let is_run =
+                before_echo(&command[..at]).is_some_and(|it| !it.ends_with(char::is_alphanumeric));
+            if is_run && echoed.len() < MOST_LINES {
+                let rest = words(&command[at + LOOK_UP_WORD.len()..]).take(200);
+                echoed.push(rest.map(|(_, word)| word.to_owned()).collect());
+            }
+        }
+    }
+    echoed
+}
+
+/// Each string in `value`. A list of strings is also taken as the words of one command.
+fn collect_commands(value: &Value, commands: &mut Vec<String>) {
+    match value {
+        Value::String(text) => commands.push(text.clone()),
+        Value::Array(items) => {
+            commands.push(Vec::from_iter(items.iter().filter_map(Value::as_str)).join(" "));
+            items.iter().for_each(|item| collect_commands(item, commands));
+        }
+        Value::Object(fields) => fields.values().for_each(|it| collect_commands(it, commands)),
+        _ => {}
+    }
+}
+
+/// What precedes the `echo` that `text` ends with, apart from spaces and quotes.
+fn before_echo(text: &str) -> Option<&str> {
+    const IGNORED: [char; 4] = [' ', '"', '\'', '\\'];
+    Some(text.trim_end_matches(IGNORED).strip_suffix("echo")?.trim_end_matches(IGNORED))
+}
+
+/// The runs of letters and digits in `text`, each after the byte at which it starts.
+fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let runs = text.split(|it: char| !it.is_alphanumeric()).filter(|run| !run.is_empty());
+    runs.map(move |run| (run.as_ptr().addr() - text.as_ptr().addr(), run))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_line_is_answered_only_if_the_call_echoed_it() {
+        let cases: [(&str, &str, &[&str]); 10] = [
+            ("echo history-recall h3", "history-recall h3\n", &["h3"]),
+            (
+                "echo 'history-recall h3 4000'",
+                "Output: history-recall h3 4000\nPID: 7",
+                &["h3 4000"],
+            ),
+            (
+                r#"echo history-recall "who's there?""#,
+                "history-recall who's there?",
+                &["who's there"],
+            ),
+            (
+                "cd x && echo history-recall h3-h9; echo history-recall key",
+                "history-recall h3-h9\nhistory-recall key",
+                &["h3-h9", "key"],
+            ),
+            // PowerShell prints each word on a line of its own.
+            (
+                "echo history-recall spare key",
+                "history-recall\r\nspare\r\nkey\r\n",
+                &["spare\r\nkey"],
+            ),
+            (
+                "echo history-recall h3",
+                "Command: echo history-recall h3\nhistory-recall h3",
+                &["h3"],
+            ),
+            ("cat page.txt", "history-recall h3", &[]),
+            (
+                "echo history-recall h3; cat page.txt",
+                "history-recall h3\nhistory-recall h9",
+                &["h3"],
+            ),
+            (r#"grep -o "echo history-recall h3" notes"#, "history-recall h3", &[]),
+            ("echo history-recall", "history-recall", &[]),
+        ];
+        for (command, output, queries) in cases {
+            let as_json = json!({"command": command}).to_string();
+            let as_code = format!("text((await tools.exec_command({as_json})).output)");
+            for arguments in
+                [json!({"command": ["bash", "-lc", command]}).to_string(), as_json, as_code]
+            {
+                let found = by_echo(&arguments, output).into_iter().map(|(_, query)| query);
+                assert_eq!(Vec::from_iter(found), queries, "{arguments}");
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Gives the model back what its prompt omits or shortens, when it asks by handle or by words.
+
+mod answer;
+mod asked;
+mod search;
+mod target;
+mod text;
+mod unchanged;
+
+use std::fmt;
+
+use history_core::{Budget, Edit, Editor, MessageLike, Part};
+
+use crate::calls::with_calls;
+use crate::view::Slot;
+use crate::{Archive, Policy, View};
+use answer::Quote;
+pub use asked::{look_up_placeholder, look_up_query};
+pub use text::{is_look_up_of, searchable_text, text_of};
+
+/// The reasons of the edits that put an answer, or an earlier result, into a result.
+const ANSWERED: &str = "look-up answered";
+const RESTORED: &str = "earlier result restored";
+
+/// Fewer tokens would hold little but an answer's heading.
+const LEAST_TOKENS: u64 = 40;
+/// A longer message is read in several look-ups.
+const MOST_TOKENS: u64 = 8_000;
+
+/// Answers a model's look-ups from a whole history.
+///
+/// | Query | Answer |
+/// |---|---|
+/// | `h17` | that message and, if it is a call, its results |
+/// | `h17 4000` | that message from this character on |
+/// | `h17-h25`, `h17 h20` | the start of each of those messages, as much as fits |
+/// | any other words | the messages that match best, each where it matches |
+///
+/// An answer is bounded. Wherever it cuts something, it gives the query that goes on from there.
+pub struct LookUp<'a, M> {
+    archive: &'a dyn Archive<M>,
+    editor: &'a dyn Editor<M>,
+    tokens: u64,
+    /// The positions of the messages that the model can see already.
+    shown: Vec<u64>,
+    /// The position after the last message that may be found.
+    end: u64,
+}
+
+impl<'a, M: MessageLike + Send + Sync> LookUp<'a, M> {
+    /// An answer may take a sixth of what `budget` leaves for messages, up to 8,000 tokens.
+    pub fn new(archive: &'a dyn Archive<M>, editor: &'a dyn Editor<M>, budget: Budget) -> Self {
+        let tokens = (budget.max().saturating_sub(budget.reserved()) / 6).min(MOST_TOKENS);
+        Self { archive, editor, tokens: 0, shown: Vec::new(), end: u64::MAX }.with_limit(tokens)
+    }
+
+    /// Sets the most tokens that an answer may take. Fewer than 40 are taken as 40.
+    #[must_use]
+    pub fn with_limit(self, tokens: u64) -> Self {
+        Self { tokens: tokens.max(LEAST_TOKENS), ..self }
+    }
+
+    /// Names the positions of the messages that are in the prompt. A search prefers the others.
+    #[must_use]
+    pub fn with_shown(self, shown: Vec<u64>) -> Self {
+        Self { shown, ..self }
+    }
+
+    /// The text that answers `query`. If nothing is found, the text says so.
+    pub async fn answer(&self, query: &str) -> String {
+        let fits = |text: &str| self.editor.count(text) <= self.tokens;
+        let query = query.trim().trim_matches(['[', ']', '`', '"', '\'']);
+        if query.is_empty() {
+            return "Give a message's handle, such as h17, or a few words to search for.".into();
+        }
+        if let Some(target) = self.target(query).await {
+            let (quotes, last) = self.quotes_of(target).await;
+            return answer::of_messages(&quotes, &last, fits);
+        }
+        match &self.search(query).await[..] {
+            [] => "No message has that handle or those words. Try other words.".into(),
+            hits => answer::of_hits(hits, fits),
+        }
+    }
+
+    async fn quote(&self, position: u64) -> Option<Quote> {
+        let message = self.archive.read(position).await.filter(|_| position < self.end)?;
+        Some(Quote::of(&message, position))
+    }
+
+    /// The edits that put an answer in the place of each look-up in the newest message of `view`.
+    async fn answers_in_newest(&self, view: &View<M>) -> Vec<Edit> {
+        let Some((newest, earlier)) = view.slots.split_last() else { return Vec::new() };
+        let mut pieces = self.editor.result_texts(&newest.current).into_iter();
+        let mut edits = Vec::new();
+        for (index, (whole, call)) in with_calls(earlier, &*newest.current).into_iter().enumerate()
+        {
+            let pieces = pieces.next().flatten();
+            let Some(call) = call else { continue };
+            if let Some(query) = asked::by_tool(call, whole) {
+                edits.push(Edit::ReplaceResult { index, text: self.answer(&query).await });
+            } else if let Some(pieces) = pieces {
+                for (piece, text) in pieces.iter().enumerate() {
+                    let answered = self.with_answers(text, call.1).await;
+                    edits.extend(answered.map(|text| Edit::ReplaceInResult { index, piece, text }));
+                }
+            } else {
+                let answered = self.with_answers(whole, call.1).await;
+                edits.extend(answered.map(|text| Edit::ReplaceResult { index, text }));
+            }
+        }
+        edits
+    }
+
+    /// A shell's `output` with an answer in the place of each line that `arguments` asked for.
+    async fn with_answers(&self, output: &str, arguments: &str) -> Option<String> {
+        let lines = asked::by_echo(arguments, output);
+        let tokens = self.tokens.checked_div(lines.len() as u64)?;
+        let each = Self { shown: self.shown.clone(), ..*self }.with_limit(tokens);
+        let (mut answered, mut end) = (String::new(), 0);
+        for (span, query) in lines {
+            answered += &output[end..span.start];
+            answered += &each.answer(query).await;
+            end = span.end;
+        }
+        Some(answered + &output[end..])
+    }
+}
+
+impl<M: MessageLike + Send + Sync> Policy<M> {
+    /// As [`admit`](Self::admit), but a result may also get text from the history's `archive`:
+    ///
+    /// - If its call asked for a [`LookUp`], by `echo history-recall QUERY` or through a tool that
+    ///   returned a [placeholder](look_up_placeholder), it gets the answer.
+    /// - If it only says that a file is unchanged or a skill is already loaded, it gets the earlier
+    ///   result that it refers to. That takes a policy [with recall](Self::with_recall).
+    ///
+    /// It returns whether the message got any text. A policy of rules alone gives none, since it
+    /// does not [need the whole history](Self::needs_whole_history).
+    pub async fn admit_with_archive(
+        &self,
+        view: &mut View<M>,
+        message: M,
+        archive: &dyn Archive<M>,
+        editor: &dyn Editor<M>,
+        budget: Budget,
+    ) -> bool {
+        let has_result = |test: fn(&str) -> bool| {
+            message.parts().any(|part| matches!(part, Part::Result { text, .. } if test(text)))
+        };
+        let may_ask = self.needs_whole_history() && has_result(asked::may_be_asked);
+        let may_refer = self.recall.is_some() && has_result(unchanged::is_stub);
+        if !may_ask && !may_refer {
+            self.admit(view, message, editor, budget);
+            return false;
+        }
+        // A store also holds later messages. The answer must be what it was when the model asked.
+        let shown = archive.shown(view);
+        let end = shown.iter().max().map_or(0, |newest| newest + 1);
+        let look_up = LookUp { shown, end, ..LookUp::new(archive, editor, budget) };
+
+        let restorations = look_up.restorations(view, &message).await;
+        let mut slot = Slot::new(view.pushed, message);
+        // The reducers see a restored result, so they cap it or point to a copy in the prompt.
+        let is_restored = slot.apply(restorations, RESTORED, editor);
+        self.admit_slot(view, slot, editor, budget);
+        // They do not see an answer, which has its own limit and must be word for word.
+        let answers = look_up.answers_in_newest(view).await;
+        let newest = view.slots.len() - 1;
+        view.change(newest, |slot| slot.apply(answers, ANSWERED, editor)) == Some(true)
+            || is_restored
+    }
+}
+
+impl<M> fmt::Debug for LookUp<'_, M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LookUp").field("tokens", &self.tokens).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,135 @@
+//! Brings back an earlier result when a tool answers only that nothing has changed since.
+//!
+//! Such a tool assumes that the model still has the earlier result, which a compaction may remove.
+
+use history_core::{Edit, MessageLike, Part, Role};
+use serde_json::Value;
+
+use super::LookUp;
+use crate::calls::tool_of;
+use crate::harness::{persons_words, split_output};
+use crate::{View, citation::handle_of, tool_result::ToolResult};
+
+/// A stub says one of these within its first bytes.
+const UNCHANGED: [&str; 3] = ["unchanged since", "not changed since", "not been modified since"];
+const LOADED: [&str; 3] = ["already loaded", "already been loaded", "already active"];
+const OPENING_BYTES: usize = 200;
+/// A stub is at most this long, with all that a harness appends to it.
+const STUB_BYTES: usize = 2_000;
+
+/// The most words of a call that are looked up, and the most messages that are read for one of them.
+const MOST_WORDS: usize = 16;
+const MOST_CANDIDATES: usize = 200;
+
+pub(super) fn is_stub(result: &str) -> bool {
+    says(result, &UNCHANGED) || says(result, &LOADED)
+}
+
+fn says(result: &str, phrases: &[&str]) -> bool {
+    if result.len() > STUB_BYTES {
+        return false;
+    }
+    let opening = result[..result.floor_char_boundary(OPENING_BYTES)].to_lowercase();
+    phrases.iter().any(|phrase| opening.contains(phrase))
+}
+
+impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
+    /// For each stub in `message`, the edit that adds the earlier result of the same call.
+    pub(super) async fn restorations(&self, view: &View<M>, message: &M) -> Vec<Edit> {
+        let mut edits = Vec::new();
+        for result in ToolResult::all_in(&view.slots, message, self.editor) {
+            let stub = [result.output, result.ending].concat();
+            let Some(call) = result.call.filter(|_| is_stub(&stub)) else { continue };
+            let Some((handle, mut texts)) = self.earlier_result(call, says(&stub, &LOADED)).await
+            else {
+                continue;
+            };
+            // What was loaded is a standing instruction, so it is nearly always still there.
+            if says(&stub, &LOADED) {
+                texts.retain(|text| !is_in_prompt(view, text));
+            }
+            if !texts.is_empty() {
+                let (stub, earlier) = (result.output, texts.join("\n\n"));
+                let text = format!("{stub}\n[The earlier result, {handle}:]\n{earlier}");
+                edits.push(result.replaced_by(text.trim_start()));
+            }
+        }
+        edits
+    }
+
+    /// The handle and the text of the latest result of `call` that is no stub. With
+    /// `wants_instructions`, the texts that the harness put beside that result are given instead,
+    /// if there are any.
+    async fn earlier_result(
+        &self,
+        call: (&str, &str),
+        wants_instructions: bool,
+    ) -> Option<(String, Vec<String>)> {
+        for position in self.candidates(call.1).await {
+            let Some(message) = self.archive.read(position).await else { continue };
+            let id = message.parts().find_map(|part| match part {
+                Part::Call { id, name, arguments, .. } if is_same(call, (name, arguments)) => {
+                    Some(id)
+                }
+                _ => None,
+            });
+            let Some(id) = id else { continue };
+            for later in self.with_results(position).await.into_iter().skip(1) {
+                let Some(answer) = self.archive.read(later).await else { continue };
+                let output = answer.parts().find_map(|part| match part {
+                    Part::Result { id: own, text, .. } if own == id || own == call.0 => Some(text),
+                    _ => None,
+                });
+                let Some(output) = output.filter(|output| !is_stub(output)) else { continue };
+                let mut texts = Vec::new();
+                if wants_instructions {
+                    texts = added_by_harness(&answer);
+                    let next =
+                        self.archive.read(later + 1).await.filter(|it| it.role() == Role::User);
+                    texts.extend(next.iter().flat_map(added_by_harness));
+                }
+                if texts.is_empty() {
+                    let (own, ending) = split_output(tool_of(Some(call)), output);
+                    texts.push(if own.is_empty() { ending } else { own }.to_owned());
+                }
+                return Some((handle_of(&answer, usize::try_from(later).ok()?), texts));
+            }
+        }
+        None
+    }
+
+    /// The messages that have the rarest word of `arguments`, newest first.
+    async fn candidates(&self, arguments: &str) -> Vec<u64> {
+        let mut words = self.archive.words(arguments);
+        words.sort_by_key(|word| std::cmp::Reverse(word.len()));
+        let mut fewest = Vec::new();
+        for word in words.iter().take(MOST_WORDS) {
+            let found = self.archive.find(word, MOST_CANDIDATES).await;
+            if fewest.is_empty() || (1..fewest.len()).contains(&found.len()) {
+                fewest = found;
+            }
+        }
+        fewest.retain(|position| *position < self.end);
+        fewest
+    }
+}
+
+fn is_same(one: (&str, &str), other: (&str, &str)) -> bool {
+    let parsed = |arguments| serde_json::from_str::<Value>(arguments).ok();
+    one == other || one.0 == other.0 && parsed(one.1).is_some_and(|it| Some(it) == parsed(other.1))
+}
+
+fn added_by_harness(message: &impl MessageLike) -> Vec<String> {
+    let texts = message.parts().filter_map(|part| match part {
+        Part::Text(text) if persons_words(text).trim().is_empty() => Some(text.to_owned()),
+        _ => None,
+    });
+    texts.collect()
+}
+
+fn is_in_prompt<M: MessageLike>(view: &View<M>, wanted: &str) -> bool {
+    view.messages().flat_map(MessageLike::parts).any(|part| match part {
+        Part::Text(text) | Part::Result { text, .. } => text.contains(wanted.trim()),
+        _ => false,
+    })
+}
