@@ -31,6 +31,11 @@ pub(crate) enum ContextSize {
     Reported(u64),
 }
 
+/// What a compaction keeps of a history that may take this many `tokens`.
+pub(crate) fn kept_of(tokens: u64) -> u64 {
+    (u128::from(tokens) * u128::from(TARGET_PERCENT) / 100) as u64
+}
+
 impl Derived {
     /// The budget for a request that takes `fixed` tokens whatever is cut, beside those that
     /// `given` reserves. With it comes a warning if the model's limit is needed and not known.

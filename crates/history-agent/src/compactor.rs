@@ -35,6 +35,7 @@ use history_policy::Policy;
 pub struct Compactor {
     pub(crate) budget: Budget,
     pub(crate) derived: Derived,
+    pub(crate) room: Option<u64>,
     pub(crate) max_bytes: Option<u64>,
     pub(crate) policy: Policy<Message>,
     /// The policy with which a session prepares compactions in the background.
@@ -82,6 +83,7 @@ impl Compactor {
         Self {
             budget,
             derived: Derived::default(),
+            room: None,
             max_bytes: None,
             policy: Policy::standard(),
             slow_policy: None,
@@ -114,6 +116,24 @@ impl Compactor {
         let budget = Budget::new(tokens.max(1), (tokens / 8 * 5).max(1))
             .map_or(self.budget, |it| it.reserve(self.budget.reserved()));
         Self { budget, derived: Derived { max: false, target: true, ..self.derived }, ..self }
+    }
+
+    /// Lets the history take about this many tokens beside the system prompt, the tools, the
+    /// standing instructions and the current request.
+    ///
+    /// The limit is soft. A compaction waits until it is likely to pay for the prompt cache that it
+    /// breaks, so a short run is left alone. The budget's `max` still holds.
+    ///
+    /// ```
+    /// let compactor = history_agent::Compactor::auto().with_room(32_000);
+    /// ```
+    #[must_use]
+    pub fn with_room(self, tokens: u64) -> Self {
+        Self {
+            room: Some(tokens.max(1)),
+            derived: Derived { target: true, ..self.derived },
+            ..self
+        }
     }
 
     /// Also compacts a request whose body passes this many bytes. Old images and files go first.

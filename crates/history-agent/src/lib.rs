@@ -16,6 +16,7 @@ mod pipeline;
 mod playback;
 mod recall;
 mod report;
+mod room;
 mod session;
 mod setup;
 mod state;

@@ -3,7 +3,7 @@
 use history_core::{Budget, Message};
 use history_policy::{Oversize, View};
 
-use crate::{correction::Correction, setup::Setup};
+use crate::{auto::kept_of, correction::Correction, setup::Setup};
 
 /// An agent cannot work with less than one part in this many of `max` for its calls and results.
 const LEAST_ROOM: u64 = 4;
@@ -12,6 +12,8 @@ const LEAST_ROOM: u64 = 4;
 #[derive(Clone, Copy)]
 pub(crate) struct Workable {
     pub budget: Budget,
+    /// The tokens that must stay, with what the budget reserves. It is 0 if they were not sought.
+    pub fixed: u64,
     /// The tokens that must stay, if they leave no room to work in under the `max` that was asked for.
     pub crowding: Option<u64>,
     /// Whether `budget` has a higher `max` for that reason.
@@ -21,7 +23,7 @@ pub(crate) struct Workable {
 impl Workable {
     /// `budget` as it is.
     pub fn given(budget: Budget) -> Self {
-        Self { budget, crowding: None, is_raised: false }
+        Self { budget, fixed: 0, crowding: None, is_raised: false }
     }
 
     /// `budget`, unless what must stay of `view` leaves the agent no room to work in. Results would
@@ -55,17 +57,17 @@ impl Workable {
                 } else {
                     budget.target()
                 };
-                return Self { budget: with(raised, target), crowding, is_raised: true };
+                return Self { budget: with(raised, target), fixed, crowding, is_raised: true };
             }
         }
         // Such a target lies five eighths of the way from the system prompt and tools to `max`.
         // Standing instructions are as fixed as those are.
         let extra = if setup.derived.target { tokens.instructions / 8 * 3 } else { 0 };
-        Self {
-            budget: with(max, budget.target().saturating_add(extra)),
-            crowding,
-            is_raised: false,
-        }
+        let target = match setup.room.filter(|_| setup.derived.target) {
+            Some(room) => fixed.saturating_add(kept_of(room.tokens.min(max.saturating_sub(fixed)))),
+            None => budget.target().saturating_add(extra),
+        };
+        Self { budget: with(max, target), fixed, crowding, is_raised: false }
     }
 
     /// What to tell the caller, who asked for this `max`.

@@ -14,7 +14,7 @@ use crate::compactor::Pace;
 use crate::correction::Sent;
 use crate::history::{History, HistoryArchive};
 use crate::report::{Account, Report};
-use crate::{Error, overrun::Workable, setup::Setup, state::PromptState};
+use crate::{Error, overrun::Workable, room::Remainder, setup::Setup, state::PromptState};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pipeline {
@@ -113,6 +113,19 @@ impl Pipeline {
         }
     }
 
+    /// Whether the view has come this `share` of the way to a compaction that the room calls for.
+    pub fn has_filled_room(&self, share: f64) -> bool {
+        let (Self { setup, view, .. }, reserved) = (self, self.setup.budget.reserved());
+        let Some(room) = setup.room else { return false };
+        // Most turns are spared the search for what must stay, which could only lower the progress.
+        let least = Remainder { fixed: room.preamble, target: setup.budget.target() };
+        if room.growth(view.tokens().saturating_add(reserved), least) < share {
+            return false;
+        }
+        let Workable { budget, fixed, .. } = self.budget(Trigger::OverTarget);
+        room.progress(view, reserved, Remainder { fixed, target: budget.target() }) >= share
+    }
+
     /// Takes `new` messages up to the next prompt, and tells `on_compaction` of each compaction
     /// as soon as it is made. Only the last turn can fail: an earlier one that was too large is
     /// over by now, and must not refuse all that follow.
@@ -173,14 +186,14 @@ impl Pipeline {
     /// What the provider has measured plays no part here or in recall. It is not known any more
     /// when a history is taken again, and the same prompt has to come of that.
     async fn admit(&mut self, message: Message, past: Past<'_>) {
-        let Setup { policy, codec, budget, .. } = &*self.setup;
+        let (Setup { policy, codec, .. }, budget) = (&*self.setup, self.setup.working_budget());
         let view = &mut self.view;
         match past.archive(view.pushed(), &mut None) {
             Some(archive) => {
                 self.has_recalled |=
-                    policy.admit_with_archive(view, message, archive, codec, *budget).await;
+                    policy.admit_with_archive(view, message, archive, codec, budget).await;
             }
-            None => policy.admit(view, message, codec, *budget),
+            None => policy.admit(view, message, codec, budget),
         }
         self.is_compacted = false;
     }
@@ -212,10 +225,8 @@ impl Pipeline {
     }
 
     async fn recall(&self, past: Past<'_>) -> Option<Passages> {
-        let Setup { policy, codec, budget, .. } = &*self.setup;
-        policy
-            .recall(&self.view, past.archive(self.view.pushed(), &mut None)?, codec, *budget)
-            .await
+        let (Setup { policy, codec, .. }, budget) = (&*self.setup, self.setup.working_budget());
+        policy.recall(&self.view, past.archive(self.view.pushed(), &mut None)?, codec, budget).await
     }
 
     fn place(&mut self, passages: Option<Passages>) {
@@ -229,6 +240,8 @@ impl Pipeline {
 
     async fn compact(&mut self, trigger: Trigger) -> Result<Option<Compaction>, Error> {
         self.setup.discount_superseded(&mut self.view);
+        let is_due = trigger == Trigger::OverMax && !self.is_compacted && self.has_filled_room(1.0);
+        let trigger = if is_due { Trigger::OverTarget } else { trigger };
         let (workable, Setup { policy, codec, .. }) = (self.budget(trigger), &*self.setup);
         let budget = workable.budget;
         let compaction = match trigger {

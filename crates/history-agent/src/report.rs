@@ -22,6 +22,9 @@ pub struct Report {
     pub estimate: bool,
     /// The budget's `max`.
     pub max: u64,
+    /// The [room](crate::Compactor::with_room) that was asked for. Only serialized if one was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub room: Option<u64>,
     /// The budget's `target`.
     pub target: u64,
     /// The tokens of the request, with what is reserved.
@@ -108,6 +111,7 @@ impl Report {
             model: codec.model().map(Into::into),
             estimate: codec.estimates(budget.reserved(), view.messages()),
             max,
+            room: setup.room.map(|room| room.tokens),
             target,
             tokens,
             reserved: budget.reserved(),
@@ -136,6 +140,12 @@ impl Report {
         self.compactions += earlier.compactions.max(1);
         let new = earlier.warnings.into_iter().filter(|it| !self.warnings.contains(it));
         self.warnings.extend(new.collect::<Vec<_>>());
+    }
+
+    /// About the size at which a request is compacted: `max`, or the room and what is reserved if
+    /// that is less.
+    pub fn soft_max(&self) -> u64 {
+        self.room.map_or(self.max, |room| self.max.min(room.saturating_add(self.reserved)))
     }
 
     /// Whether the request is within `max`, and within any limit on its bytes and images.

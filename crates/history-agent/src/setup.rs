@@ -13,7 +13,8 @@ use history_policy::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::auto::{ContextSize, Derived};
+use crate::auto::{ContextSize, Derived, kept_of};
+use crate::room::Room;
 use crate::{Compactor, Error, History, Thinking};
 
 #[derive(Debug)]
@@ -23,6 +24,7 @@ pub(crate) struct Setup {
     pub system: SystemMessages,
     /// With the request's own tokens reserved.
     pub budget: Budget,
+    pub room: Option<Room>,
     /// With what the provider needs.
     pub policy: Policy<Message>,
     pub settings: Settings,
@@ -93,10 +95,21 @@ impl Setup {
         let beside = overhead.for_history(first).total().saturating_add(bridges);
         let fixed =
             || beside.saturating_add(SystemMessages::leading_tokens(&codec, request, first));
-        let (budget, unknown_limit) =
+        let (mut budget, unknown_limit) =
             compactor.derived.budget(compactor.budget, fixed, || codec.limits(request));
+        let room = compactor.room.map(|tokens| {
+            let preamble = fixed().saturating_add(budget.reserved());
+            Room { tokens, preamble, prices: codec.prices(request) }
+        });
+        if let Some(room) = room.filter(|_| compactor.derived.target) {
+            let target =
+                room.preamble.saturating_add(kept_of(room.tokens)).clamp(1, budget.target());
+            budget = Budget::new(budget.max(), target)
+                .map_or(budget, |it| it.reserve(budget.reserved()));
+        }
         Self {
             budget: budget.reserve(beside),
+            room,
             derived: compactor.derived,
             thinking,
             preamble: OnceLock::new(),
@@ -141,6 +154,11 @@ impl Setup {
         self.budget = self.budget.reserve(system.tokens());
         self.settings.overhead = self.settings.overhead.saturating_add(system.tokens());
         Self { system, ..self }
+    }
+
+    /// The budget that results are capped by, and that passages and answers take their share of.
+    pub fn working_budget(&self) -> Budget {
+        self.room.map_or(self.budget, |room| room.narrow(self.budget))
     }
 
     /// Whether `message` is the first of one of the model's replies. Some formats spread a reply

@@ -152,7 +152,7 @@ pub(crate) fn estimate(facts: &Facts<'_>, previous: Option<Previous>) -> (Saving
         Some(Observation { reported, simulated, fixed, growth, is_rewritten })
     };
 
-    let limit = terms.limits.under(prompt.report().max);
+    let limit = terms.limits.under(prompt.report().soft_max());
     let limit = match was_sent && !prompt.is_unchanged() {
         true => limit.map(|limit| observe(ours).map_or(limit, |it| it.as_counted(limit))),
         // The provider has accepted the client's request.
@@ -268,7 +268,7 @@ impl Facts<'_> {
     ) -> (Usage, bool) {
         let (overhead, fixed) = (self.overhead(), self.fixed());
         let whole = overhead.saturating_add(self.terms.tokens_within(usize::MAX));
-        let mut agent = Baseline::new(limit, self.prompt.report().max, fixed);
+        let mut agent = Baseline::new(limit, self.prompt.report().soft_max(), fixed);
         for &tokens in &self.terms.earlier_requests {
             agent.next_prompt(overhead.saturating_add(tokens));
         }

@@ -186,7 +186,7 @@ impl Turn {
     pub fn note_reply(&self, usage: Option<Usage>) {
         let (settings, report) = (&*self.proxy.settings, self.prompt.report());
         let reported = usage.map_or(0, |usage| usage.prompt_tokens);
-        let is_far_off = reported.saturating_sub(self.sizes.sent) > report.max / 5;
+        let is_far_off = reported.saturating_sub(self.sizes.sent) > report.soft_max() / 5;
         let corrects = !settings.observes && (settings.trusts_usage || is_far_off);
 
         let previous = self.branch.peek(|branch| branch.previous.clone()).flatten();

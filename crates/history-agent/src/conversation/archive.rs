@@ -10,7 +10,7 @@ use history_source::store::{StoreError, Words};
 use super::Conversation;
 use super::checkpoint::{Kept, StoredCheckpoint};
 use super::resume::{Origins, quoted};
-use crate::Error;
+use crate::{Error, setup::Setup};
 
 pub(super) struct StoreArchive<'a> {
     chat: &'a Conversation,
@@ -53,7 +53,9 @@ impl Conversation {
 
         let origins = Origins::default();
         let archive = StoreArchive::new(self, codec.clone(), &origins);
-        let mut look_up = LookUp::new(&archive, &codec, self.compactor.budget).with_shown(shown);
+        let budget =
+            Setup::new(&self.compactor, format, &Request::default(), None).working_budget();
+        let mut look_up = LookUp::new(&archive, &codec, budget).with_shown(shown);
         if let Some(tokens) = tokens {
             look_up = look_up.with_limit(tokens);
         }

@@ -91,11 +91,12 @@ impl Options {
         Ok(Compactor {
             policy,
             derived: Derived {
-                max: self.auto && self.max.is_none(),
-                target: self.auto && self.target.is_none(),
+                max: self.derives_budget() && self.max.is_none(),
+                target: self.derives_budget() && self.target.is_none(),
                 limits: self.auto,
                 ..Derived::default()
             },
+            room: self.room,
             max_bytes: self.max_bytes,
             format: self.format,
             model: self.model.clone(),
@@ -137,9 +138,15 @@ impl Options {
         if self.tool_output.iter().any(|start| start.trim().is_empty()) {
             return Err(OptionsError::Empty { option: "tool_output" });
         }
-        let limits = [("max_result", self.max_result), ("max_bytes", self.max_bytes)];
+        let limits =
+            [("room", self.room), ("max_result", self.max_result), ("max_bytes", self.max_bytes)];
         let zero = limits.into_iter().find(|(_, limit)| *limit == Some(0));
         zero.map_or(Ok(()), |(option, _)| Err(OptionsError::Zero { option }))
+    }
+
+    /// Whether the parts of the budget that are not given are worked out for each request.
+    fn derives_budget(&self) -> bool {
+        self.auto || self.room.is_some()
     }
 
     fn budget(&self) -> Result<Budget, OptionsError> {
@@ -149,7 +156,7 @@ impl Options {
             .target
             .into_iter()
             .chain(self.reserve.map(|it| it.saturating_mul(2)))
-            .filter(|_| self.auto);
+            .filter(|_| self.derives_budget());
         let max = self.max.unwrap_or(least.fold(default.max(), u64::max));
         let target = self.target.or(self.max).unwrap_or(default.target());
         let budget = Budget::new(max, target).map_err(OptionsError::Budget)?;

@@ -61,6 +61,9 @@ pub struct Options {
     pub no_auto: bool,
     /// Compact above this many tokens. The default is 20,000, or under `auto` the model's limit.
     pub max: Option<u64>,
+    /// The tokens that the history may take beside the instructions and the tools. It is
+    /// [soft](crate::Compactor::with_room). With it, `max` is by default the model's limit.
+    pub room: Option<u64>,
     /// Compact down to this many tokens. The default is `max` if that is given, or else 10,000.
     /// Under `auto` it is [worked out](crate::Compactor::with_max) from `max`.
     pub target: Option<u64>,

@@ -58,6 +58,7 @@ fn needs_all(compactor: &Compactor, setup: &Setup) -> bool {
         // Whether a stretch starts or ends out of turn depends on what lies in the gap.
         || constraints.alternates
         || compactor.whole
+|| compactor.room.is_some()
         || compactor.pace == Pace::TurnByTurn
         || setup.policy.needs_whole_history()
 }

@@ -4,8 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{runtime::Handle, sync::oneshot, time::timeout};
 
-use super::{Session, checkpoint::SessionCheckpoint};
-use crate::{Compacted, Error, History, Report, pipeline::Trigger};
+use super::{Session, checkpoint::SessionCheckpoint, resume::LastTurn};
+use crate::pipeline::{Pipeline, Trigger};
+use crate::{Compacted, Error, History, Report};
 
 /// How long a turn that no longer fits waits for the slow policy.
 const GRACE: Duration = Duration::from_secs(2);
@@ -67,7 +68,7 @@ impl Session {
                     .push("the summary was late, so the digest stood in".into()),
             }
         }
-        if self.ahead.0.is_none() && is_nearly_due(prompt.report()) {
+        if self.ahead.0.is_none() && self.is_nearly_due(prompt.report()) {
             self.ahead.0 = self.prepare(self.checkpoint.clone(), &history);
         }
         Ok(prompt)
@@ -97,9 +98,15 @@ impl Session {
         });
         Some(Preparation { generation, outcome })
     }
-}
 
-/// Starting earlier would give the model more time, but leave less room after its compaction.
-fn is_nearly_due(report: &Report) -> bool {
-    report.tokens > report.max - report.max.saturating_sub(report.target) / 3
+    /// Whether the latest prompt, which `report` is about, is two thirds of the way to a compaction.
+    /// Starting earlier would give the model more time, but leave less room after its compaction.
+    fn is_nearly_due(&self, report: &Report) -> bool {
+        let fills_room = |LastTurn { setup, view, .. }: &LastTurn| {
+            let (setup, state) = (Arc::clone(setup), &self.checkpoint.state);
+            Pipeline::resume(setup, view.clone(), state, false).has_filled_room(2.0 / 3.0)
+        };
+        report.tokens > report.max - report.max.saturating_sub(report.target) / 3
+            || self.last.as_ref().is_some_and(fills_room)
+    }
 }

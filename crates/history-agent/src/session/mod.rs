@@ -157,8 +157,8 @@ impl Session {
             return look_up_placeholder(arguments);
         };
         let archive = HistoryArchive { history, messages: history.positions() };
-        let look_up =
-            LookUp::new(&archive, &setup.codec, setup.budget).with_shown(archive.shown(view));
+        let look_up = LookUp::new(&archive, &setup.codec, setup.working_budget())
+            .with_shown(archive.shown(view));
         look_up.answer(&look_up_query(arguments)).await
     }
 

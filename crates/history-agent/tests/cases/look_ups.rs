@@ -1,7 +1,7 @@
 //! An agent gets back what has left: through its shell, through a tool, or unasked.
 
 use history_agent::store::MemoryStore;
-use history_agent::{Conversation, Recall, Request};
+use history_agent::{Conversation, Policy, Recall, Request};
 use serde_json::json;
 
 use super::claude::{auto, reads, request, said, source, step, strings};

@@ -12,6 +12,7 @@ mod memory;
 mod options;
 mod overrun;
 mod providers;
+mod room;
 mod runs;
 mod servers;
 mod speakers;

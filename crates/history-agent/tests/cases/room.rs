@@ -25,7 +25,8 @@ async fn run(compactor: Compactor, model: &str, system: usize, steps: usize) -> 
         let codec = compactor.codec(&Document::parse(body.to_string()).unwrap()).unwrap();
         let (prices, messages) = (codec.prices(&Request::default()), prompt.messages());
         let usual = history_agent::format::billing::Breakpoints::usual(&prices, 0, messages.len());
-        cost += prices.cost(cache.send(prompt.report().reserved, (0, messages), usual, &prices).usage);
+        cost +=
+            prices.cost(cache.send(prompt.report().reserved, (0, messages), usual, &prices).usage);
         turns.push((prompt.report().clone(), cost));
     }
     turns
@@ -37,7 +38,8 @@ async fn a_run_costs_at_most_a_tenth_more_wherever_it_ends_and_a_long_one_much_l
         for system in [1_200, 20_000] {
             let ours = run(with_room(), model, system, 160).await;
             let whole = run(with_room().with_room(900_000), model, system, 160).await;
-            let shares = Vec::from_iter(ours.iter().zip(&whole).map(|(ours, whole)| ours.1 / whole.1));
+            let shares =
+                Vec::from_iter(ours.iter().zip(&whole).map(|(ours, whole)| ours.1 / whole.1));
             assert!(shares.iter().all(|share| *share <= 1.1), "{model} {system}: {shares:.2?}");
             assert!(shares[160] < 0.75, "{model} {system}: {shares:.2?}");
         }
@@ -49,7 +51,8 @@ async fn the_room_is_beside_the_system_prompt() {
     for system in [0, 20_000] {
         let turns = run(with_room(), "claude-sonnet-4-5", system, 60).await;
         let history = |at: usize| turns[at].0.tokens - turns[at].0.reserved;
-        let compactions = Vec::from_iter((1..turns.len()).filter(|at| turns[*at].0.compactions > 0));
+        let compactions =
+            Vec::from_iter((1..turns.len()).filter(|at| turns[*at].0.compactions > 0));
         assert!(compactions.len() >= 2);
         for at in compactions {
             assert!(history(at - 1) > ROOM - 500 && history(at) < ROOM * 2 / 3, "{system} {at}");
@@ -59,8 +62,9 @@ async fn the_room_is_beside_the_system_prompt() {
 
 #[tokio::test]
 async fn max_holds_even_where_a_compaction_would_not_pay() {
-    let turns = run(with_room().with_max(26_000), "claude-opus-5-5", 20_000, 40).await;
-    assert!(turns.iter().all(|(report, _)| report.tokens <= 26_000 && report.fits()));
+    let turns =
+        run(with_room().with_room(6_000).with_max(28_000), "claude-opus-5-5", 20_000, 40).await;
+    assert!(turns.iter().all(|(report, _)| report.tokens <= 28_000 && report.fits()));
     assert!(turns.iter().any(|(report, _)| report.compactions > 0));
 }
 

@@ -19,7 +19,10 @@ pub struct PolicyOptions {
     /// Turn auto off: the oldest messages leave, and only --summarize puts anything in their place [default except for proxy and run]
     #[arg(long, conflicts_with = "auto")]
     no_auto: bool,
-    /// Compact above this many tokens [default: with auto, the model's limit; otherwise 20k]
+    /// Let the history take this many tokens beside the instructions and tools; soft, so a compaction waits until it pays
+    #[arg(long, value_name = "N", value_parser = tokens)]
+    room: Option<u64>,
+    /// Compact above this many tokens in the whole request [default: with auto or --room, the model's limit; otherwise 20k]
     #[arg(long, value_name = "N", value_parser = tokens)]
     max: Option<u64>,
     /// Compact down to this many tokens [default: with auto, the instructions, the tools and five eighths of the rest of --max; otherwise --max if that is given, or 10k]
@@ -82,6 +85,7 @@ impl PolicyOptions {
         self.fill_rules(&mut options);
         options.auto = (options.auto || self.auto) && !self.no_auto;
         options.no_auto = self.no_auto;
+        options.room = self.room;
         options.target = self.target;
         options.max_bytes = self.max_bytes;
         options.max_result = self.max_result;
@@ -107,12 +111,16 @@ impl PolicyOptions {
 
     /// For the commands that compact turn after turn.
     pub fn hint_if_sliding(&self) {
-        if let (Some(max), None, false) = (self.max, self.target, self.auto) {
+        if let (Some(max), None, false) = (self.max, self.target.or(self.room), self.auto) {
             terminal::say(format_args!(
                 "hint: with --max alone the window slides every turn, and prompt caches miss; add --auto or --target {}",
                 max.div_ceil(2)
             ));
         }
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.room.is_some()
     }
 
     pub fn asks_a_model(&self) -> bool {

@@ -103,7 +103,7 @@ impl<'a> Figures<'a> {
             [("this policy", ours), ("sliding window", sliding), (WHOLE_HISTORY, whole)];
         rows.extend(strategies.map(|(name, tally)| self.row(name, tally)));
         for (max, tally) in budgets {
-            rows.push(self.row(&format!("--max {}", short(*max)), tally));
+            rows.push(self.row(&format!("--{} {}", self.of.varied(), short(*max)), tally));
         }
         rows
     }
@@ -151,7 +151,7 @@ impl<'a> Figures<'a> {
         };
         let budget = |(max, tally): &(u64, Tally)| {
             let mut figures = figures(tally);
-            figures["max"] = (*max).into();
+            figures[all.varied()] = (*max).into();
             figures
         };
         let dollars = is_priced.then_some(rounded(all.baseline.billed.dollars));

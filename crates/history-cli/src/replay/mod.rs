@@ -35,7 +35,7 @@ use tally::Comparison;
 pub struct Args {
     #[arg(help = format!("{SOURCE_HELP}; also a folder, or a file with one conversation a line"), required = true, value_name = "SOURCE")]
     sources: Vec<Source>,
-    /// Also try --auto with each of these as its --max, as in 16k,32k,64k; --html plots them
+    /// Also try --auto with each of these as its --max, or as its --room if it has one, as in 16k,32k,64k; --html plots them
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = budget, requires = "auto", conflicts_with = "target")]
     budgets: Vec<u64>,
     /// Write the figures as JSON
@@ -129,7 +129,7 @@ pub async fn run(args: Args) -> Result<Status> {
     account.expect_some(&all)?;
 
     [prompts, reports].into_iter().flatten().try_for_each(|file| file.finish())?;
-    all.asks_a_model = policy.asks_a_model();
+    (all.asks_a_model, all.has_room) = (policy.asks_a_model(), policy.has_room());
     let figures = Figures::new(&all, prices);
     if page.is_some() {
         deliver(page, &html::page(&sections, &figures))?;

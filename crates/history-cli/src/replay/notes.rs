@@ -48,16 +48,16 @@ fn dearer(figures: &Figures<'_>, tally: &Tally) -> Option<String> {
 }
 
 fn best_budget(figures: &Figures<'_>) -> Option<String> {
-    let budgets = &figures.of.budgets;
+    let (budgets, option) = (&figures.of.budgets, figures.of.varied());
     let fitting = budgets.iter().filter(|(_, tally)| tally.over_max == 0);
     Some(match fitting.min_by(|a, b| figures.bill(&a.1).total_cmp(&figures.bill(&b.1))) {
         Some((max, tally)) if saving(figures, tally) < 1.0 => format!(
-            "No budget that fits saves anything: the cheapest, --max {}, costs {}.",
+            "No budget that fits saves anything: the cheapest, --{option} {}, costs {}.",
             short(*max),
             difference(figures, tally)
         ),
         Some((max, tally)) => format!(
-            "The cheapest budget that fits is --max {}, which costs {}.",
+            "The cheapest budget that fits is --{option} {}, which costs {}.",
             short(*max),
             difference(figures, tally)
         ),
@@ -135,8 +135,12 @@ fn assumptions(all: &Comparison) -> Vec<String> {
     if all.unlogged >= 500 {
         let (about, logs) =
             if all.conversations > 1 { ("up to", "logs omit") } else { ("about", "log omits") };
+        let advice = match all.has_room {
+            true => "The live agent needs the same --room.",
+            false => "Add them to --max for the live agent, or use --room.",
+        };
         notes.push(format!(
-            "Each prompt also pays for {about} {} tokens of instructions and tools that the {logs}. Add them to --max for the live agent.",
+            "Each prompt also pays for {about} {} tokens of instructions and tools that the {logs}. {advice}",
             number(all.unlogged / 100 * 100),
         ));
     }

@@ -55,9 +55,10 @@ pub fn plot(figures: &Figures<'_>) -> String {
     picture += &format!(
         r#"<line x1="{LEFT}" x2="{RIGHT}" y1="{level:.1}" y2="{level:.1}"/><text x="648" y="{level:.1}" dy="5">{baseline}</text>"#
     );
+    let option = figures.of.varied();
     let point = |(max, tally): &(u64, Tally)| {
         let (bill, lost, label) = (figures.bill(tally), lost(tally), short(*max));
-        let title = format!("--max {label}: {}, {lost:.1}% {measure}", figures.amount(bill));
+        let title = format!("--{option} {label}: {}, {lost:.1}% {measure}", figures.amount(bill));
         let fits = tally.over_max == 0;
         let label = if fits { label } else { format!("{label} (over max)") };
         Point { x: x(lost), y: y(bill), label, title, fits }
@@ -69,7 +70,7 @@ pub fn plot(figures: &Figures<'_>) -> String {
     };
     format!(
         "<h3>The bill against what is forgotten</h3>\n\
-         <p class=key>Each point is a --max. Lower is cheaper, and further left keeps more.{hollow}</p>\n\
+         <p class=key>Each point is a --{option}. Lower is cheaper, and further left keeps more.{hollow}</p>\n\
          <svg class=plot viewBox=\"0 0 780 310\" role=img aria-label=\"The bill of each budget against {measure}\">\n\
          {picture}<text x=\"365\" y=\"304\" text-anchor=\"middle\">{measure}</text></svg>\n"
     )

@@ -36,7 +36,7 @@ pub struct Policies<'a> {
     pub ours: Compactor,
     /// Makes the window that slides at a max.
     pub sliding: &'a dyn Fn(u64) -> Result<Compactor>,
-    /// The other values of max to try `ours` with.
+    /// The other values of its room, or else of its max, to try `ours` with.
     pub budgets: Vec<u64>,
 }
 
@@ -58,7 +58,8 @@ impl Run {
         // Only now is the max known, if it comes from the model.
         let report = playback.finish().await?.report().clone();
 
-        let mut meter = billing.baseline_meter(budgets.last().copied().unwrap_or(report.max));
+        let mut meter =
+            billing.baseline_meter(budgets.last().copied().unwrap_or(report.soft_max()));
         let mut baseline = Tally::default();
         for (turn, whole) in turns.iter().zip(&whole) {
             baseline.add(&meter.charge(turn.reply, whole.billed));
@@ -77,7 +78,7 @@ impl Run {
         let is_too_long = basis.unpaid > 0 && baseline.billed.tokens < whole_sum.billed.tokens;
         let mut comparison = Comparison {
             ours,
-            sliding: sum_under(sliding(report.max)?).await?,
+            sliding: sum_under(sliding(report.soft_max())?).await?,
             whole: Tally {
                 over_max: count(&|turn| turn.sent > report.max) as u64,
                 reused: ours.reused,
@@ -89,9 +90,14 @@ impl Run {
             over_limit: count(&|turn| billing.is_over_limit(turn.billed.tokens)) as u64,
             ..basis
         };
-        for max in budgets {
-            let tally = sum_under(compactor.clone().with_max(*max)).await;
-            comparison.budgets.push((*max, tally.with_context(|| format!("at a max of {max}"))?));
+        for &tokens in budgets {
+            let other = match report.room {
+                Some(_) => compactor.clone().with_room(tokens),
+                None => compactor.clone().with_max(tokens),
+            };
+            let tally =
+                sum_under(other).await.with_context(|| format!("at a budget of {tokens}"))?;
+            comparison.budgets.push((tokens, tally));
         }
         Ok(Self { history, turns, comparison, report })
     }

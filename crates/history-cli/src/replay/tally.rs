@@ -43,7 +43,7 @@ pub struct Comparison {
     /// What the agent pays by itself: the usage in its log, or else the whole history as far as
     /// the model's limit allows. It has only its turns, compactions and bill.
     pub baseline: Tally,
-    /// Each max of `--budgets`, and the policy's figures under it.
+    /// Each value of `--budgets`, and the policy's figures under it.
     pub budgets: Vec<(u64, Tally)>,
     pub conversations: u64,
     /// The models that have a price, and how many conversations had replies but no such model.
@@ -60,6 +60,8 @@ pub struct Comparison {
     pub unpaid_and_too_long: u64,
     /// Whether a model writes the summaries.
     pub asks_a_model: bool,
+    /// Whether the policy has a room. `budgets` then vary that, and not its max.
+    pub has_room: bool,
     /// The most tokens of a request that any log left out.
     pub unlogged: u64,
     /// The turns that came after the cache had expired.
@@ -94,6 +96,11 @@ impl Tally {
 }
 
 impl Comparison {
+    /// The option that `--budgets` varies.
+    pub fn varied(&self) -> &'static str {
+        if self.has_room { "room" } else { "max" }
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.ours.add(&other.ours);
         self.sliding.add(&other.sliding);

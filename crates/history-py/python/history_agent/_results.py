@@ -29,6 +29,7 @@ class Report(TypedDict):
     model: str | None
     estimate: bool
     max: int
+    room: NotRequired[int]
     target: int
     tokens: int
     reserved: int
