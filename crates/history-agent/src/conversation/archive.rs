@@ -46,10 +46,9 @@ impl Conversation {
         let kept = checkpoint.window.iter().flat_map(|window| &window.messages);
         let kept =
             kept.filter_map(|it| if let Kept::Stored(at) = it { at.checked_sub(1) } else { None });
-        // Without a window, either nothing has left or no prompt has been made yet.
-        let newer =
-            checkpoint.window.as_ref().map_or(state.messages.saturating_sub(1), |it| it.covers);
-        let shown = kept.chain(newer..state.messages).collect();
+        // Before the first compaction every message is shown, so none is to be preferred.
+        let newer = checkpoint.window.as_ref().map_or(state.messages, |window| window.covers);
+        let shown = kept.chain(newer..state.messages);
 
         let origins = Origins::default();
         let archive = StoreArchive::new(self, codec.clone(), &origins);

@@ -13,8 +13,8 @@ async fn stubs_and_summaries_cite_ids_that_fetch_what_they_stand_for() {
         let (chat, _) = start(compactor(600, 450).with_policy(reducing()), history).await;
         let context = context(&chat).await;
         let prompt = context.to_json();
-        let (_, stub) = prompt.split_once(", message ").unwrap();
-        let id = stub.split(']').next().unwrap();
+        let (_, stub) = prompt.split_once("[cleared: ").unwrap();
+        let id = stub.split(',').next().unwrap();
         let answer = Recall::new(&chat).run(&json!({"id": id}).to_string()).await.unwrap();
         assert!(answer.contains(&format!("{id} tool: Parcel P")), "{answer}");
 
@@ -58,7 +58,7 @@ async fn a_long_message_is_read_in_pages_within_the_limit() {
         let answer = recall.run(&json!({"id": "h1", "offset": at}).to_string()).await.unwrap();
         assert!(quarter(&answer) <= 100);
         let (_, page) = answer.split_once("h1 user: ").unwrap();
-        let (page, next) = page.split_once("\n[for more, give offset ").unwrap_or((page, ""));
+        let (page, next) = page.split_once("\n[more: look up h1 ").unwrap_or((page, ""));
         (read, offset) = (read + page, next.trim_end_matches(']').parse().ok());
     }
     assert_eq!(read, text);

@@ -119,14 +119,16 @@ proptest! {
 
         let prompt: Value = block_on(session.advance(body(&history))).unwrap().to_json().parse().unwrap();
         let shown = format!("{}\n{prompt}", strings(&prompt));
-        let found = read_all(&session, citations(&shown));
+        // The record's opening gives an example of a handle, which cites nothing.
+        let cited = Vec::from_iter(strings(&prompt).lines().filter(|line| !line.contains("for example")).flat_map(citations));
+        let found = read_all(&session, cited.clone());
         for text in texts.iter().filter(|text| !shown.contains(*text)) {
             prop_assert!(found.values().any(|it| it.contains(text)), "{text:.60} is out of reach of {prompt}");
             prop_assert!(shown.contains("echo history-recall"), "the prompt names no way: {prompt}");
         }
 
         // The agent's own shell gets what the tool gets.
-        for query in citations(&shown).into_iter().take(1) {
+        if let Some(query) = cited.first() {
             let answer = block_on(session.recall(&json!({"query": query}).to_string()));
             let line = format!("history-recall {query}");
             history.extend(step("Bash", json!({"command": format!("echo {line}")}), line, &[]));

@@ -7,7 +7,7 @@ mod target;
 mod text;
 mod unchanged;
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use history_core::{Budget, Edit, Editor, MessageLike, Part};
 
@@ -42,7 +42,7 @@ pub struct LookUp<'a, M> {
     editor: &'a dyn Editor<M>,
     tokens: u64,
     /// The positions of the messages that the model can see already.
-    shown: Vec<u64>,
+    shown: BTreeSet<u64>,
     /// The position after the last message that may be found.
     end: u64,
 }
@@ -51,7 +51,8 @@ impl<'a, M: MessageLike + Send + Sync> LookUp<'a, M> {
     /// An answer may take a sixth of what `budget` leaves for messages, up to 8,000 tokens.
     pub fn new(archive: &'a dyn Archive<M>, editor: &'a dyn Editor<M>, budget: Budget) -> Self {
         let tokens = (budget.max().saturating_sub(budget.reserved()) / 6).min(MOST_TOKENS);
-        Self { archive, editor, tokens: 0, shown: Vec::new(), end: u64::MAX }.with_limit(tokens)
+        Self { archive, editor, tokens: 0, shown: BTreeSet::new(), end: u64::MAX }
+            .with_limit(tokens)
     }
 
     /// Sets the most tokens that an answer may take. Fewer than 40 are taken as 40.
@@ -62,8 +63,8 @@ impl<'a, M: MessageLike + Send + Sync> LookUp<'a, M> {
 
     /// Names the positions of the messages that are in the prompt. A search prefers the others.
     #[must_use]
-    pub fn with_shown(self, shown: Vec<u64>) -> Self {
-        Self { shown, ..self }
+    pub fn with_shown(self, shown: impl IntoIterator<Item = u64>) -> Self {
+        Self { shown: shown.into_iter().collect(), ..self }
     }
 
     /// The text that answers `query`. If nothing is found, the text says so.
@@ -157,7 +158,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         // A store also holds later messages. The answer must be what it was when the model asked.
         let shown = archive.shown(view);
         let end = shown.iter().max().map_or(0, |newest| newest + 1);
-        let look_up = LookUp { shown, end, ..LookUp::new(archive, editor, budget) };
+        let look_up = LookUp { end, ..LookUp::new(archive, editor, budget) }.with_shown(shown);
 
         let restorations = look_up.restorations(view, &message).await;
         let mut slot = Slot::new(view.pushed, message);

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use history_core::{Edit, MessageLike, Part, Role};
 
+use crate::citation::Citation;
 use crate::shapes::{Write, with_strings_replaced};
 use crate::{Draft, Reducer, is_request, text};
 
@@ -63,7 +64,7 @@ fn finished_writes<M: MessageLike>(draft: &Draft<'_, M>) -> Vec<(usize, Edit)> {
         let is_too_large = message.tokens() > draft.budget().target();
         for (index, arguments) in calls.enumerate() {
             if is_too_large || !Write::all_in(arguments).is_empty() {
-                let arguments = short_arguments(arguments, draft.citation(at).handle);
+                let arguments = short_arguments(arguments, draft.citation(at));
                 edits.push((at, Edit::ReplaceArguments { index, arguments }));
             }
         }
@@ -71,15 +72,16 @@ fn finished_writes<M: MessageLike>(draft: &Draft<'_, M>) -> Vec<(usize, Edit)> {
     edits
 }
 
-/// `arguments` with only the start of each long string. `handle` is that of their message.
-pub(crate) fn short_arguments(arguments: &str, handle: &str) -> String {
-    with_strings_replaced(arguments, |it| glimpse(it, handle))
+/// `arguments` with only the start of each long string. `citation` refers to their message.
+pub(crate) fn short_arguments(arguments: &str, citation: Citation<'_>) -> String {
+    with_strings_replaced(arguments, |it| glimpse(it, citation))
 }
 
 /// The model must not take the marker for what it sent, nor for a way to write a call.
-fn glimpse(argument: &str, handle: &str) -> Option<String> {
+fn glimpse(argument: &str, citation: Citation<'_>) -> Option<String> {
     (argument.len() > 4 * GLIMPSE).then(|| {
         let (start, length) = (text::clip(argument, GLIMPSE), argument.chars().count());
-        format!("{start}\n[shortened afterwards to save room: the call had all {length} characters; {handle} has them]")
+        let (handle, advice) = (citation.handle, citation.advice(None).unwrap_or_default());
+format!("{start}\n[shortened afterwards to save room: the call had all {length} characters; {handle} has them{advice}]")
     })
 }

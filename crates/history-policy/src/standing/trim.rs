@@ -9,6 +9,7 @@ use std::sync::Arc;
 use history_core::{Edit, Editor, MessageLike, Part, Role};
 
 use super::{Place, Standing, search::parts_of};
+use crate::citation::Citation;
 use crate::harness::{self, Kind, Passage, REMOVED};
 use crate::{Draft, View, rules::has_result, shrink::short_arguments, view::Applied};
 
@@ -65,7 +66,8 @@ pub(super) fn tokens_of_call<M: MessageLike>(
     let reply = earlier.skip_while(|it| !is_models(it)).take_while(is_models);
     let tokens = |part| match part {
         Part::Call { name, arguments, .. } => {
-            STEP_TOKENS + editor.count(&kept_arguments(name, arguments, &view.slots[at].handle))
+            STEP_TOKENS
+                + editor.count(&kept_arguments(name, arguments, view.slots[at].citation(None)))
         }
         Part::Text(text) => editor.count(text),
         _ => 0,
@@ -74,8 +76,13 @@ pub(super) fn tokens_of_call<M: MessageLike>(
 }
 
 /// An answer means nothing without its question, nor an approval without its plan.
-fn kept_arguments(tool: &str, arguments: &str, handle: &str) -> String {
-    if harness::asks_the_user(tool) { arguments.into() } else { short_arguments(arguments, handle) }
+/// The record is beside such a call, and tells how to look it up.
+fn kept_arguments(tool: &str, arguments: &str, citation: Citation<'_>) -> String {
+    if harness::asks_the_user(tool) {
+        arguments.into()
+    } else {
+        short_arguments(arguments, citation)
+    }
 }
 
 /// The edits that leave only what stays of the message `at`, and those that leave what the summary
@@ -101,7 +108,7 @@ fn edits<M: MessageLike>(
                 (results.next(), |index, text| Edit::ReplaceResult { index, text })
             }
             Part::Call { name, arguments, .. } => {
-                let short = kept_arguments(name, arguments, handle);
+                let short = kept_arguments(name, arguments, draft.view.slots[at].citation(None));
                 let index = calls.next().filter(|_| short != arguments);
                 kept.extend(index.map(|index| Edit::ReplaceArguments { index, arguments: short }));
                 continue;
