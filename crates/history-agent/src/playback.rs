@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use history_core::{Budget, Message};
 use history_format::Document;
-use history_policy::{Compaction, View};
+use history_policy::{Compaction, View, is_summary};
 
 use crate::compacted::put_in_request;
 use crate::compactor::Pace;
@@ -149,6 +149,13 @@ impl Turn<'_> {
     /// The budget, with what the request costs besides its messages reserved.
     pub fn budget(&self) -> Budget {
         self.playback.pipeline.setup.budget
+    }
+
+    /// The summary's message as it would have been sent, with any cache breakpoint in it.
+    pub fn sent_summary(&self) -> Option<Message> {
+        let Pipeline { setup, view, .. } = &self.playback.pipeline;
+        view.summary()?;
+        setup.render(view).1.into_iter().find(|it| it.handle.is_none() && is_summary(it))
     }
 
     /// The request as it would have been sent, on one line.

@@ -5,10 +5,12 @@ use std::sync::OnceLock;
 
 use history_core::{Budget, Message, Part, Role, Rule, Size, Tie};
 use history_format::{
-    Bridges, Codec, Document, Format, Request, SystemMessages, ThinkingBinding,
+    Bridges, Codec, Document, Format, Request, SystemMessages, ThinkingBinding, mark_stable_blocks,
     place_cache_markers, signed_preamble, thinking_binding,
 };
-use history_policy::{PinCompaction, Policy, Signatures, StartOnUser, StripThinking, View};
+use history_policy::{
+    PinCompaction, Policy, Signatures, StartOnUser, StripThinking, View, is_summary,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::auto::{ContextSize, Derived};
@@ -227,10 +229,15 @@ impl Setup {
         let mut messages = view.messages().cloned().collect();
         self.system.insert_into(&self.codec, &mut messages);
         let messages = Bridges::new(&self.codec, &self.request).insert(messages);
-        match self.cache_markers {
+        let (request, mut messages) = match self.cache_markers {
             true => place_cache_markers(&self.codec, &self.request, &messages),
             false => (self.request.clone(), messages),
+        };
+        // Only the history's messages have handles, so this is no record that was fed back.
+        if let Some(index) = messages.iter().position(|it| it.handle.is_none() && is_summary(it)) {
+            mark_stable_blocks(&self.codec, &request, &mut messages, index, &view.summary_blocks());
         }
+        (request, messages)
     }
 
     /// A hash of the request. Should a release hash otherwise, a refused prompt is only sent once more.

@@ -133,7 +133,7 @@ impl Codec {
     }
 
     /// A user's message with one text block for each of `blocks`.
-    pub(crate) fn in_blocks(&self, blocks: &[&str]) -> Option<Message> {
+    fn in_blocks(&self, blocks: &[&str]) -> Option<Message> {
         let dialect = self.format.dialect();
         let content = crate::json::array(blocks.iter().map(|text| dialect.text_part(text)));
         self.decode(&Json(&dialect.user_message("")).object().with("content", &content)).ok()

@@ -14,11 +14,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from common import CACHE_READ, json_lines, ratio
-from recorded import Block, Usage, block, blocks, usages
+from recorded import Block, Usage, block, blocks, breakpoints, usages
 
 Tally = defaultdict[str, float]
+Prompt = tuple[list[Block], list[int]]
+"""A prompt's blocks, and its `breakpoints`."""
 
 BUDGETS = (32_000, 64_000, 128_000)
+# How many blocks before a breakpoint the provider looks for a cached prefix.
+LOOKBACK = 20
 # A look-up is one more request. Its call takes 100 tokens of output, at five times the price of
 # input, and its answer stays in the prompt for some turns.
 CALL_COST, ANSWER_TOKENS, ANSWER_TURNS = 500, 1_000, 20
@@ -34,7 +38,7 @@ class Shown:
         self.fives: set[int] = set()
 
     def show(self, prompt: list[Block]) -> tuple[int, bool]:
-        """The tokens of the leading blocks that stayed, and whether any earlier block changed."""
+        """The number of leading blocks that stayed, and whether any earlier block changed."""
         pairs = zip(prompt, self.prompt, strict=False)
         same = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] is pair[1], pairs))
         is_rewritten = same < len(self.prompt)
@@ -45,7 +49,7 @@ class Shown:
             self.threes |= new.threes
             self.fives |= new.fives
         self.prompt = prompt
-        return size(prompt[:same]), is_rewritten
+        return same, is_rewritten
 
     def lacks(self, calls: list[Block], whole: "Shown") -> bool:
         """Whether `calls` reuse a name, or quote a text, that only the `whole` history has."""
@@ -60,6 +64,12 @@ def size(prompt: list[Block]) -> int:
 
 def share(phrases: set[int] | frozenset[int], shown: set[int]) -> float:
     return len(phrases & shown) / len(phrases) if phrases else 1
+
+
+def longest_hit(same: int, written: list[int], asked_for: list[int]) -> int:
+    """The blocks that are served from a breakpoint of the last prompt, of `same` that stayed."""
+    found = (end for end in written if any(0 <= own - end <= LOOKBACK for own in asked_for))
+    return max((end for end in found if end <= same), default=0)
 
 
 def is_speech(it: Block, role: str) -> bool:
@@ -93,17 +103,19 @@ class Run:
         rate = sum(theirs for theirs, _ in grown) / sum(ours for _, ours in grown) if grown else 1
         return rate, max(0, self.usages[0].total - rate * size(self.history[: self.ends[0]]))
 
-    def score(self, prompts: Iterable[list[Block]]) -> Tally:
+    def score(self, prompts: Iterable[Prompt]) -> Tally:
         history, (rate, fixed) = self.history, self.calibrate()
         asked = [at for at, it in enumerate(history) if is_speech(it, "user")]
         told = [at - 1 for at in asked if at and is_speech(history[at - 1], "assistant")]
         tally: Tally = defaultdict(float)
         whole, shown, before = Shown(), Shown(), None
-        for end, usage, prompt in zip(self.ends, self.usages, prompts, strict=True):
+        written: list[int] = []
+        for end, usage, (prompt, asked_for) in zip(self.ends, self.usages, prompts, strict=True):
             whole.show(history[:end])
             same, is_rewritten = shown.show(prompt)
-            # After a rewrite, the only breakpoint that still matches ends the system prompt.
-            cached = fixed + (0 if is_rewritten and usage.write_price > 1 else rate * same)
+            if is_rewritten and usage.write_price > 1:
+                same = longest_hit(same, written, asked_for)
+            cached, written = fixed + rate * size(prompt[:same]), asked_for
             if before is None or has_lapsed(before, usage):
                 cached = min(cached, usage.cached)
             total, before = fixed + rate * size(prompt), usage
@@ -124,7 +136,7 @@ class Run:
         return tally
 
 
-def replay(binary: str, log: Path, options: list[str]) -> Iterator[list[Block]]:
+def replay(binary: str, log: Path, options: list[str]) -> Iterator[Prompt]:
     """The prompt that `history-cli replay` makes for each turn of `log`."""
     with tempfile.TemporaryDirectory() as folder:
         prompts = Path(folder, "prompts.jsonl")
@@ -134,7 +146,8 @@ def replay(binary: str, log: Path, options: list[str]) -> Iterator[list[Block]]:
             sys.exit(f"history-cli exited {done.returncode}: {done.stderr.strip()[-300:]}")
         with prompts.open("rb") as lines:
             for request in map(json.loads, lines):
-                yield blocks(request.get("messages") or request["input"])
+                messages = request.get("messages") or request["input"]
+                yield blocks(messages), breakpoints(messages)
 
 
 def row(name: str, tallies: list[Tally]) -> str:

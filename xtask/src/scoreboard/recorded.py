@@ -80,6 +80,15 @@ def blocks(messages: list[Any]) -> list[Block]:
     return found
 
 
+def breakpoints(messages: list[Any]) -> list[int]:
+    """For each `cache_control` on one of their `blocks`, the number of blocks up to it."""
+    parts = []
+    for message in messages:
+        content = message.get("content") if "role" in message else [message]
+        parts += [{}] if isinstance(content, str) else content or []
+    return [end for end, part in enumerate(parts, 1) if "cache_control" in part]
+
+
 def usages(lines: list[Any]) -> list[Usage]:
     """The usage of each turn of a log, in order."""
     is_codex = any(line.get("type") == "response_item" for line in lines)

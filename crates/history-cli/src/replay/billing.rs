@@ -32,6 +32,8 @@ pub struct Billing {
 pub struct Meter<'a> {
     billing: &'a Billing,
     cache: PromptCache,
+    /// The prompt's summary as it is sent, with its index among the messages.
+    summary: Option<(usize, Message)>,
 }
 
 /// Bills what the agent pays with nothing to compact for it.
@@ -85,7 +87,7 @@ impl Billing {
     }
 
     pub fn meter(&self) -> Meter<'_> {
-        Meter { billing: self, cache: PromptCache::default() }
+        Meter { billing: self, cache: PromptCache::default(), summary: None }
     }
 
     /// `max` is the largest budget that the baseline is compared with.
@@ -131,6 +133,11 @@ impl Billing {
 }
 
 impl Meter<'_> {
+    /// Tells it how the summary is sent from now on, so that the bill sees any breakpoint in it.
+    pub fn set_summary(&mut self, summary: Option<(usize, Message)>) {
+        self.summary = summary;
+    }
+
     /// The tally of the prompt before the reply at position `reply`, with its tokens and its bill.
     ///
     /// `extends` says that the prompt starts with all of the previous one. The tally's tokens
@@ -148,8 +155,14 @@ impl Meter<'_> {
             self.cache.expire();
         }
         let kept = if extends { self.cache.messages() } else { 0 };
-        let rest = Vec::from_iter(prompt.skip(kept));
-        let breakpoints = Breakpoints::usual(prices, *system_messages, kept + rest.len());
+        let mut rest: Vec<&Message> = prompt.skip(kept).collect();
+        let mut breakpoints = Breakpoints::usual(prices, *system_messages, kept + rest.len());
+        if let Some((index, summary)) = &self.summary {
+            breakpoints.add_inner(*index, &summary.json);
+            if let Some(place) = index.checked_sub(kept).and_then(|at| rest.get_mut(at)) {
+                *place = summary;
+            }
+        }
         let sent = self.cache.send(*overhead, (kept, rest), breakpoints, prices);
         let usage = match paid.as_ref().and_then(|paid| paid.turn(reply)) {
             Some(turn) => turn.usage_of(sent.usage, turn.has_lapsed()),

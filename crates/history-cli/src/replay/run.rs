@@ -1,6 +1,7 @@
 //! Plays one conversation under a policy, and under what it is compared with.
 
 use anyhow::{Context, Result};
+use history_agent::policy::is_summary;
 use history_agent::{Compactor, Playback, Report};
 use history_core::Message;
 use history_format::Document;
@@ -111,6 +112,10 @@ async fn play(
             prompts.write(&(turn.to_json_line() + "\n"))?;
         }
         let (view, budget, compaction) = (turn.view(), turn.budget(), turn.compaction());
+        if compaction.is_some() {
+            let index = view.messages().position(|it| it.handle.is_none() && is_summary(it));
+            meter.set_summary(index.zip(turn.sent_summary()));
+        }
         let (reply, reserved) = (turn.history().len(), budget.reserved());
         changed |= compaction.is_some();
 

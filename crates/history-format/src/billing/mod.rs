@@ -21,10 +21,12 @@
 
 mod baseline;
 mod breakpoints;
+mod markers;
 mod observation;
 mod prompt_cache;
 
 pub use baseline::{Baseline, BaselineLimits, BaselinePrompt};
 pub use breakpoints::Breakpoints;
+pub(crate) use markers::{CACHE_CONTROL, CACHE_POINT, Marker, markers_in, markers_of};
 pub use observation::{Growth, Observation};
 pub use prompt_cache::{CachedPrompt, PromptCache};

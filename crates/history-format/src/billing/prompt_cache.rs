@@ -1,9 +1,11 @@
 //! A provider's prompt cache, simulated for one conversation.
 
+use std::collections::BTreeMap;
+
 use history_core::{Message, Part};
 use twox_hash::XxHash3_128;
 
-use super::breakpoints::{Breakpoints, may_have_marker};
+use super::{breakpoints::Breakpoints, markers::may_have_marker};
 use crate::{Prices, Usage, without_cache_markers};
 
 /// How many positions before a breakpoint the provider looks for a cached prefix.
@@ -15,6 +17,9 @@ const LOOKBACK: u64 = 20;
 pub struct PromptCache {
     /// The messages of the latest prompt.
     messages: Vec<Fingerprint>,
+    /// By their index, the blocks of those of them that have several texts and nothing else. A later
+    /// prompt may keep the first blocks of such a message, as it does the layers of a record.
+    blocks: BTreeMap<usize, Vec<TextBlock>>,
     /// The breakpoints of the latest prompt. `None` before the first prompt and after expiry.
     written: Option<Breakpoints>,
     is_used: bool,
@@ -36,6 +41,12 @@ struct Fingerprint {
     last_block: BlockKind,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct TextBlock {
+    hash: u128,
+    bytes: u64,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum BlockKind {
     Call,
@@ -49,7 +60,7 @@ enum BlockKind {
 pub struct CachedPrompt {
     /// The usage that the provider's documented rules give.
     pub usage: Usage,
-    /// The tokens of the leading messages that the previous prompt had too, cached or not.
+    /// The tokens of the leading messages and blocks that the previous prompt had too, cached or not.
     pub unchanged: u64,
 }
 
@@ -79,13 +90,21 @@ impl PromptCache {
         breakpoints: Breakpoints,
         prices: &Prices,
     ) -> CachedPrompt {
+        let old_blocks = self.blocks.split_off(&kept);
         let same = self.replace_messages(kept, rest);
+        let blocks = self.blocks.get(&same).zip(old_blocks.get(&same));
+        let same_blocks =
+            blocks.map_or(0, |(new, old)| new.iter().zip(old).take_while(|(a, b)| a == b).count());
         let tokens = |prefix: usize| overhead.saturating_add(self.end_of(prefix).tokens);
         let count = self.messages.len();
-        let read = self.longest_hit(same, &breakpoints).map_or(0, tokens);
+        let read = match self.hit_in_blocks(same, same_blocks, &breakpoints) {
+            Some(blocks) => tokens(same).saturating_add(self.tokens_of_blocks(same, blocks)),
+            None => self.longest_hit(same, &breakpoints).map_or(0, tokens),
+        };
         let cacheable = breakpoints.longest(count).map_or(0, tokens);
         let usage = prices.usage(tokens(count), read, cacheable);
-        let unchanged = self.end_of(same).tokens;
+        let unchanged =
+            self.end_of(same).tokens.saturating_add(self.tokens_of_blocks(same, same_blocks));
         (self.written, self.is_used) = (Some(breakpoints), true);
         CachedPrompt { usage, unchanged }
     }
@@ -106,6 +125,7 @@ impl PromptCache {
             if same == self.messages.len() && old.next().is_some_and(is_same) {
                 same += 1;
             }
+            self.blocks.extend(text_blocks(message).map(|blocks| (self.messages.len(), blocks)));
             self.messages.push(new);
         }
         same
@@ -123,6 +143,31 @@ impl PromptCache {
             asked.iter().any(|from| from >= prefix && distance(*from) <= LOOKBACK)
         };
         written.iter().copied().filter(|prefix| *prefix <= same).rfind(is_found)
+    }
+
+    /// How many blocks are served of the message at `index`, the first that has changed, if any are.
+    /// Its first `same` blocks are unchanged.
+    fn hit_in_blocks(&self, index: usize, same: usize, asked: &Breakpoints) -> Option<usize> {
+        let written = self.written.as_ref().filter(|_| same > 0)?;
+        if written.prefixes.is_none() {
+            return Some(same);
+        }
+        let in_message = |it: &Breakpoints| {
+            Vec::from_iter(it.inner.iter().filter(|(at, _)| *at == index).map(|(_, end)| *end))
+        };
+        let asked = in_message(asked);
+        let is_found =
+            |end: &usize| asked.iter().any(|from| from >= end && (from - end) as u64 <= LOOKBACK);
+        in_message(written).into_iter().filter(|end| *end <= same).rfind(is_found)
+    }
+
+    /// The tokens of the first `count` blocks of the message at `index`, by their share of its bytes.
+    fn tokens_of_blocks(&self, index: usize, count: usize) -> u64 {
+        let Some(blocks) = self.blocks.get(&index) else { return 0 };
+        let bytes = |count| blocks.iter().take(count).map(|it| u128::from(it.bytes)).sum::<u128>();
+        let tokens = self.end_of(index + 1).tokens - self.end_of(index).tokens;
+        let share = u128::from(tokens) * bytes(count) / bytes(blocks.len()).max(1);
+        share.try_into().unwrap_or(tokens)
     }
 
     /// The fingerprint of the last message in a prefix of this many messages.
@@ -149,6 +194,15 @@ impl Fingerprint {
         let tokens = before.tokens.saturating_add(message.tokens);
         Self { bytes, content, tokens, positions, last_block }
     }
+}
+
+/// The blocks of `message`, if it has several texts and nothing else.
+fn text_blocks(message: &Message) -> Option<Vec<TextBlock>> {
+    let block = |part: &Part| match part {
+        Part::Text(text) => Some(TextBlock { hash: hash(text), bytes: text.len() as u64 }),
+        _ => None,
+    };
+    if message.parts.len() < 2 { None } else { message.parts.iter().map(block).collect() }
 }
 
 fn hash(json: &str) -> u128 {

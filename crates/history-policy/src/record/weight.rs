@@ -24,10 +24,10 @@ const CALL: f32 = 8.0;
 /// The weight of a remark in the middle of a turn, and of a result's line with a value. Any other
 /// line weighs 1.
 const DETAIL: f32 = 2.0;
-/// A part of a result gains this many times its weight if the talk is about it.
+/// A part of a result gains this many times its weight if the talk is about it. It never
+/// outweighs the user's words.
 const TOPIC: f32 = 3.0;
 
-const CAP: f32 = 0.7;
 /// The terms that the user and the model have used.
 pub(super) struct Topics(HashSet<String>);
 
@@ -87,7 +87,7 @@ pub(super) fn of_pieces(note: &Note, topics: &Topics) -> Vec<f32> {
     let mut weights = Vec::from_iter(note.pieces.iter().map(weight));
     if note.kind == Kind::Call {
         for (weight, relevance) in weights.iter_mut().zip(topics.relevance(&note.pieces)) {
-            *weight = (*weight * (1.0 + TOPIC * relevance)).min(REQUEST * CAP);
+            *weight = (*weight * (1.0 + TOPIC * relevance)).min(REQUEST);
         }
     }
     weights

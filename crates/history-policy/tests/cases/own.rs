@@ -20,7 +20,7 @@ fn a_policy_is_named_by_all_its_parts() {
     let standard = Policy::<Message>::standard().with(KeepPairs::turns()).name();
     assert_eq!(standard, "system,latest-user,pairs:tools,pairs:turns,oversize:shorten");
     let bare = Policy::default().with(PinId::new("m1")).with(plans).with(StartOnUser);
-    assert!(!bare.needs_whole_history() && digest().has_reducers());
+    assert!(!bare.needs_whole_history() && digest().needs_whole_history());
     let policy = bare.with_reducer(clear).with_reducer(summarize).with_first_reducer(StripThinking);
     let rules = "id:m1,plans,start-on-user";
     assert!(policy.rules().names().eq(rules.split(',')));

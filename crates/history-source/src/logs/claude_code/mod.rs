@@ -77,7 +77,12 @@ fn convert(lines: &[Object<'_>]) -> Recording {
     }
     let latest = |key| lines.iter().rev().find_map(|line| line.get(key).name());
     (recording.id, recording.title) = (latest("sessionId"), latest("customTitle"));
-    let marker = lasts_an_hour.then_some(r#"{"type":"ephemeral","ttl":"1h"}"#);
+    // The log has no cache markers, but its usage shows that the requests had some.
+    let has_cached = recording.usage.iter().any(|it| it.cached_tokens > 0);
+    let marker = match lasts_an_hour {
+        true => Some(r#"{"type":"ephemeral","ttl":"1h"}"#),
+        false => has_cached.then_some(r#"{"type":"ephemeral"}"#),
+    };
     recording.set_request(model.as_deref(), ("cache_control", marker));
     recording
 }
