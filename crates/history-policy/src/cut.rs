@@ -9,6 +9,9 @@ use crate::standing::{Standing, trim};
 use crate::view::sum;
 use crate::{Draft, PinLatestUser, Policy, StartOnUser, View, is_summary};
 
+/// Enough for a summary that tells how to look up, and cites the range of messages that have left.
+const CITING_TOKENS: u64 = 200;
+
 /// The tokens in a view that no compaction can take away, from [`Policy::fixed_tokens`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -81,8 +84,15 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             (_, Oversize::Keep) => 0,
             (over_by, Oversize::Error) => return Err(OversizeError::new(budget, over_by)),
         };
-        draft.summary_room = room.min(draft.allowance);
+        let least = if self.prefers_summary() { CITING_TOKENS } else { 0 };
+        draft.summary_room = room.max(least).min(draft.allowance);
         Ok(())
+    }
+
+    /// Whether results are shortened before the summary is hidden. What is cut from a result can be
+    /// looked up, but without the summary the model has no handle for all that has left.
+    pub(crate) fn prefers_summary(&self) -> bool {
+        self.look_up.is_some() && self.oversize == Oversize::Shorten
     }
 
     /// Decides which messages stay, and trims those that stay only for a standing passage.

@@ -2,46 +2,19 @@
 
 use std::fmt;
 
-use history_core::{Budget, Edit, Editor, MessageLike, Role};
+use history_core::{Budget, Edit, Editor, MessageLike};
 
 use crate::citation::{Citation, LookUpWay};
 use crate::view::Slot;
-use crate::{Policy, View, recall::RECALLED, tool_result::ToolResult};
+use crate::{View, tool_result::ToolResult};
 
 /// A message that is about to enter the prompt, as a [`Reducer`](crate::Reducer) sees it.
 pub struct Entry<'a, M> {
-    slot: Slot<M>,
-    view: &'a View<M>,
-    editor: &'a dyn Editor<M>,
-    budget: Budget,
-    look_up: Option<&'a LookUpWay>,
-}
-
-impl<M: MessageLike + Send + Sync> Policy<M> {
-    /// Appends the history's next message to `view`, once each reducer has
-    /// [seen it enter](crate::Reducer::on_entry).
-    pub fn admit(&self, view: &mut View<M>, message: M, editor: &dyn Editor<M>, budget: Budget) {
-        self.admit_slot(view, Slot::new(view.pushed, message), editor, budget);
-    }
-
-    pub(crate) fn admit_slot(
-        &self,
-        view: &mut View<M>,
-        slot: Slot<M>,
-        editor: &dyn Editor<M>,
-        budget: Budget,
-    ) {
-        // If the user writes again before the model replies, the earlier request loses its recalled
-        // passages. A replay recalls only just before a reply, and must give the same prompt.
-        if slot.current.role() != Role::Assistant {
-            view.change(view.slots.len().wrapping_sub(1), |slot| slot.revert(RECALLED, editor));
-        }
-
-        let mut entry = Entry { slot, view, editor, budget, look_up: self.look_up.as_ref() };
-        self.reducers.iter().for_each(|reducer| reducer.on_entry(&mut entry));
-        let slot = entry.slot;
-        view.push_slot(slot);
-    }
+    pub(crate) slot: Slot<M>,
+    pub(crate) view: &'a View<M>,
+    pub(crate) editor: &'a dyn Editor<M>,
+    pub(crate) budget: Budget,
+    pub(crate) look_up: Option<&'a LookUpWay>,
 }
 
 impl<M: MessageLike> Entry<'_, M> {

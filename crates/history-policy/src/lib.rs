@@ -1,10 +1,13 @@
 #![doc = include_str!("../README.md")]
 
+mod admit;
 mod arguments;
 mod calls;
 mod checkpoint;
 mod citation;
 mod clear;
+mod compact;
+mod compaction;
 mod cut;
 mod entry;
 mod harness;
@@ -35,6 +38,7 @@ pub use async_trait::async_trait;
 pub use checkpoint::{Checkpoint, ResumeError};
 pub use citation::{LOOK_UP_TOOL, LookUpWay};
 pub use clear::ClearToolResults;
+pub use compaction::Compaction;
 pub use cut::FixedTokens;
 pub use entry::Entry;
 pub use history_core as core;
@@ -43,7 +47,7 @@ pub use look_up::{
 };
 pub use marking::is_summary;
 pub use oversize::{Oversize, OversizeError};
-pub use policy::{Compaction, Policy};
+pub use policy::Policy;
 pub use recall::{Archive, Passages, RecallPassages};
 pub use reducer::{Draft, Reducer};
 pub use rules::{

@@ -218,8 +218,10 @@ pub(crate) fn excerpt(text: &str) -> String {
 
 /// JSON values, with `between` them.
 pub(crate) fn join(values: impl IntoIterator<Item = impl AsRef<str>>, between: &str) -> String {
-    let mut text = String::new();
-    for (index, value) in values.into_iter().enumerate() {
+    let values = Vec::from_iter(values);
+    let mut text =
+        String::with_capacity(values.iter().map(|it| it.as_ref().len() + between.len()).sum());
+    for (index, value) in values.iter().enumerate() {
         text.extend([if index == 0 { "" } else { between }, value.as_ref()]);
     }
     text

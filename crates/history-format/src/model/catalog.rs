@@ -1,5 +1,7 @@
 //! Looks context windows and prices up in the `genai-prices` catalog.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 
 use genai_prices::{Calculator, PriceCalculation, PriceRequest, Usage, UsageKey};
@@ -15,6 +17,7 @@ const STEP_TOKENS: u64 = 1000;
 const MOST_STEPS: u64 = 1024;
 
 /// US dollars for one token of a prompt. A cache price that is not listed is that of `input`.
+#[derive(Clone, Copy)]
 pub(super) struct Dollars {
     pub input: f64,
     pub cache_read: f64,
@@ -22,8 +25,37 @@ pub(super) struct Dollars {
     pub long_prompt: Option<Tier>,
 }
 
+/// The most models whose answers are remembered.
+const MOST_REMEMBERED: usize = 256;
+
+/// Answers by the model's name. A proxy asks on every request, and matching a name is slow.
+type Remembered<T> = Mutex<BTreeMap<String, T>>;
+
 /// The tokens of the prompt and the reply together.
 pub(super) fn window(name: &Name) -> Option<u64> {
+    static WINDOWS: Remembered<Option<u64>> = Mutex::new(BTreeMap::new());
+    remembered(&WINDOWS, name, find_window)
+}
+
+pub(super) fn dollars(name: &Name) -> Option<Dollars> {
+    static DOLLARS: Remembered<Option<Dollars>> = Mutex::new(BTreeMap::new());
+    remembered(&DOLLARS, name, find_dollars)
+}
+
+fn remembered<T: Copy>(answers: &Remembered<T>, name: &Name, find: fn(&Name) -> T) -> T {
+    let mut answers = answers.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(answer) = answers.get(&*name.text) {
+        return *answer;
+    }
+    let answer = find(name);
+    // A client chooses the names, so neither their number nor their length is bounded.
+    if answers.len() < MOST_REMEMBERED && name.text.len() <= 200 {
+        answers.insert(name.text.to_string(), answer);
+    }
+    answer
+}
+
+fn find_window(name: &Name) -> Option<u64> {
     under_any_spelling(name, |model, provider| {
         // The catalog matches names only when it is asked for a price.
         let found = calculate(model, provider, &Usage::new())?;
@@ -32,7 +64,7 @@ pub(super) fn window(name: &Name) -> Option<u64> {
     })
 }
 
-pub(super) fn dollars(name: &Name) -> Option<Dollars> {
+fn find_dollars(name: &Name) -> Option<Dollars> {
     under_any_spelling(name, |model, provider| {
         let per_token = |kind: UsageKey, steps: u64| {
             let tokens = (steps * STEP_TOKENS) as f64;

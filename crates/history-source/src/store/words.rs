@@ -2,7 +2,7 @@
 //!
 //! Words are stored, so a change here is a change of the storage format.
 
-use std::{cmp::Reverse, collections::BTreeSet, fmt};
+use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet, fmt};
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -20,16 +20,16 @@ pub struct Words(String);
 impl Words {
     /// The words that a message with this text is found by.
     pub fn of(text: &str) -> Self {
-        let mut words = Vec::new();
-        split(text, true, |term| words.extend(term));
+        let (folded, mut words) = (fold(text), Vec::new());
+        split(&folded, true, |term| words.append(term));
         Self::sorted(words)
     }
 
     /// The first `most` distinct terms of a search. A message has a term if it has its words.
     pub(super) fn terms(text: &str, most: usize) -> Vec<Self> {
         let mut terms = Vec::new();
-        split(text, false, |term| {
-            let term = Self::sorted(term);
+        split(&fold(text), false, |term| {
+            let term = Self::sorted(std::mem::take(term));
             if terms.len() < most && !terms.contains(&term) {
                 terms.push(term);
             }
@@ -38,11 +38,11 @@ impl Words {
     }
 
     pub(super) fn union(all: &[Self]) -> Self {
-        Self::sorted(all.iter().flat_map(Self::iter).map(String::from).collect())
+        Self::sorted(all.iter().flat_map(Self::iter).map(Cow::from).collect())
     }
 
     /// One string, since a large batch holds the words of all its messages at once.
-    fn sorted(mut words: Vec<String>) -> Self {
+    fn sorted(mut words: Vec<Cow<'_, str>>) -> Self {
         words.sort_unstable();
         words.dedup();
         Self(words.join(" "))
@@ -117,24 +117,32 @@ impl fmt::Display for Words {
     }
 }
 
-/// Gives each term's words. `A-17` is one term: `a`, `17` and, to keep them adjacent, `a_17`.
+/// Gives the words of each term in a folded `text`. `A-17` is one term: `a`, `17` and, to keep them adjacent, `a_17`.
 ///
 /// Where a script has no spaces, each pair of letters is a term. So is each letter, if it stands
 /// alone or `every_letter` is asked for.
-fn split(text: &str, every_letter: bool, mut give: impl FnMut(Vec<String>)) {
-    let text = fold(text);
-    for run in text.split(|letter: char| !letter.is_alphanumeric() || !is_unspaced(letter)) {
+fn split<'a>(text: &'a str, every_letter: bool, mut give: impl FnMut(&mut Vec<Cow<'a, str>>)) {
+    let runs = text.split(|letter: char| !is_unspaced(letter) || !letter.is_alphanumeric());
+    for run in runs.filter(|run| !run.is_empty()) {
         let letters = Vec::from_iter(run.chars());
         let singles = letters.chunks(1).filter(|_| every_letter || letters.len() == 1);
-        singles.chain(letters.windows(2)).for_each(|word| give(vec![String::from_iter(word)]));
+        for word in singles.chain(letters.windows(2)) {
+            give(&mut vec![String::from_iter(word).into()]);
+        }
     }
     let inside = |it: char| it.is_alphanumeric() && !is_unspaced(it) || JOINERS.contains(&it);
+    // One buffer serves all terms, to spare an allocation for each.
+    let mut words = Vec::new();
     for term in text.split(|letter| !inside(letter)) {
-        let parts = term.split(JOINERS).filter(|part| !part.is_empty());
-        let mut words = Vec::from_iter(parts.map(word));
-        words.extend(Vec::from_iter(words.windows(2).map(|pair| pair.join("_"))));
+        words.clear();
+        words.extend(
+            term.split(JOINERS).filter(|part| !part.is_empty()).map(|it| Cow::from(word(it))),
+        );
+        for second in 1..words.len() {
+            words.push(format!("{}_{}", words[second - 1], words[second]).into());
+        }
         if !words.is_empty() {
-            give(words);
+            give(&mut words);
         }
     }
 }
@@ -160,10 +168,11 @@ fn is_accent(mark: char) -> bool {
 }
 
 /// Without a plural's `s`, so that `flight` finds `flights`.
-fn word(part: &str) -> String {
+fn word(part: &str) -> &str {
     let plural = part.len() > 3 && part.bytes().all(|it| it.is_ascii_alphabetic());
     let singular = part.strip_suffix('s').filter(|rest| plural && !rest.ends_with('s'));
-    singular.unwrap_or(part).chars().take(LONGEST).collect()
+    let word = singular.unwrap_or(part);
+    word.char_indices().nth(LONGEST).map_or(word, |(end, _)| &word[..end])
 }
 
 fn is_unspaced(letter: char) -> bool {

@@ -1,0 +1,151 @@
+//! The driver: one compaction from start to end, with no store.
+
+use history_core::{Budget, Edit, Editor, Fate, MessageLike, Outcome};
+
+use crate::cut::{room_beside, with_target};
+use crate::oversize::{self, Oversize, OversizeError};
+use crate::{Compaction, Draft, Policy, View, is_summary, recall::RECALLED, size};
+
+impl<M: MessageLike + Send + Sync> Policy<M> {
+    /// If `view` is over `max` or the [limit](Self::with_limit), brings it down to the target. `None` means that it is unchanged.
+    ///
+    /// Dropping the future, like an error, leaves `view` as it was.
+    ///
+    /// # Errors
+    ///
+    /// Under [`Oversize::Error`], when what must stay passes `max`.
+    pub async fn compact(
+        &self,
+        view: &mut View<M>,
+        editor: &dyn Editor<M>,
+        budget: Budget,
+    ) -> Result<Option<Compaction>, OversizeError> {
+        match view.over_by(budget) {
+            0 if self.is_within_limit(view, editor) => Ok(None),
+            _ => self.compact_now(view, editor, budget).await,
+        }
+    }
+
+    /// As [`compact`](Self::compact), but goes down to the target even from within `max`.
+    ///
+    /// # Errors
+    ///
+    /// Under [`Oversize::Error`], when what must stay passes `max`.
+    pub async fn compact_now(
+        &self,
+        view: &mut View<M>,
+        editor: &dyn Editor<M>,
+        budget: Budget,
+    ) -> Result<Option<Compaction>, OversizeError> {
+        if budget.over_target(view.exact_tokens()) == 0 && self.is_within_limit(view, editor) {
+            return Ok(None);
+        }
+        let mut draft = self.reduce(view, editor, budget).await?;
+        // The engine cuts by tokens, so a limit on bytes is met by asking for fewer of those.
+        for _ in 0..size::ATTEMPTS {
+            let Some(narrower) = size::narrower_budget(&draft, self.limit) else { break };
+            draft = self.reduce(view, editor, narrower).await?;
+        }
+        Ok(draft.commit(view))
+    }
+
+    async fn reduce<'a>(
+        &self,
+        view: &View<M>,
+        editor: &'a dyn Editor<M>,
+        budget: Budget,
+    ) -> Result<Draft<'a, M>, OversizeError> {
+        let mut draft = self.draft(view, editor, budget);
+        draft.revert(RECALLED);
+        size::remove_oldest_media(&mut draft, self.limit);
+        for reducer in &self.reducers {
+            reducer.before_cut(&mut draft).await;
+            draft.evict_emptied();
+        }
+        if draft.excess() > 0 {
+            self.cut(&mut draft)?;
+            self.after_cut(&mut draft).await;
+            self.enforce(&mut draft);
+            if draft.allowance == 0 && draft.gone().any(is_summary) {
+                draft.warn("an earlier summary left, since this policy does not summarize");
+            }
+        }
+        Ok(draft)
+    }
+
+    /// Writes the summary of `view` again for `budget`, and cuts nothing. After a change of budget
+    /// or policy, that shows what an earlier one had no room for. `None` means that it is unchanged.
+    pub async fn rerender_summary(
+        &self,
+        view: &mut View<M>,
+        editor: &dyn Editor<M>,
+        budget: Budget,
+    ) -> Option<Compaction> {
+        let mut draft = self.draft(view, editor, budget);
+        view.summary.as_ref().filter(|_| draft.allowance > 0)?;
+        draft.summary_room = room_beside(draft.view.total, budget).min(draft.allowance);
+        self.after_cut(&mut draft).await;
+        draft.commit(view)
+    }
+
+    /// Why each of the history's messages in a compacted `view` is there. With what each
+    /// [`Compaction`] says has left, that accounts for every message once.
+    pub fn report(&self, view: &View<M>, budget: Budget) -> Vec<Outcome> {
+        let plan =
+            self.rules.cut(&view.slots, view.intact(), &[], with_target(budget, budget.max()));
+        let reasons = self.rules.report(&view.slots, &plan);
+        let slots = view.slots.iter().zip(reasons);
+        slots
+            .map(|(slot, kept)| {
+                let edits = slot.edits.iter().filter(|it| it.edit != Edit::AsToolOutput);
+                let mut edits: Vec<&str> = edits.map(|it| &*it.reason).collect();
+                edits.dedup();
+                let (fate, reason) = match kept.fate {
+                    _ if !edits.is_empty() => (Fate::Edited, edits.join(", ")),
+                    Fate::Kept => (Fate::Kept, kept.reason),
+                    _ => (Fate::Kept, "not compacted yet".into()),
+                };
+                Outcome::new(slot.position, &*slot.original, fate, reason)
+            })
+            .collect()
+    }
+
+    fn draft<'a>(&self, view: &View<M>, editor: &'a dyn Editor<M>, budget: Budget) -> Draft<'a, M> {
+        Draft {
+            view: view.clone(),
+            editor,
+            budget,
+            look_up: self.look_up.clone(),
+            allowance: self.allowance(view, budget),
+            summary_room: 0,
+            gone: Vec::new(),
+            unnoted: Vec::new(),
+            emptied: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    async fn after_cut(&self, draft: &mut Draft<'_, M>) {
+        for reducer in &self.reducers {
+            reducer.after_cut(draft).await;
+            draft.evict_emptied();
+        }
+    }
+
+    /// Makes the budget hold whatever the reducers did. The summary yields before the budget does.
+    fn enforce(&self, draft: &mut Draft<'_, M>) {
+        let too_large = draft.budget.over_max(draft.view.total) > 0;
+        let shortens = too_large && self.oversize == Oversize::Shorten;
+        let makes_room = shortens || self.prefers_summary();
+        if draft.view.over_by(draft.budget) > 0 && !(makes_room && oversize::shorten_to_fit(draft))
+        {
+            draft.hide_summary();
+            if shortens && !oversize::shorten_to_fit(draft) {
+                oversize::shorten_anyway(draft);
+            }
+        }
+        if draft.view.summary.is_some() && draft.view.summary().is_none() {
+            draft.warn("this prompt has no room for the summary, or there was nothing to note");
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The settings of recall, which a policy holds.
+
+/// The reason of the edit that places passages.
+pub(crate) const RECALLED: &str = "passages recalled";
+
+/// The settings of [`Policy::recall`](crate::Policy::recall).
+///
+/// Passages are billed on every turn until the next compaction, so they come back only if they
+/// share much of what is rare in the request, and the prompt has nothing that does so as well.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RecallPassages {
+    pub(super) tokens: Option<u64>,
+    pub(super) keeps_secrets: bool,
+}
+
+impl RecallPassages {
+    /// Passages for one request take at most a sixth of the budget's `max`, up to 2,000 tokens.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the most tokens that the passages for one request take.
+    #[must_use]
+    pub fn with_tokens(self, tokens: u64) -> Self {
+        Self { tokens: Some(tokens), ..self }
+    }
+
+    /// Leaves keys and passwords as they are, rather than masking them.
+    #[must_use]
+    pub fn keep_secrets(self) -> Self {
+        Self { keeps_secrets: true, ..self }
+    }
+}
