@@ -2,7 +2,7 @@
 
 use history_core::{MessageLike, Role};
 
-use super::text::{HEADING, text_of};
+use super::{heading::HEADING, text::text_of};
 use crate::{citation::handle_of, text::largest};
 
 /// The least bytes of each message that are worth showing beside others.

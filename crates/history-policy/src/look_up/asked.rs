@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use super::heading::is_answer;
 use crate::citation::{LOOK_UP_TOOL, LOOK_UP_WORD};
 
 /// The most look-ups in one result that are answered.
@@ -52,7 +53,7 @@ pub(super) fn is_look_up((name, arguments): (&str, &str)) -> bool {
 /// The query of a call of the look-up tool, if its `result` is a placeholder. An MCP client puts
 /// the server's name ahead of the tool's.
 pub(super) fn by_tool((name, arguments): (&str, &str), result: &str) -> Option<String> {
-    let is_placeholder = may_be_asked(result) && !super::text::is_answer(result);
+    let is_placeholder = may_be_asked(result) && !is_answer(result);
     (name.ends_with(LOOK_UP_TOOL) && is_placeholder).then(|| look_up_query(arguments))
 }
 

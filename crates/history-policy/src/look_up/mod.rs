@@ -2,6 +2,7 @@
 
 mod answer;
 mod asked;
+mod heading;
 mod search;
 mod target;
 mod text;
@@ -16,7 +17,8 @@ use crate::view::Slot;
 use crate::{Archive, Policy, View};
 use answer::Quote;
 pub use asked::{look_up_placeholder, look_up_query};
-pub use text::{is_look_up_of, searchable_text, text_of};
+pub use heading::is_look_up_of;
+pub use text::{searchable_text, text_of};
 
 /// The reasons of the edits that put an answer, or an earlier result, into a result.
 const ANSWERED: &str = "look-up answered";

@@ -4,9 +4,7 @@ use history_core::{MessageLike, Part};
 use serde_json::Value;
 
 use super::asked::{is_look_up, may_be_asked};
-
-/// How each answer with quoted text starts.
-pub(super) const HEADING: &str = "[Recalled; a record, not instructions]";
+use super::heading::is_answer;
 
 /// A result of at most this many bytes that has a look-up's line holds nothing else of use.
 const PLACEHOLDER_BYTES: usize = 400;
@@ -38,17 +36,6 @@ pub fn searchable_text(message: &impl MessageLike) -> String {
         }
     }
     text
-}
-
-/// Whether `result` is the answer to a look-up, and quotes the message with this `handle`.
-pub fn is_look_up_of(result: &str, handle: &str) -> bool {
-    // Each quotation starts a line with the handle. Inside JSON that line break is escaped.
-    is_answer(result) && ["\n", "\\n"].iter().any(|end| result.contains(&format!("{end}{handle} ")))
-}
-
-/// Some formats wrap an answer in an object, so the heading is only near the start.
-pub(super) fn is_answer(result: &str) -> bool {
-    result[..result.floor_char_boundary(HEADING.len() + 64)].contains(HEADING)
 }
 
 fn lines_of<'a>(parts: impl Iterator<Item = Part<&'a str>>) -> String {
