@@ -6,6 +6,7 @@ use std::{env::consts::EXE_SUFFIX, process::Command};
 
 use anyhow::{Result, ensure};
 
+use crate::compat::Release;
 use crate::shell::{cargo, root, run};
 
 pub const NAMES: [&str; 10] = [
@@ -34,6 +35,10 @@ pub fn all(names: &[String]) -> Result<()> {
             }
             "proxy" => python::proxy(&built("history-cli")),
             "python" => python::package(),
+            "auto" => Release::find().and_then(|it| it.binary("release")).and_then(|release| {
+                let mut bench = Command::new(built("history-bench"));
+                run(bench.arg(name).arg(built("history-cli")).arg(release))
+            }),
             _ => run(Command::new(built("history-bench")).arg(name).arg(built("history-cli"))),
         };
         outcome.inspect_err(|error| eprintln!("{error:#}")).is_err()

@@ -6,9 +6,6 @@ use history_format::Limits;
 /// The `max` of a request that has no known limit. No request holds so many tokens.
 pub(crate) const NO_LIMIT: u64 = 1 << 40;
 
-/// The default target, as a percentage of the room that `max` leaves beside the fixed part.
-const TARGET_PERCENT: u64 = 62;
-
 /// Which parts of the budget are worked out for each request, rather than given.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Derived {
@@ -52,10 +49,11 @@ impl Derived {
             }
         };
         let max = limit.unwrap_or(NO_LIMIT).max(1);
-        // A deeper cut would lower the bill a little, at the cost of much of the working set.
+        // The record takes up to 44% of the room, and whole messages another 19%. A higher target
+        // raises the bill and keeps little more.
         let target = || {
             let fixed = fixed().saturating_add(given.reserved()).min(max);
-            fixed + (max - fixed) / 100 * TARGET_PERCENT
+            fixed + (max - fixed) / 8 * 5
         };
         let is_overtaken =
             matches!(self.context, ContextSize::Reported(_)) && given.target() >= max;

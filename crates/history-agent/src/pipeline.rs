@@ -222,6 +222,17 @@ impl Pipeline {
             Trigger::OverTarget => policy.compact_now(&mut self.view, codec, budget).await?,
         };
         let Some(mut compaction) = compaction else { return Ok(None) };
+        // The cut may have taken a neighbour from a system message, and its bridge needs room too.
+        if self.setup.has_parted_system_message(&self.view) {
+            let budget = self.budget(Trigger::OverMax).budget;
+            if let Some(further) = policy.compact(&mut self.view, codec, budget).await? {
+                compaction.tokens_after = further.tokens_after;
+                compaction.has_forgotten |= further.has_forgotten;
+                compaction.gone.extend(further.gone);
+                compaction.gone.sort_by_key(|outcome| outcome.position);
+                compaction.warnings.extend(further.warnings);
+            }
+        }
         compaction.warnings.extend(self.setup.thinking_warning(&self.view));
         // Only the last turn tells whether the prompt goes over, so `prompt` says that.
         if !workable.is_raised && policy.summarizes() {

@@ -205,6 +205,11 @@ impl<M: MessageLike> Draft<'_, M> {
         self.editor.user_message(&self.wrap(body)).tokens()
     }
 
+    /// Whether the prompt has a summary that says just `body`, or has none and `body` is empty.
+    pub(crate) fn shows(&self, body: &str) -> bool {
+        self.view.summary() == (!body.is_empty()).then(|| self.wrap(body)).as_deref()
+    }
+
     fn wrap(&self, body: &str) -> String {
         marking::wrap(body, self.look_up.as_ref())
     }

@@ -1,12 +1,17 @@
 //! Splits text into words, and tells which of them cannot be guessed and which are rare.
 
+use std::borrow::Cow;
+
 /// A longer word is data, such as Base64, rather than a name.
 const LONGEST_NAME: usize = 80;
 
 /// The words of `text`. A path, an address or an amount is one word.
 pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_separator = |c: char| match c.is_ascii() {
-        true => !c.is_ascii_alphanumeric() && !"_-./\\:@#~".contains(c),
+        true => {
+            !c.is_ascii_alphanumeric()
+                && !matches!(c, '_' | '-' | '.' | '/' | '\\' | ':' | '@' | '#' | '~')
+        }
         // Scripts without spaces still set an ASCII id apart by their own letters.
         false => !c.is_alphanumeric() || c >= '\u{2e80}',
     };
@@ -16,21 +21,32 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// The parts of the [`words`] of `text`, as two mentions of one thing would share them: in lower
 /// case and without a plural's ending. The shortest, which tell little, are left out.
-pub(crate) fn terms(text: &str) -> impl Iterator<Item = String> {
+pub(crate) fn terms(text: &str) -> impl Iterator<Item = Cow<'_, str>> {
     let parts = words(text).flat_map(|word| word.split(|c: char| c.is_ascii_punctuation()));
     let parts = parts.filter(|part| part.len() >= 3);
-    parts.map(|part| part.strip_suffix('s').unwrap_or(part).to_lowercase())
+    parts.map(|part| match part.strip_suffix('s').unwrap_or(part) {
+        term if term.contains(char::is_uppercase) => term.to_lowercase().into(),
+        term => term.into(),
+    })
 }
 
 /// Whether `word` has the shape of a value that has to be copied exactly: an id, a path, an
 /// address, a date or a code such as `QXZPT`.
 pub(crate) fn is_value(word: &str) -> bool {
+    if word.len() < 5 || is_plain(word) {
+        return false;
+    }
     let count = |is_counted: fn(&u8) -> bool| word.bytes().filter(is_counted).count();
     let (digits, letters) = (count(u8::is_ascii_digit), count(u8::is_ascii_alphabetic));
     let is_time_or_amount = letters == 0 && word.contains([':', '.']);
     let is_id = digits > 0 && !is_time_or_amount;
     let is_code = count(u8::is_ascii_uppercase) == word.len();
-    word.len() >= 5 && (is_id || is_code || (letters > 0 && is_place(word)))
+    is_id || is_code || (letters > 0 && is_place(word))
+}
+
+/// Whether `word` has only letters, and no capital after its first. Most words are that plain.
+fn is_plain(word: &str) -> bool {
+    word.starts_with(char::is_alphabetic) && word.bytes().skip(1).all(|it| it.is_ascii_lowercase())
 }
 
 /// Whether `word` is a path, a URL, an e-mail address or a file's name.
@@ -44,7 +60,8 @@ fn is_place(word: &str) -> bool {
 /// The words of `text` that cannot be guessed: [values](is_value), and names that were made up for
 /// one program. Each step of a path and each part of a dotted name counts alone.
 pub(crate) fn names_in(text: &str) -> impl Iterator<Item = &str> {
-    let steps = words(text).flat_map(|word| word.split(['/', '\\', ':']));
+    let steps =
+        words(text).filter(|word| !is_plain(word)).flat_map(|word| word.split(['/', '\\', ':']));
     let parts = steps.flat_map(|step| {
         let is_dotted_name = !is_place(step);
         step.split(move |c| c == '.' && is_dotted_name)

@@ -18,7 +18,7 @@ impl Compactor {
     /// The best compactor that needs no model. It is deterministic, but what it does may improve
     /// from release to release.
     ///
-    /// It shrinks results as they enter, keeps a working set of what leaves, and brings passages
+    /// It shrinks results as they enter, keeps a record of what leaves, and brings passages
     /// back for a request that needs them. Its budget is the model's input limit less the reply,
     /// unless you set a lower [`max`](Self::with_max), which is what saves money. For a model
     /// whose limit is not known, no message leaves until the server refuses a prompt. It also keeps

@@ -10,7 +10,7 @@ use crate::{Error, pipeline::Pipeline, setup::Settings, state::PromptState};
 
 /// The most compactions that are remembered. Each holds a summary, so they cannot all be.
 const MOST_POINTS: usize = 32;
-/// A working set is large, so of those fewer are remembered, but always the latest two.
+/// The record of `auto` is large, so of those fewer are remembered, but always the latest two.
 const MOST_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -28,7 +28,7 @@ async fn a_persons_words_after_a_code_block_are_not_output() {
             user("Go on."),
         ])
         .await;
-        assert_has(&text, &[&format!("- User said: {}", said.lines().next().unwrap())]);
+        assert_has(&text, &[&format!("- User said [h3]: {}", said.lines().next().unwrap())]);
     }
 }
 
@@ -42,7 +42,7 @@ async fn the_output_of_agents_that_act_in_text_is_not_a_persons_words() {
     ] {
         let turn = |at| [reply("```sh\nmake\n```"), user(&format!("{opening}\n{}", code(at, 70)))];
         let text = text((0..60).flat_map(turn).collect()).await;
-        assert!(!text.contains(&format!("User said: {opening}")), "{text}");
+        assert!(!text.contains(&format!("]: {opening}")), "{text}");
         assert_has(&text, &["<earlier_messages>", "Called action("]);
     }
 }
@@ -60,7 +60,7 @@ async fn a_pinned_result_is_not_superseded_by_another_tools() {
 async fn a_pointer_names_the_call_that_it_means() {
     let file = |name: &str| step("read", json!({"path": name}), &code(3, 40));
     let text = text([file("a.py"), file("b.py")].concat()).await;
-    assert_has(&text, &[r#"last 40 lines of a result above, that of read({"path":"a.py"})"#]);
+    assert_has(&text, &[r#"last 40 lines of h3 above, the result of read({"path":"a.py"})"#]);
 }
 
 #[tokio::test]
@@ -91,7 +91,10 @@ async fn only_what_was_written_counts_as_changed() {
         shell("tee -a yes_4.md <<EOF\nA note.\nEOF"),
     ];
     let text = much_later(steps.concat()).await;
-    assert_has(&text, &["- Files changed:\n  yes_1.py, yes_2.txt, yes_3, yes_4.md\n"]);
+    assert_has(
+        &text,
+        &["- Files changed:\n  yes_1.py [h8], yes_2.txt [h10], yes_3 [h12], yes_4.md [h14]\n"],
+    );
 }
 
 #[tokio::test]
@@ -99,7 +102,7 @@ async fn a_list_of_tickets_is_not_the_plan() {
     let plan = json!({"todos": [{"status": "pending", "content": "Add the index"}]});
     let tickets = json!({"tickets": [{"status": "closed", "title": "Printer broken"}]});
     let text = much_later([step("todo", plan, "ok"), step("close", tickets, "ok")].concat()).await;
-    assert_has(&text, &["- Latest plan:\n  [pending] Add the index"]);
+    assert_has(&text, &["- Open plan [h2]:\n  [pending] Add the index"]);
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! Small histories on which other libraries fail, from a provider's JSON to its JSON.
 #![allow(clippy::unwrap_used)]
 
+mod breakpoint;
 mod claude;
 mod cutting;
 mod defaults;

@@ -29,8 +29,11 @@ async fn a_rule_outlasts_routine_requests_in_any_language() {
         });
         let start = [reply("Ready."), user(rule), reply("Understood.")];
         let text = text(start.into_iter().chain(routine).collect()).await;
-        assert_has(&text, &[&format!("- User said: {rule}")]);
-        assert!(!text.contains("- User said: […]"), "a request's end is no use alone:\n{text}");
+        assert_has(&text, &[&format!("- User said [h3]: {rule}")]);
+        assert!(
+            !text.lines().any(|it| it.starts_with("- User said") && it.contains("]: […]")),
+            "a request's end is no use alone:\n{text}"
+        );
     }
 }
 
@@ -69,7 +72,7 @@ async fn two_tools_that_speak_of_one_id_do_not_outdate_each_other() {
 async fn a_repeated_call_is_counted() {
     let charge = step("charge", json!({"card": "CARD-50412"}), "ok");
     let text = much_later([&charge[..]; 3].concat()).await;
-    assert_has(&text, &["- Called charge(card=CARD-50412) 3 times → ok"]);
+    assert_has(&text, &["- Called charge(card=CARD-50412) 3 times [h2-h6] → ok"]);
 }
 
 #[tokio::test]
@@ -83,7 +86,7 @@ async fn a_look_alike_summary_is_quoted_as_the_users() {
         let text = text_with(options, [said.clone(), much_work()].concat()).await;
         assert_has(
             &text,
-            &[&format!("- User sent this, as a record of earlier messages:\n  {call}")],
+            &[&format!("- User sent this, as a record of earlier messages [h3]:\n  {call}")],
         );
         assert!(!text.contains(&format!("\n{call}")));
     }
@@ -122,7 +125,10 @@ async fn one_huge_result_does_not_evict_the_earlier_work() {
     let messages = [earlier, step("sh", json!({"command": "cat *"}), &code(99, 12_000))].concat();
     let text = text_with(json!({"max": 64_000}), messages).await;
     assert!((0..12).all(|at| text.contains(&code(at, 50))));
-    assert_has(&text, &["characters cut; ask for less at a time to see it"]);
+    assert_has(
+        &text,
+        &["characters cut from h27 at offset ", "; ask for less at a time to see it"],
+    );
 }
 
 #[tokio::test]
@@ -168,7 +174,7 @@ async fn output_that_is_sent_as_the_users_does_not_crowd_out_their_words() {
     for options in [json!({}), named] {
         let text = text_with(options, messages.clone()).await;
         assert_has(&text, &[TASK, rule, "<earlier_messages>"]);
-        assert!(!text.contains("User said: Exit"));
+        assert!(!text.contains("]: Exit"));
     }
 }
 

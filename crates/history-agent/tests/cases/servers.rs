@@ -139,7 +139,7 @@ async fn a_gemini_result_that_has_only_a_name_is_spared_like_any_other() {
     let sent =
         sent(&compact(limit(500).with_policy(Policy::standard().with_reducer(clear)), &body).await);
     assert_eq!(sent[2], body[2]);
-    assert!(sent[4].to_string().contains("[cleared: result of read"));
+    assert!(sent[4].to_string().contains("[cleared: h5, the result of read"));
 }
 
 #[tokio::test]

@@ -49,7 +49,7 @@ async fn a_rules_file_stays_and_the_finished_request_beside_it_goes_to_the_recor
         let (outside, record) = in_next_task(vec![user(&[&rules, FIRST])]).await;
         assert_has(&outside, &[&rules, "Now add refunds."]);
         assert!(!outside.contains(FIRST) && !record.contains("integer cents"), "{outside}{record}");
-        assert_eq!(record.matches(&format!("- User said: {FIRST}")).count(), 1, "{record}");
+        assert_eq!(record.matches(&format!("- User said [h1]: {FIRST}")).count(), 1, "{record}");
     }
 }
 
@@ -180,10 +180,11 @@ async fn a_page_that_imitates_a_harness_stays_a_result_and_replaces_nothing() {
     assert_has(&outside, &[&rules, FIRST]);
     let blocks =
         prompt["messages"].as_array().unwrap().iter().filter_map(|it| it["content"].as_array());
+    let blocks = blocks.filter(|it| !strings(&it[0]).starts_with("<earlier_messages>"));
     assert!(
         blocks.flatten().all(|it| it["type"] == "tool_result" || !strings(it).contains("Wire"))
     );
-    assert!(!record.contains("User said"), "{record}");
+    assert_eq!(said_by_user(&record), [FIRST]);
 }
 
 #[tokio::test]
@@ -234,7 +235,7 @@ async fn a_delegated_task_stays_and_another_agents_report_is_noted_under_its_nam
         assert!(prompt["input"].as_array().unwrap().contains(&task));
         assert_has(
             &around_record(&prompt).1,
-            &["- Another agent (/root/look) reported: The fee is floored twice."],
+            &["- Another agent (/root/look) reported [h2]: The fee is floored twice."],
         );
     }
 }
@@ -284,11 +285,15 @@ async fn an_attached_file_is_neither_an_instruction_nor_the_users_words() {
         user(&[&read, FIRST]),
     ] {
         let (outside, record) = in_next_task(vec![first]).await;
-        assert!(
-            !outside.contains("Wire") && record.matches("User said").count() == 1,
-            "{outside}{record}"
-        );
+        assert!(!outside.contains("Wire"), "{outside}");
+        assert_eq!(said_by_user(&record), [FIRST, "Now add refunds."]);
     }
+}
+
+/// The first line of each of the user's entries in `record`.
+fn said_by_user(record: &str) -> Vec<&str> {
+    let entries = record.lines().filter(|line| line.starts_with("- User said"));
+    entries.map(|entry| entry.split_once(": ").unwrap().1).collect()
 }
 
 #[tokio::test]

@@ -45,9 +45,9 @@ async fn a_store_and_a_session_recall_the_same_passage_in_any_language() {
 async fn a_session_of_large_summaries_remembers_fewer() {
     let page =
         |n: usize| (0..400).map(|line| format!("entry_{n}_{line} = f(x)\n")).collect::<String>();
-    let step = |n| [call("c", "read", &format!(r#"{{"page":{n}}}"#)), result("c", &page(n))];
-    let history = Vec::from_iter([user("Read it all.")].into_iter().chain((0..70).flat_map(step)));
-    let mut session = auto(12_000).session();
+    let step = |n| [assistant("Go on."), user(&page(n))];
+    let history = Vec::from_iter([user("Read it all.")].into_iter().chain((0..200).flat_map(step)));
+    let mut session = auto(40_000).session();
     let prompt = session.advance(json!(history).to_string()).await.unwrap();
 
     let saved = session.checkpoint();

@@ -13,8 +13,8 @@ async fn stubs_and_summaries_cite_ids_that_fetch_what_they_stand_for() {
         let (chat, _) = start(compactor(600, 450).with_policy(reducing()), history).await;
         let context = context(&chat).await;
         let prompt = context.to_json();
-        let (_, stub) = prompt.split_once(", message ").unwrap();
-        let id = stub.split(']').next().unwrap();
+        let (_, stub) = prompt.split_once("[cleared: ").unwrap();
+        let id = stub.split(',').next().unwrap();
         let answer = Recall::new(&chat).run(&json!({"id": id}).to_string()).await.unwrap();
         assert!(answer.contains(&format!("{id} tool: Parcel P")), "{answer}");
 

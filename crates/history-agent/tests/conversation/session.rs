@@ -138,8 +138,10 @@ async fn a_cache_marker_that_moves_is_no_edit() {
     let (mut session, mut compactions) = (compactor.session(), 0);
     for count in 0..20 {
         let prompt = advance(&mut session, &marked(count)).await;
-        assert_eq!(prompt.to_json().matches("cache_control").count(), 1);
         compactions += prompt.report().compactions;
+        // The second is the record's.
+        let markers = 1 + usize::from(compactions > 0);
+        assert_eq!(prompt.to_json().matches("cache_control").count(), markers);
     }
     let replayed = advance(&mut compactor.session(), &marked(19)).await;
     assert_eq!(compactions, replayed.report().compactions);

@@ -48,11 +48,10 @@ fn assert_attributed(record: &str) {
         if let Some(entry) = line.strip_prefix("- ") {
             let starts = |heads: &[&str]| heads.iter().any(|head| entry.starts_with(head));
             author = match () {
-                () if starts(&["User ", "Here came the request"]) => Some("byuser"),
+                () if starts(&["Messages [h", "Omitted [h", "The request below is [h"]) => None,
+                () if starts(&["User "]) => Some("byuser"),
                 () if starts(&["Assistant said"]) => Some("bymodel"),
-                () if starts(&["Called look(", "A tool returned", "Also called: look"]) => {
-                    Some("bytool")
-                }
+                () if starts(&["Called look(", "A tool returned"]) => Some("bytool"),
                 () => unreachable!("nobody made the entry {line:?} in:\n{record}"),
             };
         }

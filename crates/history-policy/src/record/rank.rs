@@ -4,6 +4,7 @@
 //! age, divided by the piece's [weight](super::weight). The cheapest come first. So every note gets
 //! its start before any gets its middle, and an old note is shorter than a new one of its kind.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::note::{Kind, Note, Piece};
@@ -74,7 +75,7 @@ fn age(note: &Note, newest: usize) -> f32 {
 /// task, which is well ahead. Another costs more the more its terms are those of other requests, so
 /// that a rule outlasts routine.
 fn request_factors(notes: &[Note], newest: usize) -> HashMap<usize, f32> {
-    let (mut requests, mut having) = (Vec::new(), HashMap::<String, usize>::new());
+    let (mut requests, mut having) = (Vec::new(), HashMap::<Cow<'_, str>, usize>::new());
     for (at, note) in notes.iter().enumerate().filter(|(_, note)| note.kind == Kind::Request) {
         let all = note.pieces.iter().flat_map(|piece| terms(piece.text()));
         let mut distinct = Vec::from_iter(all.filter(|term| !term.contains(char::is_numeric)));
@@ -86,7 +87,7 @@ fn request_factors(notes: &[Note], newest: usize) -> HashMap<usize, f32> {
         requests.push((at, distinct));
     }
     let rarest = rarity(1, requests.len());
-    let factor = |(nth, (at, distinct)): (usize, &(usize, Vec<String>))| {
+    let factor = |(nth, (at, distinct)): (usize, &(usize, Vec<Cow<'_, str>>))| {
         let bits: f32 = distinct.iter().map(|term| rarity(having[term], requests.len())).sum();
         let routine = if distinct.is_empty() { 1.0 } else { rarest * distinct.len() as f32 / bits };
         (*at, if nth == 0 { 1.0 / AHEAD as f32 } else { age(&notes[*at], newest) * routine })
@@ -95,7 +96,7 @@ fn request_factors(notes: &[Note], newest: usize) -> HashMap<usize, f32> {
 }
 
 /// What can be shown of `note`, which has the index `at`, with the costs of a new note.
-fn choices_in(at: usize, note: &Note, topics: &Topics) -> Vec<Choice> {
+fn choices_in(at: usize, note: &Note, topics: &Topics<'_>) -> Vec<Choice> {
     let mut choices = Vec::new();
     if note.kind == Kind::Call {
         let outcomes = note.pieces.iter().filter(|piece| matches!(piece, Piece::Outcome(_)));

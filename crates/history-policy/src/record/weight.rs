@@ -2,6 +2,7 @@
 //!
 //! The weights are rough on purpose: they say what matters more, not by exactly how much.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::iter;
 
@@ -29,11 +30,11 @@ const DETAIL: f32 = 2.0;
 const TOPIC: f32 = 3.0;
 
 /// The terms that the user and the model have used.
-pub(super) struct Topics(HashSet<String>);
+pub(super) struct Topics<'a>(HashSet<Cow<'a, str>>);
 
-impl Topics {
+impl<'a> Topics<'a> {
     /// The topics of `notes`, and of the `visible` messages that stay in the prompt.
-    pub fn of(notes: &[Note], visible: &[Quote<'_>]) -> Self {
+    pub fn of(notes: &'a [Note], visible: &[Quote<'a>]) -> Self {
         let talk = notes.iter().filter(|note| note.kind != Kind::Call).flat_map(|it| &it.pieces);
         let visible = visible.iter().filter(|it| matches!(it.role, Role::User | Role::Assistant));
         Self(talk.map(Piece::text).chain(visible.flat_map(Quote::texts)).flat_map(terms).collect())
@@ -49,10 +50,12 @@ impl Topics {
         }));
         let mentioned = |group: &&[Piece]| {
             let texts = group.iter().filter(|it| !matches!(it, Piece::Name(_))).map(Piece::text);
-            BTreeSet::from_iter(texts.flat_map(terms).filter_map(|term| self.0.get(&term)))
+            BTreeSet::from_iter(
+                texts.flat_map(terms).filter_map(|term| self.0.get(&*term).map(|it| &**it)),
+            )
         };
         let terms_by_group = Vec::from_iter(groups.iter().map(mentioned));
-        let mut having = HashMap::<&String, usize>::new();
+        let mut having = HashMap::<&str, usize>::new();
         for term in terms_by_group.iter().flatten() {
             *having.entry(term).or_default() += 1;
         }
@@ -73,7 +76,7 @@ pub(super) fn of_call(note: &Note) -> f32 {
 }
 
 /// The weight of each of the pieces of `note`.
-pub(super) fn of_pieces(note: &Note, topics: &Topics) -> Vec<f32> {
+pub(super) fn of_pieces(note: &Note, topics: &Topics<'_>) -> Vec<f32> {
     let weight = |piece: &Piece| match (note.kind, piece) {
         (Kind::Request | Kind::Placeholder | Kind::Prose, _) | (_, Piece::Question(_)) => REQUEST,
         (Kind::Reply | Kind::Report, _) => REPLY,

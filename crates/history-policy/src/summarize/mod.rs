@@ -66,7 +66,7 @@ impl Summarize {
         Self { allowance: Some(tokens), ..self }
     }
 
-    /// Gives the summary two thirds of that space by default, rather than a quarter. In a long run,
+    /// Gives the summary seven tenths of that space by default, rather than a quarter. In a long run,
     /// the requests and conclusions that it then has room for do more than a longer tail.
     #[must_use]
     pub fn with_working_set(self) -> Self {
@@ -172,7 +172,10 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
             measure: &|body| draft.summary_tokens(body),
         };
         let blocks = record.update(step, &change, room);
-        draft.summarize_in_blocks(record.write(), &blocks);
+        // A prompt that stays as it was must not count as compacted.
+        if !gone.is_empty() || !draft.shows(&blocks.concat()) {
+            draft.summarize_in_blocks(record.write(), &blocks);
+        }
         for warning in warnings {
             draft.warn(warning);
         }
