@@ -98,7 +98,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         }
 
         // A summary that no reducer maintains any more stays as it is for as long as it fits.
-        let shown = view.summary_message.as_ref().map_or(0, |message| message.tokens());
+        let shown = view.summary_message.as_ref().map_or(0, |slot| slot.current.tokens());
         let summary = if draft.allowance > 0 { draft.allowance } else { shown };
         // Only the target makes way, so a summary is never why a turn counts as too large.
         let target = budget.target().saturating_sub(summary);

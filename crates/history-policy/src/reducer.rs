@@ -230,7 +230,7 @@ impl<M: MessageLike> Draft<'_, M> {
         let layer_ends = marking::layer_ends(blocks, self.look_up.as_ref());
         let mut summary = Summary { state, text, layer_ends, position: self.summary_position() };
         let mut message = summary.message(self.editor);
-        if message.as_ref().is_some_and(|message| message.tokens() > self.summary_room) {
+        if message.as_ref().is_some_and(|slot| slot.current.tokens() > self.summary_room) {
             let clipped = text::clip_to_fit(&body, |body| self.fits(body));
             (summary.text, summary.layer_ends) = (clipped.map(|it| self.wrap(&it)), Vec::new());
             message = summary.message(self.editor);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::reducer::has_reasoning;
 use crate::thinking::THINKING_REMOVED;
-use crate::view::{Applied, View, content_hash, sum};
+use crate::view::{Applied, Slot, View, sum};
 
 /// Remembers which prompt each of the model's replies answered.
 ///
@@ -50,7 +50,7 @@ impl Signatures {
         let (summary, mut previous) = (view.summary_index(), None);
         for (index, slot) in view.slots.iter_mut().enumerate() {
             if let Some(summary) = view.summary_message.as_ref().filter(|_| index == summary) {
-                (prefix, is_as_given) = (extend(prefix, content_hash(&**summary)), false);
+                (prefix, is_as_given) = (extend(prefix, summary.hash()), false);
             }
             is_as_given &= index == slot.position;
             let is_models = slot.current.role() == Role::Assistant;
@@ -100,7 +100,7 @@ impl Signatures {
     /// Notes that `view` is being sent, so that the next reply was made with it.
     pub fn record<M: MessageLike>(&mut self, view: &View<M>, preamble: u64) {
         let (before, after) = view.slots.split_at(view.summary_index());
-        let summary = view.summary_message.iter().map(|it| content_hash(&**it));
+        let summary = view.summary_message.iter().map(Slot::hash);
         let hashes = before
             .iter()
             .map(|it| it.hash())

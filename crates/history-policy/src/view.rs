@@ -18,7 +18,7 @@ pub struct View<M> {
     pub(crate) slots: Vec<Slot<M>>,
     pub(crate) summary: Option<Summary>,
     /// The summary as a message, unless there was no room to show any of it.
-    pub(crate) summary_message: Option<Arc<M>>,
+    pub(crate) summary_message: Option<Slot<M>>,
     pub(crate) pushed: usize,
     /// The slots' tokens.
     pub(crate) total: u128,
@@ -74,8 +74,10 @@ impl Summary {
     }
 
     /// The message that shows it, unless there is no room for one.
-    pub fn message<M>(&self, editor: &dyn Editor<M>) -> Option<Arc<M>> {
-        self.text.is_some().then(|| Arc::new(editor.user_message_in_blocks(&self.blocks())))
+    pub fn message<M: MessageLike>(&self, editor: &dyn Editor<M>) -> Option<Slot<M>> {
+        self.text
+            .is_some()
+            .then(|| Slot::new(self.position, editor.user_message_in_blocks(&self.blocks())))
     }
 }
 
@@ -154,8 +156,8 @@ impl<M: MessageLike> View<M> {
     /// The prompt.
     pub fn messages(&self) -> impl Iterator<Item = &M> {
         let (before, after) = self.slots.split_at(self.summary_index());
-        let before = before.iter().map(Slot::borrow).chain(self.summary_message.as_deref());
-        before.chain(after.iter().map(Slot::borrow))
+        let before = before.iter().chain(&self.summary_message);
+        before.chain(after).map(Slot::borrow)
     }
 
     /// How many of the history's messages stand ahead of the summary.
@@ -198,8 +200,7 @@ impl<M: MessageLike> View<M> {
 
     /// The bytes and images of the prompt's messages.
     pub fn size(&self, editor: &dyn Editor<M>) -> Size {
-        let summary = self.summary_message.iter().map(|message| editor.size(message));
-        let sizes = self.slots.iter().map(|slot| slot.size(editor)).chain(summary);
+        let sizes = self.slots.iter().chain(&self.summary_message).map(|slot| slot.size(editor));
         sizes.fold(Size::default(), |a, b| Size::new(a.bytes + b.bytes, a.images + b.images))
     }
 
@@ -209,12 +210,12 @@ impl<M: MessageLike> View<M> {
     }
 
     pub(crate) fn exact_tokens(&self) -> u128 {
-        self.total + self.summary_message.as_ref().map_or(0, |message| message.tokens().into())
+        self.total + sum(&self.summary_message)
     }
 }
 
 /// A hash of what `message` says. Cache markers and the layout of its JSON make no difference to it.
-pub(crate) fn content_hash(message: &impl MessageLike) -> u64 {
+fn content_hash(message: &impl MessageLike) -> u64 {
     let mut hasher = DefaultHasher::new();
     message.role().hash(&mut hasher);
     message.parts().for_each(|part| part.hash(&mut hasher));

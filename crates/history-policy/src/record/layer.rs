@@ -8,10 +8,6 @@ use super::rank::{self, Choice};
 use super::{render::entries, select::select, span::Span};
 use crate::{Quote, text};
 
-/// A layer remembers at least this many bytes of its notes, also if it shows fewer. A small record
-/// can then show a value again once there is room for it, and a tight turn forgets nothing.
-const REMEMBERED: usize = 32_000;
-
 #[derive(Serialize, Deserialize)]
 pub(super) struct Layer {
     pub span: Span,
@@ -36,7 +32,7 @@ pub(super) struct Material {
 pub(super) struct Size {
     /// The most tokens that it shows.
     pub shown: u64,
-    /// About the tokens that it remembers, which are more in a tight turn.
+    /// About the tokens of notes that it remembers, for a later merge to choose from.
     pub remembered: u64,
     /// Whether it shows [filler](Choice::is_filler) too, if there is room.
     pub is_filled: bool,
@@ -61,7 +57,7 @@ impl Layer {
         let shown = text::most_within(sizes, size.shown, |chosen| count(&show(chosen)));
 
         let bytes = usize::try_from(size.remembered.saturating_mul(4)).unwrap_or(usize::MAX);
-        let remembered = within_bytes(&order, bytes.max(REMEMBERED)).max(shown.unwrap_or(0));
+        let remembered = within_bytes(&order, bytes).max(shown.unwrap_or(0));
         let kept = prose.into_iter().chain(select(&notes, &order[..remembered]));
         let text = shown.map(show).unwrap_or_default();
         Self { text, ..Self::unshown(span, &Vec::from_iter(kept)) }

@@ -39,6 +39,10 @@ const MERGED_PERCENT: u64 = 70;
 /// every compaction: providers would cache little or none of it anyway.
 const SMALL_RECORD: u64 = 2_000;
 
+/// A merge remembers at least this many tokens of notes, also if it shows fewer. A small record can
+/// then show a value again once there is room for it.
+const REMEMBERED: u64 = 8_000;
+
 /// The most tokens by which two blocks count more than the same text in one.
 const SEAM: u64 = 1;
 
@@ -162,7 +166,8 @@ impl Record {
         let mut material = self.material(change, room);
         let ending = self.ending(change, material.as_ref(), room);
         let is_filled = room.merged() <= SMALL_RECORD;
-        let size = |tokens| Size { shown: tokens, remembered: tokens, is_filled };
+        let size =
+            |tokens: u64| Size { shown: tokens, remembered: tokens.saturating_mul(2), is_filled };
 
         if let Step::Append(tokens) = step
             && let Some(material) = material.take()
@@ -175,11 +180,13 @@ impl Record {
         let is_unshown = self.layers.last().is_some_and(|layer| layer.text.is_empty());
         if matches!(step, Step::Merge(_)) || is_unshown {
             self.merged_room = room.merged().min(room.available);
-            let measure = |layer: &str| (change.measure)(&format!("{layer}{ending}"));
-            let size =
-                Size { remembered: room.merged(), ..size(self.merged_room.saturating_sub(SEAM)) };
+            let others = (change.measure)(&ending).saturating_add(SEAM * 2);
+            let size = Size {
+                remembered: room.merged().max(REMEMBERED),
+                ..size(self.merged_room.saturating_sub(others))
+            };
             let merged = self.merged(material, change);
-            self.layers.extend(merged.map(|it| Layer::write(it, change.kept, size, measure)));
+            self.layers.extend(merged.map(|it| Layer::write(it, change.kept, size, change.count)));
         }
         match self.layers.iter().any(|layer| layer.text.is_empty()) {
             true => Vec::new(),

@@ -138,7 +138,7 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
         let room = Room {
             allowance: draft.allowance(),
             available: draft.summary_room,
-            taken: draft.view.summary_message.as_ref().map(|message| message.tokens()),
+            taken: draft.view.summary_message.as_ref().map(|slot| slot.current.tokens()),
         };
         let step = record.next_step(room, !gone.is_empty());
         let count = |text: &str| draft.count(text);
