@@ -30,7 +30,7 @@ pub(crate) enum ContextSize {
 
 /// What a compaction keeps of a history that may take this many `tokens`.
 pub(crate) fn kept_of(tokens: u64) -> u64 {
-    (u128::from(tokens) * u128::from(TARGET_PERCENT) / 100) as u64
+    tokens / 8 * 5
 }
 
 impl Derived {
@@ -58,7 +58,7 @@ impl Derived {
         // raises the bill and keeps little more.
         let target = || {
             let fixed = fixed().saturating_add(given.reserved()).min(max);
-            fixed + (max - fixed) / 8 * 5
+            fixed + kept_of(max - fixed)
         };
         let is_overtaken =
             matches!(self.context, ContextSize::Reported(_)) && given.target() >= max;

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use crate::Error;
-use crate::auto::{ContextSize, Derived};
+use crate::auto::{ContextSize, Derived, kept_of};
 use history_core::{Budget, Message, Rule, Rules};
 use history_format::{Codec, Counter, Document, Format, Models, Request, Route, Server};
 use history_policy::Policy;
@@ -113,7 +113,7 @@ impl Compactor {
     /// way there from what no cut can reduce: the tools, the system prompt and what is reserved.
     #[must_use]
     pub fn with_max(self, tokens: u64) -> Self {
-        let budget = Budget::new(tokens.max(1), (tokens / 8 * 5).max(1))
+        let budget = Budget::new(tokens.max(1), kept_of(tokens).max(1))
             .map_or(self.budget, |it| it.reserve(self.budget.reserved()));
         Self { budget, derived: Derived { max: false, target: true, ..self.derived }, ..self }
     }

@@ -4,7 +4,11 @@ use history_core::Budget;
 use history_format::{Overflow, Usage};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, auto::NO_LIMIT, setup::Settings};
+use crate::{
+    Error,
+    auto::{NO_LIMIT, kept_of},
+    setup::Settings,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Correction {
@@ -169,7 +173,7 @@ impl Correction {
         let max = self.max(budget.max());
         // In proportion to a max that is no limit, any given target would shrink to nothing.
         if budget.max() == NO_LIMIT && max < NO_LIMIT {
-            return (max, budget.target().min(max / 8 * 5));
+            return (max, budget.target().min(kept_of(max)));
         }
         (max, scale(budget.target(), max, budget.max()))
     }

@@ -53,7 +53,7 @@ impl Workable {
             if raised > max.max(fixed) {
                 // With no summary there is no reason to keep more than a plain cut would.
                 let target = if policy.summarizes() {
-                    fixed + (raised - fixed) / 8 * 5
+                    fixed + kept_of(raised - fixed)
                 } else {
                     budget.target()
                 };
