@@ -77,9 +77,10 @@ class Handler(BaseHTTPRequestHandler):
         server.accepted.append((format, body))
         reads = body.get("tools") and n % (READS_A_TURN + 1) < READS_A_TURN
         arguments = json.dumps({"path": f"depot/{n}.txt"}) if reads else None
-        name = ha.RECALL_NAME if n in server.look_ups else "read"
-        if n in server.look_ups:
-            arguments = json.dumps({"query": server.look_ups[n]})
+        name, tools = "read", json.dumps(body.get("tools"))
+        # An agent that has no tool of its own may still have been given this one.
+        if n in server.look_ups or (reads and ha.RECALL_NAME in tools and '"read"' not in tools):
+            name, arguments = ha.RECALL_NAME, json.dumps({"query": server.look_ups.get(n, "h1")})
         whole, events = globals()[format](n, body["model"], name, arguments, tokens)
         if not body.get("stream"):
             return self.answer(200, whole)
