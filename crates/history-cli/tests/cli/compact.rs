@@ -91,9 +91,7 @@ fn clearing_spares_what_it_is_told_to() {
     let args =
         "compact sample.json --max 3k --target 2500 --clear-tool-results --keep-tools get_account";
     let out = Folder::new().run(args).out;
-    assert!(
-        out.contains("[cleared: result of get_order(") && !out.contains("result of get_account")
-    );
+    assert!(out.contains(", the result of get_order(") && !out.contains("result of get_account"));
     assert_eq!(out.lines().count(), SAMPLE.lines().count());
 }
 

@@ -16,7 +16,7 @@ fn ten_compactions_leave_one_summary_that_still_has_the_task() {
             .collect();
     let mut summarized = Vec::new();
     for round in 0..10 {
-        view.extend(step("edit", &format!(r#"{{"path":"src/part{round}.rs"}}"#), "ok"));
+        view.extend(step("edit", &format!(r#"{{"path":"src/part{round}.rs","new":""}}"#), "ok"));
         view.extend([filler(400), say(Role::User, "continue")]);
         summarized.extend(compact(&digest(), &mut view, budget(400, 200)).gone);
     }
@@ -26,7 +26,7 @@ fn ten_compactions_leave_one_summary_that_still_has_the_task() {
     let summary = view.summary().unwrap();
     assert!(
         summary.contains("User said [h2]: Port the parser to Rust.")
-            && summary.contains("part9.rs")
+            && summary.contains("part0.rs")
     );
     assert!(
         summarized
@@ -67,7 +67,7 @@ fn a_summary_that_is_fed_back_is_folded_and_is_no_request() {
         summary.contains("  - User said [h1]: Fix bug 88213.\n    It is urgent.\n"),
         "{summary}"
     );
-    assert!(summary.contains("- Called find(bug=88213) [h3] → file=src/lex.rs"), "{summary}");
+    assert!(summary.contains("- Called find(bug=88213) [h4] → file=src/lex.rs"), "{summary}");
     assert!(fed_back.messages().any(|message| *message == say(Role::User, "Go on.")));
 }
 
