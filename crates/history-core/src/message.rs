@@ -1,10 +1,13 @@
 //! What the engine and the policies may know about a message.
 
-use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
+use alloc::{string::String, vec::Vec};
+
+use auto_impl::auto_impl;
 
 /// A message of any type. Implement it to use your own without converting.
 ///
 /// Only the role and the count are required. Rules for tool calls need [`parts`](Self::parts).
+#[auto_impl(&, Box, Arc)]
 pub trait MessageLike {
     /// Who it is from.
     fn role(&self) -> Role;
@@ -204,27 +207,3 @@ impl core::fmt::Display for Role {
         })
     }
 }
-
-macro_rules! pointers_are_messages {
-    ($($pointer:ty),*) => {$(
-        impl<M: MessageLike> MessageLike for $pointer {
-            fn role(&self) -> Role {
-                (**self).role()
-            }
-            fn tokens(&self) -> u64 {
-                (**self).tokens()
-            }
-            fn id(&self) -> Option<&str> {
-                (**self).id()
-            }
-            fn handle(&self) -> Option<&str> {
-                (**self).handle()
-            }
-            fn parts(&self) -> impl Iterator<Item = Part<&str>> {
-                (**self).parts()
-            }
-        }
-    )*};
-}
-
-pointers_are_messages!(&M, Box<M>, Arc<M>);

@@ -1,7 +1,9 @@
 //! Rules: what is pinned, what stays together, and what may come first.
 
-use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
+use alloc::{string::String, sync::Arc, vec::Vec};
 use core::fmt;
+
+use auto_impl::auto_impl;
 
 use crate::Clue;
 
@@ -27,6 +29,7 @@ use crate::Clue;
 /// assert_eq!(plan.kept(), [1..2, 3..4]);
 /// # Ok::<(), history_core::BudgetError>(())
 /// ```
+#[auto_impl(&, Box, Arc)]
 pub trait Rule<M>: Send + Sync {
     /// What reports and checkpoints call it.
     fn name(&self) -> String;
@@ -186,30 +189,3 @@ impl<M> fmt::Debug for Rules<M> {
         f.debug_list().entries(self.names()).finish()
     }
 }
-
-macro_rules! pointers_are_rules {
-    ($($pointer:ty),*) => {$(
-        impl<M, R: Rule<M> + ?Sized> Rule<M> for $pointer {
-            fn name(&self) -> String {
-                (**self).name()
-            }
-            fn pins(&self, message: &M) -> bool {
-                (**self).pins(message)
-            }
-            fn scope(&self) -> Scope {
-                (**self).scope()
-            }
-            fn clue(&self) -> Option<Clue> {
-                (**self).clue()
-            }
-            fn tie(&self, before: &M, after: &M) -> Tie {
-                (**self).tie(before, after)
-            }
-            fn opening(&self, message: &M) -> Opening {
-                (**self).opening(message)
-            }
-        }
-    )*};
-}
-
-pointers_are_rules!(&R, Box<R>, Arc<R>);

@@ -1,8 +1,7 @@
 //! What a source of pages is.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 use serde::{Deserialize, Serialize};
 
 use crate::SourceError;
@@ -33,6 +32,7 @@ use crate::SourceError;
 /// # Ok(()) }
 /// ```
 #[async_trait]
+#[auto_impl(Box, Arc)]
 pub trait PageSource: Send + Sync {
     /// Whether the pages can come in this order. At least one of the two must be offered.
     fn offers(&self, order: Order) -> bool {
@@ -49,22 +49,6 @@ pub trait PageSource: Send + Sync {
     /// When the page cannot be had. Never answer a cursor that you can't read with an empty page.
     async fn page(&self, order: Order, cursor: Option<&str>) -> Result<Page, SourceError>;
 }
-
-macro_rules! through {
-    ($($pointer:ty),*) => {$(
-        #[async_trait]
-        impl<S: PageSource + ?Sized> PageSource for $pointer {
-            fn offers(&self, order: Order) -> bool {
-                (**self).offers(order)
-            }
-
-            async fn page(&self, order: Order, cursor: Option<&str>) -> Result<Page, SourceError> {
-                (**self).page(order, cursor).await
-            }
-        }
-    )*};
-}
-through!(Box<S>, Arc<S>);
 
 /// Which end of a conversation comes first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -22,7 +22,6 @@ pub mod conformance;
 mod error;
 mod memory;
 mod pending;
-mod pointers;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod rewrite;
@@ -35,6 +34,7 @@ mod words;
 use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
+use auto_impl::auto_impl;
 
 pub use batch::{Appended, Batch, Entry};
 pub use error::StoreError;
@@ -62,6 +62,7 @@ pub use words::Words;
 /// To implement it, let [`Pending`] decide what an append adds, and [`check_undo`] and
 /// [`check_redact`] whether those go ahead.
 #[async_trait]
+#[auto_impl(Box, Arc)]
 pub trait Store: Send + Sync {
     /// Adds the messages of `batch` that are not there yet, all or none.
     ///
