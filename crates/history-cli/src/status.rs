@@ -1,6 +1,6 @@
 //! How a run ends.
 
-use std::{fmt, process::ExitCode};
+use std::process::ExitCode;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {
@@ -25,16 +25,9 @@ impl From<Status> for ExitCode {
 }
 
 /// A mistake in the arguments that only shows once they are read together.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Usage(String);
-
-impl fmt::Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
 
 pub fn usage(text: impl ToString) -> anyhow::Error {
     Usage(text.to_string()).into()

@@ -16,7 +16,9 @@ use crate::{Error, ErrorKind, Format, item, text};
 /// assert_eq!(body, r#"{"model":"gpt-5","top_p":0.50,"input":[{"role":"user","content":"Hi"}]}"#);
 /// # Ok::<(), history_format::Error>(())
 /// ```
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, derive_more::Debug)]
+// A body may carry credentials, such as those of an MCP server.
+#[debug("Request {{ model: {model:?}, .. }}")]
 pub struct Request {
     /// An empty list holds the place of the messages.
     json: String,
@@ -140,13 +142,6 @@ impl Request {
 impl Default for Request {
     fn default() -> Self {
         Self { json: "{}".into(), model: None, system_messages: Vec::new() }
-    }
-}
-
-/// A body may carry credentials, such as those of an MCP server.
-impl std::fmt::Debug for Request {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Request").field("model", &self.model).finish_non_exhaustive()
     }
 }
 

@@ -1,9 +1,9 @@
 //! A body that is passed on as it comes, and can be read ahead or listened to.
 
 use std::collections::VecDeque;
+use std::pin::Pin;
 use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll, ready};
-use std::{fmt, pin::Pin};
 
 use bytes::Bytes;
 use http_body::{Body as HttpBody, Frame, SizeHint};
@@ -13,6 +13,8 @@ use crate::{BoxError, Tap, lock};
 
 /// The body of the requests that the layer sends on, and of the responses that it returns.
 // The mutex only makes it `Sync`, which HTTP clients ask for and servers' bodies are not.
+#[derive(derive_more::Debug)]
+#[debug("Body {{ .. }}")]
 pub struct Body(Mutex<Inner>);
 
 struct Inner {
@@ -110,11 +112,5 @@ impl HttpBody for Body {
         let inner = lock(&self.0);
         let rest = inner.rest.as_ref().filter(|_| inner.ahead.is_empty());
         rest.map(HttpBody::size_hint).unwrap_or_default()
-    }
-}
-
-impl fmt::Debug for Body {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Body").finish_non_exhaustive()
     }
 }

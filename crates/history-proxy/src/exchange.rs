@@ -1,7 +1,5 @@
 //! One request and its response, decided without any I/O: what to send, and whether to try again.
 
-use std::fmt;
-
 use bytes::Bytes;
 use history_agent::Compacted;
 use history_agent::format::{Format, Overflow, Reply, ReplyError, Route, Usage, refuses_thinking};
@@ -25,6 +23,8 @@ const MOST_RETRIES: u32 = 4;
 /// 3. Hand the response to the client, and its bytes to the [`tap`](Self::tap).
 ///
 /// Nothing here fails: a request that cannot be read or compacted goes on as it came.
+#[derive(derive_more::Debug)]
+#[debug("Exchange {{ outcome: {:?}, .. }}", self.outcome())]
 pub struct Exchange {
     proxy: Proxy,
     /// Whose share of the threads its work takes.
@@ -325,10 +325,4 @@ fn route(head: &Parts) -> Option<Route> {
         route.with_header(name.as_str(), value.as_bytes())
     };
     Some(head.headers.iter().fold(route, note))
-}
-
-impl fmt::Debug for Exchange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Exchange").field(&self.outcome()).finish()
-    }
 }

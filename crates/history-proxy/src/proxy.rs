@@ -14,7 +14,8 @@ use crate::{lock, uploads::Uploads, workers::Workers};
 /// It is a tower [`Layer`](tower_layer::Layer), and [`exchange`](Self::exchange) offers the same
 /// to a client that is no tower service. Either needs a Tokio runtime with its timer on. Clones
 /// share their conversations and totals.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Proxy {{ compactor: {:?}, .. }}", settings.compactor)]
 pub struct Proxy {
     pub(crate) settings: Arc<Settings>,
     pub(crate) memory: Arc<Mutex<Memory>>,
@@ -153,11 +154,5 @@ impl Proxy {
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(Arc::make_mut(&mut self.settings));
         self
-    }
-}
-
-impl fmt::Debug for Proxy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Proxy").field("compactor", &self.settings.compactor).finish_non_exhaustive()
     }
 }

@@ -1,6 +1,6 @@
 //! Reads the usage out of a reply while it passes.
 
-use std::{fmt, mem};
+use std::mem;
 
 use history_agent::format::{Accumulator, ReplyError};
 
@@ -11,6 +11,8 @@ const MOST_BYTES: usize = 32 << 20;
 
 /// Listens to a reply on its way to the client. [`push`](Self::push) the bytes of the body as they
 /// pass, and drop it when that ends, however it does.
+#[derive(derive_more::Debug)]
+#[debug("Tap {{ .. }}")]
 pub struct Tap(Option<Listening>);
 
 struct Listening {
@@ -56,11 +58,5 @@ impl Drop for Tap {
             // A prompt is paid for even if its reply breaks off.
             Err(_) => turn.note_reply(None),
         }
-    }
-}
-
-impl fmt::Debug for Tap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tap").finish_non_exhaustive()
     }
 }

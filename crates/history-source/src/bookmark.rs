@@ -1,7 +1,5 @@
 //! The place at which a load stopped, from which it can be resumed.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{Order, Record, walk::Walk};
@@ -11,7 +9,9 @@ use crate::{Order, Record, walk::Walk};
 /// The bookmark of an unfinished load holds the messages not yet handed out, and the ids of the
 /// rest. That of a finished load holds only its newest few hundred ids. Either holds cursors as the server
 /// gave them, so store it as carefully as the conversation.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, derive_more::Debug)]
+// A cursor may be a URL with a key in it.
+#[debug("Bookmark {{ pages: {}, records: {}, .. }}", walk.passed(), walk.waiting().len())]
 pub struct Bookmark {
     version: Version,
     pub(crate) walk: Walk,
@@ -38,14 +38,5 @@ impl Bookmark {
             Order::OldestFirst => waiting.collect(),
             Order::NewestFirst => waiting.rev().collect(),
         }
-    }
-}
-
-impl fmt::Debug for Bookmark {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A cursor may be a URL with a key in it.
-        let mut bookmark = f.debug_struct("Bookmark");
-        bookmark.field("pages", &self.walk.passed()).field("records", &self.walk.waiting().len());
-        bookmark.finish_non_exhaustive()
     }
 }

@@ -1,6 +1,6 @@
 //! Loads a conversation from both ends inwards.
 
-use std::{collections::HashSet, fmt, iter, mem};
+use std::{collections::HashSet, iter, mem};
 
 use crate::{LoadError, Order, Progress, Record, fetcher::Fetcher, walk::Walk};
 
@@ -28,6 +28,8 @@ use crate::{LoadError, Order, Progress, Record, fetcher::Fetcher, walk::Walk};
 /// assert_eq!((ends.head().len(), ends.tail().len(), ends.pages()), (10, 30, 4));
 /// # Ok(()) }
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Ends {{ head: {}, tail: {}, whole: {whole}, .. }}", head.len(), self.tail().len())]
 pub struct Ends {
     fetcher: Fetcher,
     forward: Walk,
@@ -151,13 +153,5 @@ impl Ends {
             self.room -= 1;
             self.tail[self.room] = record;
         }
-    }
-}
-
-impl fmt::Debug for Ends {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut ends = f.debug_struct("Ends");
-        ends.field("head", &self.head.len()).field("tail", &self.tail().len());
-        ends.field("whole", &self.whole).field("pages", &self.pages()).finish_non_exhaustive()
     }
 }

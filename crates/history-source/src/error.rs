@@ -1,11 +1,12 @@
 //! Why a page could not be had.
 
-use std::{error::Error, fmt, time::Duration};
+use std::{error::Error, time::Duration};
 
 type Cause = Box<dyn Error + Send + Sync>;
 
 /// Why a source could not give a page, and whether asking again may help.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("{cause}")]
 pub struct SourceError {
     cause: Cause,
     transient: bool,
@@ -41,12 +42,6 @@ impl SourceError {
     /// The cause, if it is an `E`.
     pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
         self.cause.downcast_ref()
-    }
-}
-
-impl fmt::Display for SourceError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.cause.fmt(f)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Fetches the next page of a walk: the step that all ways of loading share.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use crate::{Failure, LoadError, Order, PageSource, Retry, walk::Walk};
 
@@ -17,7 +17,8 @@ pub struct Progress {
 }
 
 /// A source, with the limits on reading it.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Fetcher {{ retry: {retry:?}, max_pages: {max_pages}, .. }}")]
 pub(crate) struct Fetcher {
     pub source: Arc<dyn PageSource>,
     pub retry: Retry,
@@ -57,13 +58,5 @@ impl Fetcher {
         progress.messages += fetched.records.len() as u64;
         (self.on_progress)(*progress);
         walk.accept(soon, fetched).map_err(failed)
-    }
-}
-
-impl fmt::Debug for Fetcher {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fetcher = f.debug_struct("Fetcher");
-        fetcher.field("retry", &self.retry).field("max_pages", &self.max_pages);
-        fetcher.finish_non_exhaustive()
     }
 }

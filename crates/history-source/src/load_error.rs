@@ -1,11 +1,12 @@
 //! Why a load failed, and where it can be resumed.
 
-use std::{error::Error, fmt};
+use std::error::Error;
 
 use crate::{Bookmark, Failure};
 
 /// A load that stopped short: at which page, why, and where to go on from.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("page {page}: {failure}")]
 pub struct LoadError {
     pub(crate) page: u64,
     pub(crate) failure: Failure,
@@ -29,12 +30,6 @@ impl LoadError {
     /// and can be asked again.
     pub fn into_bookmark(self) -> Option<Bookmark> {
         self.bookmark.map(|bookmark| *bookmark)
-    }
-}
-
-impl fmt::Display for LoadError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "page {}: {}", self.page, self.failure)
     }
 }
 

@@ -18,7 +18,7 @@ mod step;
 #[cfg(test)]
 mod tests;
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use history_source::store::{State, Store, StoreError, Stored, check_conversation};
 
@@ -49,7 +49,8 @@ pub use {context::Context, recall::Recall, reply::Replied, search::Found};
 /// assert_eq!(chat.push_response(&context, response).await?.len(), 1);
 /// # Ok(()) }
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Conversation {{ name: {name:?}, compactor: {compactor:?}, .. }}")]
 pub struct Conversation {
     store: Arc<dyn Store>,
     name: String,
@@ -202,12 +203,5 @@ impl Conversation {
                 return Ok(true);
             }
         }
-    }
-}
-
-impl fmt::Debug for Conversation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut chat = f.debug_struct("Conversation");
-        chat.field("name", &self.name).field("compactor", &self.compactor).finish_non_exhaustive()
     }
 }

@@ -4,7 +4,6 @@ mod fingerprint;
 mod index;
 mod read;
 
-use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use history_core::{Message, Role};
@@ -36,6 +35,9 @@ use index::WordIndex;
 /// ```
 ///
 /// Its methods count the messages as the client sent them, before any repair.
+#[derive(derive_more::Debug)]
+// The messages are private, so none is shown.
+#[debug("History {{ len: {}, .. }}", self.len())]
 pub struct History {
     document: Arc<Document>,
     codec: Codec,
@@ -210,11 +212,4 @@ impl Entry {
 /// The handle of the message at `index` in a document.
 pub(crate) fn handle(index: usize) -> String {
     format!("h{}", index + 1)
-}
-
-/// It shows no message, since those are private.
-impl fmt::Debug for History {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("History").field("len", &self.len()).finish_non_exhaustive()
-    }
 }

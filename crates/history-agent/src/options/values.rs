@@ -1,14 +1,15 @@
 //! The values that only the options have a type for.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use super::OptionsError;
 
 /// A message that stays however old it is.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, derive_more::Display)]
 #[non_exhaustive]
+#[display(rename_all = "kebab-case")]
 pub enum Pin {
     /// `none`: as the first of a list, it takes away the two pins that are there by default.
     None,
@@ -19,8 +20,10 @@ pub enum Pin {
     /// `first-user`: the first request.
     FirstUser,
     /// `id:ID`: the message with this id.
+    #[display("id:{_0}")]
     Id(String),
     /// `tool:NAME`: the latest call of this tool, with its result.
+    #[display("tool:{_0}")]
     Tool(String),
 }
 
@@ -60,19 +63,6 @@ impl FromStr for Pin {
             (_, Some(("tool", name))) => Self::Tool(name.into()),
             _ => return Err(OptionsError::UnknownPin),
         })
-    }
-}
-
-impl fmt::Display for Pin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::None => f.write_str("none"),
-            Self::System => f.write_str("system"),
-            Self::LatestUser => f.write_str("latest-user"),
-            Self::FirstUser => f.write_str("first-user"),
-            Self::Id(id) => write!(f, "id:{id}"),
-            Self::Tool(name) => write!(f, "tool:{name}"),
-        }
     }
 }
 

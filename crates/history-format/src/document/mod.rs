@@ -8,7 +8,7 @@ mod read;
 mod resend;
 mod skim;
 
-use std::{fmt, ops::Range, sync::OnceLock};
+use std::{ops::Range, sync::OnceLock};
 
 use history_core::Message;
 
@@ -33,7 +33,8 @@ pub use resend::Overlap;
 /// assert_eq!(document.write(document.messages()).trim_end(), body);
 /// # Ok::<(), history_format::Error>(())
 /// ```
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
+#[debug("Document {{ len: {}, request: {request:?}, .. }}", self.len())]
 pub struct Document {
     text: String,
     spans: Vec<Range<usize>>,
@@ -267,12 +268,5 @@ impl Document {
         let body = self.request.object();
         let usual = || self.detect().unwrap_or(Format::Chat).layout().list_key;
         body.with(list_key(&body).ok().flatten().unwrap_or_else(usual), &list)
-    }
-}
-
-impl fmt::Debug for Document {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut document = f.debug_struct("Document");
-        document.field("len", &self.len()).field("request", &self.request).finish_non_exhaustive()
     }
 }

@@ -1,7 +1,5 @@
 //! Reads a response while it arrives.
 
-use std::fmt;
-
 use super::events::{Event, Frame};
 use super::framing::{Framing, is_utf16};
 use super::{Reply, ReplyError, Shown, read, reports_error};
@@ -33,6 +31,8 @@ const GZIP: &[u8] = &[0x1F, 0x8B];
 /// assert_eq!(reply.stop, Stop::End);
 /// # Ok::<(), history_format::ReplyError>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Accumulator {{ format: {format:?}, received: {received}, .. }}")]
 pub struct Accumulator {
     /// The first error ends the reading, and frees what was kept.
     state: Result<(Framing, Reader), ReplyError>,
@@ -211,14 +211,6 @@ impl Reader {
             }
             _ => Ok(()),
         }
-    }
-}
-
-impl fmt::Debug for Accumulator {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("Accumulator");
-        fields.field("format", &self.format).field("received", &self.received);
-        fields.finish_non_exhaustive()
     }
 }
 

@@ -75,8 +75,9 @@ pub struct Finding {
 }
 
 /// One thing that [`repair`](crate::repair) did.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, derive_more::Display)]
 #[non_exhaustive]
+#[display("message {}: {text} [{kind}]", position + 1)]
 pub struct Repair {
     /// The message's index in the history as it was given, from 0. It is displayed from 1.
     pub position: usize,
@@ -141,11 +142,5 @@ impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let note = if self.kind.is_fault() { "" } else { "note: " };
         write!(f, "message {}: {note}{} [{}]", self.position + 1, self.text, self.kind)
-    }
-}
-
-impl fmt::Display for Repair {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "message {}: {} [{}]", self.position + 1, self.text, self.kind)
     }
 }

@@ -1,7 +1,7 @@
 //! The client that takes every request to one base URL, and to nowhere else.
 
 use std::task::{Context, Poll};
-use std::{convert::Infallible, error::Error, fmt, iter, time::Duration};
+use std::{convert::Infallible, error::Error, iter, time::Duration};
 
 use http::header::{CONNECTION, EXPECT, HOST};
 use http::{HeaderMap, Request, Response, StatusCode, Uri};
@@ -28,7 +28,9 @@ const HOP_BY_HOP: [&str; 9] = [
 ///
 /// It follows no redirect, and waits for a reply for as long as the client does. If the provider
 /// cannot be reached, the response is a 502.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+// Some gateways have a secret in their path.
+#[debug("Upstream {{ host: {:?}, .. }}", self.host())]
 pub struct Upstream {
     client: Client,
     base: Url,
@@ -148,12 +150,5 @@ impl Service<Request<Body>> for Upstream {
     fn call(&mut self, request: Request<Body>) -> Self::Future {
         let sent = self.clone().send(request);
         Box::pin(async { Ok(sent.await) })
-    }
-}
-
-/// Some gateways have a secret in their path.
-impl fmt::Debug for Upstream {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Upstream").field(&self.host()).finish()
     }
 }

@@ -30,8 +30,6 @@ mod reply;
 mod request;
 mod target;
 
-use std::fmt;
-
 use async_trait::async_trait;
 
 use crate::{Order, Page, PageSource, SourceError};
@@ -45,7 +43,11 @@ use {client::Client, target::Target};
 
 /// One conversation behind a paginated HTTP API.
 ///
-/// The cause of its failures is an [`HttpError`].
+/// The cause of its failures is an [`HttpError`]. It displays as its URL without the user,
+/// password and query, which is safe to show.
+#[derive(derive_more::Debug, derive_more::Display)]
+#[debug("HttpSource {{ url: {:?}, .. }}", self.to_string())]
+#[display("{}", target::shown(target.base()))]
 pub struct HttpSource {
     api: Api,
     target: Target,
@@ -98,18 +100,5 @@ impl PageSource for HttpSource {
 
     async fn page(&self, order: Order, cursor: Option<&str>) -> Result<Page, SourceError> {
         self.fetch(order, cursor).await.map_err(HttpError::classify)
-    }
-}
-
-/// The URL without its user, password and query: safe to show.
-impl fmt::Display for HttpSource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&target::shown(self.target.base()))
-    }
-}
-
-impl fmt::Debug for HttpSource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpSource").field("url", &self.to_string()).finish_non_exhaustive()
     }
 }

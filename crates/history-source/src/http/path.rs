@@ -6,7 +6,8 @@ use history_format::json::Json;
 use serde::{Deserialize, Deserializer, de::Error};
 
 /// Keys and indexes joined by dots, or a JSON Pointer. The empty path is the value itself.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, derive_more::From)]
+#[from(&str)]
 pub(super) struct Path(String);
 
 impl Path {
@@ -40,12 +41,6 @@ fn child<'a>(json: Json<'a>, step: &str) -> Option<Json<'a>> {
     }
 }
 
-impl From<&str> for Path {
-    fn from(path: &str) -> Self {
-        Self(path.to_owned())
-    }
-}
-
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0.as_str() {
@@ -56,14 +51,9 @@ impl fmt::Display for Path {
 }
 
 /// A string, number or boolean in a description, as text.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::From)]
+#[from(&str)]
 pub(super) struct Scalar(pub String);
-
-impl From<&str> for Scalar {
-    fn from(text: &str) -> Self {
-        Self(text.to_owned())
-    }
-}
 
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

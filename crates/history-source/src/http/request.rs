@@ -1,6 +1,6 @@
 //! What a description adds to each request.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
@@ -90,7 +90,9 @@ impl Credential {
 }
 
 /// Headers or query parameters.
-#[derive(Clone, Default, PartialEq, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize, derive_more::Debug)]
+// Only the names are shown, since someone will put a key in a header.
+#[debug("{:?}", _0.keys())]
 pub(super) struct Settings(BTreeMap<String, Values>);
 
 /// A name that has a list is sent once with each of its values.
@@ -114,12 +116,5 @@ impl Settings {
             };
             values.iter().map(|value| (name.as_str(), value.0.as_str()))
         })
-    }
-}
-
-/// Names alone, since someone will put a key in a header.
-impl fmt::Debug for Settings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
     }
 }

@@ -25,8 +25,6 @@ mod records;
 mod sharegpt;
 mod vercel;
 
-use std::fmt;
-
 pub use recording::{Entry, Omissions, Recording};
 use records::Records;
 
@@ -45,22 +43,29 @@ pub struct Log {
 }
 
 /// What wrote a log. It displays as a phrase, such as "a Codex rollout".
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, derive_more::Display)]
 #[non_exhaustive]
 pub enum LogKind {
     /// A Claude Code transcript. It gives Anthropic's messages.
+    #[display("a Claude Code transcript")]
     ClaudeCode,
     /// A Codex rollout. It gives Responses items. All kinds below give Chat messages.
+    #[display("a Codex rollout")]
     Codex,
     /// A ChatGPT export, or one conversation of it.
+    #[display("a ChatGPT export")]
     ChatGpt,
     /// Conversations in the ShareGPT convention.
+    #[display("a ShareGPT file")]
     ShareGpt,
     /// LangChain's messages, from `messages_to_dict`, `dumps` or `model_dump`.
+    #[display("LangChain's messages")]
     LangChain,
     /// The Vercel AI SDK's model or UI messages.
+    #[display("the Vercel AI SDK's messages")]
     Vercel,
     /// The messages of Ollama's `/api/chat`, if a call among them has no id. Others are Chat's.
+    #[display("an Ollama chat")]
     Ollama,
 }
 
@@ -122,19 +127,5 @@ impl Log {
     /// A log that is one JSON value, such as a ChatGPT export, is recognized only whole.
     pub fn starts_with(start: &[u8]) -> bool {
         records::is_compressed(start) || Self::parse(start).is_ok()
-    }
-}
-
-impl fmt::Display for LogKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::ClaudeCode => "a Claude Code transcript",
-            Self::Codex => "a Codex rollout",
-            Self::ChatGpt => "a ChatGPT export",
-            Self::ShareGpt => "a ShareGPT file",
-            Self::LangChain => "LangChain's messages",
-            Self::Vercel => "the Vercel AI SDK's messages",
-            Self::Ollama => "an Ollama chat",
-        })
     }
 }

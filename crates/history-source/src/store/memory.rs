@@ -1,7 +1,6 @@
 //! A store that lasts as long as the process.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
 use std::ops::{Bound, RangeInclusive};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -13,7 +12,8 @@ use super::{check_checkpoint, check_conversation, check_redact, check_undo};
 type Row = (Stored, Words);
 
 /// A [`Store`] in memory, for tests and short-lived agents. Clones share their conversations.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
+#[debug("MemoryStore {{ .. }}")]
 pub struct MemoryStore(Arc<Mutex<All>>);
 
 #[derive(Default)]
@@ -199,11 +199,5 @@ impl Store for MemoryStore {
             let (row, words) = &mut log.rows[position as usize - 1];
             (row.json, *words) = (entry.json.clone(), Words::of(&entry.text));
         })
-    }
-}
-
-impl fmt::Debug for MemoryStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MemoryStore").finish_non_exhaustive()
     }
 }

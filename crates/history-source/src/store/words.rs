@@ -2,7 +2,7 @@
 //!
 //! Words are stored, so a change here is a change of the storage format.
 
-use std::{cmp::Reverse, collections::BTreeSet, fmt};
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -14,7 +14,7 @@ const JOINERS: [char; 7] = ['-', '_', '.', '/', '\\', ':', '@'];
 /// The distinct words of a text, as a store indexes them. It displays with spaces between.
 ///
 /// A word is at most 513 bytes of letters and digits, with at most one `_` inside.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, derive_more::Display)]
 pub struct Words(String);
 
 impl Words {
@@ -108,12 +108,6 @@ impl Words {
     pub fn has(&self, other: &Self) -> bool {
         let mut rest = self.iter();
         other.iter().all(|wanted| rest.find(|word| *word >= wanted) == Some(wanted))
-    }
-}
-
-impl fmt::Display for Words {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

@@ -11,7 +11,7 @@ mod rewrite;
 mod schema;
 mod tls;
 
-use std::{fmt, ops::RangeInclusive, sync::Arc};
+use std::{ops::RangeInclusive, sync::Arc};
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
@@ -38,7 +38,8 @@ const BY_ID: &str =
 /// let conversations = store.list("", 100).await?;
 /// # Ok(()) }
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("PostgresStore {{ .. }}")]
 pub struct PostgresStore(Arc<Pool>);
 
 impl PostgresStore {
@@ -270,10 +271,4 @@ fn stored(rows: Vec<Row>) -> Result<Vec<Stored>, StoreError> {
 
 fn count(row: &Row, at: usize) -> Result<u64, StoreError> {
     column(row, at).map(i64::unsigned_abs)
-}
-
-impl fmt::Debug for PostgresStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PostgresStore").finish_non_exhaustive()
-    }
 }

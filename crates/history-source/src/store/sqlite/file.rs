@@ -12,21 +12,10 @@ use crate::store::{StoreError, VERSION};
 const APPLICATION_ID: i32 = 0x4869_7374;
 
 /// A [`StoreError`] that `?` makes from rusqlite's, which must stay out of our API.
+#[derive(derive_more::From)]
 pub(super) enum Fault {
     Sqlite(rusqlite::Error),
     Store(StoreError),
-}
-
-impl From<rusqlite::Error> for Fault {
-    fn from(error: rusqlite::Error) -> Self {
-        Self::Sqlite(error)
-    }
-}
-
-impl From<StoreError> for Fault {
-    fn from(error: StoreError) -> Self {
-        Self::Store(error)
-    }
 }
 
 impl Fault {

@@ -6,7 +6,7 @@ mod tables;
 mod wipe;
 
 use std::path::{Path, PathBuf};
-use std::{fmt, ops::RangeInclusive, sync::Arc};
+use std::{ops::RangeInclusive, sync::Arc};
 
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
@@ -39,7 +39,8 @@ use wipe::wipe;
 /// assert_eq!(SqliteStore::open_existing(&path).await?.list("", 1).await?[0].name, "c1");
 /// # Ok(()) }
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("SqliteStore {{ path: {path:?}, .. }}")]
 pub struct SqliteStore {
     path: Arc<PathBuf>,
     connection: Arc<Mutex<Option<Connection>>>,
@@ -270,11 +271,5 @@ impl Store for SqliteStore {
             Ok(redaction == Redaction::Made)
         };
         self.run(Mode::Existing, erase).await
-    }
-}
-
-impl fmt::Debug for SqliteStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SqliteStore").field("path", &self.path).finish_non_exhaustive()
     }
 }
