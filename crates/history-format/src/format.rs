@@ -3,7 +3,7 @@
 /// How messages are written.
 ///
 /// As a [`Rule`](history_core::Rule) it keeps together what its provider needs beyond calls and their results.
-/// [`Request::rule`](crate::Request::rule) adds what depends on the request.
+/// [`Bridges::rule`](crate::Bridges::rule) adds what depends on the request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {

@@ -1,6 +1,6 @@
 //! A request body apart from its messages.
 
-use history_core::{Clue, Message, Opening, Part, Role, Rule, Scope, Tie};
+use history_core::{Part, Role};
 
 use crate::item::Block;
 use crate::json::{Json, Object, array};
@@ -99,28 +99,10 @@ impl Request {
         Json(&self.object().without(&others)).object().with(key, &array(messages))
     }
 
-    /// `format` as a rule, with what this request adds: if it continues a conversation that the
-    /// provider stores, the results that it opens with are pinned, as the provider awaits them.
-    /// Otherwise the messages that change the tools or the configuration are.
-    pub fn rule(&self, format: Format) -> impl Rule<Message> + use<> {
-        self.request_rule(format)
-    }
-
-    /// As [`rule`](Self::rule), for a prompt that gets [bridges](crate::Bridges). A
-    /// system message then stays or leaves without its neighbours.
-    pub(crate) fn rule_with_bridges(&self, format: Format) -> impl Rule<Message> + use<> {
-        RequestRule { has_bridges: true, ..self.request_rule(format) }
-    }
-
     /// Whether the provider can leave a compaction item of its own in the history. In the Chat
     /// format that takes a gateway, and a request that asks for it.
     pub fn compacts(&self, format: Format) -> bool {
         format.layout().compacts || self.object().has("context_management")
-    }
-
-    fn request_rule(&self, format: Format) -> RequestRule {
-        let continues = format.dialect().continues(&self.object());
-        RequestRule { format, continues, has_bridges: false }
     }
 
     pub(crate) fn from_body(body: &Object<'_>) -> Result<Self, Error> {
@@ -177,45 +159,4 @@ pub(crate) fn is_system(message: Json<'_>) -> bool {
 
 pub(crate) fn list_keys() -> impl Iterator<Item = &'static str> {
     Format::ALL.iter().map(|format| format.layout().list_key)
-}
-
-struct RequestRule {
-    format: Format,
-    continues: bool,
-    has_bridges: bool,
-}
-
-impl Rule<Message> for RequestRule {
-    fn name(&self) -> String {
-        self.format.name()
-    }
-
-    fn pins(&self, message: &Message) -> bool {
-        self.continues && (message.role == Role::Tool || message.mid_call)
-            || self.format.is_setting(message)
-    }
-
-    fn scope(&self) -> Scope {
-        match (self.continues, self.format.layout().has_settings) {
-            (true, _) => Scope::Leading,
-            (false, true) => Scope::Every,
-            (false, false) => Scope::Nowhere,
-        }
-    }
-
-    fn clue(&self) -> Option<Clue> {
-        (!self.continues).then_some(Clue::Setting)
-    }
-
-    fn tie(&self, before: &Message, after: &Message) -> Tie {
-        let is_bridged = self.has_bridges
-            && !after.mid_call
-            && (self.format.bridges_system_message(after)
-                || after.role == Role::Assistant && self.format.bridges_system_message(before));
-        if is_bridged { Tie::None } else { self.format.tie(before, after) }
-    }
-
-    fn opening(&self, message: &Message) -> Opening {
-        self.format.opening(message)
-    }
 }

@@ -78,12 +78,12 @@ impl Usage {
             let summed = !matches!(&*turn.kind(), "message" | "fallback_message");
             return Some(Self { output_tokens: total.output_tokens, summed, ..first });
         }
-        let summed = Format::ALL.iter().any(|it| it.dialect().replies().took_own_turns(body));
+        let summed = Format::ALL.iter().any(|it| it.replies().took_own_turns(body));
         Some(Self { summed, ..total })
     }
 
     fn of_figures(usage: &Object<'_>) -> Option<Self> {
-        let own = || Format::ALL.iter().find_map(|it| it.dialect().replies().usage(usage));
+        let own = || Format::ALL.iter().find_map(|it| it.replies().usage(usage));
         Self::of_mixed_figures(usage).or_else(own)
     }
 

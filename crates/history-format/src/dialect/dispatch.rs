@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use history_core::{Message, Opening, Part, Role, Rule, Scope, Tie};
 
-use super::{Anthropic, Chat, Converse, Dialect, Gemini, Layout, Plain, Responses};
+use super::{Anthropic, Chat, Converse, Dialect, Gemini, Layout, Plain, Replies, Responses};
 use crate::item::Item;
 use crate::json::{Json, excerpt};
 use crate::{Error, ErrorKind, Format};
@@ -16,7 +16,7 @@ impl Format {
     }
 
     /// Whether `message` changes the tools or the configuration for all that follows it, as when
-    /// a system message adds a tool. [`Request::rule`](crate::Request::rule) pins such messages.
+    /// a system message adds a tool. [`Bridges::rule`](crate::Bridges::rule) pins such messages.
     pub fn is_setting(self, message: &Message) -> bool {
         self.layout().has_settings
             && matches!(message.role, Role::System | Role::Other)
@@ -48,6 +48,22 @@ impl Format {
         }
     }
 
+    /// The format of its responses. Plain messages have no provider, so they go to a server that
+    /// speaks Chat.
+    pub(crate) fn of_replies(self) -> Self {
+        if self == Self::Plain { Self::Chat } else { self }
+    }
+
+    pub(crate) fn replies(self) -> &'static dyn Replies {
+        match self {
+            Self::Plain | Self::Chat => &Chat,
+            Self::Responses => &Responses,
+            Self::Anthropic => &Anthropic,
+            Self::Gemini => &Gemini,
+            Self::Converse => &Converse,
+        }
+    }
+
     pub(crate) fn layout(self) -> &'static Layout {
         self.dialect().layout()
     }
@@ -70,9 +86,12 @@ impl Rule<Message> for Format {
                 Role::Tool => self.opens_with_server_result(after),
                 _ => false,
             };
+        // Claude takes a system message only between the user's and its own, so the three stay together.
+        let borders_system = after.role == Role::System
+            || (before.role, after.role) == (Role::System, Role::Assistant);
         let tied = after.mid_call
             || (continues_reply && self.layout().replies_span_messages)
-            || self.dialect().ties(before, after);
+            || (borders_system && self.layout().bridges_system);
         if tied { Tie::Unit } else { Tie::None }
     }
 

@@ -46,6 +46,32 @@ pub(crate) struct Layout {
     pub checks_turns: bool,
 }
 
+impl Layout {
+    /// The layout with no provider's rules. Each other format lists only what differs from it.
+    pub const PLAIN: Self = Self {
+        name: "plain",
+        list_key: "messages",
+        model_key: "model",
+        content_key: "content",
+        typed_blocks: None,
+        roles: &[],
+        family: Family::Gpt,
+        reaches_claude: false,
+        starts_on_user: false,
+        replies_span_messages: false,
+        ends_on_user: false,
+        call_id: None,
+        distinct_ids: false,
+        has_settings: false,
+        bridges_system: false,
+        compaction_supersedes: false,
+        results: Results::LaterMessages,
+        compacts: false,
+        calls_may_wait: false,
+        checks_turns: false,
+    };
+}
+
 /// Where the results of a reply's calls go.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Results {

@@ -124,12 +124,6 @@ pub(crate) trait Dialect: Sync {
         false
     }
 
-    /// How its responses are read.
-    fn replies(&self) -> &'static dyn Replies;
-
-    /// A new reader for one streamed response.
-    fn assembler(&self) -> Box<dyn Assembler>;
-
     /// An entry of a request's `tools`. Each argument is JSON, and the keys are in sorted order.
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String;
 
@@ -156,7 +150,10 @@ pub(crate) trait Dialect: Sync {
 
     /// What may take the place of a result block and says `text`.
     fn text_block(&self, text: &str) -> String {
-        self.user_message(text)
+        match self.layout().results {
+            Results::LaterMessages | Results::NextMessages => self.user_message(text),
+            _ => self.text_part(text),
+        }
     }
 
     /// A result block that answers `call` with `text`, if text can answer it.
@@ -221,11 +218,6 @@ pub(crate) trait Dialect: Sync {
 
     /// Flags what is wrong with the order of the messages, other than how calls are answered.
     fn review_order(&self, _review: &mut Review<'_>) {}
-
-    /// Whether neighbours must stay together for a reason that this format alone has.
-    fn ties(&self, _before: &Message, _after: &Message) -> bool {
-        false
-    }
 
     fn opening(&self, _message: &Message) -> Opening {
         Opening::Allowed
@@ -319,11 +311,6 @@ impl Format {
             false => message.without(&[COUNT_KEYS[0], COUNT_KEYS[1], "id"]),
         }
     }
-}
-
-/// Claude takes a system message only between the user's and its own, so the three stay together.
-fn ties_system_message(before: &Message, after: &Message) -> bool {
-    after.role == Role::System || (before.role, after.role) == (Role::System, Role::Assistant)
 }
 
 fn any_of(kinds: &[Cow<'_, str>], names: &[&str]) -> bool {

@@ -4,38 +4,17 @@ use std::borrow::Cow;
 
 use history_core::Role;
 
-use super::{Assembler, Chat, Dialect, Layout, Preamble, Replies, Results, chat};
+use super::{Chat, Dialect, Layout, Preamble, chat};
+use crate::Error;
 use crate::dialect::redacted::{REDACTED, keep};
 use crate::item::{self, Block, COUNT_KEYS, Item};
 use crate::json::{Merged, Object};
-use crate::{Error, model::Family};
 
 pub(crate) struct Plain;
 
 impl Dialect for Plain {
     fn layout(&self) -> &'static Layout {
-        &Layout {
-            name: "plain",
-            list_key: "messages",
-            model_key: "model",
-            content_key: "content",
-            typed_blocks: None,
-            roles: &[],
-            family: Family::Gpt,
-            reaches_claude: false,
-            starts_on_user: false,
-            replies_span_messages: false,
-            ends_on_user: false,
-            call_id: None,
-            distinct_ids: false,
-            has_settings: false,
-            bridges_system: false,
-            compaction_supersedes: false,
-            results: Results::LaterMessages,
-            compacts: false,
-            calls_may_wait: false,
-            checks_turns: false,
-        }
+        &Layout::PLAIN
     }
 
     fn claims(&self, message: &Object<'_>, _: &[Cow<'_, str>]) -> bool {
@@ -51,15 +30,6 @@ impl Dialect for Plain {
 
     fn preamble<'a>(&self, body: &Object<'a>) -> Preamble<'a> {
         Chat.preamble(body)
-    }
-
-    fn replies(&self) -> &'static dyn Replies {
-        // Plain messages have no provider, so they go to a server that speaks Chat.
-        Chat.replies()
-    }
-
-    fn assembler(&self) -> Box<dyn Assembler> {
-        Chat.assembler()
     }
 
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {

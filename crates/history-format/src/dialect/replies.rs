@@ -5,11 +5,11 @@ use history_core::Role;
 use crate::item::Item;
 use crate::json::{Json, Object};
 use crate::reply::{Answer, Shown};
-use crate::{Error, Format, ReplyError, Usage};
+use crate::{Error, ReplyError, Usage};
 
 pub(crate) trait Replies: Sync {
-    /// The format whose responses these are.
-    fn format(&self) -> Format;
+    /// A new reader for one streamed response.
+    fn assembler(&self) -> Box<dyn Assembler>;
 
     /// Whether `event` looks like the first of a stream in this format.
     fn opens_stream(&self, event: &Object<'_>) -> bool;

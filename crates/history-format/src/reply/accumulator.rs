@@ -60,7 +60,7 @@ impl Accumulator {
 
     /// For one response in `format`. [`Format::Plain`] reads Chat's responses.
     pub fn new(format: Format) -> Self {
-        let assembler = format.dialect().assembler();
+        let assembler = format.replies().assembler();
         let reader =
             Reader { format, assembler, shown: Shown::default(), progress: Progress::Nothing };
         Self { state: Ok((Framing::new(), reader)), format, received: 0 }
@@ -133,7 +133,7 @@ impl Accumulator {
 
 impl Reader {
     fn add_body(&mut self, body: &[u8]) -> Result<(), ReplyError> {
-        let (text, replies) = (utf8(body)?, self.format.dialect().replies());
+        let (text, replies) = (utf8(body)?, self.format.replies());
         let body = Object::parse(text)?;
         body.check_depth()?;
         if reports_error(&body) {
@@ -143,7 +143,9 @@ impl Reader {
             self.expect_format(|replies| replies.read(&body).is_ok()).and(Err(error))
         });
         let reply = Reply::new(self.format, answer?)?;
-        for block in read(replies.format(), &reply.messages)?.iter().flat_map(|it| &it.blocks) {
+        for block in
+            read(self.format.of_replies(), &reply.messages)?.iter().flat_map(|it| &it.blocks)
+        {
             if let Kind::Text(text) = block.kind {
                 self.shown.push(text);
             }
@@ -203,11 +205,10 @@ impl Reader {
     /// Refuses a response that only another format `recognizes`. Such a body would seem to hold no
     /// reply, and such a stream would seem cut off, since events that are not known are skipped.
     fn expect_format(&self, recognizes: impl Fn(&dyn Replies) -> bool) -> Result<(), ReplyError> {
-        let ours = self.format.dialect().replies();
-        let mut all = Format::ALL.iter().map(|format| format.dialect().replies());
-        match all.find(|it| recognizes(*it)) {
-            Some(other) if !recognizes(ours) => {
-                Err(ReplyError::OtherFormat { expected: ours.format(), found: other.format() })
+        let expected = self.format.of_replies();
+        match Format::ALL.iter().find(|format| recognizes(format.replies())) {
+            Some(other) if !recognizes(expected.replies()) => {
+                Err(ReplyError::OtherFormat { expected, found: other.of_replies() })
             }
             _ => Ok(()),
         }

@@ -45,8 +45,7 @@ impl Framing {
                 let start = text[*blank..].trim_ascii_start();
                 *blank = text.len() - start.len();
                 let first_lines = || {
-                    let all =
-                        Format::ALL.iter().filter_map(|it| it.dialect().replies().first_line());
+                    let all = Format::ALL.iter().filter_map(|it| it.replies().first_line());
                     all.map(str::as_bytes)
                 };
                 let known = match start {

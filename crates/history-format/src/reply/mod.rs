@@ -116,13 +116,13 @@ impl Reply {
         messages: impl IntoIterator<Item: ToString>,
     ) -> Result<Self, ReplyError> {
         let given = Vec::from_iter(messages.into_iter().map(|message| message.to_string()));
-        let replies = format.dialect().replies();
+        let replies = format.replies();
         let adopt = |(at, item): (usize, &Item<'_>)| {
-            expect_format(replies.format(), &item.object).map_err(in_message(at))?;
+            expect_format(format.of_replies(), &item.object).map_err(in_message(at))?;
             let refusal = || in_message(at)(Error::shape("it is not the model's message"));
             replies.adopt(item).ok_or_else(refusal)
         };
-        let items = read(replies.format(), &given)?;
+        let items = read(format.of_replies(), &given)?;
         if items.is_empty() {
             return Err(Error::shape("a reply needs at least one message").into());
         }
@@ -141,7 +141,7 @@ impl Reply {
     #[must_use]
     pub fn at_length_limit(mut self) -> Self {
         if !self.stop.is_early() {
-            self.messages = self.format.dialect().replies().keep_finished(&self.messages);
+            self.messages = self.format.replies().keep_finished(&self.messages);
             // Only a caller who has edited the messages can have made them unreadable.
             self.calls = calls(self.format, &self.messages).unwrap_or_default();
         }
@@ -168,14 +168,7 @@ impl Stop {
 
 impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::End => "end",
-            Self::Calls => "calls",
-            Self::Length => "length",
-            Self::Filtered => "filtered",
-            Self::Paused => "paused",
-            Self::Other => "other",
-        })
+        serde::Serialize::serialize(self, f)
     }
 }
 
@@ -204,8 +197,8 @@ fn expect_format(format: Format, message: &Object<'_>) -> Result<(), Error> {
 
 /// The calls that the provider neither runs itself nor has already answered in `messages`.
 fn calls(format: Format, messages: &[String]) -> Result<Vec<Part>, Error> {
-    let replies = format.dialect().replies();
-    let items = read(replies.format(), messages)?;
+    let replies = format.replies();
+    let items = read(format.of_replies(), messages)?;
     let blocks = || items.iter().flat_map(|item| &item.blocks);
     let answered: HashSet<_> = HashSet::from_iter(blocks().filter_map(|block| match block.kind {
         Kind::Result { id, .. } => Some(id.text()),

@@ -15,7 +15,6 @@ use crate::{Codec, Request};
 /// history again would give the same as before up to the boundary, and leave the rest as it is.
 /// Whoever adds a rule that looks further back than one reply has to account for it here; the
 /// property tests compare the two ways.
-
 #[derive(Clone, Debug, Default)]
 pub struct Boundaries {
     boundaries: Vec<Boundary>,
@@ -26,7 +25,6 @@ pub struct Boundaries {
 }
 
 /// The message after a boundary, by its index in each form of the history.
-
 #[derive(Clone, Copy, Debug)]
 pub struct Boundary {
     /// In the history as it was given.

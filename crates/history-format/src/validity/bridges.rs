@@ -1,10 +1,10 @@
 //! Keeps a history valid across the gaps that a cut leaves in it.
 
-use history_core::{Message, Role, Rule};
+use history_core::{Clue, Message, Opening, Role, Rule, Scope, Tie};
 
 use super::repair::{Repaired, repair_after_cut};
 use super::{read, turns};
-use crate::{Codec, Request};
+use crate::{Codec, Format, Request};
 
 /// Fills the gaps that a cut leaves, where the server is strict about who speaks after whom.
 ///
@@ -37,10 +37,15 @@ impl<'a> Bridges<'a> {
         Self { codec, request }
     }
 
-    /// As [`Request::rule`], but a system message may stay or leave without its neighbours, since
-    /// bridges take their place.
+    /// The [format](Format) as a rule, except that a system message may stay or leave without its
+    /// neighbours, since bridges take their place.
+    ///
+    /// If the request continues a conversation that the provider stores, the results that it opens
+    /// with are pinned, as the provider awaits them. Otherwise the messages that change the tools
+    /// or the configuration are.
     pub fn rule(self) -> impl Rule<Message> + use<> {
-        self.request.rule_with_bridges(self.codec.format())
+        let format = self.codec.format();
+        RequestRule { format, continues: format.dialect().continues(&self.request.object()) }
     }
 
     /// The tokens to set aside for each gap that a cut may leave. It is 0 unless the server wants
@@ -85,5 +90,45 @@ impl<'a> Bridges<'a> {
 
     fn message(self, role: Role) -> Option<Message> {
         self.codec.decode(&turns::bridge(self.codec.format(), role)).ok()
+    }
+}
+
+struct RequestRule {
+    format: Format,
+    /// Whether the request continues a conversation that the provider stores.
+    continues: bool,
+}
+
+impl Rule<Message> for RequestRule {
+    fn name(&self) -> String {
+        self.format.name()
+    }
+
+    fn pins(&self, message: &Message) -> bool {
+        self.continues && (message.role == Role::Tool || message.mid_call)
+            || self.format.is_setting(message)
+    }
+
+    fn scope(&self) -> Scope {
+        match (self.continues, self.format.layout().has_settings) {
+            (true, _) => Scope::Leading,
+            (false, true) => Scope::Every,
+            (false, false) => Scope::Nowhere,
+        }
+    }
+
+    fn clue(&self) -> Option<Clue> {
+        (!self.continues).then_some(Clue::Setting)
+    }
+
+    fn tie(&self, before: &Message, after: &Message) -> Tie {
+        let is_bridged = !after.mid_call
+            && (self.format.bridges_system_message(after)
+                || after.role == Role::Assistant && self.format.bridges_system_message(before));
+        if is_bridged { Tie::None } else { self.format.tie(before, after) }
+    }
+
+    fn opening(&self, message: &Message) -> Opening {
+        self.format.opening(message)
     }
 }

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-/// The rule that a history breaks, or a note on how it ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The rule that a history breaks, or a note on how it ends. It is displayed and serialized as its
+/// name, such as `result-without-call`, which never changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Flaw {
     /// A result answers no open call.
@@ -88,38 +90,6 @@ pub struct Repair {
 }
 
 impl Flaw {
-    /// Its name, which never changes. It is displayed and serialized as this.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ResultWithoutCall => "result-without-call",
-            Self::CallWithoutResult => "call-without-result",
-            Self::MisplacedResult => "misplaced-result",
-            Self::WrongSender => "wrong-sender",
-            Self::BadCallId => "bad-call-id",
-            Self::ReasoningWithoutItem => "reasoning-without-item",
-            Self::MissingSignature => "missing-signature",
-            Self::OpensWithCall => "opens-with-call",
-            Self::MisplacedMessage => "misplaced-message",
-            Self::EmptyContent => "empty-content",
-            Self::ContentNotText => "content-not-text",
-            Self::EmptyCalls => "empty-calls",
-            Self::ResultNotObject => "result-not-object",
-            Self::UnknownRole => "unknown-role",
-            Self::Unreadable => "unreadable",
-            Self::AwaitingResults => "awaiting-results",
-            Self::EndsOnAssistant => "ends-on-assistant",
-            Self::OutOfTurn => "out-of-turn",
-            Self::BadToolName => "bad-tool-name",
-            Self::BadArguments => "bad-arguments",
-            Self::BrokenCharacter => "broken-character",
-            Self::RepeatedItem => "repeated-item",
-            Self::BadCacheMarker => "bad-cache-marker",
-            Self::ResponseFields => "response-fields",
-            Self::BeforeFallback => "before-fallback",
-            Self::CallsWithoutTools => "calls-without-tools",
-        }
-    }
-
     /// Whether it is a fault, and not a note on a history that is sound so far.
     pub fn is_fault(self) -> bool {
         !matches!(self, Self::AwaitingResults | Self::EndsOnAssistant | Self::CallsWithoutTools)
@@ -128,13 +98,7 @@ impl Flaw {
 
 impl fmt::Display for Flaw {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl Serialize for Flaw {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
+        self.serialize(f)
     }
 }
 

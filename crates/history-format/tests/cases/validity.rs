@@ -182,7 +182,8 @@ fn results_for_a_stored_conversation_survive_repair_and_compaction() {
     let request = Request::parse(request).unwrap();
     let repaired = repair(&codec(format, ""), &request, history(format, "S T(a) T(b) A U A U"));
     assert_eq!(repaired.repairs, []);
-    let rules = Rules::new().with(request.rule(format));
+    let rules =
+        Rules::new().with(history_format::Bridges::new(&codec(format, ""), &request).rule());
     assert_eq!(rules.plan(&repaired.messages, Budget::new(1, 1).unwrap()).kept(), [0..3, 6..7]);
 }
 

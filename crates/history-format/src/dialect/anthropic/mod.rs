@@ -8,12 +8,9 @@ mod stream;
 
 use std::borrow::Cow;
 
-use history_core::{Message, Role};
+use history_core::Role;
 
-use super::{
-    Assembler, Dialect, Layout, Markers, Preamble, Replies, Results, Tool, any_of,
-    ties_system_message,
-};
+use super::{Dialect, Layout, Markers, Preamble, Results, Tool, any_of};
 use crate::dialect::redacted::is_marked;
 use crate::item::{self, Block, Call, Item, Kind, Media, Speaker, Thought};
 use crate::json::{Json, Merged, Object, quote};
@@ -29,9 +26,6 @@ impl Dialect for Anthropic {
     fn layout(&self) -> &'static Layout {
         &Layout {
             name: "anthropic",
-            list_key: "messages",
-            model_key: "model",
-            content_key: "content",
             typed_blocks: Some(true),
             roles: &[
                 (Role::User, "user"),
@@ -51,7 +45,7 @@ impl Dialect for Anthropic {
             results: Results::LeadingBlocks,
             compacts: true,
             calls_may_wait: true,
-            checks_turns: false,
+            ..Layout::PLAIN
         }
     }
 
@@ -113,18 +107,6 @@ impl Dialect for Anthropic {
 
     fn continues(&self, body: &Object<'_>) -> bool {
         body.get("thread").object().has("previous_message_id")
-    }
-
-    fn text_block(&self, text: &str) -> String {
-        format!(r#"{{"type":"text","text":{}}}"#, quote(text))
-    }
-
-    fn replies(&self) -> &'static dyn Replies {
-        &Self
-    }
-
-    fn assembler(&self) -> Box<dyn Assembler> {
-        Box::new(stream::Stream::default())
     }
 
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {
@@ -189,10 +171,6 @@ impl Dialect for Anthropic {
     fn review_order(&self, review: &mut Review<'_>) {
         review::system_messages(review);
         review::server_tools(review);
-    }
-
-    fn ties(&self, before: &Message, after: &Message) -> bool {
-        ties_system_message(before, after)
     }
 }
 

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use history_core::Role;
 
 use super::{Anthropic, block};
-use crate::dialect::replies::Replies;
+use crate::dialect::replies::{Assembler, Replies};
 use crate::item::{self, Block, Item, Kind};
 use crate::json::{Json, Object, array};
-use crate::{Format, ReplyError, Stop, reply::Answer};
+use crate::{ReplyError, Stop, reply::Answer};
 
 impl Replies for Anthropic {
-    fn format(&self) -> Format {
-        Format::Anthropic
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(super::stream::Stream::default())
     }
 
     fn opens_stream(&self, event: &Object<'_>) -> bool {

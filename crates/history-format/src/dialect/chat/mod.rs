@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 use history_core::Role;
 
-use super::{Assembler, Dialect, Layout, Preamble, Replies, Results, Tool, any_of};
+use super::{Dialect, Layout, Preamble, Results, Tool, any_of};
 use crate::dialect::redacted::is_marked;
 use crate::item::{self, Block, Call, Item, Kind, Media, Speaker, Thought};
 use crate::json::{Json, Merged, Object, array, quote};
@@ -30,9 +30,6 @@ impl Dialect for Chat {
     fn layout(&self) -> &'static Layout {
         &Layout {
             name: "chat",
-            list_key: "messages",
-            model_key: "model",
-            content_key: "content",
             typed_blocks: Some(true),
             roles: &[
                 (Role::System, "system"),
@@ -43,19 +40,9 @@ impl Dialect for Chat {
                 (Role::Tool, "function"),
             ],
             family: Family::Gpt,
-            reaches_claude: false,
-            starts_on_user: false,
-            replies_span_messages: false,
-            ends_on_user: false,
-            call_id: None,
             distinct_ids: true,
-            has_settings: false,
-            bridges_system: false,
-            compaction_supersedes: false,
             results: Results::NextMessages,
-            compacts: false,
-            calls_may_wait: false,
-            checks_turns: false,
+            ..Layout::PLAIN
         }
     }
 
@@ -134,14 +121,6 @@ impl Dialect for Chat {
             schema: body.get("response_format").get("json_schema"),
             ..Preamble::default()
         }
-    }
-
-    fn replies(&self) -> &'static dyn Replies {
-        &Self
-    }
-
-    fn assembler(&self) -> Box<dyn Assembler> {
-        Box::new(stream::Stream::default())
     }
 
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {

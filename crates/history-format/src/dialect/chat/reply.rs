@@ -1,14 +1,14 @@
 //! Reads a Chat completion.
 
 use super::Chat;
-use crate::dialect::replies::{Replies, is_whole};
+use crate::dialect::replies::{Assembler, Replies, is_whole};
 use crate::json::{Json, Object, array};
 use crate::reply::{Answer, reports_error};
-use crate::{Format, ReplyError, Stop};
+use crate::{ReplyError, Stop};
 
 impl Replies for Chat {
-    fn format(&self) -> Format {
-        Format::Chat
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(super::stream::Stream::default())
     }
 
     fn opens_stream(&self, event: &Object<'_>) -> bool {

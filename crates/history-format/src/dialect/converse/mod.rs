@@ -9,11 +9,9 @@ mod stream;
 
 use std::borrow::Cow;
 
-use history_core::{Message, Role};
+use history_core::Role;
 
-use super::{
-    Assembler, Dialect, Layout, Markers, Preamble, Replies, Results, Tool, ties_system_message,
-};
+use super::{Dialect, Layout, Markers, Preamble, Results, Tool};
 use crate::item::{self, Block, Item, Kind, Speaker};
 use crate::json::{Json, Merged, Object, array, quote};
 use crate::model::{Family, Pattern, ServerRules};
@@ -27,10 +25,8 @@ impl Dialect for Converse {
     fn layout(&self) -> &'static Layout {
         &Layout {
             name: "converse",
-            list_key: "messages",
             // It is in the URL on the wire, but among the other arguments in the SDKs.
             model_key: "modelId",
-            content_key: "content",
             typed_blocks: Some(false),
             roles: &[
                 (Role::User, "user"),
@@ -41,17 +37,12 @@ impl Dialect for Converse {
             family: Family::Claude,
             reaches_claude: true,
             starts_on_user: true,
-            replies_span_messages: false,
             ends_on_user: true,
-            call_id: None,
             distinct_ids: true,
             has_settings: true,
             bridges_system: true,
-            compaction_supersedes: false,
             results: Results::StartOfOneMessage,
-            compacts: false,
-            calls_may_wait: false,
-            checks_turns: false,
+            ..Layout::PLAIN
         }
     }
 
@@ -136,14 +127,6 @@ impl Dialect for Converse {
         array(blocks.iter().copied().chain(point.map(|it| it.0)))
     }
 
-    fn replies(&self) -> &'static dyn Replies {
-        &Self
-    }
-
-    fn assembler(&self) -> Box<dyn Assembler> {
-        Box::new(stream::Stream::default())
-    }
-
     /// An empty description is refused.
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {
         let about = if description == "\"\"" {
@@ -167,10 +150,6 @@ impl Dialect for Converse {
     }
 
     fn text_part(&self, text: &str) -> String {
-        text_block(text)
-    }
-
-    fn text_block(&self, text: &str) -> String {
         text_block(text)
     }
 
@@ -225,10 +204,6 @@ impl Dialect for Converse {
     fn review_order(&self, review: &mut Review<'_>) {
         review::system_messages(review);
         review::tools(review);
-    }
-
-    fn ties(&self, before: &Message, after: &Message) -> bool {
-        ties_system_message(before, after)
     }
 }
 

@@ -4,14 +4,14 @@ use history_core::Role;
 
 use super::blocks::{self, unanswered};
 use super::{Converse, message};
-use crate::dialect::replies::Replies;
+use crate::dialect::replies::{Assembler, Replies};
 use crate::item::{Block, Item, Kind};
 use crate::json::{Json, Object};
 use crate::{Error, Format, ReplyError, Stop, Usage, reply::Answer};
 
 impl Replies for Converse {
-    fn format(&self) -> Format {
-        Format::Converse
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(super::stream::Stream::default())
     }
 
     fn opens_stream(&self, event: &Object<'_>) -> bool {

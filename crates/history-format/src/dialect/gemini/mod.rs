@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use history_core::{Message, Opening, Role};
 
-use super::{Assembler, Dialect, Layout, Preamble, Replies, Results, Tool};
+use super::{Dialect, Layout, Preamble, Results, Tool};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
 use crate::json::{Json, Merged, Object, quote};
 use crate::model::{Family, ServerRules};
@@ -31,9 +31,7 @@ impl Dialect for Gemini {
         &Layout {
             name: "gemini",
             list_key: "contents",
-            model_key: "model",
             content_key: "parts",
-            typed_blocks: None,
             roles: &[
                 (Role::User, "user"),
                 (Role::Assistant, "model"),
@@ -42,19 +40,12 @@ impl Dialect for Gemini {
                 (Role::Tool, "tool"),
             ],
             family: Family::Gemini,
-            reaches_claude: false,
             starts_on_user: true,
             replies_span_messages: true,
             ends_on_user: true,
-            call_id: None,
-            distinct_ids: false,
-            has_settings: false,
-            bridges_system: false,
-            compaction_supersedes: false,
             results: Results::OneMessage,
-            compacts: false,
-            calls_may_wait: false,
             checks_turns: true,
+            ..Layout::PLAIN
         }
     }
 
@@ -122,19 +113,11 @@ impl Dialect for Gemini {
     }
 
     fn user_message(&self, text: &str) -> String {
-        format!(r#"{{"role":"user","parts":[{}]}}"#, self.text_block(text))
+        format!(r#"{{"role":"user","parts":[{}]}}"#, self.text_part(text))
     }
 
-    fn text_block(&self, text: &str) -> String {
+    fn text_part(&self, text: &str) -> String {
         format!(r#"{{"text":{}}}"#, quote(text))
-    }
-
-    fn replies(&self) -> &'static dyn Replies {
-        &Self
-    }
-
-    fn assembler(&self) -> Box<dyn Assembler> {
-        Box::new(stream::Stream::default())
     }
 
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {
@@ -153,10 +136,6 @@ impl Dialect for Gemini {
         let (key, name) = (spelled_as(&block.json.object(), RESPONSE), call.name.0);
         let response = format!(r#"{{"error":{}}}"#, quote(text));
         Some(format!(r#"{{"{key}":{{{id}"name":{name},"response":{response}}}}}"#))
-    }
-
-    fn text_part(&self, text: &str) -> String {
-        self.text_block(text)
     }
 
     fn replace_result(&self, part: &Object<'_>, text: &str) -> Option<String> {

@@ -1,15 +1,15 @@
 //! Reads Gemini's response.
 
 use super::Gemini;
-use crate::dialect::replies::Replies;
+use crate::dialect::replies::{Assembler, Replies};
 use crate::json::{Json, Object};
-use crate::{Format, ReplyError, Stop, Usage, reply::Answer};
+use crate::{ReplyError, Stop, Usage, reply::Answer};
 
 pub(super) const FINISH_REASON: &[&str] = &["finishReason", "finish_reason"];
 
 impl Replies for Gemini {
-    fn format(&self) -> Format {
-        Format::Gemini
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(super::stream::Stream::default())
     }
 
     fn opens_stream(&self, event: &Object<'_>) -> bool {

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use history_core::Role;
 
-use super::{Assembler, Dialect, Layout, Preamble, Replies, Results, Tool, anthropic, any_of};
+use super::{Dialect, Layout, Preamble, Results, Tool, anthropic, any_of};
 use crate::item::{self, Block, Call, Item, Kind, Media, Thought};
 use crate::json::{Json, Merged, Object, quote};
 use crate::validity::{Change, Review};
@@ -22,8 +22,6 @@ impl Dialect for Responses {
         &Layout {
             name: "responses",
             list_key: "input",
-            model_key: "model",
-            content_key: "content",
             typed_blocks: Some(true),
             roles: &[
                 (Role::System, "system"),
@@ -32,19 +30,12 @@ impl Dialect for Responses {
                 (Role::Assistant, "assistant"),
             ],
             family: Family::Gpt,
-            reaches_claude: false,
-            starts_on_user: false,
             replies_span_messages: true,
-            ends_on_user: false,
-            call_id: None,
-            distinct_ids: false,
             has_settings: true,
-            bridges_system: false,
-            compaction_supersedes: false,
             results: Results::LaterMessages,
             compacts: true,
             calls_may_wait: true,
-            checks_turns: false,
+            ..Layout::PLAIN
         }
     }
 
@@ -170,14 +161,6 @@ impl Dialect for Responses {
 
     fn continues(&self, body: &Object<'_>) -> bool {
         body.has("previous_response_id") || body.has("conversation")
-    }
-
-    fn replies(&self) -> &'static dyn Replies {
-        &Self
-    }
-
-    fn assembler(&self) -> Box<dyn Assembler> {
-        Box::new(reply::Stream::default())
     }
 
     fn tool_definition(&self, name: &str, description: &str, schema: &str) -> String {

@@ -9,11 +9,11 @@ use crate::dialect::replies::{Assembler, Replies, is_whole, second_response};
 use crate::item::Item;
 use crate::json::{Json, Object, array};
 use crate::reply::{Answer, Shown, reports_error};
-use crate::{Format, ReplyError, Stop};
+use crate::{ReplyError, Stop};
 
 impl Replies for Responses {
-    fn format(&self) -> Format {
-        Format::Responses
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(Stream::default())
     }
 
     fn opens_stream(&self, event: &Object<'_>) -> bool {
