@@ -4,8 +4,8 @@ use bytes::Bytes;
 use history_agent::Compacted;
 use history_agent::format::{Format, Overflow, Reply, ReplyError, Route, Usage, refuses_thinking};
 use http::{HeaderMap, Method, StatusCode, request::Parts};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::cancel::{self, CancelOnDrop};
 use crate::conversations::Scope;
 use crate::failure::OverLimit;
 use crate::turn::{Incoming, Rollback, Turn, read_history};
@@ -33,7 +33,8 @@ pub struct Exchange {
     state: Result<Fitted, Failure>,
     retries: u32,
     rollback: Option<Rollback>,
-    _cancel: CancelOnDrop,
+    /// Dropping it tells the thread that makes the prompt that nobody waits any more.
+    _cancel: DropGuard,
     /// The memory that unpacking added to the body.
     _reservation: Option<Reservation>,
 }
@@ -74,7 +75,8 @@ impl Proxy {
     /// As [`exchange`](Self::exchange), but the caller has yet to decide whether the request goes on.
     pub(crate) async fn begin(&self, head: &Parts, body: Bytes) -> Exchange {
         self.start_expiry();
-        let (_cancel, cancellation) = cancel::pair();
+        let cancellation = CancellationToken::new();
+        let _cancel = cancellation.clone().drop_guard();
         let (proxy, encoding) = (self.clone(), Encoding::of(&head.headers));
         let counted = Route::counted_at(head.uri.path());
         let credentials = Scope::of(head, counted.as_deref().unwrap_or(head.uri.path()));

@@ -1,7 +1,6 @@
 #![doc = include_str!("../README.md")]
 
 mod body;
-mod cancel;
 mod conversations;
 mod encoding;
 mod exchange;

@@ -12,8 +12,9 @@ use history_agent::format::billing::{
 };
 use history_agent::format::{Codec, Prices, Usage};
 use history_agent::{Compacted, Compactor, History};
+use tokio_util::sync::CancellationToken;
 
-use crate::{cancel::Cancellation, failure::Failure};
+use crate::failure::Failure;
 
 /// Tokens by our own count, each with the request's tools and system prompt.
 #[derive(Clone, Copy, Debug)]
@@ -84,12 +85,14 @@ impl Terms {
         compactor: &Compactor,
         context: Option<u64>,
         history: &History,
-        cancellation: &Cancellation,
+        cancellation: &CancellationToken,
     ) -> Result<Self, Failure> {
         let (mut totals, mut earlier_requests) = (vec![0], Vec::new());
         let (mut total, mut last_role) = (0_u64, Role::Assistant);
         for (role, tokens) in history.counts() {
-            cancellation.check()?;
+            if cancellation.is_cancelled() {
+                return Err(Failure::Abandoned);
+            }
             if role == Role::Assistant && last_role != Role::Assistant {
                 earlier_requests.push(total);
             }

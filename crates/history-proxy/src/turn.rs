@@ -5,11 +5,12 @@ use std::{sync::Arc, time::Instant};
 use history_agent::format::{Overflow, Route, Usage};
 use history_agent::{Compacted, Compactor, Document, History, Session};
 use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
 
 use crate::conversations::{Branch, BranchLock, Claim, RecordError, Scope};
 use crate::failure::{Failure, unquoted};
 use crate::saving::{self, Sizes, Terms};
-use crate::{Proxy, cancel::Cancellation, lock};
+use crate::{Proxy, lock};
 
 /// A request that has been read. Each try of it is made from this.
 pub(crate) struct Incoming {
@@ -20,7 +21,7 @@ pub(crate) struct Incoming {
     pub bytes: usize,
     /// Whether it only asks for the number of its tokens. Its conversation is then left as it is.
     pub only_counts: bool,
-    pub cancellation: Cancellation,
+    pub cancellation: CancellationToken,
 }
 
 pub(crate) struct Turn {
@@ -110,7 +111,8 @@ impl Turn {
             if settings.observes || *only_counts {
                 branch.session.stop_preparing_ahead();
             }
-            let prompt = cancellation.block_on(branch.session.fit(Arc::clone(history)));
+            let fit = branch.session.fit(Arc::clone(history));
+            let prompt = Handle::current().block_on(cancellation.run_until_cancelled(fit));
             let is_first = branch.previous.is_none();
             (branch, (prompt, is_first))
         });
@@ -118,7 +120,7 @@ impl Turn {
         if let Some(shortage) = shortage {
             proxy.warn(shortage);
         }
-        let prompt = prompt??;
+        let prompt = prompt.ok_or(Failure::Abandoned)??;
         let has_compacted = prompt.report().compactions > 0;
         // A report repeats its warnings on every turn.
         if (has_compacted || is_first) && !only_counts {
