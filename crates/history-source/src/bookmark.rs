@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Order, Record, walk::Walk};
+use crate::{Order, walk::Walk};
 
 /// A place in a load, which can be serialized and resumed on the same source.
 ///
@@ -28,15 +28,5 @@ enum Version {
 impl Bookmark {
     pub(crate) fn new(walk: Walk, order: Order) -> Self {
         Self { version: Version::One, walk, order }
-    }
-
-    /// The messages that were loaded and not yet handed out, oldest first. Any whose place is not
-    /// yet certain are left out.
-    pub fn records(&self) -> Vec<&Record> {
-        let waiting = self.walk.waiting().iter();
-        match self.walk.order() {
-            Order::OldestFirst => waiting.collect(),
-            Order::NewestFirst => waiting.rev().collect(),
-        }
     }
 }

@@ -26,10 +26,6 @@ pub struct Replied {
     pub stop_reason: Option<String>,
     /// The tokens that it took, if the provider said.
     pub usage: Option<Usage>,
-    /// Whether the prompt that it answers is known, so that its usage could be recorded. It is
-    /// false after [`Conversation::push_response_after`] if no such context was remembered.
-    #[serde(skip)]
-    pub has_context: bool,
 }
 
 impl Conversation {
@@ -185,7 +181,6 @@ impl Conversation {
         let text =
             parts.filter_map(|it| if let Part::Text(text) = it { Some(&**text) } else { None });
         let (text, calls) = (text.collect(), Call::among(calls));
-        let has_context = receipt.sent.is_some();
-        Ok((Replied { ids, text, calls, stop, stop_reason, usage, has_context }, messages))
+        Ok((Replied { ids, text, calls, stop, stop_reason, usage }, messages))
     }
 }

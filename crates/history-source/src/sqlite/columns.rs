@@ -6,14 +6,23 @@ use super::SqliteError;
 
 /// Which table and columns hold the messages.
 ///
-/// A row gives a plain message, `{"id","role","content"}`, or holds a whole one as
-/// [JSON](Self::json). As text, the settings are `key=name` pairs joined by commas:
+/// A row gives a plain message, `{"id","role","content"}`, or holds a whole one as JSON. The
+/// settings are parsed from `key=name` pairs that are joined by commas:
+///
+/// | Key | Names | Default |
+/// |---|---|---|
+/// | `table` | the table or view | the only one that has the columns |
+/// | `order` | the column that grows with each message; the table's key breaks ties | the key |
+/// | `conversation` | the column that says which conversation a row is in | the table is one |
+/// | `id` | the column of a message's id | the key |
+/// | `role`, `content` | the columns of the role and the text | `role`, `content` |
+/// | `tokens` | the column of a token count, which becomes `token_count` | no count |
+/// | `json` | the column that holds the whole message, in place of those three | |
 ///
 /// ```
 /// use history_source::sqlite::Columns;
 ///
-/// let built = Columns::new().table("msgs").order("sent").role("who").content("body");
-/// assert_eq!(built, "table=msgs,order=sent,role=who,content=body".parse()?);
+/// let columns: Columns = "table=msgs,order=sent,role=who,content=body".parse()?;
 /// # Ok::<(), history_source::sqlite::SqliteError>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,51 +39,6 @@ pub struct Columns {
 }
 
 impl Columns {
-    /// The columns `role` and `content` of the only table, in the order of its key.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// The table or view. It can be left out if only one has the columns.
-    pub fn table(self, name: &str) -> Self {
-        Self { table: Some(name.to_owned()), ..self }
-    }
-
-    /// The column that grows with each message. The table's key breaks ties, and is the default.
-    pub fn order(self, column: &str) -> Self {
-        Self { order: Some(column.to_owned()), ..self }
-    }
-
-    /// The column that says which conversation a row is in. Without it, the table is one.
-    pub fn conversation(self, column: &str) -> Self {
-        Self { conversation: Some(column.to_owned()), ..self }
-    }
-
-    /// The column of a message's id. The default is the table's key.
-    pub fn id(self, column: &str) -> Self {
-        Self { id: Some(column.to_owned()), ..self }
-    }
-
-    /// The column that holds the whole message as JSON, in place of role, content and tokens.
-    pub fn json(self, column: &str) -> Self {
-        Self { json: Some(column.to_owned()), ..self }
-    }
-
-    /// The column of the role. The default is `role`.
-    pub fn role(self, column: &str) -> Self {
-        Self { role: Some(column.to_owned()), ..self }
-    }
-
-    /// The column of the text. The default is `content`.
-    pub fn content(self, column: &str) -> Self {
-        Self { content: Some(column.to_owned()), ..self }
-    }
-
-    /// The column of a token count, which becomes `token_count`.
-    pub fn tokens(self, column: &str) -> Self {
-        Self { tokens: Some(column.to_owned()), ..self }
-    }
-
     /// The columns that a message is made from: its JSON, or its role, content and any count.
     pub(super) fn body(&self) -> Result<Vec<&str>, SqliteError> {
         let [role, content, tokens] =
@@ -102,7 +66,7 @@ impl FromStr for Columns {
     type Err = SqliteError;
 
     fn from_str(text: &str) -> Result<Self, SqliteError> {
-        let mut columns = Self::new();
+        let mut columns = Self::default();
         for pair in text.split(',').map(str::trim).filter(|pair| !pair.is_empty()) {
             let fault = |what: &str| SqliteError::Mapping(format!("{pair:?} {what}"));
             let split = pair.split_once('=').filter(|(_, name)| !name.is_empty());

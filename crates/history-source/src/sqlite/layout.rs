@@ -47,7 +47,8 @@ impl Layout {
 
         // Both programs let their table be renamed, so a table named alone may be one of theirs.
         let renamed = given.as_ref().and_then(|given| {
-            given.table.as_deref().filter(|table| *given == Columns::new().table(table))
+            let table_alone = Columns { table: given.table.clone(), ..Columns::default() };
+            given.table.as_deref().filter(|_| *given == table_alone)
         });
         if given.is_none() || renamed.is_some() {
             for (columns, convert) in KNOWN {

@@ -86,7 +86,7 @@ impl SqliteOptions {
 
 /// One conversation in a SQLite file. It offers both orders.
 ///
-/// A record's id is its row's key, unless [`Columns::id`] names another column. No lock is held
+/// A record's id is its row's key, unless [`Columns`] names another column as `id`. No lock is held
 /// between pages. The cause of its failures is a [`SqliteError`].
 #[derive(Clone, Debug)]
 pub struct SqliteSource {

@@ -232,7 +232,6 @@ async fn a_failed_load_resumes_without_reading_a_page_twice() {
     let source = six().with_fault(3, Fault::Permanent);
     let loader = Loader::new(source.clone());
     let bookmark = loader.load().await.unwrap_err().into_bookmark().unwrap();
-    assert_eq!(bookmark.records(), Vec::from_iter(&records(1..=4)));
 
     let other_way = Loader::new(six().only(NewestFirst)).resume(bookmark.clone()).await;
     assert!(matches!(other_way.unwrap_err().failure(), Failure::OrderNotOffered));
