@@ -17,11 +17,13 @@
 
 use std::{error::Error, iter, sync::Arc};
 
-use crate::{LoadError, Loader, Order, PageSource, Record};
+use crate::{Loader, Order, PageSource, Record};
 
 const BOTH: [Order; 2] = [Order::OldestFirst, Order::NewestFirst];
 /// More than two pages of the largest size asked for, so that a burst leaves no overlap.
 const BURST: usize = 11;
+
+pub(crate) type Checked<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
 /// A check that a source failed.
 #[derive(Debug, thiserror::Error)]
@@ -50,17 +52,16 @@ pub async fn run(
     let source = Arc::new(source);
     let loader = Loader::new(source.clone()).with_max_pages(1000);
     let mut suite = Suite { loader, append, said: Vec::new() };
-    let during = |check| move |Fault(fault)| Violation { check, fault };
 
-    suite.every_length().await.map_err(during("reading a conversation at rest"))?;
-    suite.catch_up().await.map_err(during("catching up"))?;
+    during("reading a conversation at rest", suite.every_length().await)?;
+    during("catching up", suite.catch_up().await)?;
     for order in BOTH {
-        suite.arrivals(order).await.map_err(during("reading while messages arrive"))?;
+        during("reading while messages arrive", suite.arrivals(order).await)?;
         if source.offers(order) && source.page(order, Some("not a cursor")).await.is_ok() {
-            return Err(during("sending a bad cursor")(Fault("it gave a page".into())));
+            return during("sending a bad cursor", Err("it gave a page".into()));
         }
     }
-    suite.ends().await.map_err(during("reading from both ends"))
+    during("reading from both ends", suite.ends().await)
 }
 
 struct Suite<A> {
@@ -81,7 +82,7 @@ impl<A: AsyncFnMut(&str)> Suite<A> {
     }
 
     /// Everything, in one order, with each of `arrivals` appended after a message is read.
-    async fn read(&mut self, order: Order, arrivals: &[usize]) -> Result<Vec<Record>, Fault> {
+    async fn read(&mut self, order: Order, arrivals: &[usize]) -> Checked<Vec<Record>> {
         let (mut reader, mut records) = (self.loader.reader(order), Vec::new());
         while let Some(record) = reader.next().await? {
             self.say(arrivals.get(records.len()).copied().unwrap_or(0)).await;
@@ -93,7 +94,7 @@ impl<A: AsyncFnMut(&str)> Suite<A> {
         Ok(records)
     }
 
-    async fn every_length(&mut self) -> Result<(), Fault> {
+    async fn every_length(&mut self) -> Checked {
         let mut earlier = Vec::new();
         for _ in 0..16 {
             for order in BOTH {
@@ -101,12 +102,10 @@ impl<A: AsyncFnMut(&str)> Suite<A> {
                 expect(&records, &self.said)?;
                 let ids: Vec<_> = records.into_iter().filter_map(|record| record.id).collect();
                 if ids.len() < self.said.len() {
-                    return Err(Fault("a message has no id".into()));
+                    return Err("a message has no id".into());
                 }
                 if !ids.starts_with(&earlier) {
-                    return Err(Fault(
-                        "a message's id changed from one reading to the next".into(),
-                    ));
+                    return Err("a message's id changed from one reading to the next".into());
                 }
                 earlier = ids;
             }
@@ -115,7 +114,7 @@ impl<A: AsyncFnMut(&str)> Suite<A> {
         Ok(())
     }
 
-    async fn catch_up(&mut self) -> Result<(), Fault> {
+    async fn catch_up(&mut self) -> Checked {
         let mut loaded = self.loader.load().await?;
         expect(&loaded.records, &self.said)?;
         let last = loaded.records.last().and_then(|record| record.id.clone()).unwrap_or_default();
@@ -130,14 +129,14 @@ impl<A: AsyncFnMut(&str)> Suite<A> {
         Ok(())
     }
 
-    async fn arrivals(&mut self, order: Order) -> Result<(), Fault> {
+    async fn arrivals(&mut self, order: Order) -> Checked {
         let existed = self.said.len();
         let records = self.read(order, &[1, 0, 0, 0, 0, 0, BURST, 0, 1, 1, 1, 1, 1]).await?;
         // It may take in the newcomers or not, but leaves no hole.
         expect(&records, &self.said[..records.len().clamp(existed, self.said.len())])
     }
 
-    async fn ends(&mut self) -> Result<(), Fault> {
+    async fn ends(&mut self) -> Checked {
         let mut ends = self.loader.ends();
         while !ends.is_whole() {
             ends.grow_tail().await?;
@@ -147,21 +146,19 @@ impl<A: AsyncFnMut(&str)> Suite<A> {
     }
 }
 
-fn expect(records: &[Record], texts: &[String]) -> Result<(), Fault> {
+fn expect(records: &[Record], texts: &[String]) -> Checked {
     if records.len() != texts.len() {
-        return Err(Fault(format!("it gave {} messages for {}", records.len(), texts.len())));
+        return Err(format!("it gave {} messages for {}", records.len(), texts.len()).into());
     }
     match records.iter().zip(texts).find(|(record, text)| !record.json.contains(*text)) {
-        Some((record, text)) => Err(Fault(format!("{:?} came in place of {text:?}", record.json))),
+        Some((record, text)) => Err(format!("{:?} came in place of {text:?}", record.json).into()),
         None => Ok(()),
     }
 }
 
-struct Fault(String);
-
-impl From<LoadError> for Fault {
-    fn from(error: LoadError) -> Self {
-        let causes = iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-        Self(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
-    }
+pub(crate) fn during(check: &'static str, result: Checked) -> Result<(), Violation> {
+    result.map_err(|error| {
+        let causes = iter::successors(Some(&*error as &dyn Error), |error| (*error).source());
+        Violation { check, fault: Vec::from_iter(causes.map(ToString::to_string)).join(": ") }
+    })
 }

@@ -27,13 +27,11 @@ mod rewriting_races;
 mod search;
 mod storing;
 
-use std::{error::Error, iter, sync::Arc};
+use std::sync::Arc;
 
 use super::{Batch, Entry, State, Store, StoreError, StoreSource};
-use crate::conformance::Violation;
+use crate::conformance::{Checked, Violation, during};
 use rewriting::Rewrite;
-
-type Checked<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
 /// Checks `store`, which must be empty, and leaves some conversations in it.
 ///
@@ -87,13 +85,6 @@ pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
     let source = StoreSource::new(shared.clone(), "source").with_page_size(3);
     let paged = crate::conformance::run(source, append).await;
     during("appending between pages", failed).and(paged)
-}
-
-fn during(check: &'static str, result: Checked) -> Result<(), Violation> {
-    result.map_err(|error| {
-        let causes = iter::successors(Some(&*error as &dyn Error), |error| (*error).source());
-        Violation { check, fault: Vec::from_iter(causes.map(ToString::to_string)).join(": ") }
-    })
 }
 
 fn entry(text: &str) -> Entry {

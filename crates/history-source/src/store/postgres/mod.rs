@@ -19,9 +19,10 @@ use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::{Appended, Batch, Entry, Listed, Pending, State, Store, StoreError, Stored, Words};
-use super::{LENGTH, check_checkpoint, check_conversation, signed};
+use super::{LENGTH, check_checkpoint, check_conversation, check_redact, check_undo, signed};
 use address::Address;
 use pool::{Lease, Pool, column};
+use rewrite::{lock, renew};
 
 const BY_ID: &str =
     r"SELECT position, id, json FROM history_messages WHERE conversation || E'\n' || id = ANY ($1)";
@@ -191,8 +192,16 @@ impl Store for PostgresStore {
         checkpoint: &str,
     ) -> Result<bool, StoreError> {
         let db = self.0.begin().await?;
-        let undone = rewrite::undo(&db, name, seen, keep, checkpoint).await?;
-        db.commit().await.map(|()| undone)
+        if !check_undo(&lock(&db, name).await?, seen, keep, checkpoint)? {
+            return db.commit().await.map(|()| false);
+        }
+        let messages = "DELETE FROM history_messages WHERE conversation = $1 AND position > $2";
+        let keys = "DELETE FROM history_batches WHERE conversation = $1 AND length > $2";
+        for sql in [messages, keys] {
+            db.query(sql, &[text(&name), number(&signed(keep))]).await?;
+        }
+        renew(&db, name, checkpoint).await?;
+        db.commit().await.map(|()| true)
     }
 
     async fn redact(
@@ -204,8 +213,15 @@ impl Store for PostgresStore {
         checkpoint: &str,
     ) -> Result<bool, StoreError> {
         let db = self.0.begin().await?;
-        let redacted = rewrite::redact(&db, name, seen, position, &entry, checkpoint).await?;
-        db.commit().await.map(|()| redacted)
+        if !check_redact(&lock(&db, name).await?, seen, position, &entry, checkpoint)? {
+            return db.commit().await.map(|()| false);
+        }
+        let sql = "UPDATE history_messages SET json = $3, words = string_to_array($4, ' ')
+               WHERE conversation = $1 AND position = $2";
+        let (position, words) = (signed(position), Words::of(&entry.text).to_string());
+        db.query(sql, &[text(&name), number(&position), text(&entry.json), text(&words)]).await?;
+        renew(&db, name, checkpoint).await?;
+        db.commit().await.map(|()| true)
     }
 }
 
