@@ -35,7 +35,7 @@ impl Compactor {
     fn new(py: Python<'_>, options: &str, asks_caller: bool) -> Result<Self, Failure> {
         // By way of a value, so that an error names no line of a text that the caller never saw.
         let options: serde_json::Value = serde_json::from_str(options).map_err(Failure::options)?;
-        let options = serde_path_to_error::deserialize(options).map_err(Failure::options)?;
+        let options = serde_json::from_value(options).map_err(Failure::options)?;
         let compactor = Self { options, asks_caller, built: PerProcess::new() };
         compactor.built(py).map(|_| compactor)
     }

@@ -38,7 +38,7 @@ pub use words::Choice;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "written::Written")]
+#[serde(remote = "Self", default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Options {
     /// What to read the messages as. By default it is detected.

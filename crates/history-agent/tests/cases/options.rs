@@ -44,7 +44,8 @@ fn what_is_misspelled_is_refused_with_the_right_spellings() {
         (json!({"pairs": "tool"}), "tools, turns, none"),
         (json!({"format": "openai"}), "plain, chat"),
         (json!({"pin": ["id:"]}), "id:ID"),
-        (json!({"max": -1}), "-1"),
+        (json!({"max": -1}), "max: invalid value: integer `-1`"),
+        (json!({"pin": ["first"]}), "pin[0]: the pins are"),
     ] {
         let error = serde_json::from_value::<Options>(json).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
