@@ -12,7 +12,7 @@ use crate::json::{Json, Object};
 /// let usage = Usage::parse(response).unwrap();
 /// assert_eq!((usage.prompt_tokens, usage.cached_tokens), (3020, 3000));
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Usage {
     /// The whole prompt, with what was read from the cache or written to it.
@@ -31,13 +31,7 @@ pub struct Usage {
 impl Usage {
     /// For figures that an SDK has already read. `prompt_tokens` includes `cached_tokens`.
     pub fn new(prompt_tokens: u64, cached_tokens: u64) -> Self {
-        Self {
-            prompt_tokens,
-            cached_tokens,
-            cache_write_tokens: 0,
-            output_tokens: 0,
-            summed: false,
-        }
+        Self { prompt_tokens, cached_tokens, ..Self::default() }
     }
 
     /// Sets [`cache_write_tokens`](Self::cache_write_tokens), which `prompt_tokens` includes.

@@ -8,7 +8,7 @@ use history_agent::{Compacted, Document, Options, Origin, Report};
 use pyo3::prelude::*;
 use serde_json::json;
 
-use crate::{failure::Failure, job::Job, process::PerProcess, summarizer::AskCaller};
+use crate::{failure::Failure, job::Job, process::PerProcess, summarizer::Ask};
 
 /// Options that have been checked.
 #[pyclass(frozen, module = "history_agent._native")]
@@ -22,7 +22,7 @@ pub struct Compactor {
 impl Compactor {
     pub fn built(&self, py: Python<'_>) -> Result<history_agent::Compactor, Failure> {
         self.built.get(py, |_| match self.asks_caller {
-            true => Ok(self.options.compactor_with(AskCaller)?),
+            true => Ok(self.options.compactor_with(Ask::Caller)?),
             false => Ok(self.options.compactor()?),
         })
     }

@@ -10,7 +10,7 @@ use pyo3::{prelude::*, types::PyBytes};
 
 use crate::lock;
 use crate::process::{PerProcess, Process};
-use crate::{compactor::Compactor, failure::Failure, job::Job, summarizer::AskInBackground};
+use crate::{compactor::Compactor, failure::Failure, job::Job, summarizer::Ask};
 
 type Headers = Vec<(Vec<u8>, Vec<u8>)>;
 
@@ -36,7 +36,7 @@ impl Proxy {
             let proxy = match asks_caller {
                 true => {
                     let ask =
-                        AskInBackground { process: Process::current(py)?, proxy: self.number };
+                        Ask::InBackground { process: Process::current(py)?, proxy: self.number };
                     let digest = options.compactor_with(history_agent::policy::Digest)?;
                     let slow = options.compactor_with(ask)?;
                     history_proxy::Proxy::new(digest.prepare_ahead_with(slow))

@@ -28,7 +28,7 @@ use crate::Error;
 /// # Ok::<(), history_format::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "BTreeMap<String, Override>", into = "BTreeMap<String, Override>")]
+#[serde(try_from = "BTreeMap<String, Override>")]
 pub struct Models(Arc<BTreeMap<String, Override>>);
 
 /// What the user says of one model.
@@ -91,12 +91,6 @@ impl TryFrom<BTreeMap<String, Override>> for Models {
             None => Ok((name.to_ascii_lowercase(), entry)),
         });
         Ok(Self(Arc::new(checked.collect::<Result<_, _>>()?)))
-    }
-}
-
-impl From<Models> for BTreeMap<String, Override> {
-    fn from(models: Models) -> Self {
-        Arc::unwrap_or_clone(models.0)
     }
 }
 

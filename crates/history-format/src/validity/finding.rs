@@ -65,7 +65,8 @@ pub enum Flaw {
 }
 
 /// One thing that [`check`](crate::check) found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, derive_more::Display)]
+#[display("message {}: {}{text} [{kind}]", position + 1, if kind.is_fault() { "" } else { "note: " })]
 #[non_exhaustive]
 pub struct Finding {
     /// The message's index, from 0. It is displayed from 1.
@@ -99,12 +100,5 @@ impl Flaw {
 impl fmt::Display for Flaw {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let note = if self.kind.is_fault() { "" } else { "note: " };
-        write!(f, "message {}: {note}{} [{}]", self.position + 1, self.text, self.kind)
     }
 }

@@ -10,6 +10,7 @@ use crate::json::{Json, Object, quote};
 use crate::{Format, model::ServerRules};
 
 /// The state of one pass over a history: its messages, and the flaws found so far.
+#[derive(Default)]
 pub(crate) struct Review<'a> {
     pub items: &'a [Item<'a>],
     pub rules: ServerRules,
@@ -63,18 +64,7 @@ impl<'a> Review<'a> {
         body: Object<'a>,
         items: &'a [Item<'a>],
     ) -> Self {
-        Self {
-            items,
-            rules,
-            body,
-            format,
-            already_cut: 0,
-            offered: OnceCell::new(),
-            flags: Vec::new(),
-            waits: Vec::new(),
-            pending: None,
-            awaited: None,
-        }
+        Self { items, rules, body, format, ..Self::default() }
     }
 
     pub fn flag(&mut self, position: usize, kind: Flaw, text: impl Into<String>) -> &mut Flag {

@@ -14,7 +14,8 @@ use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::{sync::watch, time::timeout};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tower_layer::Layer;
 use tower_service::Service;
 
@@ -45,13 +46,13 @@ pub struct ProxyServer {
     proxy: Proxy,
     upstream: Upstream,
     status_hosts: Vec<String>,
-    is_stopping: watch::Sender<bool>,
+    stopping: CancellationToken,
 }
 
 impl ProxyServer {
     /// Sends all that `proxy` hands on to `upstream`.
     pub fn new(proxy: Proxy, upstream: Upstream) -> Self {
-        Self { proxy, upstream, status_hosts: Vec::new(), is_stopping: watch::Sender::default() }
+        Self { proxy, upstream, status_hosts: Vec::new(), stopping: CancellationToken::new() }
     }
 
     /// Shows the status page to whoever asks for it under this name or address, at any port.
@@ -84,7 +85,7 @@ impl ProxyServer {
             }
         }
         drop(listener);
-        server.is_stopping.send_replace(true);
+        server.stopping.cancel();
         if timeout(DRAIN_TIMEOUT, connections.shutdown()).await.is_err() {
             server.proxy.warn("stopped without waiting any longer for the replies under way");
         }
@@ -97,8 +98,7 @@ impl ProxyServer {
         stream.set_nodelay(true).ok();
         let mut http = http1::Builder::new();
         http.auto_date_header(false).timer(TokioTimer::new()).header_read_timeout(MOST_IDLE);
-        let (has_request, mut is_stopping) =
-            (Arc::new(AtomicBool::new(false)), self.is_stopping.subscribe());
+        let (has_request, stopping) = (Arc::new(AtomicBool::new(false)), self.stopping.clone());
         let note_request = Arc::clone(&has_request);
         let answer = service_fn(move |request| {
             note_request.store(true, Relaxed);
@@ -107,7 +107,7 @@ impl ProxyServer {
         let connection = connections.watch(http.serve_connection(TokioIo::new(stream), answer));
         // In a shutdown, hyper would wait for the rest of a first request's headers.
         let is_unused = async move {
-            is_stopping.wait_for(|is_stopping| *is_stopping).await.ok();
+            stopping.cancelled().await;
             if has_request.load(Relaxed) {
                 pending::<()>().await;
             }
@@ -131,7 +131,7 @@ impl ProxyServer {
         } else if request.method() == Method::CONNECT {
             refusal(StatusCode::METHOD_NOT_ALLOWED, "set the client's base URL, not its HTTP proxy")
         } else {
-            let request = request.map(|body| Upload::new(body, self.is_stopping.subscribe()));
+            let request = request.map(|body| Upload::new(body, self.stopping.clone()));
             let response = self.proxy.layer(self.upstream.clone()).call(request).await?;
             if let Some(Cause(cause)) = response.extensions().get() {
                 self.proxy.warn(format_args!("a client got {}: {cause}", response.status()));

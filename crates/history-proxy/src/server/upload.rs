@@ -6,8 +6,8 @@ use std::{io, pin::Pin, time::Duration};
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
-use tokio::sync::watch;
 use tokio::time::{Sleep, sleep};
+use tokio_util::sync::CancellationToken;
 
 use crate::{BoxError, BoxFuture};
 
@@ -27,9 +27,9 @@ pub(super) struct Upload {
 }
 
 impl Upload {
-    pub fn new(body: Incoming, mut is_stopping: watch::Receiver<bool>) -> Self {
+    pub fn new(body: Incoming, stopping: CancellationToken) -> Self {
         let shutdown = Box::pin(async move {
-            is_stopping.wait_for(|is_stopping| *is_stopping).await.ok();
+            stopping.cancelled().await;
             sleep(SHUTDOWN_TIMEOUT).await;
         });
         Self { body, stall: None, shutdown: Some(shutdown) }

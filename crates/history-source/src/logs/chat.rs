@@ -9,6 +9,7 @@ use super::recording::{Entry, Noun, Recording};
 use crate::text::{object, quote};
 
 /// Collects the pieces of one message at a time, and gives ids to the calls that have none.
+#[derive(Default)]
 pub(super) struct Writer {
     recording: Recording,
     /// The time of the messages that are written next.
@@ -32,15 +33,8 @@ impl Writer {
     pub fn new(body: &Object<'_>) -> Self {
         let id = body.any(&["id", "conversation_id"]).name();
         let title = body.get("title").name();
-        Self {
-            recording: Recording { id, title, ..Recording::new(Format::Chat) },
-            time: None,
-            parts: Vec::new(),
-            reasoning: String::new(),
-            calls: Vec::new(),
-            waiting: VecDeque::new(),
-            ids_made: 0,
-        }
+        let recording = Recording { id, title, ..Recording::new(Format::Chat) };
+        Self { recording, ..Self::default() }
     }
 
     pub fn text(&mut self, text: String) {

@@ -7,7 +7,7 @@ use history_format::{Document, Format, Request, Usage};
 use crate::text::{object, quote};
 
 /// One conversation of a [`Log`](super::Log): its live branch, from the first message on.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Recording {
     /// What the log calls it.
@@ -66,17 +66,7 @@ impl Recording {
     }
 
     pub(super) fn new(format: Format) -> Self {
-        Self {
-            id: None,
-            title: None,
-            format,
-            request: Request::default(),
-            entries: Vec::new(),
-            usage: Vec::new(),
-            usage_by_entry: BTreeMap::new(),
-            model_by_entry: BTreeMap::new(),
-            skipped: Omissions::default(),
-        }
+        Self { format, ..Self::default() }
     }
 
     /// The request has the model and one more field, whose value is JSON.
