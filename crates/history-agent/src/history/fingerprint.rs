@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use history_core::{Message, Role};
+use history_core::{Message, Part, Role};
 use history_format::{Format, without_cache_markers};
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
@@ -18,6 +18,8 @@ pub(super) struct Fingerprint {
     /// The hash of the content of this message and of all before it.
     pub prefix_hash: u128,
     pub role: Role,
+    /// Whether it loads a deferred tool. Its tokens then depend on the request, which defines that.
+    pub loads_tool: bool,
     pub tokens: OnceLock<u64>,
 }
 
@@ -46,7 +48,9 @@ impl Fingerprint {
         let content_hash = if unmarked == message.json { bytes_hash } else { hash(&*unmarked) };
         let pair = [before.map_or(0, |before| before.prefix_hash), content_hash];
         let prefix_hash = hash(pair.map(u128::to_le_bytes).as_flattened());
-        Self { bytes_hash, content_hash, prefix_hash, role: message.role, tokens: OnceLock::new() }
+        let loads_tool = message.parts.iter().any(|part| matches!(part, Part::LoadedTool(_)));
+        let (role, tokens) = (message.role, OnceLock::new());
+        Self { bytes_hash, content_hash, prefix_hash, role, loads_tool, tokens }
     }
 }
 

@@ -90,13 +90,14 @@ impl History {
     }
 
     /// The role and the tokens of each message. A message is counted when it is first asked for.
+    /// In a history [without text](Self::without_text), one that was never counted has 0.
     pub fn counts(&self) -> impl Iterator<Item = (Role, u64)> {
         self.fingerprints.iter().enumerate().map(|(index, fingerprint)| {
-            let count = || self.codec.decode(self.document.get(index)?).ok();
-            (
-                fingerprint.role,
-                *fingerprint.tokens.get_or_init(|| count().map_or(0, |it| it.tokens)),
-            )
+            let count = || {
+                let message = self.codec.decode(self.document.get(index)?).ok()?;
+                Some(*fingerprint.tokens.get_or_init(|| message.tokens))
+            };
+            (fingerprint.role, fingerprint.tokens.get().copied().or_else(count).unwrap_or(0))
         })
     }
 
@@ -129,6 +130,12 @@ impl History {
         let (document, format_warning, fingerprints, entries, repairs, boundaries, words) =
             Default::default();
         Self { document, codec, format_warning, fingerprints, entries, repairs, boundaries, words }
+    }
+
+    /// Whether the deferred tools that its messages load are certain to cost what they do in `other`.
+    pub(crate) fn has_tools_of(&self, other: &Self) -> bool {
+        !self.fingerprints.iter().any(|it| it.loads_tool)
+            || !other.document.is_empty() && self.document.request() == other.document.request()
     }
 
     /// Takes over the counts that `known` has for the JSON of some messages.

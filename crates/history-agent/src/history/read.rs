@@ -92,10 +92,16 @@ impl History {
         };
         let runs = previous.iter().filter(counts_alike).map(|other| {
             let pairs = other.fingerprints.iter().zip(hashes);
-            &other.fingerprints[..pairs.take_while(|(it, hash)| it.bytes_hash == **hash).count()]
+            (pairs.take_while(|(it, hash)| it.bytes_hash == **hash).count(), other)
         });
         self.fingerprints.reserve_exact(hashes.len());
-        self.fingerprints.extend_from_slice(runs.max_by_key(|run| run.len()).unwrap_or_default());
+        let Some((run, other)) = runs.max_by_key(|(run, _)| *run) else { return };
+        self.fingerprints.extend_from_slice(&other.fingerprints[..run]);
+        if !self.has_tools_of(other) {
+            for fingerprint in self.fingerprints.iter_mut().filter(|it| it.loads_tool) {
+                fingerprint.tokens.take();
+            }
+        }
     }
 
     /// Takes over the entries of `base` up to the last reply among the `unchanged` messages, and

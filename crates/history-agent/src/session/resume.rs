@@ -30,7 +30,10 @@ pub(super) fn resume(
         Some(last) => Arc::clone(&last.setup),
         None => Arc::new(Setup::for_history(compactor, history)),
     };
-    let mut last = last.filter(|last| last.setup.codec.model() == setup.codec.model());
+    // The view's counts hold only for the same model and the same deferred tools.
+    let mut last = last.filter(|last| {
+        last.setup.codec.model() == setup.codec.model() && history.has_tools_of(&last.history)
+    });
     let is_valid_point = |prefix| history.starts_with(prefix) && is_turn(&setup, history, prefix);
     let extends = match checkpoint.is_at_point() {
         true => is_valid_point(checkpoint.covers),

@@ -11,6 +11,7 @@ mod memory;
 mod options;
 mod overrun;
 mod providers;
+mod rereading;
 mod runs;
 mod servers;
 mod speakers;
