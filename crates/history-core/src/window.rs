@@ -76,11 +76,6 @@ impl<M: MessageLike> Window<M> {
         }
     }
 
-    /// Swaps the budget, from the next compaction.
-    pub fn set_budget(&mut self, budget: Budget) {
-        self.budget = budget;
-    }
-
     /// [`append`](Self::append)s and then [`compact`](Self::compact)s.
     pub fn push(&mut self, message: M) -> Vec<M> {
         self.append(message);

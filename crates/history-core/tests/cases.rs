@@ -172,11 +172,10 @@ fn a_search_passes_over_the_gaps_that_lack_its_clue() {
 }
 
 #[test]
-fn a_window_takes_a_new_budget_at_its_next_compaction() {
-    let mut window = Window::new(limit(20));
+fn a_window_evicts_what_was_appended_at_its_next_compaction() {
+    let mut window = Window::new(Budget::new(15, 13).unwrap());
     assert!(window.is_empty());
     history(&[5, 6, 7]).into_iter().for_each(|message| window.append(message));
-    window.set_budget(Budget::new(15, 13).unwrap());
     assert_eq!((window.len(), window.is_empty(), window.over_by()), (3, false, 3));
     assert_eq!(window.compact(), history(&[5]));
 }

@@ -4,7 +4,8 @@
 ///
 /// As a [`Rule`](history_core::Rule) it keeps together what its provider needs beyond calls and their results.
 /// [`Bridges::rule`](crate::Bridges::rule) adds what depends on the request.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{}", self.layout().name)]
 #[non_exhaustive]
 pub enum Format {
     /// `{"id", "role", "content", "token_count"}`, meant for no provider in particular.

@@ -4,7 +4,6 @@ use std::{io, time::Duration};
 
 use bytes::Bytes;
 use history_agent::format::json::has_more_values;
-
 use http_body::Body as _;
 use http_body_util::BodyExt;
 use tokio::time::timeout;

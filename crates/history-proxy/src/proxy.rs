@@ -27,7 +27,6 @@ pub struct Proxy {
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub compactor: Compactor,
-
     pub records: Option<Records>,
     pub record_lifetime: Duration,
     pub max_body: usize,
@@ -43,7 +42,6 @@ impl Proxy {
     pub fn new(compactor: Compactor) -> Self {
         let settings = Settings {
             compactor,
-
             records: None,
             record_lifetime: Duration::from_hours(7 * 24),
             max_body: 64_000_000,

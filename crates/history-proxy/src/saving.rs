@@ -56,7 +56,6 @@ pub(crate) struct Previous {
 pub(crate) struct Facts<'a> {
     pub terms: &'a Terms,
     pub prompt: &'a Compacted,
-
     pub sizes: Sizes,
     pub has_compacted: bool,
     /// Whether the provider got our prompt, rather than the client's request.

@@ -33,8 +33,7 @@ impl Conversation {
     ///
     /// # Errors
     ///
-    /// If there is no such message, a newer release wrote the checkpoint, or the store fails or
-    /// cannot undo.
+    /// If there is no such message, a newer release wrote the checkpoint, or the store fails.
     pub async fn undo(&self, before: &str) -> Result<u64, Error> {
         loop {
             let state = self.state().await?;

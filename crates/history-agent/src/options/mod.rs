@@ -15,7 +15,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::Thinking;
 pub use error::OptionsError;
-
 pub use values::{Pairs, Pin, SummarizerKind};
 pub use words::Choice;
 

@@ -1,6 +1,6 @@
 //! Finds the dialect of a [`Format`], and answers from it which cuts the provider allows.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use history_core::{Message, Opening, Part, Role, Rule, Scope, Tie};
 
@@ -97,12 +97,6 @@ impl Rule<Message> for Format {
 
     fn opening(&self, message: &Message) -> Opening {
         self.dialect().opening(message)
-    }
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.layout().name)
     }
 }
 

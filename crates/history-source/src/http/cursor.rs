@@ -3,6 +3,7 @@
 use history_format::json::Json;
 use reqwest::{Url, header::HeaderMap};
 
+use super::HttpError::Unexpected;
 use super::paging::{Paging, Style};
 use super::{HttpError, Reading, headers, target::Target};
 use crate::source::Basis;
@@ -36,7 +37,7 @@ impl Paging {
             None => false,
             Some((_, said)) if said == "false" => return Ok(None),
             Some((_, said)) if said == "true" => true,
-            Some((path, _)) => return Err(unexpected(format!("{path} is not true or false"))),
+            Some((path, _)) => return Err(Unexpected(format!("{path} is not true or false"))),
         };
         let goes_on = |step: u64| {
             let next = self.count(cursor)?.saturating_add(step).to_string();
@@ -47,7 +48,7 @@ impl Paging {
         let next = match self.style {
             Style::Cursor => named(),
             Style::Item if items > 0 && last_id.is_none() => {
-                return Err(unexpected("the last item has no id to go on from".into()));
+                return Err(Unexpected("the last item has no id to go on from".into()));
             }
             Style::Item => last_id,
             Style::Url => named().map(resolve).transpose()?,
@@ -57,13 +58,13 @@ impl Paging {
             Style::Single => None,
         };
         if more && next.is_none() {
-            return Err(unexpected("the reply says there is more, but not where".into()));
+            return Err(Unexpected("the reply says there is more, but not where".into()));
         }
         // A mistaken path would otherwise make the first page look like the last.
         if let Some(path) = self.next.as_ref().filter(|_| next.is_none())
             && let Some(key) = sign_of_more(body, 2)
         {
-            return Err(unexpected(format!(
+            return Err(Unexpected(format!(
                 "{path} names no next page, but {key:?} says there is one"
             )));
         }
@@ -106,10 +107,6 @@ fn sign_of_more(json: Json<'_>, depth: usize) -> Option<String> {
     })
 }
 
-fn unexpected(what: String) -> HttpError {
-    HttpError::Unexpected(what)
-}
-
 fn not_ours() -> HttpError {
-    unexpected("the cursor is not one of this API's".into())
+    Unexpected("the cursor is not one of this API's".into())
 }

@@ -26,13 +26,8 @@ pub(super) fn read(lines: &[Object<'_>]) -> Option<Vec<Recording>> {
     if !lines.iter().any(sign) || lines.iter().any(|line| line.has("role")) {
         return None;
     }
-    let mut rollout = Rollout {
-        recording: Recording::new(Format::Responses),
-        turns: Vec::new(),
-        has_begun: false,
-        awaits_usage: None,
-        total_usage: None,
-    };
+    let mut rollout =
+        Rollout { recording: Recording::new(Format::Responses), ..Rollout::default() };
     let (mut model, mut instructions) = (None, None);
     for line in lines {
         let (payload, time) = (line.get("payload").object(), line.get("timestamp").time());
@@ -59,6 +54,7 @@ pub(super) fn read(lines: &[Object<'_>]) -> Option<Vec<Recording>> {
     Some(vec![rollout.recording])
 }
 
+#[derive(Default)]
 struct Rollout {
     recording: Recording,
     /// The entry at which each of the user's turns starts.
@@ -147,7 +143,6 @@ impl Rollout {
             let usage = Usage::new(prompt, count("cached_input_tokens").unwrap_or(0))
                 .with_cache_write_tokens(count("cache_write_input_tokens").unwrap_or(0))
                 .with_output_tokens(count("output_tokens").unwrap_or(0));
-            self.recording.usage.push(usage);
             self.recording.usage_by_entry.insert(entry, usage);
             self.recording.model_by_entry.extend(model.map(|model| (entry, model.into())));
             self.awaits_usage = None;

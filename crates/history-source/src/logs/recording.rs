@@ -20,8 +20,6 @@ pub struct Recording {
     pub request: Request,
     /// The messages, oldest first. They are not repaired.
     pub entries: Vec<Entry>,
-    /// What the provider reported for each request, oldest first, if the log has that.
-    pub usage: Vec<Usage>,
     /// The usage of each reply in `entries`, by the index of one of that reply's entries.
     pub usage_by_entry: BTreeMap<usize, Usage>,
     /// The model that made each reply, indexed like `usage_by_entry`, if the log says.

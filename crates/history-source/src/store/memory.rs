@@ -16,10 +16,8 @@ type Row = (Stored, Words);
 #[debug("MemoryStore {{ .. }}")]
 pub struct MemoryStore(Arc<Mutex<All>>);
 
-#[derive(Default)]
-struct All {
-    conversations: BTreeMap<String, Log>,
-}
+/// The conversations, by name.
+type All = BTreeMap<String, Log>;
 
 #[derive(Default)]
 struct Log {
@@ -41,21 +39,19 @@ impl MemoryStore {
     }
 
     fn look<T: Default>(&self, name: &str, at: impl FnOnce(&Log) -> T) -> Result<T, StoreError> {
-        Ok(self.lock().conversations.get(name).map(at).unwrap_or_default())
+        Ok(self.lock().get(name).map(at).unwrap_or_default())
     }
-}
 
-impl All {
     /// If `check` agrees, makes the `change` and sets a new serial and checkpoint.
     fn rewrite(
-        &mut self,
+        &self,
         name: &str,
         checkpoint: &str,
         check: impl FnOnce(&State) -> Result<bool, StoreError>,
         change: impl FnOnce(&mut Log),
     ) -> Result<bool, StoreError> {
-        let mut absent = Log::default();
-        let log = self.conversations.get_mut(name).unwrap_or(&mut absent);
+        let (mut all, mut absent) = (self.lock(), Log::default());
+        let log = all.get_mut(name).unwrap_or(&mut absent);
         if !check(&log.state)? {
             return Ok(false);
         }
@@ -63,17 +59,6 @@ impl All {
         log.state = State::new(fastrand::u64(1..), log.rows.len() as u64)
             .with_checkpoint(log.state.revision + 1, Some(checkpoint.to_owned()));
         Ok(true)
-    }
-
-    fn extend(&mut self, name: &str, rows: Vec<Row>) -> &mut Log {
-        let log = self
-            .conversations
-            .entry(name.to_owned())
-            .or_insert_with(|| Log { state: State::new(fastrand::u64(1..), 0), ..Log::default() });
-        log.by_id.extend(rows.iter().map(|(row, _)| row.id.clone()).zip(log.rows.len()..));
-        log.rows.extend(rows);
-        log.state.messages = log.rows.len() as u64;
-        log
     }
 }
 
@@ -92,14 +77,14 @@ impl Store for MemoryStore {
     async fn append(&self, name: &str, batch: Batch) -> Result<Appended, StoreError> {
         let Some(mut batch) = Pending::new(name, batch)? else { return Ok(Appended::default()) };
         let (mut all, empty) = (self.lock(), Log::default());
-        let log = all.conversations.get(name).unwrap_or(&empty);
+        let log = all.get(name).unwrap_or(&empty);
         if let Some((ids, _)) = batch.key().and_then(|key| log.batches.get(key)) {
             batch.repeats(ids)?;
         }
         let in_use = batch.ids(log.state.messages).into_iter().filter_map(|id| log.get(&id));
         let (rows, appended) = batch.rows(&log.state, &Vec::from_iter(in_use))?;
         let rows = rows.into_iter().map(|row| (row.stored, row.words.clone())).collect();
-        let log = all.extend(name, rows);
+        let log = extend(&mut all, name, rows);
         if let Some(key) = batch.key() {
             log.batches.entry(key.into()).or_insert((appended.ids.clone(), log.state.messages));
         }
@@ -131,7 +116,7 @@ impl Store for MemoryStore {
 
     async fn save(&self, name: &str, seen: &State, checkpoint: &str) -> Result<bool, StoreError> {
         check_checkpoint(checkpoint)?;
-        match self.lock().conversations.get_mut(name).map(|log| &mut log.state) {
+        match self.lock().get_mut(name).map(|log| &mut log.state) {
             Some(state) if (state.serial, state.revision) == (seen.serial, seen.revision) => {
                 state.checkpoint = Some(checkpoint.to_owned());
                 state.revision += 1;
@@ -144,28 +129,28 @@ impl Store for MemoryStore {
     async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {
         let listed = |(name, log): (&String, &Log)| Listed::new(name.clone(), log.state.messages);
         let names = (Bound::Excluded(after), Bound::Unbounded);
-        Ok(self.lock().conversations.range::<str, _>(names).take(limit).map(listed).collect())
+        Ok(self.lock().range::<str, _>(names).take(limit).map(listed).collect())
     }
 
     async fn delete(&self, name: &str) -> Result<bool, StoreError> {
-        Ok(self.lock().conversations.remove(name).is_some())
+        Ok(self.lock().remove(name).is_some())
     }
 
     async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
         check_conversation(to)?;
         start.checkpoint.as_deref().map(check_checkpoint).transpose()?;
         let mut all = self.lock();
-        let log = all.conversations.get(from);
+        let log = all.get(from);
         let log = log.ok_or_else(|| StoreError::UnknownConversation(from.to_owned()))?;
         if !start.is_of(log.state.serial) {
             return Err(StoreError::Changed);
         }
-        if all.conversations.contains_key(to) {
+        if all.contains_key(to) {
             return Err(StoreError::ConversationExists(to.to_owned()));
         }
         let (rows, mut batches) = (log.first(start.messages).to_vec(), log.batches.clone());
         batches.retain(|_, (_, length)| *length <= start.messages);
-        let log = all.extend(to, rows);
+        let log = extend(&mut all, to, rows);
         (log.batches, log.state.checkpoint) = (batches, start.checkpoint.clone());
         Ok(())
     }
@@ -178,7 +163,7 @@ impl Store for MemoryStore {
         checkpoint: &str,
     ) -> Result<bool, StoreError> {
         let check = |now: &State| check_undo(now, seen, keep, checkpoint);
-        self.lock().rewrite(name, checkpoint, check, |log| {
+        self.rewrite(name, checkpoint, check, |log| {
             for (row, _) in log.rows.drain(keep as usize..) {
                 log.by_id.remove(&row.id);
             }
@@ -195,9 +180,19 @@ impl Store for MemoryStore {
         checkpoint: &str,
     ) -> Result<bool, StoreError> {
         let check = |now: &State| check_redact(now, seen, position, &entry, checkpoint);
-        self.lock().rewrite(name, checkpoint, check, |log| {
+        self.rewrite(name, checkpoint, check, |log| {
             let (row, words) = &mut log.rows[position as usize - 1];
             (row.json, *words) = (entry.json.clone(), Words::of(&entry.text));
         })
     }
+}
+
+fn extend<'a>(all: &'a mut All, name: &str, rows: Vec<Row>) -> &'a mut Log {
+    let log = all
+        .entry(name.to_owned())
+        .or_insert_with(|| Log { state: State::new(fastrand::u64(1..), 0), ..Log::default() });
+    log.by_id.extend(rows.iter().map(|(row, _)| row.id.clone()).zip(log.rows.len()..));
+    log.rows.extend(rows);
+    log.state.messages = log.rows.len() as u64;
+    log
 }

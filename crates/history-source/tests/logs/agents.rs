@@ -31,7 +31,10 @@ fn claude_code_gives_the_live_branch_with_parallel_results_and_no_summary() {
          2 notices by the agent, 1 summary by the agent"
     );
     assert_eq!(recording.request.model(), Some("claude-sonnet-4-5"));
-    assert_eq!(Vec::from_iter(recording.usage.iter().map(|it| it.prompt_tokens)), [9005; 4]);
+    assert_eq!(
+        Vec::from_iter(recording.usage_by_entry.values().map(|it| it.prompt_tokens)),
+        [9005; 4]
+    );
     let time = UNIX_EPOCH + Duration::from_millis(1_772_442_003_250);
     assert_eq!(recording.entries[1].time, Some(time));
 }
@@ -124,7 +127,10 @@ fn codex_gives_all_that_was_not_rolled_back_and_no_summary() {
         recording.request.body(Format::Responses, [""; 0]),
         r#"{"model":"gpt-5","instructions":"Be careful.","input":[]}"#
     );
-    assert_eq!(Vec::from_iter(recording.usage.iter().map(|it| it.prompt_tokens)), [3000, 3100]);
+    assert_eq!(
+        Vec::from_iter(recording.usage_by_entry.values().map(|it| it.prompt_tokens)),
+        [3000, 3100]
+    );
     let rewritten = file("codex.jsonl").replace(r#""num_turns":1"#, r#""num_turns":1.0"#);
     assert_eq!(outline(&first(rewritten)), expected);
 }

@@ -63,7 +63,6 @@ fn convert(lines: &[Object<'_>]) -> Recording {
             let hourly = last.get("usage").get("cache_creation").get("ephemeral_1h_input_tokens");
             lasts_an_hour |= hourly.count().is_some_and(|tokens| tokens > 0);
             let usage = Usage::parse(last.get("usage").as_str());
-            recording.usage.extend(usage);
             recording.usage_by_entry.extend(usage.map(|usage| (reply_entry, usage)));
             model = last.get("model").name().or(model);
             recording.model_by_entry.extend(model.clone().map(|model| (reply_entry, model)));
