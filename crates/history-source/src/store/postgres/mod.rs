@@ -217,7 +217,7 @@ impl Store for PostgresStore {
             return db.commit().await.map(|()| false);
         }
         let sql = "UPDATE history_messages SET json = $3, words = string_to_array($4, ' ')
-               WHERE conversation = $1 AND position = $2";
+                   WHERE conversation = $1 AND position = $2";
         let (position, words) = (signed(position), Words::of(&entry.text).to_string());
         db.query(sql, &[text(&name), number(&position), text(&entry.json), text(&words)]).await?;
         renew(&db, name, checkpoint).await?;
