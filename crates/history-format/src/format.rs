@@ -3,8 +3,9 @@
 /// How messages are written.
 ///
 /// As a [`Rule`](history_core::Rule) it keeps together what its provider needs beyond calls and their results.
-/// [`Request::rule`](crate::Request::rule) adds what depends on the request.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+/// [`Bridges::rule`](crate::Bridges::rule) adds what depends on the request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{}", self.layout().name)]
 #[non_exhaustive]
 pub enum Format {
     /// `{"id", "role", "content", "token_count"}`, meant for no provider in particular.

@@ -12,7 +12,7 @@ use crate::json::{Json, Object};
 /// let usage = Usage::parse(response).unwrap();
 /// assert_eq!((usage.prompt_tokens, usage.cached_tokens), (3020, 3000));
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Usage {
     /// The whole prompt, with what was read from the cache or written to it.
@@ -31,13 +31,7 @@ pub struct Usage {
 impl Usage {
     /// For figures that an SDK has already read. `prompt_tokens` includes `cached_tokens`.
     pub fn new(prompt_tokens: u64, cached_tokens: u64) -> Self {
-        Self {
-            prompt_tokens,
-            cached_tokens,
-            cache_write_tokens: 0,
-            output_tokens: 0,
-            summed: false,
-        }
+        Self { prompt_tokens, cached_tokens, ..Self::default() }
     }
 
     /// Sets [`cache_write_tokens`](Self::cache_write_tokens), which `prompt_tokens` includes.
@@ -78,12 +72,12 @@ impl Usage {
             let summed = !matches!(&*turn.kind(), "message" | "fallback_message");
             return Some(Self { output_tokens: total.output_tokens, summed, ..first });
         }
-        let summed = Format::ALL.iter().any(|it| it.dialect().replies().took_own_turns(body));
+        let summed = Format::ALL.iter().any(|it| it.replies().took_own_turns(body));
         Some(Self { summed, ..total })
     }
 
     fn of_figures(usage: &Object<'_>) -> Option<Self> {
-        let own = || Format::ALL.iter().find_map(|it| it.dialect().replies().usage(usage));
+        let own = || Format::ALL.iter().find_map(|it| it.replies().usage(usage));
         Self::of_mixed_figures(usage).or_else(own)
     }
 

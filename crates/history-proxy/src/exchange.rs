@@ -1,13 +1,11 @@
 //! One request and its response, decided without any I/O: what to send, and whether to try again.
 
-use std::fmt;
-
 use bytes::Bytes;
 use history_agent::Compacted;
 use history_agent::format::{Format, Overflow, Reply, ReplyError, Route, Usage, refuses_thinking};
 use http::{HeaderMap, Method, StatusCode, request::Parts};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::cancel::{self, CancelOnDrop};
 use crate::conversations::Scope;
 use crate::failure::OverLimit;
 use crate::turn::{Incoming, Rollback, Turn, read_history};
@@ -25,6 +23,8 @@ const MOST_RETRIES: u32 = 4;
 /// 3. Hand the response to the client, and its bytes to the [`tap`](Self::tap).
 ///
 /// Nothing here fails: a request that cannot be read or compacted goes on as it came.
+#[derive(derive_more::Debug)]
+#[debug("Exchange {{ outcome: {:?}, .. }}", self.outcome())]
 pub struct Exchange {
     proxy: Proxy,
     /// Whose share of the threads its work takes.
@@ -33,7 +33,8 @@ pub struct Exchange {
     state: Result<Fitted, Failure>,
     retries: u32,
     rollback: Option<Rollback>,
-    _cancel: CancelOnDrop,
+    /// Dropping it tells the thread that makes the prompt that nobody waits any more.
+    _cancel: DropGuard,
     /// The memory that unpacking added to the body.
     _reservation: Option<Reservation>,
 }
@@ -74,7 +75,8 @@ impl Proxy {
     /// As [`exchange`](Self::exchange), but the caller has yet to decide whether the request goes on.
     pub(crate) async fn begin(&self, head: &Parts, body: Bytes) -> Exchange {
         self.start_expiry();
-        let (_cancel, cancellation) = cancel::pair();
+        let cancellation = CancellationToken::new();
+        let _cancel = cancellation.clone().drop_guard();
         let (proxy, encoding) = (self.clone(), Encoding::of(&head.headers));
         let counted = Route::counted_at(head.uri.path());
         let credentials = Scope::of(head, counted.as_deref().unwrap_or(head.uri.path()));
@@ -325,10 +327,4 @@ fn route(head: &Parts) -> Option<Route> {
         route.with_header(name.as_str(), value.as_bytes())
     };
     Some(head.headers.iter().fold(route, note))
-}
-
-impl fmt::Debug for Exchange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Exchange").field(&self.outcome()).finish()
-    }
 }

@@ -14,7 +14,8 @@ use crate::{lock, uploads::Uploads, workers::Workers};
 /// It is a tower [`Layer`](tower_layer::Layer), and [`exchange`](Self::exchange) offers the same
 /// to a client that is no tower service. Either needs a Tokio runtime with its timer on. Clones
 /// share their conversations and totals.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Proxy {{ compactor: {:?}, .. }}", settings.compactor)]
 pub struct Proxy {
     pub(crate) settings: Arc<Settings>,
     pub(crate) memory: Arc<Mutex<Memory>>,
@@ -26,7 +27,6 @@ pub struct Proxy {
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub compactor: Compactor,
-
     pub records: Option<Records>,
     pub record_lifetime: Duration,
     pub max_body: usize,
@@ -42,7 +42,6 @@ impl Proxy {
     pub fn new(compactor: Compactor) -> Self {
         let settings = Settings {
             compactor,
-
             records: None,
             record_lifetime: Duration::from_hours(7 * 24),
             max_body: 64_000_000,
@@ -153,11 +152,5 @@ impl Proxy {
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(Arc::make_mut(&mut self.settings));
         self
-    }
-}
-
-impl fmt::Debug for Proxy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Proxy").field("compactor", &self.settings.compactor).finish_non_exhaustive()
     }
 }

@@ -4,7 +4,6 @@ mod fingerprint;
 mod index;
 mod read;
 
-use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use history_core::{Message, Role};
@@ -36,6 +35,9 @@ use index::WordIndex;
 /// ```
 ///
 /// Its methods count the messages as the client sent them, before any repair.
+#[derive(derive_more::Debug)]
+// The messages are private, so none is shown.
+#[debug("History {{ len: {}, .. }}", self.len())]
 pub struct History {
     document: Arc<Document>,
     codec: Codec,
@@ -88,13 +90,14 @@ impl History {
     }
 
     /// The role and the tokens of each message. A message is counted when it is first asked for.
+    /// In a history [without text](Self::without_text), one that was never counted has 0.
     pub fn counts(&self) -> impl Iterator<Item = (Role, u64)> {
         self.fingerprints.iter().enumerate().map(|(index, fingerprint)| {
-            let count = || self.codec.decode(self.document.get(index)?).ok();
-            (
-                fingerprint.role,
-                *fingerprint.tokens.get_or_init(|| count().map_or(0, |it| it.tokens)),
-            )
+            let count = || {
+                let message = self.codec.decode(self.document.get(index)?).ok()?;
+                Some(*fingerprint.tokens.get_or_init(|| message.tokens))
+            };
+            (fingerprint.role, fingerprint.tokens.get().copied().or_else(count).unwrap_or(0))
         })
     }
 
@@ -127,6 +130,12 @@ impl History {
         let (document, format_warning, fingerprints, entries, repairs, boundaries, words) =
             Default::default();
         Self { document, codec, format_warning, fingerprints, entries, repairs, boundaries, words }
+    }
+
+    /// Whether the deferred tools that its messages load are certain to cost what they do in `other`.
+    pub(crate) fn has_tools_of(&self, other: &Self) -> bool {
+        !self.fingerprints.iter().any(|it| it.loads_tool)
+            || !other.document.is_empty() && self.document.request() == other.document.request()
     }
 
     /// Takes over the counts that `known` has for the JSON of some messages.
@@ -210,11 +219,4 @@ impl Entry {
 /// The handle of the message at `index` in a document.
 pub(crate) fn handle(index: usize) -> String {
     format!("h{}", index + 1)
-}
-
-/// It shows no message, since those are private.
-impl fmt::Debug for History {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("History").field("len", &self.len()).finish_non_exhaustive()
-    }
 }

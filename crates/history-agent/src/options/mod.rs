@@ -15,7 +15,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::Thinking;
 pub use error::OptionsError;
-
 pub use values::{Pairs, Pin, SummarizerKind};
 pub use words::Choice;
 
@@ -38,7 +37,7 @@ pub use words::Choice;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "written::Written")]
+#[serde(remote = "Self", default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Options {
     /// What to read the messages as. By default it is detected.

@@ -45,6 +45,7 @@ impl Session {
         // Another replica, or a call of `compact_now`, may have made the compaction that was prepared.
         self.ahead.0.take_if(|it| it.generation != self.checkpoint.state.generation);
         let before = self.checkpoint.clone();
+        let mut learned = before.state.clone();
         let mut prompt = self.turn(Arc::clone(&history), Trigger::OverMax).await?;
 
         let preparation = match prompt.report().compactions {
@@ -57,7 +58,10 @@ impl Session {
         if let Some(preparation) = preparation {
             match timeout(GRACE, preparation.outcome).await {
                 Ok(Ok((checkpoint, prepared))) => {
-                    (self.checkpoint, self.last) = (checkpoint, None);
+                    // The provider may have answered since the work began, and what it said still holds.
+                    learned.note_rewrite();
+                    (self.checkpoint, self.last) =
+                        (SessionCheckpoint { state: learned, ..checkpoint }, None);
                     prompt = self.turn(Arc::clone(&history), Trigger::OverMax).await?;
                     prompt.prompt.report.add_earlier(prepared);
                 }

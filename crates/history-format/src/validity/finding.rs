@@ -2,10 +2,12 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-/// The rule that a history breaks, or a note on how it ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The rule that a history breaks, or a note on how it ends. It is displayed and serialized as its
+/// name, such as `result-without-call`, which never changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Flaw {
     /// A result answers no open call.
@@ -63,7 +65,8 @@ pub enum Flaw {
 }
 
 /// One thing that [`check`](crate::check) found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, derive_more::Display)]
+#[display("message {}: {}{text} [{kind}]", position + 1, if kind.is_fault() { "" } else { "note: " })]
 #[non_exhaustive]
 pub struct Finding {
     /// The message's index, from 0. It is displayed from 1.
@@ -75,8 +78,9 @@ pub struct Finding {
 }
 
 /// One thing that [`repair`](crate::repair) did.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, derive_more::Display)]
 #[non_exhaustive]
+#[display("message {}: {text} [{kind}]", position + 1)]
 pub struct Repair {
     /// The message's index in the history as it was given, from 0. It is displayed from 1.
     pub position: usize,
@@ -87,38 +91,6 @@ pub struct Repair {
 }
 
 impl Flaw {
-    /// Its name, which never changes. It is displayed and serialized as this.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ResultWithoutCall => "result-without-call",
-            Self::CallWithoutResult => "call-without-result",
-            Self::MisplacedResult => "misplaced-result",
-            Self::WrongSender => "wrong-sender",
-            Self::BadCallId => "bad-call-id",
-            Self::ReasoningWithoutItem => "reasoning-without-item",
-            Self::MissingSignature => "missing-signature",
-            Self::OpensWithCall => "opens-with-call",
-            Self::MisplacedMessage => "misplaced-message",
-            Self::EmptyContent => "empty-content",
-            Self::ContentNotText => "content-not-text",
-            Self::EmptyCalls => "empty-calls",
-            Self::ResultNotObject => "result-not-object",
-            Self::UnknownRole => "unknown-role",
-            Self::Unreadable => "unreadable",
-            Self::AwaitingResults => "awaiting-results",
-            Self::EndsOnAssistant => "ends-on-assistant",
-            Self::OutOfTurn => "out-of-turn",
-            Self::BadToolName => "bad-tool-name",
-            Self::BadArguments => "bad-arguments",
-            Self::BrokenCharacter => "broken-character",
-            Self::RepeatedItem => "repeated-item",
-            Self::BadCacheMarker => "bad-cache-marker",
-            Self::ResponseFields => "response-fields",
-            Self::BeforeFallback => "before-fallback",
-            Self::CallsWithoutTools => "calls-without-tools",
-        }
-    }
-
     /// Whether it is a fault, and not a note on a history that is sound so far.
     pub fn is_fault(self) -> bool {
         !matches!(self, Self::AwaitingResults | Self::EndsOnAssistant | Self::CallsWithoutTools)
@@ -127,25 +99,6 @@ impl Flaw {
 
 impl fmt::Display for Flaw {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl Serialize for Flaw {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let note = if self.kind.is_fault() { "" } else { "note: " };
-        write!(f, "message {}: {note}{} [{}]", self.position + 1, self.text, self.kind)
-    }
-}
-
-impl fmt::Display for Repair {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "message {}: {} [{}]", self.position + 1, self.text, self.kind)
+        self.serialize(f)
     }
 }

@@ -151,7 +151,7 @@ fn reading_order(note: &Note, weights: &[f32]) -> Vec<usize> {
 }
 
 /// Raises the cost of each call that is shown ahead of itself, and of each part of a result whose
-/// names all are. A [`Piece::Name`] that is shown ahead of itself is removed.
+/// names all are. A [`Piece::Name`] or a [`Piece::Line`] that adds no name is removed.
 fn put_off_repeats<'a>(choices: &mut Vec<Choice>, notes: &'a [Note], visible: &[Quote<'a>]) {
     let mut shown = HashSet::<&str>::new();
     shown.extend(visible.iter().flat_map(Quote::texts).flat_map(names_in));
@@ -176,6 +176,10 @@ fn put_off_repeats<'a>(choices: &mut Vec<Choice>, notes: &'a [Note], visible: &[
         if note.kind == Kind::Call && has_any && !has_new {
             choice.cost *= REPEAT;
         }
-        has_new || !matches!(piece, Piece::Name(_))
+        match piece {
+            Piece::Name(_) => has_new,
+            Piece::Line(_) => has_new || !has_any,
+            _ => true,
+        }
     });
 }

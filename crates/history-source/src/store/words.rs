@@ -2,7 +2,7 @@
 //!
 //! Words are stored, so a change here is a change of the storage format.
 
-use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet, fmt};
+use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet};
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -14,7 +14,7 @@ const JOINERS: [char; 7] = ['-', '_', '.', '/', '\\', ':', '@'];
 /// The distinct words of a text, as a store indexes them. It displays with spaces between.
 ///
 /// A word is at most 513 bytes of letters and digits, with at most one `_` inside.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, derive_more::Display)]
 pub struct Words(String);
 
 impl Words {
@@ -111,13 +111,8 @@ impl Words {
     }
 }
 
-impl fmt::Display for Words {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-/// Gives the words of each term in a folded `text`. `A-17` is one term: `a`, `17` and, to keep them adjacent, `a_17`.
+/// Gives the words of each term in a folded `text`. `A-17` is one term: `a`, `17` and, to keep them
+/// adjacent, `a_17`.
 ///
 /// Where a script has no spaces, each pair of letters is a term. So is each letter, if it stands
 /// alone or `every_letter` is asked for.

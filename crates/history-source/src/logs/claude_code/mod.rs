@@ -63,7 +63,6 @@ fn convert(lines: &[Object<'_>]) -> Recording {
             let hourly = last.get("usage").get("cache_creation").get("ephemeral_1h_input_tokens");
             lasts_an_hour |= hourly.count().is_some_and(|tokens| tokens > 0);
             let usage = Usage::parse(last.get("usage").as_str());
-            recording.usage.extend(usage);
             recording.usage_by_entry.extend(usage.map(|usage| (reply_entry, usage)));
             model = last.get("model").name().or(model);
             recording.model_by_entry.extend(model.clone().map(|model| (reply_entry, model)));
@@ -78,7 +77,7 @@ fn convert(lines: &[Object<'_>]) -> Recording {
     let latest = |key| lines.iter().rev().find_map(|line| line.get(key).name());
     (recording.id, recording.title) = (latest("sessionId"), latest("customTitle"));
     // The log has no cache markers, but its usage shows that the requests had some.
-    let has_cached = recording.usage.iter().any(|it| it.cached_tokens > 0);
+    let has_cached = recording.usage_by_entry.values().any(|it| it.cached_tokens > 0);
     let marker = match lasts_an_hour {
         true => Some(r#"{"type":"ephemeral","ttl":"1h"}"#),
         false => has_cached.then_some(r#"{"type":"ephemeral"}"#),
