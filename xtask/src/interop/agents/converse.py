@@ -1,7 +1,7 @@
 """Holds one agent's conversation by the guide's recipe, and reports what the provider saw.
 
 `run_agents.py` starts this in a new network namespace, with an empty home folder. Its `--dump` and
-`--observe` are passed on.
+`--observe` are passed on. What each step cost is written to the file `--costs`, as JSON.
 """
 
 import argparse
@@ -20,7 +20,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from guide import VARIABLES_BY_HOST, Recipe, recipe
-from harnesses import HARNESSES, Harness
+from harnesses import HARNESSES, Harness, Limit
+from prompt_blocks import tokens_in
 from scripted_model import ScriptedModel
 
 HOME = Path.home()
@@ -44,18 +45,13 @@ def write_files(folder: Path, files: dict[str, str]) -> None:
         (folder / name).write_text(text)
 
 
-def guide_budget(guide: Recipe) -> int:
-    [thousands] = re.findall(r"--max (\d+)k", "\n".join(guide.commands))
-    return int(thousands) * 1000
-
-
-def adapt(command: str, model: ScriptedModel, budget: int | None) -> str:
-    """The guide's command, with our provider in place of the real one."""
+def adapt(command: str, model: ScriptedModel, limit: Limit) -> str:
+    """The guide's command, with our provider in place of the real one, and our limit."""
     upstream = f"--upstream {model.url}" + (" --observe" if model.observing else "")
     for host in re.findall(r"history-cli run --upstream https://(\S+)", command):
         upstream += "".join(f" --variable {name}" for name in VARIABLES_BY_HOST[host])
     command = re.sub(r"--upstream \S+", upstream, command)
-    return re.sub(r"--max \S+", f"--max {budget}", command) if budget else command
+    return re.sub(r"--room \S+", str(limit), command)
 
 
 @contextmanager
@@ -117,39 +113,50 @@ def converse(harness: Harness, guide: Recipe, model: ScriptedModel) -> list[str]
     """Returns the faults that show on the agent's side."""
     write_files(HOME, guide.files | harness.settings)
     write_files(PROJECT, harness.script.files)
-    *proxy, agent = [adapt(it, model, harness.budget) for it in guide.commands]
+    *proxy, agent = [adapt(it, model, harness.limit) for it in guide.commands]
 
     requests = harness.script.requests
     # The last request always goes to a new process, which resumes the conversation.
     launches = [[it] for it in requests]
     if harness.reads_json_lines:
         launches = [requests[:-1], requests[-1:]]
-    with proxy_running(proxy):
-        for number, given in enumerate(launches):
-            # Unless the proxy runs apart, each launch of the agent starts one.
-            model.proxy_is_new = not proxy
-            if status := launch(harness, agent, given, resumes=number > 0):
-                return [f"the agent ended with the status {status}"]
+    # It also goes to a new proxy. `history-cli run` starts one for each launch of the agent.
+    for launches_of_proxy in [launches[:-1], launches[-1:]]:
+        with proxy_running(proxy):
+            for number, given in enumerate(launches_of_proxy):
+                model.proxy_is_new = number == 0 or not proxy
+                if status := launch(harness, agent, given, resumes=given is not launches[0]):
+                    return [f"the agent ended with the status {status}"]
 
     output = LOG.read_text()
     faults = [f"the agent never printed: {it}" for it in harness.script.answers if it not in output]
     return faults + sorted(set(re.findall(r"history: warning.*", output)))
 
 
-def main(name: str, dump: Path | None, observe: bool) -> None:
+def sub_agent_faults(model: ScriptedModel, limit: Limit) -> list[str]:
+    """The sub-agent's bill shows nothing unless its whole history is more than the room."""
+    seen = model.sub_agent
+    growth = tokens_in(seen.last_prompt) - tokens_in(seen.first_prompt)
+    if model.observing and seen.first_prompt and not limit.is_hard and growth <= limit.tokens:
+        return [f"the sub-agent's history has {growth} tokens, which is within the room"]
+    return []
+
+
+def main(name: str, costs: Path, dump: Path | None, observe: bool) -> None:
     start = time.monotonic()
     bring_up_loopback()
     harness = HARNESSES[name](PROJECT)
-    guide = recipe(harness.heading)
-    budget = harness.budget or guide_budget(guide)
-    model = ScriptedModel(harness.script, harness.model, budget, dump, observe)
-    agent_faults = converse(harness, guide, model)
-    faults = agent_faults + model.faults()
+    model = ScriptedModel(harness.script, harness.model, harness.context, dump, observe)
+    agent_faults = converse(harness, recipe(harness.heading), model)
+    faults = agent_faults + model.faults() + sub_agent_faults(model, harness.limit)
+    if model.played == len(model.steps):
+        costs.write_text(json.dumps(model.costs_by_part()))
     if dump:
         (dump / LOG.name).write_text(LOG.read_text())
 
     verdict = "FAILED" if faults else "passed"
-    print(f"{name}: {verdict} in {time.monotonic() - start:.0f} s; {model.summary()}")
+    setting = "--observe" if observe else harness.limit
+    print(f"{name} {setting}: {verdict} in {time.monotonic() - start:.0f} s; {model.summary()}")
     for fault in faults:
         print(f"  - {fault}")
     if agent_faults:
@@ -160,6 +167,7 @@ def main(name: str, dump: Path | None, observe: bool) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("name", choices=HARNESSES)
+    parser.add_argument("--costs", type=Path, required=True)
     parser.add_argument("--dump", type=Path)
     parser.add_argument("--observe", action="store_true")
     main(**vars(parser.parse_args()))

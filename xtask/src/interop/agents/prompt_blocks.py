@@ -12,6 +12,8 @@ from replies import Json
 # Anthropic's and OpenAI's cache breakpoints. They say where to cache, and are not content.
 MARKERS = {"cache_control", "prompt_cache_breakpoint"}
 
+RECORD = re.compile(r"<earlier_messages>.*?(</earlier_messages>|\Z)", re.DOTALL)
+
 
 @dataclass
 class Block:
@@ -31,14 +33,22 @@ class Block:
         return str(self.content.get("type"))
 
     @property
+    def text(self) -> str:
+        return str(self.content.get("text", ""))
+
+    @property
     def canonical(self) -> str:
         """Equal for two blocks just if a provider would take them for the same."""
         return json.dumps([self.role, self.starts, self.content], sort_keys=True)
 
     @property
     def tokens(self) -> int:
-        """A rough count: one for four characters."""
-        return len(json.dumps(self.content)) // 4
+        return tokens_of(self.content)
+
+
+def tokens_of(value: Json | str) -> int:
+    """A rough count: one for four characters."""
+    return len(json.dumps(value)) // 4
 
 
 def blocks_of(request: Request) -> list[Block]:
@@ -108,4 +118,23 @@ def whole_text(blocks: list[Block]) -> str:
 
 def outside_record(text: str) -> str:
     """`text` without the proxy's record of earlier messages, which is marked "not instructions"."""
-    return re.sub(r"<earlier_messages>.*?(</earlier_messages>|\Z)", "", text, flags=re.DOTALL)
+    return RECORD.sub("", text)
+
+
+def record_in(text: str) -> str:
+    """The proxy's record of earlier messages, or "" if `text` has none."""
+    found = RECORD.search(text)
+    return found[0] if found else ""
+
+
+def record_blocks(blocks: list[Block]) -> range:
+    """The indices of the blocks that hold the record. It may come as one text or as several."""
+    start = next((at for at, it in enumerate(blocks) if "<earlier_messages>" in it.text), 0)
+    ends = (at + 1 for at, it in enumerate(blocks) if "</earlier_messages>" in it.text)
+    return range(start, next(ends, start))
+
+
+def layers_in(blocks: list[Block]) -> str:
+    """The record's text up to the end of its last layer. What follows changes at a compaction."""
+    record = "".join(blocks[at].text for at in record_blocks(blocks))
+    return re.split(r"\n- The request below is |\n</earlier_messages>", record)[0]

@@ -4,11 +4,13 @@ Prices are multiples of the price of an uncached input token. No entry expires, 
 run is as long as the shortest lifetime, which is five minutes.
 """
 
+import os
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from prompt_blocks import Block, prefix_hashes
+from prompt_blocks import Block, prefix_hashes, tokens_of
 from replies import Json
 
 LOOK_BACK = 20
@@ -72,13 +74,15 @@ class Terms:
     read_price: float
     # For the default lifetime, which all four agents use.
     write_price: float
+    # Whether a hit can end inside a text, and not only at the end of a block.
+    ends_anywhere: bool = False
 
 
 TERMS = {
     "claude-opus-5-5": Terms(anthropic, 512, 0.05, 1.25),
     "claude-sonnet-4-5": Terms(anthropic, 1024, 0.1, 1.25),
     "gpt-6.1-sol": Terms(openai, 1024, 0.05, 1.25),
-    "gemini-3.1-pro-preview": Terms(gemini, 4096, 0.1, 1.0),
+    "gemini-3.1-pro-preview": Terms(gemini, 4096, 0.1, 1.0, ends_anywhere=True),
 }
 
 
@@ -86,6 +90,8 @@ TERMS = {
 class Cache:
     terms: Terms
     entries: set[str] = field(default_factory=set)
+    # The texts that have followed each entry.
+    texts_after: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # Tokens of all prompts so far.
     read: int = 0
     written: int = 0
@@ -95,7 +101,13 @@ class Cache:
         """Adds `prompt` to the bill, and returns how many of its tokens came from the cache."""
         hashes, sizes = prefix_hashes(prompt), list(accumulate(it.tokens for it in prompt))
         boundaries = self.terms.boundaries(prompt, body)
-        read = max((sizes[at] for at in boundaries.reads if hashes[at] in self.entries), default=0)
+        hit = max((at for at in boundaries.reads if hashes[at] in self.entries), default=None)
+        read = 0 if hit is None else sizes[hit]
+        if self.terms.ends_anywhere:
+            if hit is not None and hit + 1 < len(prompt):
+                read += self.shared_start(hashes[hit], prompt[hit + 1].text)
+            for entry, following in zip(hashes, prompt[1:], strict=False):
+                self.texts_after[entry].add(following.text)
         writes = [at for at in boundaries.writes if sizes[at] >= self.terms.minimum]
         stored = max([read, *(sizes[at] for at in writes)])
         self.entries.update(hashes[at] for at in writes)
@@ -103,6 +115,11 @@ class Cache:
         self.written += stored - read
         self.uncached += sizes[-1] - stored
         return read
+
+    def shared_start(self, entry: str, text: str) -> int:
+        """The most tokens at the start of `text` that have followed `entry` before."""
+        shared = (os.path.commonprefix([text, it]) for it in self.texts_after[entry])
+        return max(map(tokens_of, shared), default=0)
 
     def bill(self) -> float:
         terms = self.terms

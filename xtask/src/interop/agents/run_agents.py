@@ -1,21 +1,31 @@
 """Runs real coding agents behind the proxy, each in a network namespace with only loopback.
 
+Each run under `--room` has a twin under `--observe`, and their bills are compared.
+
 `cargo xtask interop agents` installs the agents, and prints its call of this script. To try another
 binary, or to read the prompts, repeat that call with other arguments.
 """
 
 import argparse
 import contextlib
+import json
 import os
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
+from bills import MAX_RATIO, Comparison
+
 HERE = Path(__file__).resolve().parent
-RUNS = ["claude", "claude-older", "codex", "gemini", "opencode"]
+# The slowest come first, so that none is left to run alone at the end.
+RUNS_UNDER_ROOM = ["gemini", "opencode", "codex", "claude", "claude-older"]
+# A hard limit holds whatever it costs, so this run has no twin.
+RUNS = [*RUNS_UNDER_ROOM, "claude-max"]
 
 # Only a run that hangs takes this long.
 TIMEOUT_SECONDS = 900
@@ -29,6 +39,14 @@ PROGRAMS = {
 }
 
 
+@dataclass
+class Outcome:
+    passed: bool
+    report: str
+    # What each step cost, for the run and for its sub-agent. Empty if the script was cut short.
+    costs: dict[str, list[float]]
+
+
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="the history-cli to test")
@@ -40,7 +58,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--observe",
         action="store_true",
-        help="have the proxy change nothing, to see the agents' own prompts and their bill",
+        help="run only the twins, in which the proxy changes nothing",
     )
     return parser.parse_args()
 
@@ -54,7 +72,13 @@ def link_programs(options: argparse.Namespace, folder: Path) -> None:
         (folder / name).symlink_to(program.resolve(strict=True))
 
 
-def passes(name: str, options: argparse.Namespace, scratch: Path) -> bool:
+def run(name: str, observe: bool, options: argparse.Namespace) -> Outcome:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        return run_in(Path(scratch), name, observe, options)
+
+
+def run_in(scratch: Path, name: str, observe: bool, options: argparse.Namespace) -> Outcome:
+    report, costs = scratch / "report.txt", scratch / "costs.json"
     home, temporary, programs = scratch / "home", scratch / "tmp", scratch / "bin"
     home.mkdir()
     temporary.mkdir()
@@ -68,30 +92,59 @@ def passes(name: str, options: argparse.Namespace, scratch: Path) -> bool:
         "TZ": f"Etc/GMT{time.gmtime().tm_hour - 12:+}",
     }
     command = ["unshare", "--net", "--map-root-user"]
-    command += [sys.executable, "-B", str(HERE / "converse.py"), name]
+    command += [sys.executable, "-B", str(HERE / "converse.py"), name, "--costs", str(costs)]
     if options.dump:
-        command += ["--dump", str(options.dump.resolve() / name)]
-    if options.observe:
+        folder = f"{name}-observed" if observe else name
+        command += ["--dump", str(options.dump.resolve() / folder)]
+    if observe:
         command.append("--observe")
-    run = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, start_new_session=True)
+    with report.open("w") as output:
+        process = subprocess.Popen(
+            command,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
     try:
-        return run.wait(TIMEOUT_SECONDS) == 0
+        passed = process.wait(TIMEOUT_SECONDS) == 0
     except subprocess.TimeoutExpired:
-        print(f"{name}: FAILED: it had not ended after {TIMEOUT_SECONDS} s", flush=True)
-        return False
+        return Outcome(False, f"{name}: FAILED: it had not ended after {TIMEOUT_SECONDS} s\n", {})
     finally:
         # Ends whatever the run left behind in its process group.
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(run.pid, signal.SIGKILL)
-        run.wait()
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+    steps = json.loads(costs.read_text()) if costs.exists() else {}
+    return Outcome(passed, report.read_text(), steps)
+
+
+def judge(name: str, outcomes: list[Outcome]) -> bool:
+    """Prints the reports of a run and of its twin, if it has one. Returns whether all is well."""
+    print("".join(it.report for it in outcomes), end="", flush=True)
+    passed = all(it.passed for it in outcomes)
+    if len(outcomes) == 2 and all(it.costs for it in outcomes):
+        ours, twin = outcomes
+        for part, costs in ours.costs.items():
+            bills = Comparison(part, costs, twin.costs[part])
+            verdict = f"FAILED, over {MAX_RATIO} times" if bills.is_too_dear() else "passed"
+            print(f"{name}: {verdict}: {bills}", flush=True)
+            passed = passed and not bills.is_too_dear()
+    return passed
 
 
 def main() -> None:
-    options, failed = arguments(), []
-    for name in options.only:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            if not passes(name, options, Path(scratch)):
-                failed.append(name)
+    options = arguments()
+    with ThreadPoolExecutor(max_workers=2) as pool:
+        started = {}
+        for name in options.only:
+            observing = [] if options.observe else [False]
+            observing += [True] if name in RUNS_UNDER_ROOM else []
+            started[name] = [pool.submit(run, name, it, options) for it in observing]
+        failed = [
+            name for name, runs in started.items() if not judge(name, [it.result() for it in runs])
+        ]
     if failed:
         raise SystemExit(f"failed: {', '.join(failed)}")
 

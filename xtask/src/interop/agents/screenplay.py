@@ -3,14 +3,13 @@
 Each step also says what the prompt that it answers must contain.
 """
 
+import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Literal
 
-from replies import Json
-
-# A tool's name and its arguments.
-Call = tuple[str, Json | str]
+from look_ups import Call, LookUp, Shell
 
 RULES = """\
 # Rules of this repository
@@ -42,8 +41,11 @@ BRIEF = "Read the index of the ledger, and report which page is the oldest."
 REPORT = "The oldest page is the one that was opened in Rotterdam."
 NOTE = "The vault was last counted on the ninth of March."
 
-# Each request reads enough for a compaction or two, so every request outlives one.
-PAGES_A_REQUEST = 16
+# The lines of each page that is looked up later. It fits in one answer under every run's limit.
+LINES_TO_LOOK_UP = 30
+TOKENS_A_LINE = 22
+# The sub-agent reads this many times the room. A compaction so near its end would never pay.
+SUB_AGENT_ROOMS = 1.1
 
 
 @dataclass
@@ -51,7 +53,7 @@ class Step:
     """One reply of the model, and what must be in the prompt that it answers."""
 
     text: str
-    call: Call | None
+    call: Call | LookUp | None
     # Texts that must be there word for word, outside the record, by their names in a report.
     needs: dict[str, str]
     # The deferred tools that the prompt must refer to.
@@ -65,12 +67,13 @@ class Step:
 class Script:
     """A conversation, built by calling the methods in the order in which things are to happen."""
 
-    # Makes the call that runs a shell command in this agent.
-    shell: Callable[[str], Call]
+    # Makes the call that reads the file at a path.
+    read: Callable[[str], Call]
+    # None if the agent has no shell.
+    shell: Shell | None
     files: dict[str, str]
     steps: list[Step] = field(default_factory=list)
-    # A line has about 22 tokens.
-    lines_a_page: int = 130
+    lines_a_page: int = 120
     requests: list[str] = field(default_factory=list)
     answers: list[str] = field(default_factory=list)
     # What the next step will need.
@@ -81,7 +84,7 @@ class Script:
         self.requests.append(request)
         self.needs["the current request"] = request
 
-    def reply(self, text: str, call: Call | None) -> None:
+    def reply(self, text: str, call: Call | LookUp | None) -> None:
         self.steps.append(Step(text, call, dict(self.needs), set(self.loaded_tools)))
         self.needs.pop("the newest result", None)
 
@@ -106,34 +109,66 @@ class Script:
         self.call(call)
         self.loaded_tools.add(name)
 
-    def delegate(self, call: Call) -> None:
-        """A sub-agent runs one command and reports, while the main conversation waits."""
+    def delegate(self, call: Call, room: int) -> None:
+        """A sub-agent reads a little more than `room` and reports, while the main agent waits."""
         self.call(call, REPORT)
-        needs = {"the rules": RULES, "the sub-agent's task": BRIEF}
-        self.steps.append(Step("Let me look.", self.shell("ls ledger"), needs, set(), True))
+        standing = {"the rules": RULES, "the sub-agent's task": BRIEF}
+        needs = standing
+        for _ in range(math.ceil(room * SUB_AGENT_ROOMS / (self.lines_a_page * TOKENS_A_LINE))):
+            path = self.add_page(self.lines_a_page)
+            self.steps.append(Step("Let me look.", self.read(path), needs, set(), True))
+            needs = standing | {"the newest result": self.files[path]}
         self.steps.append(Step(REPORT, None, needs, set(), True))
 
-    def read_pages_and_answer(self) -> None:
-        for _ in range(PAGES_A_REQUEST):
-            number = len(self.steps)
-            path, text = f"ledger/{number}.txt", page(number, self.lines_a_page)
-            self.files[path] = text
-            self.call(self.shell(f"cat {path}"), text)
+    def add_page(self, lines: int) -> str:
+        """Puts a new page in the project, and returns its path."""
+        number = len(self.steps)
+        path = f"ledger/{number}.txt"
+        self.files[path] = page(number, lines)
+        return path
+
+    def read_page(self, lines: int) -> str:
+        path = self.add_page(lines)
+        self.call(self.read(path), self.files[path])
+        return path
+
+    def read_pages(self, count: int) -> None:
+        for _ in range(count):
+            self.read_page(self.lines_a_page)
+
+    def look_up(self, path: str, by: Literal["handle", "words", "hit"]) -> None:
+        self.reply("I need an earlier page.", LookUp(path, self.files[path], by))
+
+    def answer(self) -> None:
         self.answers.append(f"Quarter {len(self.requests)} is done.")
         self.reply(self.answers[-1], None)
 
-    def finish(self, resuming_rewrites: bool = False) -> "Script":
-        """Ends the first request, and goes through the others."""
-        self.read_pages_and_answer()
-        for request in REQUESTS[1:]:
+    def finish(self, pages: list[int], resuming_rewrites: bool = False) -> "Script":
+        """Ends the first request, and goes through the others. Each reads its number of `pages`.
+
+        That must be enough for a compaction in each, and the first takes longest to pay for itself.
+        The sum must stay below the size at which the agent compacts by itself.
+        """
+        by_handle, by_words = self.read_page(LINES_TO_LOOK_UP), self.read_page(LINES_TO_LOOK_UP)
+        self.read_pages(pages[0])
+        self.look_up(by_handle, "handle")
+        self.answer()
+        for request, count in zip(REQUESTS[1:], pages[1:], strict=True):
             self.ask(request)
             first = len(self.steps)
-            self.read_pages_and_answer()
+            # The last request goes to a new proxy, which did not see this page leave.
+            if request == REQUESTS[-1]:
+                self.look_up(by_words, "words")
+                self.look_up(by_words, "hit")
+            self.read_pages(count)
+            self.answer()
             self.steps[first].history_rewritten = resuming_rewrites
         return self
 
 
-def begin(shell: Callable[[str], Call], rules_file: str, skills_folder: str) -> Script:
+def begin(
+    read: Callable[[str], Call], shell: Shell | None, rules_file: str, skills_folder: str
+) -> Script:
     """A script in which the user has just made the first request."""
     head = "---\nname: audit\ndescription: How to audit the ledger\n---\n"
     files = {
@@ -142,7 +177,7 @@ def begin(shell: Callable[[str], Call], rules_file: str, skills_folder: str) -> 
         "vault/note.txt": f"{NOTE}\n",
         f"{skills_folder}/audit/SKILL.md": f"{head}{SKILL}\n",
     }
-    script = Script(shell, files)
+    script = Script(read, shell, files)
     script.ask(REQUESTS[0])
     return script
 

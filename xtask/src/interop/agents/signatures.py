@@ -4,9 +4,11 @@ The rules are from https://platform.claude.com/docs/en/build-with-claude/preserv
 """
 
 import base64
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
+from functools import reduce
 
-from prompt_blocks import Block, prefix_hashes
+from prompt_blocks import Block
 from provider import Refusal, Request
 
 BINDS_THINKING = {"claude-opus-5-5"}
@@ -15,14 +17,24 @@ MISMATCH = (
 )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Origin:
     """What came before a thinking block when it was made."""
 
     # A hash of the tools, the system prompt and the messages, apart from their thinking.
-    prefix: str
+    prefix: str = ""
     # The signature of the thinking block before it.
-    previous: str | None
+    previous: str | None = None
+
+    def after(self, block: Block) -> "Origin":
+        """The origin of thinking that would follow `block`."""
+        if block.kind == "thinking":
+            return Origin(self.prefix, block.content["signature"])
+        # A reply starts at another block once its thinking is left out, which must not count.
+        if block.role == "assistant":
+            block = replace(block, starts=None)
+        prefix = hashlib.sha256((self.prefix + block.canonical).encode()).hexdigest()
+        return Origin(prefix, self.previous)
 
 
 class Signer:
@@ -32,23 +44,25 @@ class Signer:
     def sign(self, prompt: list[Block]) -> str:
         """The signature for the thinking at the start of the reply to `prompt`."""
         signature = base64.b64encode(f"signature {len(self.origins):04}.".encode() * 4).decode()
-        self.origins[signature] = origin_after(prompt)
+        self.origins[signature] = reduce(Origin.after, prompt, Origin())
         return signature
 
     def check(self, request: Request, prompt: list[Block]) -> list[Block]:
         """Returns what the model reads: `prompt`, less any thinking that the API drops."""
         kept: list[Block] = []
+        origin = Origin()
         for block in prompt:
-            mismatch = block.kind == "thinking" and self.mismatch(block, kept)
+            mismatch = block.kind == "thinking" and self.mismatch(block, origin)
             if not mismatch or request.body["model"] not in BINDS_THINKING:
                 kept.append(block)
+                origin = origin.after(block)
             elif not asks_to_drop(request):
                 raise Refusal(f"{MISMATCH} {mismatch}")
         return kept
 
-    def mismatch(self, thinking: Block, before: list[Block]) -> str | None:
-        """Says how `before` differs from what the thinking was made after, if it does."""
-        then, now = self.origins.get(thinking.content.get("signature", "")), origin_after(before)
+    def mismatch(self, thinking: Block, now: Origin) -> str | None:
+        """Says how `now` differs from what the thinking was made after, if it does."""
+        then = self.origins.get(thinking.content.get("signature", ""))
         if then is None:
             raise Refusal("Invalid `signature` in `thinking` block")
         if now.prefix != then.prefix:
@@ -64,14 +78,3 @@ def asks_to_drop(request: Request) -> bool:
     binding = request.body.get("thinking", {}).get("block_binding", {})
     is_set: bool = binding.get("prefix_mismatch_behavior") == "drop_block"
     return is_set and "thinking-binding-controls" in request.betas
-
-
-def origin_after(prompt: list[Block]) -> Origin:
-    thinking = [it.content["signature"] for it in prompt if it.kind == "thinking"]
-    # A reply starts at another block once its thinking is left out, which must not count.
-    rest = [
-        Block(it.role, it.content, None if it.role == "assistant" else it.starts, None)
-        for it in prompt
-        if it.kind != "thinking"
-    ]
-    return Origin(prefix_hashes(rest)[-1], thinking[-1] if thinking else None)

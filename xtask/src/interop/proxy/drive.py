@@ -100,7 +100,7 @@ def vercel() -> None:
 def mini() -> None:
     """The guide's command, with our upstream and a budget that so short a run passes."""
     [command] = recipe("mini-swe-agent").commands
-    ours, _, theirs = command.replace("--max 64k", "--max 10k").partition(" -- ")
+    ours, _, theirs = command.replace("--room 32k", "--max 10k").partition(" -- ")
     _, _, _, _, *options = ours.split()
     unattended = shlex.join(["--yolo", "--exit-immediately", "--cost-limit=0", "--task", TASK])
     env = {

@@ -88,7 +88,8 @@ class Provider(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        # `shutdown` waits for the next poll, which by default is half a second away.
+        threading.Thread(target=lambda: self.serve_forever(0.05), daemon=True).start()
 
     def answer(self, request: Request) -> Reply:
         """Returns the model's reply, or raises a `Refusal`. Called for one request at a time."""
