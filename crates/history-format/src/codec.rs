@@ -185,6 +185,10 @@ impl Codec {
         self.format.strip_own_fields(&Json(&message.json).object())
     }
 
+    pub(crate) fn server(&self) -> Option<Server> {
+        self.server
+    }
+
     pub(crate) fn model_for(&self, request: &Request) -> Model {
         Model::new(self.format, self.model().or(request.model()), self.server)
             .with_overrides(&self.models)

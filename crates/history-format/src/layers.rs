@@ -5,7 +5,7 @@ use history_core::Message;
 use crate::billing::{CACHE_CONTROL, CACHE_POINT, Marker, markers_in, markers_of};
 use crate::dialect::Life;
 use crate::json::{Json, array};
-use crate::{Codec, Request};
+use crate::{Codec, Format, Request, Server, model::Caching};
 
 /// How many breakpoints Anthropic, Bedrock and OpenAI each take in one request.
 const MOST_BREAKPOINTS: usize = 4;
@@ -15,8 +15,9 @@ const MOST_BREAKPOINTS: usize = 4;
 /// A provider that needs breakpoints serves only a prefix that ended at one. With this one on every
 /// request, the earlier blocks are still cached after more are put ahead of the last.
 ///
-/// Nothing changes unless the prompt has breakpoints already, and fewer than four. The new one is
-/// of their kind, and lasts an hour if a later one does, since longer-lived ones must come first.
+/// Nothing changes unless the prompt has breakpoints already, and fewer than four. The implicit one
+/// of GPT-5.6 and later counts, in the Responses format. The new one is of their kind,
+/// and lasts an hour if a later one does, since longer-lived ones must come first.
 /// The message's count does not change.
 ///
 /// ```
@@ -61,6 +62,12 @@ fn marked(
     // A marker on the request itself stands for one on its last block.
     let on_request = body.get(CACHE_CONTROL).some();
     present.extend(on_request.map(|settings| Marker { key: CACHE_CONTROL, settings }));
+    if present.is_empty() && has_implicit_breakpoint(codec, request) {
+        present.push(Marker {
+            key: "prompt_cache_breakpoint",
+            settings: Json(r#"{"mode":"explicit"}"#),
+        });
+    }
     let example = present.last().filter(|_| present.len() < MOST_BREAKPOINTS)?;
 
     let lasts_an_hour = present[earlier..].iter().any(|it| it.settings.get("ttl").text() == "1h");
@@ -81,4 +88,14 @@ fn marked(
     let mut marked = codec.decode_uncounted(&json).ok()?;
     marked.tokens = message.tokens;
     Some(marked)
+}
+
+/// Whether OpenAI itself puts a breakpoint at the end of the prompt, and serves no prefix that
+/// ended elsewhere. A server of unknown make might refuse the field that adds another.
+fn has_implicit_breakpoint(codec: &Codec, request: &Request) -> bool {
+    let mode = request.object().get("prompt_cache_options").get("mode").text().into_owned();
+    codec.format() == Format::Responses
+        && codec.server().is_none_or(|server| server == Server::OpenAi)
+        && codec.model_for(request).facts.caching == Caching::AtEndAndMarkers
+        && mode != "explicit"
 }

@@ -7,7 +7,9 @@ use crate::reducer::Cause;
 use crate::rules::has_result;
 use crate::standing::{Standing, trim};
 use crate::view::sum;
-use crate::{Draft, PinLatestUser, Policy, StartOnUser, View, is_summary};
+use crate::{
+    Draft, PinLatestUser, Policy, StartOnUser, View, is_request, is_summary, record::SMALL_RECORD,
+};
 
 /// Enough for a summary that tells how to look up, and cites the range of messages that have left.
 const CITING_TOKENS: u64 = 200;
@@ -116,12 +118,18 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             rules.cut(&view.slots, view.intact(), held, with_target(budget, target.max(1)))
         };
 
-        let request = Vec::from_iter(standing.request);
+        let mut request = Vec::from_iter(standing.request);
+        let earlier = requests_ahead_of_summary(view, &standing, draft.allowance);
+        if !earlier.is_empty()
+            && cut(view, &[&*standing.holders(), &request, &earlier].concat(), 1).over_by() == 0
+        {
+            request.extend(earlier);
+        }
         let held = [standing.holders(), request.clone()].concat();
         // A request beside results cannot open a prompt, so an older one may stay just for that.
         let needs_opener = standing.request.is_some_and(|at| has_result(&*view.slots[at].current));
         if held.len() > request.len() || needs_opener {
-            let elsewhere = standing.tokens(|at| Some(at) != standing.request);
+            let elsewhere = standing.tokens(|at| !request.contains(&at));
             let goal = with_target(budget, target.saturating_sub(elsewhere).max(1));
             let mut own_sake = rules.clone();
             if self.pins_latest_request() {
@@ -154,6 +162,25 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     fn pins_latest_request(&self) -> bool {
         self.rules.names().any(|name| name == Rule::<M>::name(&PinLatestUser))
     }
+}
+
+/// The earlier requests that stand ahead of the summary, because they were the current one when it
+/// was first written. To remove one would take all of the summary out of the provider's cache, so a
+/// short one stays. A summary with a small `allowance` is not cached anyway.
+fn requests_ahead_of_summary<M: MessageLike>(
+    view: &View<M>,
+    standing: &Standing,
+    allowance: u64,
+) -> Vec<usize> {
+    let stays = |at: &usize| {
+        let slot = &view.slots[*at];
+        let own = slot.current.tokens().saturating_sub(standing.tokens(|holder| holder == *at));
+        is_request(&*slot.current)
+            && own <= allowance / 4
+            && !(slot.is_noted || Some(*at) == standing.request || standing.outdated.contains(at))
+    };
+    let ahead = if allowance > SMALL_RECORD { view.summary_index() } else { 0 };
+    (0..ahead).filter(stays).collect()
 }
 
 fn system_tokens<M: MessageLike>(view: &View<M>) -> u128 {

@@ -54,7 +54,7 @@ pub(crate) fn layer_ends(blocks: &[String], way: Option<&LookUpWay>) -> Vec<usiz
 fn opening(way: Option<&LookUpWay>) -> String {
     let Some(way) = way else { return OPEN.into() };
     format!(
-        "{OPEN}{ADVICE_START}{}, which gives that message in full. It also takes a range such as \
+        "{OPEN}{ADVICE_START}{}, which gives that message. It also takes a range such as \
          `h17-h25`, or words to search for. Do so whenever you need something that is cut or \
          omitted here, rather than guess or ask.\n",
         way.instruction("h17")

@@ -1,5 +1,5 @@
-//! Checkpoints with trimmed messages and signatures: version 3 of a conversation's, and version 2 of
-//! a session's. The fixtures are never made again: later builds must read them.
+//! Checkpoints of version 3, with trimmed messages, a record in layers and signatures. The fixtures
+//! are never made again: later builds must read them.
 
 use std::{fs, path::Path};
 
@@ -66,10 +66,10 @@ async fn version_3_gives_its_recorded_prompt_and_goes_on() {
 }
 
 #[tokio::test]
-async fn a_sessions_version_2_gives_its_recorded_prompt() {
-    let mut session = auto().resume(include_str!("../fixtures/session-v2.json")).unwrap();
+async fn a_sessions_version_3_gives_its_recorded_prompt() {
+    let mut session = auto().resume(include_str!("../fixtures/session-v3.json")).unwrap();
     let prompt = session.advance(body(&history(11))).await.unwrap();
-    assert_recorded(&prompt.to_json(), include_str!("../fixtures/session-v2.prompt.json"));
+    assert_recorded(&prompt.to_json(), include_str!("../fixtures/session-v3.prompt.json"));
     assert_eq!(prompt.report().compactions, 0);
 }
 
@@ -96,6 +96,24 @@ async fn thinking_that_the_provider_refuses_stays_out() {
 }
 
 #[tokio::test]
+async fn a_refusal_still_holds_once_a_summary_that_was_prepared_before_it_is_adopted() {
+    let (mut session, mut was_refused) = (auto().prepare_ahead_with(auto()).session(), false);
+    for turns in 0.. {
+        let prompt = session.advance(body(&history(turns))).await.unwrap();
+        let report = prompt.report();
+        if report.compactions > 0 {
+            break;
+        }
+        // The next compaction is being prepared by now.
+        if report.tokens > report.max - 400 {
+            was_refused |= session.record_refused_thinking(&prompt);
+        }
+    }
+    let checkpoint: Value = session.checkpoint().parse().unwrap();
+    assert!(was_refused && checkpoint["signatures"]["refused"] == true);
+}
+
+#[tokio::test]
 #[ignore = "no check: it shows how the fixtures were made, and writes their like to target/tmp/fixture3"]
 async fn make_the_fixtures() {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("fixture3");
@@ -108,8 +126,8 @@ async fn make_the_fixtures() {
         session.advance(body(&history(turns))).await.unwrap();
     }
     chat.push_all(turn(10), None).await.unwrap();
-    fs::write(folder.join("session-v2.json"), session.checkpoint() + "\n").unwrap();
+    fs::write(folder.join("session-v3.json"), session.checkpoint() + "\n").unwrap();
     let prompt = session.advance(body(&history(11))).await.unwrap();
-    fs::write(folder.join("session-v2.prompt.json"), prompt.to_json()).unwrap();
+    fs::write(folder.join("session-v3.prompt.json"), prompt.to_json()).unwrap();
     fs::write(folder.join("v3.prompt.json"), prompt_of(&chat).await.to_json() + "\n").unwrap();
 }

@@ -48,7 +48,7 @@ fn assert_attributed(record: &str) {
         if let Some(entry) = line.strip_prefix("- ") {
             let starts = |heads: &[&str]| heads.iter().any(|head| entry.starts_with(head));
             author = match () {
-                () if starts(&["Messages [h", "Omitted [h", "The request below is [h"]) => None,
+                () if starts(&["Messages [h", "Omitted [h", "The current request is [h"]) => None,
                 () if starts(&["User "]) => Some("byuser"),
                 () if starts(&["Assistant said"]) => Some("bymodel"),
                 () if starts(&["Called look(", "A tool returned"]) => Some("bytool"),

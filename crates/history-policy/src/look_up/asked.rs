@@ -46,7 +46,7 @@ pub(super) fn may_be_asked(result: &str) -> bool {
 }
 
 /// Whether a call asks for a look-up in either way.
-pub(super) fn is_look_up((name, arguments): (&str, &str)) -> bool {
+pub(crate) fn is_look_up((name, arguments): (&str, &str)) -> bool {
     name.ends_with(LOOK_UP_TOOL) || !echoed_words(arguments).is_empty()
 }
 

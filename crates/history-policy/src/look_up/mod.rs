@@ -16,6 +16,7 @@ use crate::calls::with_calls;
 use crate::view::Slot;
 use crate::{Archive, Policy, View};
 use answer::Quote;
+pub(crate) use asked::is_look_up;
 pub use asked::{look_up_placeholder, look_up_query};
 pub use heading::is_look_up_of;
 pub use text::{searchable_text, text_of};

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{json, note::Piece};
+use crate::look_up::is_look_up;
 use crate::shapes::{self, Write};
 use crate::shrink::as_displayed;
 use crate::text::{self, SENTENCE};
@@ -23,6 +24,9 @@ pub(super) fn describe(
     let (shown, mut pieces, sent) = if !writes.is_empty() {
         let written = writes.iter().map(|write| write.new.clone()).collect();
         (changed_files(writes), result_of_write(result), written)
+    } else if is_look_up((tool, arguments)) {
+        // The history has only the line that the answer took the place of.
+        (json::arguments(arguments), vec![Piece::Outcome("answered".into())], Vec::new())
     } else if shapes::plan(arguments).is_some() {
         ("a plan".into(), Vec::new(), Vec::new())
     } else {

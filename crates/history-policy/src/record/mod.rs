@@ -37,7 +37,7 @@ const LAYERS: u64 = 8;
 const MERGED_PERCENT: u64 = 70;
 /// A merge always keeps this many tokens. So a smaller record stays full, and is merged at nearly
 /// every compaction: providers would cache little or none of it anyway.
-const SMALL_RECORD: u64 = 2_000;
+pub(crate) const SMALL_RECORD: u64 = 2_000;
 
 /// A merge remembers at least this many tokens of notes, also if it shows fewer. A small record can
 /// then show a value again once there is room for it.
@@ -258,12 +258,12 @@ impl Record {
         let mut ending = self.work.entries(fits);
         let spans = self.span().into_iter().chain(new.map(|it| it.span.clone()));
         let first = spans.map(|span| span.first.position).min();
-        if let Some(request) =
-            self.placed.last().filter(|it| Some(it.position) > first && !room.is_small())
-        {
-            let handle = &request.handle;
+        let current = change.requests.last().map(|request| request.position);
+        let placed =
+            self.placed.last().filter(|it| Some(it.position) == current && current > first);
+        if let Some(Note { handle, .. }) = placed.filter(|_| !room.is_small()) {
             ending +=
-                &format!("- The request below is [{handle}]. Later entries are work on it.\n");
+                &format!("- The current request is [{handle}]. Later entries are work on it.\n");
         }
         ending
     }

@@ -25,6 +25,8 @@ pub(crate) struct Standing {
     held: Vec<Held>,
     /// The messages with an instruction that had no room.
     pub lost: Vec<usize>,
+    /// The messages with an instruction that a later one has changed.
+    pub outdated: Vec<usize>,
 }
 
 /// Which passage of a view is meant.
@@ -78,6 +80,7 @@ impl Standing {
             request: search.request.filter(|_| keeps_task),
             held: held.collect(),
             lost: Vec::new(),
+            outdated: search.outdated.clone(),
         }
     }
 

@@ -29,6 +29,8 @@ pub(super) struct Search<'a> {
     pub request: Option<usize>,
     /// The other passages of the current task.
     pub task: Vec<Found<'a>>,
+    /// The messages with an instruction that a later one has changed.
+    pub outdated: Vec<usize>,
 }
 
 impl<'a> Search<'a> {
@@ -86,7 +88,9 @@ impl<'a> Search<'a> {
             }
             _ => return,
         };
-        self.instructions.insert(key, (place, claim, text));
+        let replaced = self.instructions.insert(key, (place, claim, text));
+        self.outdated
+            .extend(replaced.filter(|(.., old)| *old != text).map(|(old, ..)| old.message));
     }
 
     /// Whether the view's message `at`, which has these `parts`, is a new request.

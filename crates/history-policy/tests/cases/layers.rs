@@ -55,11 +55,25 @@ fn a_request_is_noted_in_its_place_while_it_stays_and_not_again() {
         }
         let (first, second) = (&records[0], &records[1]);
         assert!(first.find("[h2]: Port the parser.").unwrap() < first.find("Called").unwrap());
-        assert!(first.contains("The request below is [h2]") && !second.contains("below"));
+        assert!(
+            first.contains("The current request is [h2]") && !second.contains("current request")
+        );
         assert_eq!(second.matches("Port the parser.").count(), times, "{second}");
         assert_eq!(second.contains("[h2] (before some of the above): "), times == 2);
         assert!(second.contains(request));
     }
+}
+
+#[test]
+fn a_short_request_ahead_of_the_record_stays_after_its_task_so_that_the_layers_stay_cached() {
+    let mut view = View::from_iter([say(Role::User, "Port the parser.")]);
+    for role in [Role::Other, Role::User, Role::User] {
+        view.extend(step("read", "{}", "Done."));
+        view.extend([Message::new(Role::Other, 20_000), say(role, "So?")]);
+        compact(&layered(Digest), &mut view, budget(16_000, 10_000));
+        assert_eq!(view.messages().next(), Some(&say(Role::User, "Port the parser.")));
+    }
+    assert!(!view.summary().unwrap().contains("current request is [h1]"));
 }
 
 /// Numbers its prose, and keeps the text that each was to replace.

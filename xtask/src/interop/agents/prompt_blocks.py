@@ -137,4 +137,4 @@ def record_blocks(blocks: list[Block]) -> range:
 def layers_in(blocks: list[Block]) -> str:
     """The record's text up to the end of its last layer. What follows changes at a compaction."""
     record = "".join(blocks[at].text for at in record_blocks(blocks))
-    return re.split(r"\n- The request below is |\n</earlier_messages>", record)[0]
+    return re.split(r"\n- The current request is |\n</earlier_messages>", record)[0]
