@@ -148,7 +148,8 @@ impl Turn<'_> {
 
     /// The budget, with what the request costs besides its messages reserved.
     pub fn budget(&self) -> Budget {
-        self.playback.pipeline.setup.budget
+        let Pipeline { setup, view, .. } = &self.playback.pipeline;
+        if setup.has_parted_system_message(view) { setup.budget_for(view) } else { setup.budget }
     }
 
     /// The summary's message as it would have been sent, with any cache breakpoint in it.

@@ -73,10 +73,15 @@ impl Summarizer for Counting {
     }
 }
 
+/// A message's JSON, handle and role, and whether it is in the middle of a call.
+type Identity = (String, Option<String>, Role, bool);
+
 /// The repaired history up to each compaction that `stable` makes, apart from cache markers.
-fn compactions(compactor: &Compactor, body: &str) -> Vec<Vec<(String, Role, bool)>> {
+fn compactions(compactor: &Compactor, body: &str) -> Vec<Vec<Identity>> {
     let mut playback = compactor.play(Document::parse(body).unwrap()).unwrap();
-    let identity = |it: &Message| (without_cache_markers(&it.json).into(), it.role, it.mid_call);
+    let identity = |it: &Message| {
+        (without_cache_markers(&it.json).into(), it.handle.clone(), it.role, it.mid_call)
+    };
     let (history, mut ends) = (Vec::from_iter(playback.history().iter().map(identity)), Vec::new());
     while let Some(turn) = block_on(playback.next_turn()).unwrap() {
         ends.extend(turn.compaction().map(|_| turn.history().len()));
