@@ -73,7 +73,6 @@ impl Compacted {
     }
 
     /// The body around the messages, with any cache marker that was placed in it.
-
     pub fn request(&self) -> &Request {
         &self.prompt.request
     }

@@ -100,7 +100,6 @@ impl Pipeline {
     /// Takes `new` messages up to the next prompt, and tells `on_compaction` of each compaction
     /// as soon as it is made. Only the last turn can fail: an earlier one that was too large is
     /// over by now, and must not refuse all that follow.
-
     pub async fn advance(
         &mut self,
         new: impl IntoIterator<Item = Message>,
