@@ -46,7 +46,10 @@ async fn a_moving_cache_marker_is_no_new_conversation_and_keeps_its_lifetime() {
         let last = &mut messages.last_mut().unwrap()["content"];
         *last = json!([{"type": "text", "text": last, "cache_control": {"type": "ephemeral", "ttl": "1h"}}]);
         proxy.post("/v1/messages", request(&messages)).send().await.unwrap().text().await.unwrap();
-        assert_eq!(provider.last().text().matches(r#""ttl":"1h""#).count(), 1);
+        // The record gets a marker too, which must last as long since it comes first.
+        let sent = provider.last().text().to_owned();
+        let markers = 1 + usize::from(sent.contains("<earlier_messages>"));
+        assert_eq!(sent.matches(r#""ttl":"1h""#).count(), markers);
     }
     let page = proxy.get("/_history").await.text().await.unwrap();
     assert!(page.contains("Conversation 1 ") && !page.contains("Conversation 2 "));
