@@ -9,6 +9,7 @@ use crate::{Codec, Format, Request, Server, model::Caching};
 
 /// How many breakpoints Anthropic, Bedrock and OpenAI each take in one request.
 const MOST_BREAKPOINTS: usize = 4;
+const OPENAI_BREAKPOINT: &str = "prompt_cache_breakpoint";
 
 /// Sends the user's message at `index` as `blocks`, with a cache breakpoint after the last but one.
 ///
@@ -63,10 +64,7 @@ fn marked(
     let on_request = body.get(CACHE_CONTROL).some();
     present.extend(on_request.map(|settings| Marker { key: CACHE_CONTROL, settings }));
     if present.is_empty() && has_implicit_breakpoint(codec, request) {
-        present.push(Marker {
-            key: "prompt_cache_breakpoint",
-            settings: Json(r#"{"mode":"explicit"}"#),
-        });
+        present.push(Marker { key: OPENAI_BREAKPOINT, settings: Json(r#"{"mode":"explicit"}"#) });
     }
     let example = present.last().filter(|_| present.len() < MOST_BREAKPOINTS)?;
 
@@ -74,15 +72,20 @@ fn marked(
     let life = if lasts_an_hour { Life::Hour } else { Life::Usual };
     let dialect = codec.format().dialect();
     let mut content = Vec::from_iter(blocks.iter().map(|text| dialect.text_part(text)));
-    let with_field =
-        |settings: &str| Json(&content[last_stable]).object().with(example.key, settings);
+    let with_field = |block: &str, settings: &str| Json(block).object().with(example.key, settings);
+    let block = &content[last_stable];
     content[last_stable] = match example.key {
-        CACHE_POINT => {
-            format!(r#"{},{{"{CACHE_POINT}":{}}}"#, content[last_stable], life.settings("default"))
-        }
-        CACHE_CONTROL => with_field(&life.settings("ephemeral")),
-        _ => with_field(example.settings.0),
+        CACHE_POINT => format!(r#"{block},{{"{CACHE_POINT}":{}}}"#, life.settings("default")),
+        CACHE_CONTROL => with_field(block, &life.settings("ephemeral")),
+        _ => with_field(block, example.settings.0),
     };
+    // OpenAI does not look back from a breakpoint, so the end of the block before needs one too.
+    if example.key == OPENAI_BREAKPOINT
+        && present.len() + 1 < MOST_BREAKPOINTS
+        && let Some(previous) = last_stable.checked_sub(1)
+    {
+        content[previous] = with_field(&content[previous], example.settings.0);
+    }
     let original = Json(&message.json).object();
     let json = original.has("content").then(|| original.with("content", &array(content)))?;
     let mut marked = codec.decode_uncounted(&json).ok()?;

@@ -15,7 +15,7 @@ fn options(json: Value) -> Options {
 #[test]
 fn every_option_comes_back_as_it_was_written() {
     let all = json!({
-        "format": "anthropic", "model": "m", "server": "qwen", "max": 9, "target": 8, "reserve": 7,
+        "format": "anthropic", "model": "m", "server": "qwen", "max": 9, "room": 10, "target": 8, "reserve": 7,
         "pin": ["none", "system", "latest-user", "first-user", "id:x", "tool:t"],
         "auto": true, "max_bytes": 4, "tool_output": ["Out:"], "max_result": 3, "keep_secrets": true,
         "pairs": "turns", "oversize": "error", "start_on_user": false,

@@ -22,6 +22,8 @@ pub struct Boundaries {
     item_ids: HashMap<String, usize>,
     /// The position of each cache marker's message.
     markers: Vec<usize>,
+    /// The position of the latest user's message, which begins the current turn.
+    turn: usize,
 }
 
 /// The message after a boundary, by its index in each form of the history.
@@ -74,6 +76,10 @@ impl Boundaries {
         boundary: Boundary,
         mut messages: Vec<Message>,
     ) -> Option<Vec<Message>> {
+        // Without that message an earlier turn is the current one again, and has more rules to meet.
+        if self.turn >= boundary.repaired && messages.iter().all(|it| it.role != Role::User) {
+            return None;
+        }
         // It stands for all that precedes the boundary, so that the reply is not taken for the start.
         let opening = codec.format().dialect().user_message("…");
         messages.insert(0, codec.decode_uncounted(&opening).ok()?);
@@ -103,6 +109,9 @@ impl Boundaries {
     fn note_messages(&mut self, codec: &Codec, start: usize, messages: &[Message]) {
         self.markers.retain(|at| *at < start);
         for (at, message) in (start..).zip(messages) {
+            if message.role == Role::User {
+                self.turn = at;
+            }
             self.item_ids.extend(item_id(codec, message).map(|id| (id, at)));
             self.markers.extend(std::iter::repeat_n(at, markers(codec, message)));
         }
