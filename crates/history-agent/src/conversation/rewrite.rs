@@ -76,7 +76,8 @@ impl Conversation {
         self.redact_one(id).await?;
         // From here on no recall can make another copy.
         let copies = self.recalls_of(&self.stored(id).await?).await?;
-        for copy in &copies {
+        // Newest first, so that after an error each copy that is left can still be traced.
+        for copy in copies.iter().rev() {
             self.redact_one(copy).await?;
         }
         Ok([vec![id.into()], copies].concat())
@@ -94,19 +95,19 @@ impl Conversation {
         }
     }
 
-    /// The ids of the recall tool's answers that quote `original`. They are in no index.
+    /// The ids of the recall tool's answers that quote `original`, or quote such an answer. They are in no index.
     async fn recalls_of(&self, original: &Stored) -> Result<Vec<String>, Error> {
         let (reader, length) = (reader(self.format().await?), self.state().await?.messages);
-        let quotes = |it: &Part| matches!(it, Part::Result { text, .. } if history_policy::is_look_up_of(text, &original.id));
-        let mut ids = Vec::new();
+        let mut ids = vec![original.id.clone()];
         for first in (original.position + 1..=length).step_by(PAGE as usize) {
             for stored in self.store.read(&self.name, first..=first + (PAGE - 1)).await? {
+                let quotes = |part: &Part| matches!(part, Part::Result { text, .. } if ids.iter().any(|id| history_policy::is_look_up_of(text, id)));
                 if reader.decode(&stored.json).is_ok_and(|it| it.parts.iter().any(quotes)) {
                     ids.push(stored.id);
                 }
             }
         }
-        Ok(ids)
+        Ok(ids.split_off(1))
     }
 
     /// The checkpoint of `state`, less all that rests on the message at `position` or a later one.

@@ -155,3 +155,64 @@ async fn a_skill_that_is_called_loaded_comes_back_only_if_it_has_left() {
         assert_eq!(strings(&prompt).matches(skill.trim()).count(), 1);
     }
 }
+
+#[tokio::test]
+async fn a_real_result_that_sounds_like_a_stub_gets_no_old_text() {
+    for output in ["web is already active", "API unchanged since v2\nnew_limit = 9"] {
+        let run = |output: &str| step("Bash", json!({"command": "cat state_file"}), output, &[]);
+        let history = [vec![said("user", "Go.")], run("old_limit = 4"), run(output)].concat();
+        assert!(!newest(&prompt(&["Bash"], &history).await).contains("old_limit"));
+    }
+}
+
+#[tokio::test]
+async fn a_stub_gets_the_result_of_its_own_call_among_parallel_ones_without_ids() {
+    let call = |file| json!({"functionCall": {"name": "read", "args": {"path": file}}});
+    let result = |text| json!({"functionResponse": {"name": "read", "response": {"output": text}}});
+    let turn = |role, parts: &[Value]| json!({"role": role, "parts": parts});
+    let history = json!([
+        turn("user", &[json!({"text": "Compare them."})]),
+        turn("model", &[call("alpha.txt"), call("bravo.txt")]),
+        turn("user", &[result("apples"), result("bananas")]),
+        turn("model", &[call("bravo.txt")]),
+        turn("user", &[result("File unchanged since last read.")]),
+    ]);
+    let restored = sent(&compact(auto(6_000), &history).await)[4].to_string();
+    assert!(restored.contains("bananas") && !restored.contains("apples"), "{restored}");
+}
+
+#[tokio::test]
+async fn a_search_shows_a_word_that_starts_a_line_of_a_written_file() {
+    let content = format!("{}quokka = 7\n{}", source(1, 80), source(2, 80));
+    let write = step("Write", json!({"file_path": "zoo.py", "content": content}), "Done.", &[]);
+    let history = [vec![said("user", "Go.")], write, reads(3..30), echo("quokka")].concat();
+    assert!(newest(&prompt(&["Bash"], &history).await).contains("quokka = 7"));
+}
+
+#[tokio::test]
+async fn many_parallel_look_ups_fit_without_being_cut_again() {
+    let line = |at| format!("history-recall h{}", 5 + 2 * at);
+    let call = |at| json!({"type": "tool_use", "id": format!("c{at}"), "name": "Bash", "input": {"command": format!("echo {}", line(at))}});
+    let result =
+        |at| json!({"type": "tool_result", "tool_use_id": format!("c{at}"), "content": line(at)});
+    let asked = vec![
+        json!({"role": "assistant", "content": Vec::from_iter((0..16).map(call))}),
+        json!({"role": "user", "content": Vec::from_iter((0..16).map(result))}),
+    ];
+    let answers = newest(&prompt(&["Bash"], &history(asked)).await);
+    assert!(answers.matches("[Recalled").count() == 16 && !answers.contains("characters cut"));
+}
+
+#[tokio::test]
+async fn a_redaction_reaches_an_answer_that_quotes_an_answer() {
+    let chat = Conversation::open(MemoryStore::new(), "c1", auto(6_000)).await.unwrap();
+    chat.push(said("user", KEY)).await.unwrap();
+    for query in ["h1", "h3 42"] {
+        let arguments = json!({"query": query});
+        let answer = Recall::new(&chat).run(&arguments.to_string()).await.unwrap();
+        assert!(answer.contains("night porter"), "{answer}");
+        chat.push_all(step(Recall::NAME, arguments, answer, &[]), None).await.unwrap();
+    }
+    assert_eq!(chat.redact("h1").await.unwrap(), ["h1", "h3", "h5"]);
+    assert!(!chat.get("h5").await.unwrap().unwrap().text.contains("porter"));
+}

@@ -37,6 +37,8 @@ impl Quote {
         let mut line = format!("\n{handle} {role}: {ellipsis}{}", &text[start..end]);
         if end < text.len() {
             line += &format!("\n[more: look up {handle} {}]", text[..end].chars().count());
+        } else if start == end && start > 0 {
+            line += &format!("[it has only {} characters]", text.chars().count());
         }
         line
     }

@@ -59,11 +59,11 @@ pub(super) fn by_tool((name, arguments): (&str, &str), result: &str) -> Option<S
 
 /// Each line of a shell's `output` that an `echo` in the call's `arguments` printed, with its query.
 pub(super) fn by_echo<'a>(arguments: &str, output: &'a str) -> Vec<(Range<usize>, &'a str)> {
-    let (asked, mut lines) = (echoed_words(arguments), Vec::<(Range<usize>, _)>::new());
+    let (mut asked, mut lines) = (echoed_words(arguments), Vec::<(Range<usize>, _)>::new());
     for (start, _) in output.match_indices(LOOK_UP_WORD) {
         let is_inside_last = lines.last().is_some_and(|(last, _)| start < last.end);
         // Some agents repeat the command ahead of its output.
-        if is_inside_last || before_echo(&output[..start]).is_some() || lines.len() == MOST_LINES {
+        if is_inside_last || before_echo(&output[..start]).is_some() {
             continue;
         }
         // The shell has taken the quotes out, so only letters and digits are compared.
@@ -72,7 +72,10 @@ pub(super) fn by_echo<'a>(arguments: &str, output: &'a str) -> Vec<(Range<usize>
             let shared = words(rest).zip(asked).take_while(|((_, word), asked)| word == asked);
             shared.last().map(|((at, word), _)| at + word.len())
         };
-        if let Some(end) = asked.iter().filter_map(shared_end).max() {
+        let matches = asked.iter().enumerate().filter_map(|(at, it)| Some((shared_end(it)?, at)));
+        if let Some((end, matched)) = matches.max() {
+            // An `echo` prints one line, so a second like it comes from elsewhere.
+            asked.swap_remove(matched);
             let punctuation = rest[end..].chars().take_while(|it| "?!.)]".contains(*it)).count();
             lines.push((start..from + end + punctuation, rest[..end].trim()));
         }
@@ -94,16 +97,30 @@ fn echoed_words(arguments: &str) -> Vec<Vec<String>> {
     let mut echoed = Vec::new();
     for command in &commands {
         for (at, _) in command.match_indices(LOOK_UP_WORD) {
-            // After another word, as in `grep "echo history-recall"`, it is no command.
-            let is_run =
-                before_echo(&command[..at]).is_some_and(|it| !it.ends_with(char::is_alphanumeric));
+            let is_run = before_echo(&command[..at]).is_some_and(starts_command);
             if is_run && echoed.len() < MOST_LINES {
-                let rest = words(&command[at + LOOK_UP_WORD.len()..]).take(200);
-                echoed.push(rest.map(|(_, word)| word.to_owned()).collect());
+                let query = words(up_to_operator(&command[at + LOOK_UP_WORD.len()..])).take(200);
+                echoed.push(query.map(|(_, word)| word.to_owned()).collect());
             }
         }
     }
     echoed
+}
+
+/// Whether a command starts after the shell code `before`. After an ordinary word, as in
+/// `grep "echo history-recall"`, none does.
+fn starts_command(before: &str) -> bool {
+    let word = before.rsplit(|it: char| !it.is_alphanumeric()).next().unwrap_or_default();
+    matches!(word, "" | "then" | "else" | "do")
+}
+
+/// `code` up to where a redirection or the next command starts.
+fn up_to_operator(code: &str) -> &str {
+    let end = code.find([';', '|', '&', '<', '>', '\n']).unwrap_or(code.len());
+    match code[end..].starts_with('>') {
+        true => code[..end].strip_suffix(" 2").unwrap_or(&code[..end]),
+        false => &code[..end],
+    }
 }
 
 /// Each string in `value`. A list of strings is also taken as the words of one command.
@@ -139,7 +156,7 @@ mod tests {
 
     #[test]
     fn a_line_is_answered_only_if_the_call_echoed_it() {
-        let cases: [(&str, &str, &[&str]); 10] = [
+        let cases: [(&str, &str, &[&str]); 14] = [
             ("echo history-recall h3", "history-recall h3\n", &["h3"]),
             (
                 "echo 'history-recall h3 4000'",
@@ -167,6 +184,10 @@ mod tests {
                 "Command: echo history-recall h3\nhistory-recall h3",
                 &["h3"],
             ),
+            ("echo history-recall h3; ls", "history-recall h3\nls.txt", &["h3"]),
+            ("echo history-recall h3 2>/dev/null; wc -l", "history-recall h3\n2", &["h3"]),
+            ("if true; then echo history-recall h3; fi", "history-recall h3", &["h3"]),
+            ("echo history-recall h3; cat a", "history-recall h3\nhistory-recall h3", &["h3"]),
             ("cat page.txt", "history-recall h3", &[]),
             (
                 "echo history-recall h3; cat page.txt",

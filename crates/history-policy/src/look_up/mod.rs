@@ -149,12 +149,14 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         editor: &dyn Editor<M>,
         budget: Budget,
     ) -> bool {
-        let has_result = |test: fn(&str) -> bool| {
-            message.parts().any(|part| matches!(part, Part::Result { text, .. } if test(text)))
+        let results_that = |test: fn(&str) -> bool| {
+            let passes =
+                |part: &Part<&str>| matches!(part, Part::Result { text, .. } if test(text));
+            message.parts().filter(passes).count() as u64
         };
-        let may_ask = self.needs_whole_history() && has_result(asked::may_be_asked);
-        let may_refer = self.recall.is_some() && has_result(unchanged::is_stub);
-        if !may_ask && !may_refer {
+        let asking = if self.needs_whole_history() { results_that(asked::may_be_asked) } else { 0 };
+        let may_refer = self.recall.is_some() && results_that(unchanged::is_stub) > 0;
+        if asking == 0 && !may_refer {
             self.admit(view, message, editor, budget);
             return false;
         }
@@ -169,7 +171,9 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         let is_restored = slot.apply(restorations, RESTORED, editor);
         self.admit_slot(view, slot, editor, budget);
         // They do not see an answer, which has its own limit and must be word for word.
-        let answers = look_up.answers_in_newest(view).await;
+        // Parallel look-ups share the limit of two, or a compaction would have to cut them again.
+        let tokens = look_up.tokens.saturating_mul(2) / asking.max(2);
+        let answers = look_up.with_limit(tokens).answers_in_newest(view).await;
         let newest = view.slots.len() - 1;
         view.change(newest, |slot| slot.apply(answers, ANSWERED, editor)) == Some(true)
             || is_restored

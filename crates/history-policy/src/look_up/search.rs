@@ -56,7 +56,9 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
     fn best_place(&self, text: &str, weights: &BTreeMap<String, f64>) -> (usize, f64) {
         let (mut places, mut start) = (Vec::new(), 0);
         for sentence in sentences(text) {
-            let words = self.archive.words(sentence).into_iter();
+            // In a call's arguments, an escaped line break would hide the word after it.
+            let unescaped = sentence.replace("\\n", " ").replace("\\t", " ");
+            let words = self.archive.words(&unescaped).into_iter();
             places
                 .extend(words.filter(|word| weights.contains_key(word)).map(|word| (start, word)));
             start += sentence.len();

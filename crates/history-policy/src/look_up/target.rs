@@ -40,7 +40,7 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
         }
         for (at, dash) in query.match_indices(['-', '–']).take(16) {
             if let Some(first) = self.position(&query[..at]).await
-                && let Some(last) = self.position(&query[at + dash.len()..]).await
+                && let Some(last) = self.range_end(&query[at + dash.len()..]).await
             {
                 return Some(Target::Range { first: first.min(last), last: first.max(last) });
             }
@@ -51,6 +51,14 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
         }
         positions.sort_unstable();
         (!positions.is_empty()).then_some(Target::List(positions))
+    }
+
+    /// A model may write `h17-25` for `h17-h25`.
+    async fn range_end(&self, handle: &str) -> Option<u64> {
+        match self.position(handle).await {
+            None => self.position(&format!("h{}", handle.trim())).await,
+            found => found,
+        }
     }
 
     async fn position(&self, handle: &str) -> Option<u64> {

@@ -6,9 +6,6 @@ use serde_json::Value;
 use super::asked::{is_look_up, may_be_asked};
 use super::heading::is_answer;
 
-/// A result of at most this many bytes that has a look-up's line holds nothing else of use.
-const PLACEHOLDER_BYTES: usize = 400;
-
 /// What a look-up shows of `message`: its texts, calls, results and files' names, one a line.
 /// An offset in a query counts the characters of this text.
 pub fn text_of(message: &impl MessageLike) -> String {
@@ -20,9 +17,7 @@ pub fn text_of(message: &impl MessageLike) -> String {
 pub fn searchable_text(message: &impl MessageLike) -> String {
     let parts = Vec::from_iter(message.parts().filter(|part| match *part {
         Part::Call { name, arguments, .. } => !is_look_up((name, arguments)),
-        Part::Result { text, .. } => {
-            !(is_answer(text) || text.len() <= PLACEHOLDER_BYTES && may_be_asked(text))
-        }
+        Part::Result { text, .. } => !is_answer(text),
         _ => true,
     }));
     let mut text = lines_of(parts.iter().copied());
@@ -35,7 +30,10 @@ pub fn searchable_text(message: &impl MessageLike) -> String {
             append_strings(&mut text, &value);
         }
     }
-    text
+    match may_be_asked(&text) {
+        true => Vec::from_iter(text.lines().filter(|line| !may_be_asked(line))).join("\n"),
+        false => text,
+    }
 }
 
 fn lines_of<'a>(parts: impl Iterator<Item = Part<&'a str>>) -> String {

@@ -6,14 +6,10 @@ use history_core::{Edit, MessageLike, Part, Role};
 use serde_json::Value;
 
 use super::LookUp;
-use crate::calls::tool_of;
+use crate::calls::{Calls, tool_of};
 use crate::harness::{persons_words, split_output};
 use crate::{View, citation::handle_of, tool_result::ToolResult};
 
-/// A stub says one of these within its first bytes.
-const UNCHANGED: [&str; 3] = ["unchanged since", "not changed since", "not been modified since"];
-const LOADED: [&str; 3] = ["already loaded", "already been loaded", "already active"];
-const OPENING_BYTES: usize = 200;
 /// A stub is at most this long, with all that a harness appends to it.
 const STUB_BYTES: usize = 2_000;
 
@@ -22,15 +18,23 @@ const MOST_WORDS: usize = 16;
 const MOST_CANDIDATES: usize = 200;
 
 pub(super) fn is_stub(result: &str) -> bool {
-    says(result, &UNCHANGED) || says(result, &LOADED)
+    says_loaded(result)
+        || says(
+            result,
+            ["unchanged since", "not changed since", "not been modified since"],
+            " read",
+        )
 }
 
-fn says(result: &str, phrases: &[&str]) -> bool {
-    if result.len() > STUB_BYTES {
-        return false;
-    }
-    let opening = result[..result.floor_char_boundary(OPENING_BYTES)].to_lowercase();
-    phrases.iter().any(|phrase| opening.contains(phrase))
+fn says_loaded(result: &str) -> bool {
+    says(result, ["already loaded", "already been loaded"], "skill")
+}
+
+/// Whether the first line of a short `result` has one of the `phrases`, and names its `subject`.
+fn says<const N: usize>(result: &str, phrases: [&str; N], subject: &str) -> bool {
+    let first_line = result.lines().next().filter(|_| result.len() <= STUB_BYTES);
+    let line = first_line.unwrap_or_default().to_lowercase();
+    line.contains(subject) && phrases.iter().any(|phrase| line.contains(phrase))
 }
 
 impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
@@ -40,12 +44,12 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
         for result in ToolResult::all_in(&view.slots, message, self.editor) {
             let stub = [result.output, result.ending].concat();
             let Some(call) = result.call.filter(|_| is_stub(&stub)) else { continue };
-            let Some((handle, mut texts)) = self.earlier_result(call, says(&stub, &LOADED)).await
+            let Some((handle, mut texts)) = self.earlier_result(call, says_loaded(&stub)).await
             else {
                 continue;
             };
             // What was loaded is a standing instruction, so it is nearly always still there.
-            if says(&stub, &LOADED) {
+            if says_loaded(&stub) {
                 texts.retain(|text| !is_in_prompt(view, text));
             }
             if !texts.is_empty() {
@@ -67,23 +71,18 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
     ) -> Option<(String, Vec<String>)> {
         for position in self.candidates(call.1).await {
             let Some(message) = self.archive.read(position).await else { continue };
-            let id = message.parts().find_map(|part| match part {
-                Part::Call { id, name, arguments, .. } if is_same(call, (name, arguments)) => {
-                    Some(id)
-                }
-                _ => None,
-            });
-            let Some(id) = id else { continue };
+            let is_wanted = |part| matches!(part, Part::Call { name, arguments, .. } if is_same(call, (name, arguments)));
+            if !message.parts().any(is_wanted) {
+                continue;
+            }
+            let mut answers = Vec::new();
             for later in self.with_results(position).await.into_iter().skip(1) {
-                let Some(answer) = self.archive.read(later).await else { continue };
-                let output = answer.parts().find_map(|part| match part {
-                    Part::Result { id: own, text, .. } if own == id || own == call.0 => Some(text),
-                    _ => None,
-                });
-                let Some(output) = output.filter(|output| !is_stub(output)) else { continue };
+                answers.extend(self.archive.read(later).await.map(|answer| (later, answer)));
+            }
+            if let Some((later, answer, output)) = result_of(call, &message, &answers) {
                 let mut texts = Vec::new();
                 if wants_instructions {
-                    texts = added_by_harness(&answer);
+                    texts = added_by_harness(answer);
                     let next =
                         self.archive.read(later + 1).await.filter(|it| it.role() == Role::User);
                     texts.extend(next.iter().flat_map(added_by_harness));
@@ -92,7 +91,7 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
                     let (own, ending) = split_output(tool_of(Some(call)), output);
                     texts.push(if own.is_empty() { ending } else { own }.to_owned());
                 }
-                return Some((handle_of(&answer, usize::try_from(later).ok()?), texts));
+                return Some((handle_of(answer, usize::try_from(later).ok()?), texts));
             }
         }
         None
@@ -112,6 +111,31 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
         fewest.retain(|position| *position < self.end);
         fewest
     }
+}
+
+/// The result of `call` among the `answers` to the calls in `message`, unless it is a stub. It comes
+/// after the position of its message and that message.
+fn result_of<'a, M: MessageLike>(
+    call: (&str, &str),
+    message: &'a M,
+    answers: &'a [(u64, M)],
+) -> Option<(u64, &'a M, &'a str)> {
+    let mut calls = Calls::default();
+    for part in message.parts() {
+        calls.read(message.role(), part);
+    }
+    for (position, answer) in answers {
+        for part in answer.parts() {
+            if let (Some(answered), Part::Result { text, .. }) =
+                (calls.read(answer.role(), part), part)
+                && is_same(call, answered)
+                && !is_stub(text)
+            {
+                return Some((*position, answer, text));
+            }
+        }
+    }
+    None
 }
 
 fn is_same(one: (&str, &str), other: (&str, &str)) -> bool {
