@@ -1,12 +1,13 @@
 //! The settings of a compaction, and the ways to run one.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use crate::Error;
 use crate::auto::{ContextSize, Derived, kept_of};
+use crate::meaning::EmbeddingSettings;
 use history_core::{Budget, Message, Rule, Rules};
 use history_format::{Codec, Counter, Document, Format, Models, Request, Route, Server};
-use history_policy::Policy;
+use history_policy::{Embedder, Policy};
 
 /// Turns histories in any format into valid requests within a budget.
 ///
@@ -42,6 +43,7 @@ pub struct Compactor {
     pub(crate) slow_policy: Option<Policy<Message>>,
     /// The rules from `with_rule`. They are in `policy` too, and outlast its replacement.
     pub(crate) added_rules: Rules<Message>,
+    pub(crate) embedding: EmbeddingSettings,
     pub(crate) format: Option<Format>,
     pub(crate) model: Option<String>,
     pub(crate) server: Option<Server>,
@@ -88,6 +90,7 @@ impl Compactor {
             policy: Policy::standard(),
             slow_policy: None,
             added_rules: Rules::new(),
+            embedding: EmbeddingSettings::default(),
             format: None,
             model: None,
             server: None,
@@ -168,6 +171,42 @@ impl Compactor {
         let is_auto = self.derived.limits;
         let base = if is_auto { self.policy } else { Policy::from(self.added_rules.clone()) };
         Self { policy: policy.with_defaults_from(&base), ..self }
+    }
+
+    /// Has recall, look-ups and a conversation's search find messages by their meaning as well as
+    /// by their words. It needs a Tokio runtime with its timer on.
+    ///
+    /// Each message is embedded once, in the background. If the embedder is slow or fails, the turn
+    /// goes on by words, and its report has a warning.
+    ///
+    /// ```
+    /// # #[cfg(feature = "model")] {
+    /// use history_agent::{Compactor, policy::EmbeddingModel};
+    ///
+    /// let embedder = EmbeddingModel::new("http://127.0.0.1:8080/v1", "all-MiniLM-L6-v2").unwrap();
+    /// let compactor = Compactor::auto().with_max(8_000).with_embedder(embedder);
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn with_embedder(mut self, embedder: impl Embedder + 'static) -> Self {
+        self.embedding.embedder = Some(Arc::new(embedder));
+        self
+    }
+
+    /// Sets how long one call may wait for the embedder in all. The default is two seconds for a
+    /// turn, a look-up or a search. It is ten minutes for [`compact`](Self::compact),
+    /// [`play`](Self::play) and [`embed_missing`](crate::Conversation::embed_missing).
+    #[must_use]
+    pub fn with_embedding_timeout(mut self, timeout: Duration) -> Self {
+        self.embedding.timeout = Some(timeout);
+        self
+    }
+
+    /// Sends keys and passwords to the embedder as they are, rather than masking them.
+    #[must_use]
+    pub fn keep_secrets_for_embedder(mut self) -> Self {
+        self.embedding.keeps_secrets = true;
+        self
     }
 
     /// Reads messages as `format`, rather than detecting it.

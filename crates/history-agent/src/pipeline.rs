@@ -12,7 +12,7 @@ use tokio::task::yield_now;
 
 use crate::compactor::Pace;
 use crate::correction::Sent;
-use crate::history::{History, HistoryArchive};
+use crate::history::{History, HistoryArchive, HistorySearch};
 use crate::report::{Account, Report};
 use crate::{Error, overrun::Workable, room::Remainder, setup::Setup, state::PromptState};
 
@@ -23,6 +23,9 @@ pub(crate) struct Pipeline {
     pub state: PromptState,
     /// Whether it has placed passages or answers, which its view then cannot be made again without.
     pub has_recalled: bool,
+    /// Whether the view is a prompt that has been sent, so that its request must get no passages
+    /// now. It ends with the next message.
+    pub was_sent: bool,
     /// The messages that left outside a compaction, because they held only thinking that had to go.
     emptied: Vec<Outcome>,
 
@@ -34,23 +37,34 @@ pub(crate) struct Pipeline {
 /// Where the messages are that have left the view.
 #[derive(Clone, Copy)]
 pub(crate) enum Past<'a> {
-    History(&'a History),
-    Store(&'a dyn Archive<Message>),
+    History(&'a History, &'a HistorySearch),
+    Store(&'a dyn StoredPast),
     /// Only the messages that stay were read.
     Unread,
 }
 
+/// The archive of a store, which also holds the messages that come after a turn.
+pub(crate) trait StoredPast: Archive<Message> {
+    /// Has searches by meaning leave out the messages that are newer than those of `view`.
+    fn end_with(&self, view: &View<Message>);
+}
+
 impl<'a> Past<'a> {
-    /// The archive as it was when the history had this many `messages`. `slot` holds it if it has
-    /// to be made.
+    /// The archive as it was when the history ended with `view`. `slot` holds it if it has to be
+    /// made.
     fn archive<'s>(
         self,
-        messages: usize,
+        view: &View<Message>,
         slot: &'s mut Option<HistoryArchive<'a>>,
     ) -> Option<&'s dyn Archive<Message>> {
         match self {
-            Self::History(history) => Some(slot.insert(HistoryArchive { history, messages })),
-            Self::Store(archive) => Some(archive),
+            Self::History(history, search) => {
+                Some(slot.insert(HistoryArchive { history, messages: view.pushed(), search }))
+            }
+            Self::Store(archive) => {
+                archive.end_with(view);
+                Some(archive)
+            }
             Self::Unread => None,
         }
     }
@@ -94,7 +108,15 @@ impl Pipeline {
         let correction = state.correction.under(&setup.settings);
         let is_compacted = was_compacted && correction.measure.is_none();
         let state = PromptState { correction, ..state.clone() };
-        Self { setup, view, state, has_recalled: false, emptied: Vec::new(), is_compacted }
+        Self {
+            setup,
+            view,
+            state,
+            has_recalled: false,
+            was_sent: false,
+            emptied: Vec::new(),
+            is_compacted,
+        }
     }
 
     /// The budget in terms of our own count. It is adjusted for what must stay of the view only if a
@@ -170,15 +192,16 @@ impl Pipeline {
 
     /// Takes the messages before the position `end`, whose turns are known to have brought no
     /// compaction.
-    pub async fn replay(&mut self, history: &History, end: usize) {
+    pub async fn replay(&mut self, history: &History, search: &HistorySearch, end: usize) {
+        let past = Past::History(history, search);
         for message in history.messages(self.view.pushed()..end) {
             if self.setup.starts_reply(self.view.newest(), &message) {
                 self.enforce_signatures();
-                let passages = self.recall(Past::History(history)).await;
+                let passages = self.recall(past).await;
                 self.place(passages);
                 yield_now().await;
             }
-            self.admit(message, Past::History(history)).await;
+            self.admit(message, past).await;
         }
     }
 
@@ -187,14 +210,14 @@ impl Pipeline {
     async fn admit(&mut self, message: Message, past: Past<'_>) {
         let (Setup { policy, codec, .. }, budget) = (&*self.setup, self.setup.working_budget());
         let view = &mut self.view;
-        match past.archive(view.pushed(), &mut None) {
+        match past.archive(view, &mut None) {
             Some(archive) => {
                 self.has_recalled |=
                     policy.admit_with_archive(view, message, archive, codec, budget).await;
             }
             None => policy.admit(view, message, codec, budget),
         }
-        self.is_compacted = false;
+        (self.is_compacted, self.was_sent) = (false, false);
     }
 
     async fn turn(
@@ -224,8 +247,11 @@ impl Pipeline {
     }
 
     async fn recall(&self, past: Past<'_>) -> Option<Passages> {
+        if self.was_sent {
+            return None;
+        }
         let (Setup { policy, codec, .. }, budget) = (&*self.setup, self.setup.working_budget());
-        policy.recall(&self.view, past.archive(self.view.pushed(), &mut None)?, codec, budget).await
+        policy.recall(&self.view, past.archive(&self.view, &mut None)?, codec, budget).await
     }
 
     fn place(&mut self, passages: Option<Passages>) {

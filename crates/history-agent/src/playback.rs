@@ -8,6 +8,8 @@ use history_policy::{Compaction, View, is_summary};
 
 use crate::compacted::put_in_request;
 use crate::compactor::Pace;
+use crate::history::HistorySearch;
+use crate::meaning::{Vectors, Wait};
 use crate::pipeline::{Past, Pipeline, Trigger};
 use crate::{BoxFuture, Compacted, Compactor, Error, History, report::Account, setup::Setup};
 
@@ -26,14 +28,18 @@ use crate::{BoxFuture, Compacted, Compactor, Error, History, report::Account, se
 /// assert_eq!(playback.finish().await?.messages().len(), 2);
 /// # Ok(()) }
 /// ```
-#[derive(Debug)]
+#[derive(derive_more::Debug)]
 pub struct Playback {
     pipeline: Pipeline,
-    history: History,
+    history: Arc<History>,
+    /// It is `None` if there is no embedder.
+    #[debug(skip)]
+    vectors: Option<Arc<Vectors>>,
+    search: HistorySearch,
     /// The request as prompts are written in it, which may gain a cache marker.
     document: Arc<Document>,
     /// The repaired and counted messages, for the caller to look at.
-    messages: Vec<Message>,
+    messages: Arc<[Message]>,
     /// Where the reply ends that follows the messages that the pipeline has been given.
     reply_end: usize,
     account: Account,
@@ -61,10 +67,24 @@ impl Compactor {
 
 impl Playback {
     pub(crate) fn new(compactor: &Compactor, history: History) -> Self {
+        Self::start(compactor, Arc::new(history), Vectors::new(&compactor.embedding))
+    }
+
+    /// Plays the same history from its start under `compactor`, which may differ from the first
+    /// only in its budget and its policy. No message is read, counted or embedded again.
+    #[must_use]
+    pub fn again(&self, compactor: &Compactor) -> Self {
+        let playback = Self::start(compactor, Arc::clone(&self.history), self.vectors.clone());
+        Self { messages: Arc::clone(&self.messages), ..playback }
+    }
+
+    fn start(compactor: &Compactor, history: Arc<History>, vectors: Option<Arc<Vectors>>) -> Self {
         Self {
+            search: HistorySearch::new(vectors.as_ref(), &history, Wait::Once),
+            vectors,
             pipeline: Pipeline::new(Setup::for_history(compactor, &history)),
             document: Arc::clone(history.document()),
-            messages: Vec::new(),
+            messages: Arc::default(),
             reply_end: 0,
             account: Account { repairs: history.repairs.clone(), ..Account::default() },
             history,
@@ -105,6 +125,7 @@ impl Playback {
 
     pub(crate) async fn finish_at(mut self, pace: Pace) -> Result<Compacted, Error> {
         self.play(self.history.positions(), pace).await?;
+        self.account.embedding_error = self.search.problem();
         let prompt = self.pipeline.prompt(self.history.len() as u64, self.account)?;
         Ok(Compacted::new(self.document, prompt, |position| self.history.origin(position)))
     }
@@ -112,8 +133,10 @@ impl Playback {
     /// Gives the pipeline the messages before the position `end`.
     fn play(&mut self, end: usize, pace: Pace) -> BoxFuture<'_, Result<(), Error>> {
         Box::pin(async move {
-            let (new, past) =
-                (self.history.messages(self.played()..end), Past::History(&self.history));
+            let (new, past) = (
+                self.history.messages(self.played()..end),
+                Past::History(&self.history, &self.search),
+            );
             let compactions = &mut self.account.compactions;
             let when = (pace, Trigger::OverMax);
             self.pipeline.advance(new, when, past, |_, it| compactions.push(it)).await

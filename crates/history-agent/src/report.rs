@@ -7,7 +7,7 @@ use history_format::{Format, Repair};
 use history_policy::{Compaction, View};
 use serde::{Serialize, Serializer};
 
-use crate::{correction::Correction, setup::Setup};
+use crate::{EmbeddingError, correction::Correction, setup::Setup};
 
 /// How a request was made. It serializes as the JSON that `history-cli compact --report` writes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -45,6 +45,10 @@ pub struct Report {
     pub summary: Option<String>,
     /// What did not go as meant.
     pub warnings: Vec<String>,
+    /// Why recall and look-ups had to go by words, if there is an embedder and they did. It is not
+    /// serialized, since `warnings` says so too.
+    #[serde(skip)]
+    pub embedding_error: Option<EmbeddingError>,
     /// What was mended before compacting, by position in the history as it came. Of a source that
     /// was not read [`whole`](Self::whole), positions count only the messages that were read.
     pub repairs: Vec<Repair>,
@@ -63,6 +67,7 @@ pub(crate) struct Account {
     pub compactions: Vec<Compaction>,
     pub repairs: Vec<Repair>,
     pub warnings: Vec<String>,
+    pub embedding_error: Option<EmbeddingError>,
     /// The messages that left outside a compaction.
     pub emptied: Vec<Outcome>,
 
@@ -81,7 +86,14 @@ impl Report {
         correction: &Correction,
         account: Account,
     ) -> Self {
-        let Account { compactions, repairs, warnings: others, emptied, partial_cut } = account;
+        let Account {
+            compactions,
+            repairs,
+            warnings: others,
+            embedding_error,
+            emptied,
+            partial_cut,
+        } = account;
         let (budget, codec, is_partial) =
             (setup.budget_for(view), &setup.codec, partial_cut.is_some());
         let count = compactions.len().max(is_partial.into());
@@ -101,6 +113,7 @@ impl Report {
         let (max, target) = correction.thresholds(budget);
         warnings.extend(budget_warnings(budget, max, count > 0));
         warnings.extend(others.into_iter().chain(setup.system.warnings.clone()));
+        warnings.extend(embedding_error.as_ref().map(EmbeddingError::warning));
         let mut seen = HashSet::new();
         warnings.retain(|warning| seen.insert(warning.clone()));
 
@@ -125,6 +138,7 @@ impl Report {
             compactions: count,
             summary: view.summary().map(Into::into),
             warnings,
+            embedding_error,
             repairs,
             pages: None,
             whole: !is_partial && messages.iter().enumerate().all(|(at, it)| it.position == at),

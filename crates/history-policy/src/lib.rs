@@ -9,6 +9,9 @@ mod clear;
 mod compact;
 mod compaction;
 mod cut;
+mod embed;
+#[cfg(feature = "model")]
+mod endpoint;
 mod entry;
 mod harness;
 mod look_up;
@@ -40,6 +43,7 @@ pub use citation::{LOOK_UP_TOOL, LookUpWay};
 pub use clear::ClearToolResults;
 pub use compaction::Compaction;
 pub use cut::FixedTokens;
+pub use embed::{Embedder, EmbedderError, Embedding, Pieces};
 pub use entry::Entry;
 pub use history_core as core;
 pub use look_up::{
@@ -58,7 +62,7 @@ pub use secrets::masked as mask_secrets;
 pub use shrink::{CapResults, ClearStale, PointToRepeats, RecognizeOutput, TidyResults};
 pub use signatures::Signatures;
 pub use summarize::{Digest, Fold, Quote, Summarize, Summarizer, SummarizerError};
-#[cfg(feature = "model")]
-pub use summarize::{Model, ModelError};
 pub use thinking::StripThinking;
 pub use view::View;
+#[cfg(feature = "model")]
+pub use {embed::EmbeddingModel, endpoint::ModelError, summarize::Model};

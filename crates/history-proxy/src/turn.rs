@@ -123,7 +123,8 @@ impl Turn {
         let prompt = prompt.ok_or(Failure::Abandoned)??;
         let has_compacted = prompt.report().compactions > 0;
         // A report repeats its warnings on every turn.
-        if (has_compacted || is_first) && !only_counts {
+        let has_news = has_compacted || is_first || prompt.report().embedding_error.is_some();
+        if has_news && !only_counts {
             prompt.report().warnings.iter().for_each(|warning| proxy.warn(unquoted(warning)));
         }
 

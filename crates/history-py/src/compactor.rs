@@ -8,22 +8,32 @@ use history_agent::{Compacted, Document, Options, Origin, Report};
 use pyo3::prelude::*;
 use serde_json::json;
 
-use crate::{failure::Failure, job::Job, process::PerProcess, summarizer::Ask};
+use crate::process::{PerProcess, Process};
+use crate::{embedder::PythonEmbedder, failure::Failure, job::Job, summarizer::Ask};
 
 /// Options that have been checked.
 #[pyclass(frozen, module = "history_agent._native")]
 pub struct Compactor {
-    pub options: Options,
+    options: Options,
     pub asks_caller: bool,
+    /// The number and the model's name of the Python function that embeds, if one does.
+    embedder: Option<(u64, String)>,
     /// A summarizing model's HTTP connections must not be shared with a child.
     built: PerProcess<history_agent::Compactor>,
 }
 
 impl Compactor {
+    /// The options, with any embedding function as this process reaches it.
+    pub fn options(&self, py: Python<'_>) -> Result<Options, Failure> {
+        let options = self.options.clone();
+        let Some((function, name)) = self.embedder.clone() else { return Ok(options) };
+        Ok(options.with_embedder(PythonEmbedder { process: Process::current(py)?, function, name }))
+    }
+
     pub fn built(&self, py: Python<'_>) -> Result<history_agent::Compactor, Failure> {
         self.built.get(py, |_| match self.asks_caller {
-            true => Ok(self.options.compactor_with(Ask::Caller)?),
-            false => Ok(self.options.compactor()?),
+            true => Ok(self.options(py)?.compactor_with(Ask::Caller)?),
+            false => Ok(self.options(py)?.compactor()?),
         })
     }
 }
@@ -32,11 +42,16 @@ impl Compactor {
 impl Compactor {
     /// With `asks_caller`, its jobs put a `Question` for each summary.
     #[new]
-    fn new(py: Python<'_>, options: &str, asks_caller: bool) -> Result<Self, Failure> {
+    fn new(
+        py: Python<'_>,
+        options: &str,
+        asks_caller: bool,
+        embedder: Option<(u64, String)>,
+    ) -> Result<Self, Failure> {
         // By way of a value, so that an error names no line of a text that the caller never saw.
         let options: serde_json::Value = serde_json::from_str(options).map_err(Failure::options)?;
         let options = serde_json::from_value(options).map_err(Failure::options)?;
-        let compactor = Self { options, asks_caller, built: PerProcess::new() };
+        let compactor = Self { options, asks_caller, embedder, built: PerProcess::new() };
         compactor.built(py).map(|_| compactor)
     }
 

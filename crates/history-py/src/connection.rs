@@ -80,6 +80,8 @@ pass_on! {
     search(name: &str, text: &str, limit: usize) -> Vec<Stored>;
     find(name: &str, words: &Words, limit: usize) -> Vec<u64>;
     save(name: &str, seen: &State, checkpoint: &str) -> bool;
+    vectors(name: &str, positions: RangeInclusive<u64>) -> Vec<store::Vector>;
+    save_vectors(name: &str, seen: &State, vectors: Vec<store::Vector>) -> bool;
     list(after: &str, limit: usize) -> Vec<Listed>;
     delete(name: &str) -> bool;
     fork(from: &str, to: &str, start: &State) -> ();

@@ -111,6 +111,12 @@ impl Conversation {
         self.start(py, async move |chat| Ok(Recall::new(&chat).run(&arguments).await?))
     }
 
+    fn embed_missing(&self, py: Python<'_>) -> Result<Job, Failure> {
+        self.start(py, async move |chat| {
+            chat.embed_missing().await.map_err(|error| Failure::new("EmbeddingError", error))
+        })
+    }
+
     fn undo(&self, py: Python<'_>, before: String) -> Result<Job, Failure> {
         self.start(py, async move |chat| Ok(chat.undo(&before).await?))
     }

@@ -8,6 +8,7 @@
 mod compactor;
 mod connection;
 mod conversation;
+mod embedder;
 mod failure;
 mod job;
 mod process;
@@ -30,7 +31,7 @@ mod _native {
         job::{Job, next_ready},
         process::{after_fork, before_fork},
         proxy::{Exchange, Proxy, Tap, is_overflow, refuses_thinking},
-        question::Question,
+        question::{Question, Texts},
         session::Session,
         store::Store,
     };

@@ -32,8 +32,8 @@ struct Running {
 impl Proxy {
     fn running(&self, py: Python<'_>) -> Result<Running, Failure> {
         self.running.get(py, |_| {
-            let Compactor { options, asks_caller, .. } = self.compactor.get();
-            let proxy = match asks_caller {
+            let options = self.compactor.get().options(py)?;
+            let proxy = match self.compactor.get().asks_caller {
                 true => {
                     let ask =
                         Ask::InBackground { process: Process::current(py)?, proxy: self.number };
@@ -41,7 +41,7 @@ impl Proxy {
                     let slow = options.compactor_with(ask)?;
                     history_proxy::Proxy::new(digest.prepare_ahead_with(slow))
                 }
-                false => history_proxy::Proxy::from_options(options)?,
+                false => history_proxy::Proxy::from_options(&options)?,
             };
             let warnings = Arc::<Mutex<Vec<String>>>::default();
             let noted = Arc::clone(&warnings);

@@ -1,4 +1,4 @@
-//! What our threads ask of Python: to write a summary, or to fetch a job's news.
+//! What our threads ask of Python: to write a summary, to embed texts, or to fetch a job's news.
 
 use std::sync::Mutex;
 
@@ -17,6 +17,8 @@ pub enum Ready {
     Job(u64),
     /// The proxy of this number wants a summary.
     Summary(u64, Question),
+    /// The function of this number is to embed texts.
+    Embedding(u64, Texts),
 }
 
 /// A request for a summary.
@@ -47,6 +49,36 @@ impl Question {
 impl Question {
     fn send(&self, answer: Answer) {
         // After a timeout nobody listens any more.
+        lock(&self.answer).take().and_then(|sender| sender.send(answer).ok());
+    }
+}
+
+/// One vector for each text, or why there are none.
+type Vectors = Result<Vec<Vec<f32>>, String>;
+
+/// A request for vectors.
+#[pyclass(frozen, module = "history_agent._native")]
+pub struct Texts {
+    #[pyo3(get)]
+    pub texts: Vec<String>,
+    pub answer: Mutex<Option<oneshot::Sender<Vectors>>>,
+}
+
+#[pymethods]
+impl Texts {
+    /// Gives the vectors. They must be plain lists of floats, so that no Python code runs here.
+    fn answer(&self, vectors: Vec<Vec<f32>>) {
+        self.send(Ok(vectors));
+    }
+
+    /// Says why there is no answer.
+    fn fail(&self, why: String) {
+        self.send(Err(why));
+    }
+}
+
+impl Texts {
+    fn send(&self, answer: Vectors) {
         lock(&self.answer).take().and_then(|sender| sender.send(answer).ok());
     }
 }

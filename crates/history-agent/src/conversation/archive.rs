@@ -1,16 +1,19 @@
 //! A store and its index, as the archive that recall and look-ups read.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use history_core::Message;
 use history_format::{Codec, Request};
 use history_policy::{Archive, LookUp, View, async_trait};
 use history_source::store::{StoreError, Words};
+use tokio::sync::OnceCell;
 
 use super::Conversation;
 use super::checkpoint::{Kept, StoredCheckpoint};
 use super::resume::{Origins, quoted};
-use crate::{Error, setup::Setup};
+use crate::meaning::{EmbeddingError, Search};
+use crate::{Error, pipeline::StoredPast, setup::Setup};
 
 pub(super) struct StoreArchive<'a> {
     chat: &'a Conversation,
@@ -18,11 +21,29 @@ pub(super) struct StoreArchive<'a> {
     origins: &'a Origins,
     /// An archive cannot fail, so the store's first error is kept here.
     failure: OnceLock<StoreError>,
+    /// It is set at the first search by meaning, to `None` if there is no embedder.
+    search: OnceCell<Option<Search>>,
+    /// The position after the last message that a search by meaning may find.
+    end: AtomicUsize,
 }
 
 impl<'a> StoreArchive<'a> {
     pub fn new(chat: &'a Conversation, codec: Codec, origins: &'a Origins) -> Self {
-        Self { chat, codec, origins, failure: OnceLock::new() }
+        let (failure, search) = Default::default();
+        Self { chat, codec, origins, failure, search, end: AtomicUsize::new(usize::MAX) }
+    }
+
+    /// Whether anything was searched for with the help of an embedder.
+    pub fn has_searched_by_meaning(&self) -> bool {
+        self.search.get().is_some_and(Option::is_some)
+    }
+
+    /// Why a search had to go by words, or else why the embedder's work in the background failed.
+    pub fn embedding_error(&self) -> Option<EmbeddingError> {
+        match self.search.get() {
+            Some(Some(search)) => search.problem(),
+            _ => self.chat.vectors.as_ref()?.failure(),
+        }
     }
 
     /// A prompt is valid without its passages, so a failure must not refuse it.
@@ -63,6 +84,15 @@ impl Conversation {
     }
 }
 
+impl StoredPast for StoreArchive<'_> {
+    fn end_with(&self, view: &View<Message>) {
+        // A message that a repair added is not in the store, and the end then stays where it was.
+        if let Some(position) = view.newest().and_then(|newest| self.origins.position(newest)) {
+            self.end.store(usize::try_from(position).unwrap_or(usize::MAX), Relaxed);
+        }
+    }
+}
+
 /// A store counts positions from 1, and an archive from 0.
 #[async_trait]
 impl Archive<Message> for StoreArchive<'_> {
@@ -77,6 +107,14 @@ impl Archive<Message> for StoreArchive<'_> {
     async fn find(&self, word: &str, limit: usize) -> Vec<u64> {
         let found = self.chat.store.find(&self.chat.name, &Words::of(word), limit).await;
         self.or_nothing(found).into_iter().filter_map(|position| position.checked_sub(1)).collect()
+    }
+
+    async fn nearest(&self, text: &str, limit: usize) -> Vec<(u64, f32)> {
+        let start = async || self.or_nothing(self.chat.search_by_meaning().await);
+        match self.search.get_or_init(start).await {
+            Some(search) => search.nearest(text, self.end.load(Relaxed), limit).await,
+            None => Vec::new(),
+        }
     }
 
     async fn read(&self, position: u64) -> Option<Message> {

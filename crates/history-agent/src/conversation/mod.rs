@@ -7,8 +7,8 @@ mod context;
 mod feedback;
 mod format;
 mod identity;
+mod meaning;
 mod push;
-
 mod receipt;
 mod reply;
 mod resume;
@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use history_source::store::{State, Store, StoreError, Stored, check_conversation};
 
-use crate::{Compactor, Error};
+use crate::{Compactor, Error, meaning::Vectors};
 pub use catch_up::{CaughtUp, Skipped};
 use checkpoint::StoredCheckpoint;
 use identity::Identity;
@@ -56,6 +56,8 @@ pub struct Conversation {
     name: String,
     compactor: Compactor,
     identity: Identity,
+    /// A copy of the stored vectors, which clones share. It is `None` if there is no embedder.
+    vectors: Option<Arc<Vectors>>,
 }
 
 impl Conversation {
@@ -71,7 +73,8 @@ impl Conversation {
     ) -> Result<Self, Error> {
         let name = name.into();
         check_conversation(&name)?;
-        let chat = Self { store: Arc::new(store), name, compactor, identity: Identity::default() };
+        let (identity, vectors) = (Identity::default(), Vectors::new(&compactor.embedding));
+        let chat = Self { store: Arc::new(store), name, compactor, identity, vectors };
         chat.state().await?;
         Ok(chat)
     }
@@ -114,7 +117,8 @@ impl Conversation {
             Some(id) => self.position(id).await? - 1,
             None => state.messages,
         };
-        let fork = Self { name: name.into(), identity: Identity::default(), ..self.clone() };
+        let (identity, vectors) = (Identity::default(), Vectors::new(&self.compactor.embedding));
+        let fork = Self { name: name.into(), identity, vectors, ..self.clone() };
         checkpoint.rewind(messages);
         (checkpoint.origin, checkpoint.remembered) = Default::default();
         let start = State::new(state.serial, messages).with_checkpoint(0, Some(checkpoint.write()));

@@ -137,6 +137,7 @@ impl Conversation {
                 tracing::warn!(conversation = self.name, %error, "the format was not noted");
             }
         }
+        self.embed_in_background().await;
         Ok((appended, messages))
     }
 }

@@ -9,6 +9,7 @@ use super::Conversation;
 use super::archive::StoreArchive;
 use super::checkpoint::{Saved, StoredCheckpoint};
 use super::resume::Resumed;
+use crate::compactor::Pace;
 use crate::pipeline::{Past, Pipeline, Prompt, Trigger};
 use crate::{Error, report::Account, state::PromptState};
 
@@ -43,6 +44,11 @@ impl Conversation {
         let trigger = if is_last { trigger } else { Trigger::OverMax };
         let archive = StoreArchive::new(self, pipeline.setup.codec.clone(), &origins);
         let when = (self.compactor.pace, trigger);
+        // Going turn by turn makes earlier turns again, and an embedder may now answer otherwise.
+        // So a turn that has asked one is saved, and its request gets no passages afterwards.
+        let must_not_repeat = self.compactor.pace == Pace::TurnByTurn && self.vectors.is_some();
+        pipeline.was_sent =
+            must_not_repeat && checkpoint.window.as_ref().is_some_and(|it| it.tokens.is_some());
         let advanced =
             pipeline.advance(newer, when, Past::Store(&archive), |_, it| compactions.push(it));
         // The end of a backlog's piece is not sent, so it does not matter if it is too large.
@@ -58,7 +64,10 @@ impl Conversation {
         }
 
         // Repairs are saved too, or a result that came late would change a prompt already sent.
-        let has_changed = pipeline.has_recalled || !compactions.is_empty() || !repairs.is_empty();
+        let has_changed = pipeline.has_recalled
+            || !compactions.is_empty()
+            || !repairs.is_empty()
+            || (must_not_repeat && archive.has_searched_by_meaning());
         if !is_last || may_show_more || has_changed {
             let Pipeline { view, state: PromptState { generation, .. }, .. } = &pipeline;
             let (tokens, messages) = (is_last.then(|| view.tokens()), origins.of(view));
@@ -76,6 +85,7 @@ impl Conversation {
         account.compactions.extend(compactions);
         account.repairs.extend(repairs);
         account.warnings.extend(warnings);
+        account.embedding_error = archive.embedding_error().or(account.embedding_error.take());
         if !is_last {
             return Ok(Step::Again);
         }

@@ -7,7 +7,7 @@ use history_core::Message;
 use history_policy::{Archive, View, async_trait, searchable_text};
 use history_source::store::Words;
 
-use super::{History, fingerprint::Prefix};
+use super::{History, HistorySearch, fingerprint::Prefix};
 
 /// It has the same words as a store's index, so that both find the same messages.
 #[derive(Default)]
@@ -22,6 +22,7 @@ pub(super) struct WordIndex {
 pub(crate) struct HistoryArchive<'a> {
     pub history: &'a History,
     pub messages: usize,
+    pub search: &'a HistorySearch,
 }
 
 impl History {
@@ -70,6 +71,11 @@ impl Archive<Message> for HistoryArchive<'_> {
         let positions = index.positions.get(word).map_or(&[][..], Vec::as_slice);
         let end = positions.partition_point(|position| *position < self.messages);
         positions[..end].iter().rev().take(limit).map(|position| *position as u64).collect()
+    }
+
+    async fn nearest(&self, text: &str, limit: usize) -> Vec<(u64, f32)> {
+        let covers = self.history.prefix(self.messages).unwrap_or_default();
+        self.search.nearest(covers, text, limit).await
     }
 
     async fn read(&self, position: u64) -> Option<Message> {

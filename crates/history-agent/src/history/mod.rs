@@ -2,6 +2,7 @@
 
 mod fingerprint;
 mod index;
+mod meaning;
 mod read;
 
 use std::sync::{Arc, Mutex};
@@ -13,6 +14,7 @@ use fingerprint::Fingerprint;
 pub(crate) use fingerprint::Prefix;
 pub(crate) use index::HistoryArchive;
 use index::WordIndex;
+pub(crate) use meaning::{Answer, HistorySearch};
 
 /// The messages of one request, ready for [`Session::fit`](crate::Session::fit).
 ///

@@ -41,7 +41,7 @@ impl Compactor {
 
 impl Options {
     /// The compactor that these options describe. No option comes from a file or the environment.
-    /// Only the HTTP client of a summarizing model looks there, for proxies and certificates.
+    /// Only the HTTP client of a summarizing or embedding model looks there, for proxies and certificates.
     ///
     /// # Errors
     ///
@@ -96,6 +96,7 @@ impl Options {
                 limits: self.auto,
                 ..Derived::default()
             },
+            embedding: self.embedding()?,
             room: self.room,
             max_bytes: self.max_bytes,
             format: self.format,
@@ -117,6 +118,8 @@ impl Options {
         let clearing = ("clear_tool_results", self.clear_tool_results);
         let summary = ("summarize", self.summarize.is_some() || self.auto);
         let url = ("summary_url", self.summary_url.is_some());
+        let embedding_url = ("embedding_url", self.embedding_url.is_some());
+        let embedder = ("embedding_url", self.embedding_url.is_some() || self.embedder.is_some());
         let dependents = [
             (("keep_results", self.keep_results.is_some()), clearing),
             (("keep_tools", !self.keep_tools.is_empty()), clearing),
@@ -127,6 +130,10 @@ impl Options {
             (("summary_prompt", self.summary_prompt.is_some()), url),
             (("summary_context", self.summary_context.is_some()), url),
             (("summary_timeout", self.summary_timeout.is_some()), url),
+            (embedding_url, ("auto", self.auto)),
+            (("embed", self.embedder.is_some()), ("auto", self.auto)),
+            (("embedding_model", self.embedding_model.is_some()), embedding_url),
+            (("embedding_timeout", self.embedding_timeout.is_some()), embedder),
         ];
         match dependents.into_iter().find(|((_, is_given), (_, is_met))| *is_given && !is_met) {
             Some(((option, _), (needs, _))) => Err(OptionsError::Needs { option, needs }),

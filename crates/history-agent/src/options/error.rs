@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use history_core::BudgetError;
 
 /// The seconds that a timeout may be.
-pub(super) const TIMEOUTS: RangeInclusive<f64> = 0.001..=1e7;
+const TIMEOUTS: RangeInclusive<f64> = 0.001..=1e7;
 
 /// Why [`Options`](crate::Options) describe no compactor. It never holds the key or the URL.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -50,17 +50,34 @@ pub enum OptionsError {
     ModelWithoutUrl,
     /// There is a `summary_url`, but no model is to summarize.
     UrlWithoutModel,
-    /// `summary_timeout` is not from a millisecond to ten million seconds.
+    /// There is an `embedding_url`, and an embedder was given as well.
+    TwoEmbedders,
+    /// A timeout is not from a millisecond to ten million seconds.
     #[non_exhaustive]
     Timeout {
+        /// The field.
+        option: &'static str,
         /// What it was.
         seconds: f64,
     },
-    /// A model is to summarize, but this crate was built without the feature `model`.
+    /// A model is to summarize or embed, but this crate was built without the feature `model`.
     NoModelFeature,
     /// The model's URL is no HTTP URL, or no client for it can be set up.
     #[cfg(feature = "model")]
     Model(history_policy::ModelError),
+}
+
+/// Makes sure that the timeout in the field `option` is in its range, if it was given.
+pub(super) fn check_timeout(
+    option: &'static str,
+    seconds: Option<f64>,
+) -> Result<(), OptionsError> {
+    match seconds {
+        Some(seconds) if !TIMEOUTS.contains(&seconds) => {
+            Err(OptionsError::Timeout { option, seconds })
+        }
+        _ => Ok(()),
+    }
 }
 
 impl OptionsError {
@@ -82,13 +99,18 @@ impl OptionsError {
             Self::Zero { option } => format!("{} cannot be 0", name(option)),
             Self::ModelWithoutUrl => format!("{summarize} model needs {url}"),
             Self::UrlWithoutModel => format!("{url} is for {summarize} model"),
-            Self::Timeout { seconds } => {
-                let (option, least, most) =
-                    (name("summary_timeout"), TIMEOUTS.start(), TIMEOUTS.end());
+            Self::TwoEmbedders => {
+                format!("give an embedder or {}, not both", name("embedding_url"))
+            }
+            Self::Timeout { option, seconds } => {
+                let (option, least, most) = (name(option), TIMEOUTS.start(), TIMEOUTS.end());
                 format!("{option} must be from {least} to {most} seconds, but is {seconds:?}")
             }
             Self::NoModelFeature => {
-                format!("{summarize} model needs history-agent's feature `model`")
+                let embedding_url = name("embedding_url");
+                format!(
+                    "{summarize} model and {embedding_url} need history-agent's feature `model`"
+                )
             }
             #[cfg(feature = "model")]
             Self::Model(error) => error.to_string(),

@@ -1,6 +1,7 @@
 //! Every option of a compactor as plain data, and the values that they take.
 
 mod build;
+mod embedding;
 mod error;
 mod summary;
 mod values;
@@ -103,7 +104,8 @@ pub struct Options {
     /// Keep one rolling summary of what leaves.
     #[serde(with = "words::choice")]
     pub summarize: Option<SummarizerKind>,
-    /// Leave keys and passwords unmasked in summaries and recalled passages. Needs `summarize` or `auto`.
+    /// Leave keys and passwords unmasked in summaries, in recalled passages and in the text for an
+    /// embedder. Needs `summarize` or `auto`.
     pub keep_secrets: bool,
     /// The summary's share of the target. Needs `summarize` or `auto`.
     pub summary_tokens: Option<u64>,
@@ -124,6 +126,21 @@ pub struct Options {
     #[serde(skip_serializing)]
     pub summary_key: Option<String>,
 
+    /// The OpenAI-compatible base URL of an embedding model, with which messages are also
+    /// [found by meaning](crate::Compactor::with_embedder). It may hold a password, so `Debug` does
+    /// not show it. Needs `auto`.
+    pub embedding_url: Option<String>,
+    /// The model to ask there. Needs `embedding_url`.
+    pub embedding_model: Option<String>,
+    /// How many seconds one call [may wait](crate::Compactor::with_embedding_timeout) for the
+    /// embedder. By default that is 2 for a turn, and 600 for a single compaction. Needs an embedder.
+    pub embedding_timeout: Option<f64>,
+    /// The bearer token for that URL. It is treated as `summary_key` is.
+    #[serde(skip_serializing)]
+    pub embedding_key: Option<String>,
+    #[serde(skip)]
+    embedder: Option<embedding::GivenEmbedder>,
+
     /// Give the prompt that compacting turn by turn would have reached, so that caches hit.
     pub stable: bool,
     /// Read and report every message, even those that are certain to leave.
@@ -131,10 +148,11 @@ pub struct Options {
 }
 
 impl fmt::Debug for Options {
-    /// Shows the serialized form, which has every field but the key.
+    /// Shows the serialized form, which has every field but the keys.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let summary_url = self.summary_url.as_ref().map(|_| "[hidden]".into());
-        let json = serde_json::to_string(&Self { summary_url, ..self.clone() });
+        let hidden = |url: &Option<String>| url.as_ref().map(|_| "[hidden]".into());
+        let (summary_url, embedding_url) = (hidden(&self.summary_url), hidden(&self.embedding_url));
+        let json = serde_json::to_string(&Self { summary_url, embedding_url, ..self.clone() });
         write!(f, "Options({})", json.map_err(|_| fmt::Error)?)
     }
 }

@@ -2,14 +2,12 @@
 
 use history_policy::{Digest, Summarize};
 
-use super::error::TIMEOUTS;
+use super::error::check_timeout;
 use super::{Options, OptionsError, SummarizerKind};
 
 impl Options {
     pub(super) fn summary(&self) -> Result<Option<Summarize>, OptionsError> {
-        if let Some(seconds) = self.summary_timeout.filter(|seconds| !TIMEOUTS.contains(seconds)) {
-            return Err(OptionsError::Timeout { seconds });
-        }
+        check_timeout("summary_timeout", self.summary_timeout)?;
         let summary = match (
             self.summarize.or(self.auto.then_some(SummarizerKind::Digest)),
             &self.summary_url,

@@ -88,7 +88,7 @@ impl Session {
         let mut slow = self.compactor.clone();
         slow.policy = slow.slow_policy.take()?;
         let (generation, history) = (checkpoint.state.generation, Arc::clone(history));
-        let mut session = Self { checkpoint, ..slow.session() };
+        let mut session = Self { checkpoint, vectors: self.vectors.clone(), ..slow.session() };
         let (runtime, (mut done, outcome)) = (Handle::try_current().ok()?, oneshot::channel());
         // Counting and compacting take long enough to hold up the runtime's other tasks.
         runtime.clone().spawn_blocking(move || {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 
 use crate::envelope::{self, damaged};
-use crate::history::{History, Prefix};
+use crate::history::{Answer, History, Prefix};
 use crate::{Error, pipeline::Pipeline, setup::Settings, state::PromptState};
 
 /// The most compactions that are remembered. Each holds a summary, so they cannot all be.
@@ -24,6 +24,9 @@ pub(super) struct SessionCheckpoint {
     pub settings: Option<Settings>,
     /// Oldest first. Clones of a session share them.
     pub points: Vec<Arc<Point>>,
+    /// What the searches by meaning have found since the point before the latest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nearest: Vec<Arc<Answer>>,
 }
 
 /// The view just after a compaction, which the session can go back to.
@@ -79,6 +82,15 @@ impl SessionCheckpoint {
             let (older, mut index) = (self.points.len() / 2, 0..);
             self.points.retain(|_| index.next().is_some_and(|n| n % 2 == 1 || n >= older));
         }
+    }
+
+    /// Keeps those of `answers` that a later turn may need. A retry or an edit of the latest
+    /// request can undo the latest compaction, so they go back to the one before.
+    pub fn note_answers(&mut self, answers: &[Arc<Answer>], history: &History) {
+        let oldest = self.points.iter().nth_back(1).map_or(0, |point| point.covers.messages);
+        let is_needed =
+            |it: &&Arc<Answer>| it.covers.messages >= oldest && history.starts_with(it.covers);
+        self.nearest = answers.iter().filter(is_needed).cloned().collect();
     }
 
     fn has_too_many_points(&self) -> bool {

@@ -9,9 +9,11 @@ use std::{fmt, sync::Arc};
 
 use history_policy::{Archive, LookUp, look_up_placeholder, look_up_query};
 
+use crate::compactor::Pace;
+use crate::history::{HistoryArchive, HistorySearch};
+use crate::meaning::{Vectors, Wait};
 use crate::pipeline::{Past, Pipeline, Trigger};
 use crate::{BoxFuture, Compacted, Compactor, Error, History, report::Account};
-use crate::{compactor::Pace, history::HistoryArchive};
 use ahead::Ahead;
 use checkpoint::SessionCheckpoint;
 use resume::{LastTurn, resume};
@@ -48,6 +50,8 @@ pub struct Session {
     checkpoint: SessionCheckpoint,
     last: Option<LastTurn>,
     ahead: Ahead,
+    /// It is `None` if there is no embedder. Clones of the session share it.
+    vectors: Option<Arc<Vectors>>,
 }
 
 impl Compactor {
@@ -55,7 +59,13 @@ impl Compactor {
     /// the compactor is [`stable`](Self::stable).
     pub fn session(&self) -> Session {
         let (checkpoint, last, ahead) = Default::default();
-        Session { compactor: self.clone(), checkpoint, last, ahead }
+        Session {
+            compactor: self.clone(),
+            checkpoint,
+            last,
+            ahead,
+            vectors: Vectors::new(&self.embedding),
+        }
     }
 
     /// Goes on from a session's [`checkpoint`](Session::checkpoint).
@@ -121,22 +131,28 @@ impl Session {
         trigger: Trigger,
     ) -> BoxFuture<'_, Result<Compacted, Error>> {
         Box::pin(async move {
-            let Self { compactor, checkpoint, last, .. } = self;
+            let Self { compactor, checkpoint, last, vectors, .. } = self;
             let mut pipeline = resume(compactor, checkpoint, last.take(), &history)?;
             let known = checkpoint.covers.messages;
-            pipeline.replay(&history, known).await;
+            let search = HistorySearch::new(vectors.as_ref(), &history, Wait::Turn)
+                .with_answers(checkpoint.nearest.clone());
+            pipeline.replay(&history, &search, known).await;
 
             let (new, mut compactions) = (history.messages(known..history.positions()), Vec::new());
-            let when = (Pace::TurnByTurn, trigger);
-            let advanced = pipeline.advance(new, when, Past::History(&history), |now, it| {
+            let (when, past) = ((Pace::TurnByTurn, trigger), Past::History(&history, &search));
+            let advanced = pipeline.advance(new, when, past, |now, it| {
                 checkpoint.note_compaction(now, &history);
                 compactions.push(it);
             });
             let advanced = advanced.await;
             checkpoint.note_progress(&pipeline, &history);
+            checkpoint.note_answers(&search.answers(), &history);
+            if let Some(vectors) = vectors {
+                vectors.update(Arc::clone(&history) as _);
+            }
 
-            let account =
-                Account { repairs: history.repairs.clone(), compactions, ..Account::default() };
+            let (repairs, embedding_error) = (history.repairs.clone(), search.problem());
+            let account = Account { repairs, compactions, embedding_error, ..Account::default() };
             let prompt = advanced.and_then(|()| pipeline.prompt(history.len() as u64, account));
             let Pipeline { setup, view, .. } = pipeline;
             *last = Some(LastTurn { history: Arc::clone(&history), setup, view });
@@ -156,7 +172,8 @@ impl Session {
         let Some(LastTurn { history, setup, view }) = &self.last else {
             return look_up_placeholder(arguments);
         };
-        let archive = HistoryArchive { history, messages: history.positions() };
+        let search = HistorySearch::new(self.vectors.as_ref(), history, Wait::Turn);
+        let archive = HistoryArchive { history, messages: history.positions(), search: &search };
         let look_up = LookUp::new(&archive, &setup.codec, setup.working_budget())
             .with_shown(archive.shown(view));
         look_up.answer(&look_up_query(arguments)).await
@@ -176,10 +193,10 @@ impl Session {
 
     /// Frees the history and all but the latest two compactions, and returns about how many bytes
     /// the session still takes. Call it on a session that may stay idle for long. The next turn
-    /// reads the whole history again, but makes no compaction again.
+    /// reads the whole history again, but makes no compaction again, and embeds no message again.
     pub fn shrink(&mut self) -> usize {
         self.last = None;
-        self.checkpoint.keep_latest_points()
+        self.checkpoint.keep_latest_points() + self.vectors.as_ref().map_or(0, |it| it.size())
     }
 
     /// All that [`Compactor::resume`] needs besides the history, as JSON. Every later release

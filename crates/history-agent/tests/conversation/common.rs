@@ -8,7 +8,7 @@ use history_agent::policy::{
     ClearToolResults, Digest, Fold, Summarize, Summarizer, SummarizerError, async_trait,
 };
 use history_agent::store::{
-    Appended, Batch, Entry, Listed, MemoryStore, State, Store, StoreError, Stored, Words,
+    Appended, Batch, Entry, Listed, MemoryStore, State, Store, StoreError, Stored, Vector, Words,
 };
 use history_agent::{Budget, Compactor, Context, Conversation, Format, Policy, Request};
 use serde_json::{Value, json};
@@ -177,6 +177,12 @@ impl Store for Watched {
     }
     async fn save(&self, name: &str, seen: &State, checkpoint: &str) -> Done<bool> {
         slowly(self.inner.save(name, seen, checkpoint)).await
+    }
+    async fn vectors(&self, name: &str, positions: RangeInclusive<u64>) -> Done<Vec<Vector>> {
+        self.inner.vectors(name, positions).await
+    }
+    async fn save_vectors(&self, name: &str, seen: &State, vectors: Vec<Vector>) -> Done<bool> {
+        slowly(self.inner.save_vectors(name, seen, vectors)).await
     }
     async fn list(&self, after: &str, limit: usize) -> Done<Vec<Listed>> {
         self.inner.list(after, limit).await

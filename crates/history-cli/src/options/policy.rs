@@ -7,8 +7,9 @@ use history_agent::options::{Pairs, Pin};
 use history_agent::{Compactor, Options, Thinking};
 use history_policy::Oversize;
 
+use super::{build::build, embedding::EmbeddingOptions};
 use super::{choice::choice, request::RequestOptions, summary::SummaryOptions};
-use crate::{numbers::tokens, status::usage, terminal};
+use crate::{numbers::tokens, terminal};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Policy")]
@@ -72,6 +73,8 @@ pub struct PolicyOptions {
     cache_markers: bool,
     #[command(flatten)]
     summary: SummaryOptions,
+    #[command(flatten)]
+    embedding: EmbeddingOptions,
 }
 
 impl PolicyOptions {
@@ -94,6 +97,7 @@ impl PolicyOptions {
         options.clear_tool_results = self.clear_tool_results;
         options.keep_results = self.keep_results;
         options.keep_tools = self.keep_tools.clone();
+        self.embedding.fill(&mut options);
         let prompt_was_read = self.summary.fill(&mut options);
         // Wrong usage is told before a file that cannot be read.
         build(&options)?;
@@ -156,9 +160,4 @@ impl PolicyOptions {
         options.thinking = self.thinking;
         options.cache_markers = self.cache_markers;
     }
-}
-
-fn build(options: &Options) -> Result<Compactor> {
-    let flag = |field: &str| format!("--{}", field.replace('_', "-"));
-    options.compactor().map_err(|error| usage(error.describe(flag)))
 }

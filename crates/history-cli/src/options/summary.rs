@@ -18,7 +18,7 @@ pub struct SummaryOptions {
     /// Keep one rolling summary of what leaves
     #[arg(long, value_parser = choice::<SummarizerKind>())]
     summarize: Option<SummarizerKind>,
-    /// Leave keys and passwords unmasked in summaries and recalled passages
+    /// Leave keys and passwords unmasked in summaries, recalled passages and the text for an embedding model
     #[arg(long)]
     keep_secrets: bool,
     /// The summary's share of the target [default: a quarter, or up to 2,000 of a small one; with --auto, most of it]

@@ -9,8 +9,9 @@ use tokio::{net::TcpListener, process::Command};
 
 use super::signals::{Signals, exit_code};
 use super::{ProxyOptions, upstream, variables};
+use crate::options::{EMBEDDING_KEY, SUMMARY_KEY};
 use crate::status::{Status, usage};
-use crate::{options::SUMMARY_KEY, terminal::say};
+use crate::terminal::say;
 
 /// The most different warnings that are kept for the end.
 const MOST_WARNINGS: usize = 20;
@@ -55,7 +56,7 @@ pub async fn run(Args { variable, program, options }: Args) -> Result<Status> {
     say(format_args!("history: status page at {url}/_history"));
 
     let mut command = Command::new(&program[0]);
-    command.args(&program[1..]).env_remove(SUMMARY_KEY);
+    command.args(&program[1..]).env_remove(SUMMARY_KEY).env_remove(EMBEDDING_KEY);
     command.envs(variables::no_proxy());
     for name in names {
         // One that is not usual stands for the upstream's URL as it was given.

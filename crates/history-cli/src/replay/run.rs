@@ -49,7 +49,8 @@ impl Run {
         prompts: Option<&mut Output>,
         with_history: bool,
     ) -> Result<Self> {
-        let mut playback = compactor.play(document.clone())?;
+        let start = compactor.play(document.clone())?;
+        let mut playback = start.again(compactor);
         let reused = values::reused(playback.history());
         let codec = compactor.codec(&document)?;
         let billing = Billing::new(&codec, &document, playback.history(), recording);
@@ -72,7 +73,7 @@ impl Run {
         };
         let sum = |turns: &[Played]| compared(Tally::sum(turns.iter().map(|turn| &turn.tally)));
         let sum_under = async |compactor: Compactor| -> Result<Tally> {
-            Ok(sum(&play(&mut compactor.play(document.clone())?, &reused, &billing, None).await?))
+            Ok(sum(&play(&mut start.again(&compactor), &reused, &billing, None).await?))
         };
         let count = |holds: &dyn Fn(&Tally) -> bool| whole.iter().filter(|it| holds(it)).count();
         let (ours, basis, whole_sum) = (sum(&turns), billing.basis(), Tally::sum(&whole));

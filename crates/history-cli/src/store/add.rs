@@ -6,9 +6,10 @@ use history_format::{Document, Format, Request};
 use history_source::logs::Log;
 
 use super::overlap::{self, Overlap};
-use super::place::{Place, length};
+use super::place::{Place, embed_missing, length};
 use crate::database::{DEFAULT, connect};
 use crate::input::{Contents, Expect, logs, validate};
+use crate::options::EmbedderOnly;
 use crate::terminal::{number, plural, printable, say};
 use crate::{maybe::Maybe, output::print, read::read_stdin, source::Source};
 
@@ -22,9 +23,12 @@ pub struct Args {
     /// plain, chat, responses, anthropic, gemini or converse [default: detected]
     #[arg(long)]
     format: Option<Format>,
+    #[command(flatten)]
+    embedder: EmbedderOnly,
 }
 
-pub async fn run(Args { at, key, format }: Args) -> Result<()> {
+pub async fn run(Args { at, key, format, embedder }: Args) -> Result<()> {
+    let compactor = embedder.compactor()?.maybe(format, Compactor::with_format);
     // Read first, so that bad input creates no store, and an error can give its line.
     let read = || -> Result<(Document, bool)> {
         let contents = Contents::parse(read_stdin()?, format, Expect::One)?;
@@ -38,7 +42,6 @@ pub async fn run(Args { at, key, format }: Args) -> Result<()> {
     };
     let (document, is_log) = read().with_context(|| Source::Stdin.to_string())?;
     let (store, name) = (connect(&at.store, true).await?, at.conversation.as_deref());
-    let compactor = Compactor::default().maybe(format, Compactor::with_format);
     let chat = Conversation::open(store, name.unwrap_or(DEFAULT), compactor).await?;
     // With a key the log is one batch, which is either an exact repeat or new.
     let stored = match is_log && key.is_none() {
@@ -60,6 +63,7 @@ pub async fn run(Args { at, key, format }: Args) -> Result<()> {
         known => format!("; {} already there", number(known)),
     };
     say(format_args!("added {}{known}", plural(appended.added, "message")));
+    embed_missing(&chat).await;
     Ok(())
 }
 

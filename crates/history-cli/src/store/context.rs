@@ -4,7 +4,7 @@ use anyhow::Result;
 use history_agent::Error;
 use history_format::Document;
 
-use super::place::{Place, length};
+use super::place::{Place, embed_missing, length};
 use super::refusal::Refusals;
 use crate::options::{PolicyOptions, RequestOptions};
 use crate::terminal::{inert, say};
@@ -46,6 +46,7 @@ pub async fn run(args: Args) -> Result<Status> {
     if reset {
         chat.reset().await?;
     }
+    embed_missing(&chat).await;
     let request = body.clone().unwrap_or_default();
     let context =
         if compact { chat.compact_now(&request).await } else { chat.context(&request).await };

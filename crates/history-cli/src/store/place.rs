@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use history_agent::{Compactor, Conversation};
 
-use crate::{database::existing, source::Source};
+use crate::{database::existing, source::Source, terminal::say};
 
 pub const STORE_HELP: &str = "A SQLite file or a Postgres URL";
 
@@ -20,6 +20,14 @@ impl Place {
     pub async fn open(&self, compactor: Compactor) -> Result<Conversation> {
         let (store, name) = existing(&self.store, self.conversation.as_deref()).await?;
         Conversation::open(store, name, compactor).await.with_context(|| self.store.to_string())
+    }
+}
+
+/// Waits until every message has its vector, if there is an embedder. A command has no later turn
+/// that could use what is embedded in the background.
+pub async fn embed_missing(chat: &Conversation) {
+    if let Err(error) = chat.embed_missing().await {
+        say(format_args!("warning: some messages can be found only by their words, since {error}"));
     }
 }
 

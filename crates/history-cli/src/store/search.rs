@@ -1,10 +1,11 @@
 //! `history-cli search`
 
 use anyhow::Result;
-use history_agent::{Compactor, Found};
+use history_agent::Found;
 use history_format::Document;
 
-use super::place::Place;
+use super::place::{Place, embed_missing};
+use crate::options::EmbedderOnly;
 use crate::output::print;
 use crate::terminal::{inert, plural, printable, say};
 
@@ -21,10 +22,14 @@ pub struct Args {
     /// Write the whole messages with their ids, as a JSON array
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    embedder: EmbedderOnly,
 }
 
-pub async fn run(Args { at, text, limit, json }: Args) -> Result<()> {
-    let found = at.open(Compactor::default()).await?.search(&text, limit).await?;
+pub async fn run(Args { at, text, limit, json, embedder }: Args) -> Result<()> {
+    let chat = at.open(embedder.compactor()?).await?;
+    embed_missing(&chat).await;
+    let found = chat.search(&text, limit).await?;
     print(if json { as_json(&found)? } else { as_lines(&found, &text) })?;
     say(format_args!("found {}", plural(found.len(), "message")));
     Ok(())

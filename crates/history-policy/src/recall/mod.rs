@@ -30,6 +30,12 @@ pub trait Archive<M>: Send + Sync {
     /// The positions of the newest `limit` messages that have `word`.
     async fn find(&self, word: &str, limit: usize) -> Vec<u64>;
 
+    /// The positions of the `limit` messages that are nearest to `text` in meaning, nearest first,
+    /// each with its cosine similarity. An archive without vectors finds none.
+    async fn nearest(&self, _text: &str, _limit: usize) -> Vec<(u64, f32)> {
+        Vec::new()
+    }
+
     /// The message at `position`, which need not be counted.
     async fn read(&self, position: u64) -> Option<M>;
 

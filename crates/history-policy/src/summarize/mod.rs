@@ -1,7 +1,7 @@
 //! The reducer that keeps the record of what has left.
 
 #[cfg(feature = "model")]
-mod endpoint;
+mod chat;
 #[cfg(feature = "model")]
 mod model;
 mod summarizer;
@@ -12,9 +12,9 @@ use std::{fmt, future, pin::pin, sync::Arc, task::Poll, time::Duration};
 use async_trait::async_trait;
 use history_core::MessageLike;
 
-pub use summarizer::{Digest, Fold, Quote, Summarizer, SummarizerError};
 #[cfg(feature = "model")]
-pub use {endpoint::ModelError, model::Model};
+pub use model::Model;
+pub use summarizer::{Digest, Fold, Quote, Summarizer, SummarizerError};
 
 use crate::record::{Change, Record, Room, Step};
 use crate::{Draft, Reducer, is_request, secrets::Masked, text};

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::endpoint::{Endpoint, Failure, ModelError, Remedy};
-use super::{Fold, Summarizer, SummarizerError};
+use super::{Fold, Summarizer, SummarizerError, chat::Chat};
+use crate::endpoint::{Failure, ModelError, Remedy};
 use crate::{marking, text};
 
 const PROMPT: &str = "\
@@ -35,7 +35,7 @@ const SMALLEST_CONTEXT: u64 = 256;
 /// ```
 #[derive(Debug)]
 pub struct Model {
-    endpoint: Endpoint,
+    chat: Chat,
     prompt: String,
     context: AtomicU64,
 }
@@ -47,14 +47,14 @@ impl Model {
     ///
     /// If that is not an HTTP URL, or no client can be set up.
     pub fn new(base_url: &str, model: impl Into<String>) -> Result<Self, ModelError> {
-        let endpoint = Endpoint::new(base_url, model.into())?;
-        Ok(Self { endpoint, prompt: PROMPT.into(), context: AtomicU64::new(32_000) })
+        let chat = Chat::new(base_url, model.into())?;
+        Ok(Self { chat, prompt: PROMPT.into(), context: AtomicU64::new(32_000) })
     }
 
     /// Sends `key` as a bearer token.
     #[must_use]
     pub fn with_key(mut self, key: impl Into<String>) -> Self {
-        self.endpoint.key = Some(key.into());
+        self.chat.endpoint.key = Some(key.into());
         self
     }
 
@@ -73,7 +73,7 @@ impl Model {
     /// Sets how long one request may take. The default is a minute.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
-        self.endpoint.timeout = timeout;
+        self.chat.endpoint.timeout = timeout;
         self
     }
 }
@@ -81,7 +81,7 @@ impl Model {
 #[async_trait]
 impl Summarizer for Model {
     fn name(&self) -> String {
-        format!("model:{}", self.endpoint.model)
+        format!("model:{}", self.chat.endpoint.model)
     }
 
     async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
@@ -95,7 +95,7 @@ impl Summarizer for Model {
             let piece = piece(rest, |piece| fold.count(piece) <= space / 2);
             let question = question(&so_far.unwrap_or_default(), piece, reply);
 
-            match self.endpoint.ask(&self.prompt, &question, reply, context).await {
+            match self.chat.ask(&self.prompt, &question, reply, context).await {
                 Ok(answer) => (notes, rest) = (answer, &rest[piece.len()..]),
                 Err(Failure { remedy: Remedy::ShorterRequest, .. })
                     if context > SMALLEST_CONTEXT =>

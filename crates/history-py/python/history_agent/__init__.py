@@ -15,6 +15,7 @@ from ._errors import (
     CheckpointError,
     ContextOverflowError,
     DeletedError,
+    EmbeddingError,
     HistoryError,
     HistoryWarning,
     InputError,
@@ -29,7 +30,7 @@ from ._errors import (
     UnknownMessageError,
 )
 from ._functions import acheck, acompact, acount, check, compact, count
-from ._options import Fold, Format, Options, ReadingOptions, Summarizer
+from ._options import Embedder, Fold, Format, Options, ReadingOptions, Summarizer
 from ._prompt import History, Prompt, PromptList
 from ._recall import recall_placeholder, recall_tool
 from ._results import Call, Counts, Finding, Found, Outcome, Replied, Report, Usage
@@ -49,6 +50,8 @@ __all__ = [
     "Conversation",
     "Counts",
     "DeletedError",
+    "Embedder",
+    "EmbeddingError",
     "Finding",
     "Fold",
     "Format",

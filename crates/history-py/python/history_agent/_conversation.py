@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from . import _native
 from ._clients import lifted_fields, restore_bytes, sent_fields
-from ._errors import InputError, translating
+from ._errors import InputError, OptionsError, translating
 from ._jobs import Work
 from ._json import LIST_KEYS, dump, listed, response_body, response_text
 from ._options import Compactor, Format, Options
@@ -60,6 +60,9 @@ class Conversation:
         self.store = store if isinstance(store, Store) else Store(store)
         self.name = name
         self._options, self._compactor = options, Compactor(options)
+        if self._compactor.embedder and not options.get("embedding_model"):
+            # Stored vectors outlive the function, and only the name tells that the model changed.
+            raise OptionsError("in a Conversation, embed needs embedding_model to name its model")
         self._native = translating(
             lambda: _native.Conversation(self.store._native, name, self._compactor.native)
         )
@@ -159,6 +162,18 @@ class Conversation:
         """`recall`, for asyncio."""
         return await self._recall(arguments)
 
+    def embed_missing(self) -> None:
+        """Waits until every message has its vector, if there is an embedder.
+
+        Each push embeds in the background. Call this before a short script ends, or after a large
+        import. Raises `EmbeddingError`, and keeps the vectors that were made by then.
+        """
+        self._work(self._native.embed_missing).wait()
+
+    async def aembed_missing(self) -> None:
+        """`embed_missing`, for asyncio."""
+        await self._work(self._native.embed_missing)
+
     def undo(self, before: str) -> int:
         """Removes the message with the id `before` and all after it, and returns how many."""
         return self._undo(before).wait()
@@ -200,7 +215,7 @@ class Conversation:
         return await self._delete()
 
     def _work(self, start: Callable[[], _native.Job], *rest: Any) -> Work[Any]:
-        return Work(start, *rest, file=self.store._file)
+        return Work(start, *rest, embedder=self._compactor.embedder, file=self.store._file)
 
     def _push_all(self, messages: Sequence[Any], key: str | None) -> Work[list[str]]:
         texts = []

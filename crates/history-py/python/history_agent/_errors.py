@@ -99,8 +99,12 @@ class StoreUnavailableError(StoreError):
     """The store is locked or out of reach, which may pass. Repeat a write with the same key."""
 
 
+class EmbeddingError(HistoryError):
+    """Some messages could not be embedded. They can still be found by their words."""
+
+
 class HistoryWarning(UserWarning):
-    """A prompt was made, but not quite as meant: it passes the budget, or a summarizer failed."""
+    """A prompt was made, but not quite as meant: it passes the budget, or a model failed."""
 
 
 def translating(call: Callable[[], T], file: str | None = None) -> T:

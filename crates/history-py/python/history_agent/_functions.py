@@ -71,6 +71,7 @@ def _compact(history: History, options: Options) -> Work[Prompt | PromptList]:
         lambda: compactor.native.compact(given.json),
         lambda fitted: given.prompt(fitted, compactor.marks_cache),
         compactor.summarizer,
+        embedder=compactor.embedder,
     )
 
 

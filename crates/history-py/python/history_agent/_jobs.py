@@ -1,13 +1,12 @@
 """Waits for the native module's jobs, blocking or in asyncio, and answers their questions."""
 
 import _thread
-import itertools
 import os
-import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from . import _native
+from ._background import Background
 from ._errors import OptionsError, translating
 from ._options import Fold, Summarizer
 
@@ -34,12 +33,16 @@ class Work(Generic[T]):
         finish: Callable[[Any], T] = _unchanged,
         summarizer: Summarizer | None = None,
         *,
+        embedder: Background | None = None,
         file: str | None = None,
     ) -> None:
         self._start, self._finish, self._file = start, finish, file
         self._summarizer: Summarizer = summarizer or (lambda fold: None)
+        self._embedder = embedder
 
     def wait(self) -> T:
+        # This call blocks any event loop of its thread, so an async embedder cannot run there.
+        expect_questions(self._embedder, None)
         job = translating(self._start)
         try:
             while True:
@@ -56,6 +59,9 @@ class Work(Generic[T]):
         return self._await().__await__()
 
     async def _await(self) -> T:
+        import asyncio
+
+        expect_questions(self._embedder, asyncio.get_running_loop())
         job = translating(self._start)
         try:
             while True:
@@ -106,53 +112,40 @@ def _answer(question: _native.Question, prose: object) -> None:
         question.fail(f"it returned {type(prose).__name__}, not str")
 
 
-def _fail(question: _native.Question, error: Exception) -> None:
+def _fail(question: _native.Question | _native.Texts, error: Exception) -> None:
     """The report gets only the exception's class and place, since its text may hold a key."""
     import logging
     import traceback
 
-    logging.getLogger("history_agent").debug("the summarizer failed", exc_info=error)
+    function = "embedder" if isinstance(question, _native.Texts) else "summarizer"
+    logging.getLogger("history_agent").debug("the %s failed", function, exc_info=error)
     last = traceback.extract_tb(error.__traceback__)[-1]
     place = f"{os.path.basename(last.filename)}:{last.lineno}"
     question.fail(f"it raised {type(error).__name__} at {place}")
 
 
-class Background:
-    """A summarizer that is asked while no call waits for it."""
+def _embed(embedder: Background, question: _native.Texts) -> None:
+    try:
+        vectors = [[float(number) for number in vector] for vector in embedder(question.texts)]
+    except Exception as error:
+        return _fail(question, error)
+    question.answer(vectors)
 
-    _all: "weakref.WeakValueDictionary[int, Background]" = weakref.WeakValueDictionary()
-    _numbers = itertools.count()
 
-    def __init__(self, summarizer: Summarizer) -> None:
-        self.number, self._summarizer = next(self._numbers), summarizer
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._all[self.number] = self
+def _answer_in_background(number: int, question: _native.Question | _native.Texts) -> None:
+    if (function := Background.find(number)) is None:
+        return
+    if isinstance(question, _native.Texts):
+        _embed(function, question)
+    else:
+        _ask(function, question)
 
-    def expect_questions(self) -> None:
-        """An async function may use a client that is tied to its loop, so that is noted."""
-        import asyncio
 
+def expect_questions(function: Background | None, loop: "asyncio.AbstractEventLoop | None") -> None:
+    """Has `function` called from now on when it is asked for. If it is async, it runs in `loop`."""
+    if function is not None:
         _watcher.start()
-        self._loop = asyncio._get_running_loop()
-
-    @classmethod
-    def answer(cls, number: int, question: _native.Question) -> None:
-        if background := cls._all.get(number):
-            _ask(background._summarize, question)
-
-    def _summarize(self, fold: Fold) -> str | None:
-        import asyncio
-
-        prose, loop = self._summarizer(fold), self._loop
-        if not isinstance(prose, Awaitable):
-            return prose
-
-        async def awaited() -> str | None:
-            return await prose
-
-        if loop is None or loop.is_closed():
-            return asyncio.run(awaited())
-        return asyncio.run_coroutine_threadsafe(awaited(), loop).result()
+        function.loop = loop
 
 
 def _start_thread(work: Callable[..., None], *arguments: object) -> None:
@@ -162,7 +155,7 @@ def _start_thread(work: Callable[..., None], *arguments: object) -> None:
 
 
 class _Watcher:
-    """One thread that wakes the event loops whose jobs have news, and starts summaries."""
+    """One thread that wakes the event loops whose jobs have news, and starts background calls."""
 
     def __init__(self) -> None:
         self._waiting: dict[int, asyncio.Future[None]] = {}
@@ -189,7 +182,7 @@ class _Watcher:
                 case int(number):
                     self._wake(self._waiting.get(number))
                 case number, question:
-                    _start_thread(Background.answer, number, question)
+                    _start_thread(_answer_in_background, number, question)
 
     @staticmethod
     def _wake(woken: "asyncio.Future[None] | None") -> None:

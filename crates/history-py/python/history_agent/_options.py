@@ -1,10 +1,11 @@
 """The keywords that describe a compactor. Rust checks them and knows what they mean."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Literal, TypeAlias, TypedDict
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Literal, SupportsFloat, TypeAlias, TypedDict
 
 from . import _native
+from ._background import Background
 from ._errors import OptionsError, translating
 
 
@@ -25,6 +26,11 @@ class Fold:
 
 Summarizer: TypeAlias = Callable[[Fold], str | None | Awaitable[str | None]]
 """Returns the prose that replaces the previous summary, or `None` to leave it to the digest."""
+
+_Vectors: TypeAlias = Iterable[Iterable[SupportsFloat]]
+
+Embedder: TypeAlias = Callable[[list[str]], _Vectors | Awaitable[_Vectors]]
+"""Returns one vector for each text, in their order: lists of numbers, or a NumPy array."""
 
 Format: TypeAlias = Literal["chat", "responses", "anthropic", "gemini", "converse", "plain"]
 """A provider's shape of messages."""
@@ -88,7 +94,7 @@ class Options(ReadingOptions, total=False):
     summarize: Literal["digest", "model"] | Summarizer | None
     """Keep one rolling summary: by the digest, by the model at `summary_url`, or by a function."""
     keep_secrets: bool
-    """Leave keys and passwords unmasked in summaries and recalled passages."""
+    """Leave keys and passwords unmasked in summaries, recalled passages and an embedder's texts."""
     summary_tokens: int | None
     """The summary's share of the target."""
     summary_url: str | None
@@ -102,6 +108,16 @@ class Options(ReadingOptions, total=False):
     summary_timeout: float | None
     """How many seconds one request to it may take."""
     summary_key: str | None
+    """The bearer token for that URL."""
+    embed: Embedder | None
+    """A function with which messages are also found by meaning. It is called in the background."""
+    embedding_url: str | None
+    """In place of `embed`: the OpenAI-compatible base URL of an embedding model."""
+    embedding_model: str | None
+    """The model to ask there, or the name of the model behind `embed`."""
+    embedding_timeout: float | None
+    """How many seconds a call may wait for the embedder. By default 2, and 600 for `compact`."""
+    embedding_key: str | None
     """The bearer token for that URL."""
     stable: bool
     """Give the prompt that compacting turn by turn would have reached, so that caches hit."""
@@ -122,10 +138,18 @@ class Compactor:
         self.summarizer: Summarizer | None = summarize if callable(summarize) else None
         if self.summarizer is not None:
             del given["summarize"]
+        self.embedder, embedder = None, None
+        if (embed := given.pop("embed", None)) is not None:
+            name = given.pop("embedding_model", "python")
+            if not callable(embed) or not isinstance(name, str):
+                raise OptionsError("embed must be a function, and embedding_model a str")
+            self.embedder = Background(embed)
+            embedder = (self.embedder.number, name)
         self.is_auto = bool(given["auto"])
         self.marks_cache = bool(given.get("cache_markers"))
         text = "{" + ",".join(_field(name, value) for name, value in given.items()) + "}"
-        self.native = translating(lambda: _native.Compactor(text, self.summarizer is not None))
+        asks_caller = self.summarizer is not None
+        self.native = translating(lambda: _native.Compactor(text, asks_caller, embedder))
 
 
 def _field(name: str, value: object) -> str:

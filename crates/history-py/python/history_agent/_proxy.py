@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Literal
 
 from . import _native
+from ._background import Background
 from ._errors import OptionsError, translating, warn
-from ._jobs import Background, Work
+from ._jobs import Work, expect_questions
 from ._options import Compactor
 
 Headers = list[tuple[bytes, bytes]]
@@ -22,6 +23,7 @@ class Proxy:
             )
         compactor = Compactor(options)
         self.is_auto = compactor.is_auto
+        self._embedder = compactor.embedder
         self._background = Background(compactor.summarizer) if compactor.summarizer else None
         number = self._background.number if self._background else 0
         self._native = _native.Proxy(compactor.native, number)
@@ -31,10 +33,13 @@ class Proxy:
 
     def exchange(self, url: str, headers: Headers, body: bytes) -> "Work[Exchange]":
         if self._background:
-            self._background.expect_questions()
+            import asyncio
+
+            expect_questions(self._background, asyncio._get_running_loop())
         return Work(
             lambda: self._native.exchange(url, headers, body),
             lambda native: Exchange(self._native, native),
+            embedder=self._embedder,
         )
 
 

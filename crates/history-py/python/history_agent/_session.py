@@ -102,10 +102,13 @@ class Session:
             lambda: self._native.fit(given.json),
             lambda fitted: given.prompt(fitted, self._compactor.marks_cache),
             self._compactor.summarizer,
+            embedder=self._compactor.embedder,
         )
 
     def _recall(self, arguments: str | Mapping[str, Any]) -> Work[str]:
-        return Work(lambda: self._native.recall(response_text(arguments)))
+        return Work(
+            lambda: self._native.recall(response_text(arguments)), embedder=self._compactor.embedder
+        )
 
     def _record_usage(self, prompt: object, response: object) -> Work[bool]:
         fitted = maker_of(prompt, _native.Fitted, "fit")

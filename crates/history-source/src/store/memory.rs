@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 
 use super::{Appended, Batch, Entry, Listed, Pending, State, Store, StoreError, Stored, Words};
-use super::{check_checkpoint, check_conversation, check_redact, check_undo};
+use super::{
+    Vector, check_checkpoint, check_conversation, check_redact, check_undo, check_vectors,
+};
 
 type Row = (Stored, Words);
 
@@ -26,6 +28,8 @@ struct Log {
     by_id: HashMap<String, usize>,
     /// By key: the ids, and the conversation's length after them.
     batches: HashMap<String, (Vec<String>, u64)>,
+    /// By position.
+    vectors: BTreeMap<u64, Vector>,
 }
 
 impl MemoryStore {
@@ -126,6 +130,32 @@ impl Store for MemoryStore {
         }
     }
 
+    async fn vectors(
+        &self,
+        name: &str,
+        at: RangeInclusive<u64>,
+    ) -> Result<Vec<Vector>, StoreError> {
+        self.look(name, |log| {
+            let from_start = log.vectors.range(at.start()..).map(|(_, vector)| vector);
+            from_start.take_while(|vector| vector.position <= *at.end()).cloned().collect()
+        })
+    }
+
+    async fn save_vectors(
+        &self,
+        name: &str,
+        seen: &State,
+        vectors: Vec<Vector>,
+    ) -> Result<bool, StoreError> {
+        let mut all = self.lock();
+        let Some(log) = all.get_mut(name) else { return Ok(false) };
+        let goes_ahead = check_vectors(&log.state, seen, &vectors)?;
+        if goes_ahead {
+            log.vectors.extend(vectors.into_iter().map(|vector| (vector.position, vector)));
+        }
+        Ok(goes_ahead)
+    }
+
     async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {
         let listed = |(name, log): (&String, &Log)| Listed::new(name.clone(), log.state.messages);
         let names = (Bound::Excluded(after), Bound::Unbounded);
@@ -150,7 +180,10 @@ impl Store for MemoryStore {
         }
         let (rows, mut batches) = (log.first(start.messages).to_vec(), log.batches.clone());
         batches.retain(|_, (_, length)| *length <= start.messages);
+        let mut vectors = log.vectors.clone();
+        vectors.retain(|position, _| *position <= start.messages);
         let log = extend(&mut all, to, rows);
+        log.vectors = vectors;
         (log.batches, log.state.checkpoint) = (batches, start.checkpoint.clone());
         Ok(())
     }
@@ -168,6 +201,7 @@ impl Store for MemoryStore {
                 log.by_id.remove(&row.id);
             }
             log.batches.retain(|_, (_, length)| *length <= keep);
+            log.vectors.retain(|position, _| *position <= keep);
         })
     }
 
@@ -181,6 +215,7 @@ impl Store for MemoryStore {
     ) -> Result<bool, StoreError> {
         let check = |now: &State| check_redact(now, seen, position, &entry, checkpoint);
         self.rewrite(name, checkpoint, check, |log| {
+            log.vectors.remove(&position);
             let (row, words) = &mut log.rows[position as usize - 1];
             (row.json, *words) = (entry.json.clone(), Words::of(&entry.text));
         })

@@ -29,6 +29,7 @@ mod search;
 mod source;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod vector;
 mod words;
 
 use std::ops::RangeInclusive;
@@ -48,6 +49,7 @@ pub use source::StoreSource;
 pub use sqlite::SqliteStore;
 #[cfg(feature = "sqlite")]
 pub(crate) use sqlite::too_new;
+pub use vector::{Vector, check_vectors};
 pub use words::Words;
 
 /// Where conversations are kept.
@@ -59,8 +61,8 @@ pub use words::Words;
 /// A conversation's name, a message's id and a batch's key are each 1 to 512 bytes, without
 /// control characters. Every method fails if the storage does.
 ///
-/// To implement it, let [`Pending`] decide what an append adds, and [`check_undo`] and
-/// [`check_redact`] whether those go ahead.
+/// To implement it, let [`Pending`] decide what an append adds, and [`check_undo`],
+/// [`check_redact`] and [`check_vectors`] whether those go ahead.
 #[async_trait]
 #[auto_impl(Box, Arc)]
 pub trait Store: Send + Sync {
@@ -118,6 +120,29 @@ pub trait Store: Send + Sync {
         conversation: &str,
         seen: &State,
         checkpoint: &str,
+    ) -> Result<bool, StoreError>;
+
+    /// The vectors of those messages at these positions that have one, oldest first.
+    async fn vectors(
+        &self,
+        conversation: &str,
+        positions: RangeInclusive<u64>,
+    ) -> Result<Vec<Vector>, StoreError>;
+
+    /// Gives each vector to its message, in place of any that it has, and tells whether it did. It
+    /// does not if the conversation was deleted, undone or redacted since `seen`: a vector that was
+    /// made of removed text must not be stored.
+    ///
+    /// A vector is removed when its message is deleted, undone or redacted, and a fork copies it.
+    ///
+    /// # Errors
+    ///
+    /// [`Invalid`](StoreError::Invalid) if a vector has no message, or its model's name has a NUL.
+    async fn save_vectors(
+        &self,
+        conversation: &str,
+        seen: &State,
+        vectors: Vec<Vector>,
     ) -> Result<bool, StoreError>;
 
     /// The first `limit` conversations whose names come `after` this one, in the order of their

@@ -54,6 +54,25 @@ impl Store for Flawed {
         let newest = self.0.state(name).await?.filter(|_| self.1 == "saving checkpoints");
         self.0.save(name, newest.as_ref().unwrap_or(seen), checkpoint).await
     }
+    async fn vectors(
+        &self,
+        name: &str,
+        at: RangeInclusive<u64>,
+    ) -> Result<Vec<Vector>, StoreError> {
+        self.0.vectors(name, at).await
+    }
+    async fn save_vectors(
+        &self,
+        name: &str,
+        seen: &State,
+        mut vectors: Vec<Vector>,
+    ) -> Result<bool, StoreError> {
+        let now = self.0.state(name).await?.filter(|_| self.1 == "removing vectors");
+        if self.1 == "keeping vectors" {
+            vectors.truncate(1);
+        }
+        self.0.save_vectors(name, now.as_ref().unwrap_or(seen), vectors).await
+    }
     async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {
         self.0.list(after, limit).await
     }
@@ -112,6 +131,8 @@ async fn the_checks_find_faults() {
         "refusing around an undo",
         "redacting",
         "refusing around a redaction",
+        "keeping vectors",
+        "removing vectors",
     ];
     for check in checks {
         let violation = conformance::run(Flawed(MemoryStore::new(), check)).await.unwrap_err();

@@ -26,6 +26,7 @@ mod rewriting;
 mod rewriting_races;
 mod search;
 mod storing;
+mod vectors;
 
 use std::sync::Arc;
 
@@ -75,6 +76,9 @@ pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
     during("redacting", rewriting::redacting(store).await)?;
     during("refusing around a redaction", rewriting::refusals(store, Rewrite::Redact).await)?;
     during("racing a redaction", rewriting_races::all(store, Rewrite::Redact).await)?;
+    during("keeping vectors", vectors::keeping(store).await)?;
+    during("removing vectors", vectors::removing(store).await)?;
+    during("racing a vector with a redaction", vectors::racing(store).await)?;
 
     let mut failed = Ok(());
     let append = async |text: &str| {

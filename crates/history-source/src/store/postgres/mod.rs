@@ -10,6 +10,7 @@ mod pool;
 mod rewrite;
 mod schema;
 mod tls;
+mod vectors;
 
 use std::{ops::RangeInclusive, sync::Arc};
 
@@ -20,6 +21,7 @@ use tokio_postgres::types::{ToSql, Type};
 
 use super::{Appended, Batch, Entry, Listed, Pending, State, Store, StoreError, Stored, Words};
 use super::{LENGTH, check_checkpoint, check_conversation, check_redact, check_undo, signed};
+use super::{Vector, check_vectors};
 use address::Address;
 use pool::{Lease, Pool, column};
 use rewrite::{lock, renew};
@@ -133,6 +135,28 @@ impl Store for PostgresStore {
         db.commit().await.map(|()| saved)
     }
 
+    async fn vectors(
+        &self,
+        name: &str,
+        at: RangeInclusive<u64>,
+    ) -> Result<Vec<Vector>, StoreError> {
+        vectors::read(&self.0, name, at).await
+    }
+
+    async fn save_vectors(
+        &self,
+        name: &str,
+        seen: &State,
+        vectors: Vec<Vector>,
+    ) -> Result<bool, StoreError> {
+        let db = self.0.begin().await?;
+        let goes_ahead = check_vectors(&lock(&db, name).await?, seen, &vectors)?;
+        if goes_ahead {
+            vectors::write(&db, name, &vectors).await?;
+        }
+        db.commit().await.map(|()| goes_ahead)
+    }
+
     async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {
         let sql = format!(
             "SELECT name, {LENGTH} FROM history_conversations
@@ -146,12 +170,13 @@ impl Store for PostgresStore {
 
     async fn delete(&self, name: &str) -> Result<bool, StoreError> {
         let name = known(name);
-        let (db, name) = (self.0.begin().await?, [text(&name)]);
+        let (db, values) = (self.0.begin().await?, [text(&name)]);
         let sql = "DELETE FROM history_conversations WHERE name = $1 RETURNING 1";
-        let found = !db.query(sql, &name).await?.is_empty();
+        let found = !db.query(sql, &values).await?.is_empty();
         if found {
-            db.query("DELETE FROM history_messages WHERE conversation = $1", &name).await?;
-            db.query("DELETE FROM history_batches WHERE conversation = $1", &name).await?;
+            db.query("DELETE FROM history_messages WHERE conversation = $1", &values).await?;
+            db.query("DELETE FROM history_batches WHERE conversation = $1", &values).await?;
+            vectors::remove(&db, name, 1..=u64::MAX).await?;
         }
         db.commit().await.map(|()| found)
     }
@@ -181,6 +206,7 @@ impl Store for PostgresStore {
                     FROM history_batches WHERE conversation = $1 AND length <=
                     (SELECT max(position) FROM history_messages WHERE conversation = $2)";
         db.query(keys, &[text(&from), text(&to)]).await?;
+        vectors::copy(&db, from, to).await?;
         db.commit().await
     }
 
@@ -200,6 +226,7 @@ impl Store for PostgresStore {
         for sql in [messages, keys] {
             db.query(sql, &[text(&name), number(&signed(keep))]).await?;
         }
+        vectors::remove(&db, name, keep + 1..=u64::MAX).await?;
         renew(&db, name, checkpoint).await?;
         db.commit().await.map(|()| true)
     }
@@ -216,6 +243,7 @@ impl Store for PostgresStore {
         if !check_redact(&lock(&db, name).await?, seen, position, &entry, checkpoint)? {
             return db.commit().await.map(|()| false);
         }
+        vectors::remove(&db, name, position..=position).await?;
         let sql = "UPDATE history_messages SET json = $3, words = string_to_array($4, ' ')
                    WHERE conversation = $1 AND position = $2";
         let (position, words) = (signed(position), Words::of(&entry.text).to_string());

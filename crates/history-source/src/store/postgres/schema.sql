@@ -31,3 +31,11 @@ CREATE TABLE history_batches (
     length       bigint NOT NULL,
     PRIMARY KEY (conversation, key)
 );
+
+CREATE TABLE history_vectors (
+    conversation text COLLATE "C" NOT NULL,
+    position     bigint NOT NULL,
+    model        text NOT NULL,
+    bytes        bytea NOT NULL,
+    PRIMARY KEY (conversation, position)
+);

@@ -3,6 +3,7 @@
 mod file;
 mod index;
 mod tables;
+mod vectors;
 mod wipe;
 
 use std::path::{Path, PathBuf};
@@ -13,10 +14,10 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use tokio::sync::Mutex;
 
 use super::{Appended, Batch, Entry, Listed, Pending, State, Store, StoreError, Stored, Words};
-use super::{LENGTH, check_checkpoint, check_conversation, signed};
+use super::{LENGTH, Vector, check_checkpoint, check_conversation, check_vectors, signed};
 pub(crate) use file::too_new;
 use file::{Fault, Mode, connect, connect_read_only};
-use tables::{Redaction, append, count, delete, fork, get, redact, select, undo};
+use tables::{Redaction, append, count, delete, extent, fork, get, redact, select, undo};
 use wipe::wipe;
 
 /// A [`Store`] in a SQLite file, which several processes on one machine can share.
@@ -201,6 +202,32 @@ impl Store for SqliteStore {
             (checkpoint.to_owned(), signed(seen.serial), signed(seen.revision));
         self.write(name, move |db, name| Ok(db.execute(sql, (name, new, serial, revision))? == 1))
             .await
+    }
+
+    async fn vectors(
+        &self,
+        name: &str,
+        at: RangeInclusive<u64>,
+    ) -> Result<Vec<Vector>, StoreError> {
+        self.look(name, |db, name| vectors::read(db, name, at)).await
+    }
+
+    async fn save_vectors(
+        &self,
+        name: &str,
+        seen: &State,
+        vectors: Vec<Vector>,
+    ) -> Result<bool, StoreError> {
+        let seen = State::new(seen.serial, seen.messages);
+        let save = move |db: &Connection, name: &str| {
+            let goes_ahead =
+                check_vectors(&extent(db, name)?.unwrap_or_default(), &seen, &vectors)?;
+            if goes_ahead {
+                vectors::write(db, name, &vectors)?;
+            }
+            Ok(goes_ahead)
+        };
+        self.write(name, save).await
     }
 
     async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {

@@ -25,6 +25,14 @@ CREATE TABLE history_batches (
     PRIMARY KEY (conversation, key)
 ) STRICT;
 
+CREATE TABLE history_vectors (
+    conversation TEXT NOT NULL,
+    position     INTEGER NOT NULL,
+    model        TEXT NOT NULL,
+    bytes        BLOB NOT NULL,
+    PRIMARY KEY (conversation, position)
+) STRICT;
+
 CREATE VIRTUAL TABLE history_search USING fts5 (
     words, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '_'"
 );

@@ -6,6 +6,7 @@ use rusqlite::{Connection, OptionalExtension, Params};
 
 use super::file::Fault;
 use super::index::{index, unindex};
+use super::vectors;
 use crate::store::{Appended, Entry, LENGTH, Pending, Row, State, StoreError, Stored, Words};
 use crate::store::{check_redact, check_undo, signed};
 
@@ -61,6 +62,7 @@ pub(super) fn fork(db: &Connection, from: &str, to: &str, start: &State) -> Resu
     for sql in [copy, keys] {
         db.execute(sql, (from, to, signed(start.messages)))?;
     }
+    vectors::copy(db, from, to, start.messages)?;
     Ok(index(db, to, after(0))?)
 }
 
@@ -107,15 +109,17 @@ pub(super) fn redact(
     let replace = "UPDATE history_messages SET json = ?3, words = ?4
                    WHERE conversation = ?1 AND position = ?2";
     unindex(db, name, position..=position)?;
+    vectors::remove(db, name, position..=position)?;
     db.execute(replace, values)?;
     index(db, name, position..=position)?;
     renew(db, name, checkpoint)?;
     Ok(Redaction::Made)
 }
 
-/// Removes the later messages, with their words and the keys of their batches.
+/// Removes the later messages, with their words, their vectors and the keys of their batches.
 fn keep_first(db: &Connection, name: &str, keep: u64) -> rusqlite::Result<()> {
     unindex(db, name, after(keep))?;
+    vectors::remove(db, name, after(keep))?;
     let messages = "DELETE FROM history_messages WHERE conversation = ?1 AND position > ?2";
     let keys = "DELETE FROM history_batches WHERE conversation = ?1 AND length > ?2";
     [messages, keys].iter().try_for_each(|sql| db.execute(sql, (name, signed(keep))).map(drop))
@@ -137,7 +141,7 @@ fn begin(db: &Connection, name: &str, checkpoint: Option<&str>) -> rusqlite::Res
 }
 
 /// A conversation's state, but for its checkpoint.
-fn extent(db: &Connection, name: &str) -> rusqlite::Result<Option<State>> {
+pub(super) fn extent(db: &Connection, name: &str) -> rusqlite::Result<Option<State>> {
     let sql =
         format!("SELECT serial, {LENGTH}, revision FROM history_conversations WHERE name = ?1");
     let state = |row: &rusqlite::Row| {

@@ -1,6 +1,5 @@
-//! One question to an OpenAI-compatible chat endpoint.
+//! Posts JSON to an OpenAI-compatible server, with retries, and keeps secrets out of its errors.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 use std::{error::Error, fmt, net::IpAddr};
 
@@ -8,29 +7,23 @@ use backon::Retryable;
 use history_format::Overflow;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{Client, Url, redirect};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::text;
 
 const MOST_REPLY_BYTES: usize = 16 << 20;
 
-/// The tokens that a model gets for its reasoning, which counts towards the limit on its reply.
-const REASONING: u64 = 8_000;
-
-/// The tags around the thinking that some servers leave in the text.
-const THINKING_TAGS: [(&str, &str); 3] =
-    [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("[THINK]", "[/THINK]")];
-
 /// The waits before asking a busy server again, unless it names its own. They are short, as the
 /// agent is waiting too.
 const WAITS: [Duration; 2] = [Duration::from_millis(400), Duration::from_millis(1_600)];
 
-/// Why a [`Model`](crate::Model) gave no summary. It never holds the key or the URL.
+/// Why a [`Model`](crate::Model) gave no summary, or an [`EmbeddingModel`](crate::EmbeddingModel)
+/// no vectors. It never holds the key or the URL.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ModelError {
     /// The base URL is not one.
-    #[error("the summary URL must be an http or https URL, such as http://127.0.0.1:8080/v1")]
+    #[error("the model's URL must be an http or https URL, such as http://127.0.0.1:8080/v1")]
     Url,
     /// The request did not get through.
     #[error("the request failed: {0}")]
@@ -50,16 +43,19 @@ pub enum ModelError {
     /// The reply was no chat completion with text in it.
     #[error("its reply had no text")]
     NoText,
+    /// The reply did not have one list of numbers for each text.
+    #[error("its reply did not have one vector for each text")]
+    NoVectors,
 }
 
-/// Why a request gave no text, and what may help.
-pub(super) struct Failure {
+/// Why a request failed, and what may help.
+pub(crate) struct Failure {
     pub error: ModelError,
     pub remedy: Remedy,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Remedy {
+pub(crate) enum Remedy {
     None,
     /// Asking again, after the wait that the server has named, if any.
     Wait(Option<Duration>),
@@ -75,25 +71,22 @@ impl From<ModelError> for Failure {
     }
 }
 
-pub(super) struct Endpoint {
+pub(crate) struct Endpoint {
     client: Client,
     url: Url,
     pub model: String,
     pub key: Option<String>,
     pub timeout: Duration,
-    /// Most servers know only `max_tokens`, which OpenAI's reasoning models refuse.
-    refuses_max_tokens: AtomicBool,
-    /// Whether the model has used up a reply's tokens before it wrote any text.
-    reasons: AtomicBool,
 }
 
 impl Endpoint {
-    pub fn new(base: &str, model: String) -> Result<Self, ModelError> {
+    /// `path` is appended to that of the `base` URL.
+    pub fn new(base: &str, path: &str, model: String) -> Result<Self, ModelError> {
         let mut url = Url::parse(base).map_err(|_| ModelError::Url)?;
         if !matches!(url.scheme(), "http" | "https") {
             return Err(ModelError::Url);
         }
-        url.set_path(&format!("{}/chat/completions", url.path().trim_end_matches('/')));
+        url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
 
         // A redirect would send the conversation to a place that the user did not name.
         let mut client = Client::builder().redirect(redirect::Policy::none());
@@ -103,51 +96,11 @@ impl Endpoint {
         }
         let client = client.build().map_err(transport)?;
         let timeout = Duration::from_secs(60);
-        Ok(Self {
-            client,
-            url,
-            model,
-            key: None,
-            timeout,
-            refuses_max_tokens: false.into(),
-            reasons: false.into(),
-        })
+        Ok(Self { client, url, model, key: None, timeout })
     }
 
-    /// Asks for a reply of `tokens`, from a model whose `context` has this size.
-    pub async fn ask(
-        &self,
-        system: &str,
-        user: &str,
-        tokens: u64,
-        context: u64,
-    ) -> Result<String, Failure> {
-        let messages =
-            json!([{"role": "system", "content": system}, {"role": "user", "content": user}]);
-        loop {
-            let (is_openai, reasons) =
-                (self.refuses_max_tokens.load(Relaxed), self.reasons.load(Relaxed));
-            let (key, room) = match (is_openai, reasons) {
-                (true, _) => ("max_completion_tokens", REASONING),
-                // Some servers refuse a limit that does not fit the context beside the prompt.
-                (false, true) => ("max_tokens", REASONING.min(context / 4)),
-                (false, false) => ("max_tokens", 0),
-            };
-            let body = json!({"model": self.model, "messages": messages, key: tokens.saturating_add(room)});
-            let answer = self.post(&body).await;
-            match answer.as_ref().map_err(|failure| failure.remedy) {
-                Err(Remedy::OtherLimit) if !is_openai => {
-                    self.refuses_max_tokens.store(true, Relaxed)
-                }
-                Err(Remedy::RoomForReasoning) if !is_openai && !reasons => {
-                    self.reasons.store(true, Relaxed)
-                }
-                _ => return answer,
-            }
-        }
-    }
-
-    async fn post(&self, body: &Value) -> Result<String, Failure> {
+    /// The reply to `body`. It is `null` if the server accepts the request and sends no JSON.
+    pub async fn post(&self, body: &Value) -> Result<Value, Failure> {
         let next_wait = |failure: &Failure, usual: Option<Duration>| match failure.remedy {
             // Asking before the time that the server has named would only be refused again.
             Remedy::Wait(named) if named <= Some(self.timeout) => {
@@ -159,7 +112,7 @@ impl Endpoint {
         attempt.retry(WAITS.into_iter()).sleep(futures_timer::Delay::new).adjust(next_wait).await
     }
 
-    async fn post_once(&self, body: &Value) -> Result<String, Failure> {
+    async fn post_once(&self, body: &Value) -> Result<Value, Failure> {
         let failed = |error: reqwest::Error| match error.is_timeout() {
             true => ModelError::Timeout(self.timeout),
             false => transport(error),
@@ -187,25 +140,15 @@ impl Endpoint {
             let remedy = match status {
                 429 => Remedy::Wait(retry_after(response.headers())),
                 _ if status == 413 || Overflow::parse(&whole).is_some() => Remedy::ShorterRequest,
+                // This is how llama.cpp refuses a text that is too long to embed.
+                500 if whole.contains("too large to process") => Remedy::ShorterRequest,
                 408 | 500 | 502..=504 | 529 => Remedy::Wait(retry_after(response.headers())),
                 400 | 422 if whole.contains("max_completion_tokens") => Remedy::OtherLimit,
                 _ => Remedy::None,
             };
             return Err(Failure { error: ModelError::Refused { status, reason }, remedy });
         }
-        let text = match &reply["choices"][0]["message"]["content"] {
-            Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
-            content => content.as_str().unwrap_or_default().to_owned(),
-        };
-        let is_cut = reply["choices"][0]["finish_reason"] == "length";
-        match (without_thinking(&text).trim(), is_cut) {
-            ("", true) => {
-                Err(Failure { error: ModelError::NoText, remedy: Remedy::RoomForReasoning })
-            }
-            ("", false) => Err(ModelError::NoText.into()),
-            (text, true) => Ok(format!("{text}…")),
-            (text, false) => Ok(text.into()),
-        }
+        Ok(reply)
     }
 
     /// Servers quote a wrong key back.
@@ -215,16 +158,6 @@ impl Endpoint {
         let secrets = secrets.map(Into::into).chain(query).filter(|secret| !secret.is_empty());
         secrets.fold(reason.into(), |reason: String, secret| reason.replace(&*secret, "[secret]"))
     }
-}
-
-/// A chat template may have put the opening tag in the prompt, so a closing tag alone ends thinking
-/// too. A pair of tags further on is part of the answer.
-fn without_thinking(text: &str) -> &str {
-    let answer = |(open, close): (&str, &str)| match text.trim_start().strip_prefix(open) {
-        Some(rest) => Some(rest.split_once(close).map_or("", |(_, answer)| answer)),
-        None => text.split_once(close).filter(|(before, _)| !before.contains(open)).map(|it| it.1),
-    };
-    THINKING_TAGS.into_iter().find_map(answer).unwrap_or(text)
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

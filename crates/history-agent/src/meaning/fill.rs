@@ -1,0 +1,149 @@
+//! Gives each message of a corpus its vectors: from the store if they are there, or from the embedder.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use history_policy::{Embedder, Embedding, Pieces};
+use history_source::store::Vector;
+use tokio::{task::spawn_blocking, time::timeout};
+
+use super::index::{Embedded, Index, text_hash};
+use super::{Corpus, EmbeddingError};
+
+/// The most texts in one call of the embedder. Some servers take no more by default.
+const BATCH_TEXTS: usize = 32;
+/// How long one call of the embedder may take.
+const BATCH_TIMEOUT: Duration = Duration::from_secs(60);
+/// How many messages, or stored vectors, are read at a time.
+const PAGE: usize = 256;
+
+/// An embedder, and the index of the vectors that it has made.
+pub(super) struct Filler {
+    pub embedder: Arc<dyn Embedder>,
+    pub keeps_secrets: bool,
+    pub index: Mutex<Index>,
+}
+
+impl Filler {
+    pub fn index(&self) -> MutexGuard<'_, Index> {
+        self.index.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gets the vectors that `corpus` lacks, oldest first, for as long as they are `wanted`.
+    pub async fn fill(
+        &self,
+        corpus: &dyn Corpus,
+        wanted: impl Fn() -> bool,
+    ) -> Result<(), EmbeddingError> {
+        self.index().follow(corpus);
+        for page in self.missing(corpus, 0..corpus.len()).chunks(PAGE) {
+            self.load(corpus, page).await?;
+            let page = self.missing(corpus, page.iter().copied());
+            for batch in batches(&self.read(corpus, page).await?) {
+                if !wanted() || !self.embed_and_save(corpus, batch).await? {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// One embedding for each of `all`, from a single call of the embedder.
+    pub async fn embed(&self, all: &[&Pieces]) -> Result<Vec<Embedding>, EmbeddingError> {
+        let texts = Vec::from_iter(all.iter().flat_map(|pieces| pieces.texts()).cloned());
+        if texts.is_empty() {
+            return Ok(vec![Embedding::default(); all.len()]);
+        }
+        let answer = timeout(BATCH_TIMEOUT, self.embedder.embed(&texts)).await;
+        let answer = answer.map_err(|_| EmbeddingError::Late)?;
+        let vectors = answer.map_err(|error| EmbeddingError::Failed(error.to_string()))?;
+        let dimension = vectors.first().map_or(0, Vec::len);
+        if vectors.len() != texts.len() || vectors.iter().any(|it| it.len() != dimension) {
+            return Err(EmbeddingError::BadVectors);
+        }
+        let (mut rest, mut embeddings) = (&vectors[..], Vec::new());
+        for pieces in all {
+            let own = rest.split_off(..pieces.texts().len());
+            embeddings.push(own.and_then(Embedding::new).ok_or(EmbeddingError::BadVectors)?);
+        }
+        self.index().set_dimension(dimension);
+        Ok(embeddings)
+    }
+
+    fn missing(&self, corpus: &dyn Corpus, positions: impl Iterator<Item = usize>) -> Vec<usize> {
+        let index = self.index();
+        positions.filter(|position| index.get(corpus, *position).is_none()).collect()
+    }
+
+    /// Takes the stored vectors into the index. Damaged ones and another model's are left out, so
+    /// they are made again.
+    async fn load(&self, corpus: &dyn Corpus, positions: &[usize]) -> Result<(), EmbeddingError> {
+        let (stored, model) = (corpus.load(positions).await?, self.embedder.name());
+        let mut index = self.index();
+        for vector in stored.iter().filter(|vector| vector.model == model) {
+            if let Some(embedded) = Embedded::from_bytes(&vector.bytes) {
+                index.insert(corpus.key(vector.position.saturating_sub(1) as usize), embedded);
+            }
+        }
+        Ok(())
+    }
+
+    /// Each of `positions` with the pieces of its message.
+    async fn read(
+        &self,
+        corpus: &dyn Corpus,
+        positions: Vec<usize>,
+    ) -> Result<Vec<(usize, Pieces)>, EmbeddingError> {
+        if positions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (messages, keeps_secrets) = (corpus.read(&positions).await?, self.keeps_secrets);
+        // Masking long results takes long enough to hold up the runtime's other tasks.
+        let divided = spawn_blocking(move || {
+            let messages = messages.iter().map(Option::as_ref);
+            let pieces = messages.map(|it| it.map(|it| Pieces::of(it, keeps_secrets)));
+            positions.into_iter().zip(pieces.map(Option::unwrap_or_default)).collect()
+        });
+        divided.await.map_err(|_| EmbeddingError::NoRuntime)
+    }
+
+    /// It returns `false` if the conversation was undone, redacted or deleted since it was read.
+    async fn embed_and_save(
+        &self,
+        corpus: &dyn Corpus,
+        batch: &[(usize, Pieces)],
+    ) -> Result<bool, EmbeddingError> {
+        let embeddings = self.embed(&Vec::from_iter(batch.iter().map(|it| &it.1))).await?;
+        let mut made = Vec::new();
+        for ((position, pieces), embedding) in batch.iter().zip(embeddings) {
+            made.push((*position, Embedded { text_hash: text_hash(pieces), embedding }));
+        }
+        let model = self.embedder.name();
+        let vectors =
+            made.iter().map(|(at, it)| Vector::new(*at as u64 + 1, &model, it.to_bytes()));
+        if !corpus.save(vectors.collect()).await? {
+            return Ok(false);
+        }
+        let mut index = self.index();
+        for (position, embedded) in made {
+            index.insert(corpus.key(position), embedded);
+        }
+        Ok(true)
+    }
+}
+
+/// Divides `messages` into runs of at most [`BATCH_TEXTS`] pieces.
+fn batches(messages: &[(usize, Pieces)]) -> Vec<&[(usize, Pieces)]> {
+    let (mut batches, mut start, mut texts) = (Vec::new(), 0, 0);
+    for (at, (_, pieces)) in messages.iter().enumerate() {
+        if texts + pieces.texts().len() > BATCH_TEXTS {
+            batches.push(&messages[start..at]);
+            (start, texts) = (at, 0);
+        }
+        texts += pieces.texts().len();
+    }
+    if start < messages.len() {
+        batches.push(&messages[start..]);
+    }
+    batches
+}

@@ -1,0 +1,11 @@
+//! Makes the compactor, and words any mistake in terms of the flags.
+
+use anyhow::Result;
+use history_agent::{Compactor, Options};
+
+use crate::status::usage;
+
+pub fn build(options: &Options) -> Result<Compactor> {
+    let flag = |field: &str| format!("--{}", field.replace('_', "-"));
+    options.compactor().map_err(|error| usage(error.describe(flag)))
+}

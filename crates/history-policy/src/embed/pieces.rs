@@ -1,0 +1,62 @@
+//! Divides a message into the short texts that go to an embedder.
+
+use history_core::{MessageLike, Part};
+
+use crate::{harness, is_request, searchable_text, secrets, text};
+
+/// The most bytes in a piece. That is about 130 tokens of English, and small models read 256.
+const PIECE_BYTES: usize = 600;
+/// Of a text with more pieces than these, only the first and the last are embedded.
+const FIRST_PIECES: usize = 6;
+const LAST_PIECES: usize = 2;
+
+/// The texts that an [`Embedder`](crate::Embedder) is given for one message or one query: at most
+/// eight, each of at most 600 bytes. The middle of a longer message is left out.
+///
+/// ```
+/// use history_policy::Pieces;
+///
+/// let pieces = Pieces::of_text("My password is below.\npassword=hunter2hunter2", false);
+/// assert!(!pieces.texts()[0].contains("hunter2"));
+/// assert_eq!(Pieces::of_text(&"A sentence. ".repeat(9_000), false).texts().len(), 8);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Pieces(Vec<String>);
+
+impl Pieces {
+    /// The pieces of `message`. For a request they hold the person's own words, without what a
+    /// harness added. For any other message they hold its [`searchable_text`].
+    pub fn of(message: &impl MessageLike, keep_secrets: bool) -> Self {
+        if !is_request(message) {
+            return Self::of_text(&searchable_text(message), keep_secrets);
+        }
+        let said = message.parts().filter_map(|part| match part {
+            Part::Text(text) => Some(harness::persons_words(text)),
+            _ => None,
+        });
+        Self::of_text(&Vec::from_iter(said).join("\n"), keep_secrets)
+    }
+
+    /// The pieces of `text`. Keys and passwords are masked, unless you say to `keep_secrets`.
+    pub fn of_text(text: &str, keep_secrets: bool) -> Self {
+        let text = if keep_secrets { text.into() } else { secrets::masked(text) };
+        let mut pieces: Vec<String> = Vec::new();
+        for sentence in text::sentences(text.trim()) {
+            match pieces.last_mut() {
+                Some(last) if last.len() + sentence.len() <= PIECE_BYTES => *last += sentence,
+                _ => pieces.push(sentence.into()),
+            }
+        }
+        // Servers refuse an empty text.
+        pieces.retain(|piece| !piece.trim().is_empty());
+        if pieces.len() > FIRST_PIECES + LAST_PIECES {
+            pieces.drain(FIRST_PIECES..pieces.len() - LAST_PIECES);
+        }
+        Self(pieces)
+    }
+
+    /// The pieces, in order. There are none if the message has no text.
+    pub fn texts(&self) -> &[String] {
+        &self.0
+    }
+}
