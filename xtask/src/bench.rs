@@ -9,9 +9,9 @@ use anyhow::{Result, ensure};
 use crate::compat::Release;
 use crate::shell::{cargo, root, run};
 
-pub const NAMES: [&str; 10] = [
-    "window", "compact", "file", "parallel", "scaling", "auto", "session", "resume", "proxy",
-    "python",
+pub const NAMES: [&str; 11] = [
+    "window", "compact", "file", "parallel", "scaling", "auto", "session", "look-up", "resume",
+    "proxy", "python",
 ];
 
 /// Runs those in `names`, or all if there are none. A missed target does not stop the rest.
@@ -23,7 +23,10 @@ pub fn all(names: &[String]) -> Result<()> {
     if ["file", "parallel", "scaling", "auto", "proxy"].iter().any(chosen) {
         build("--package history-cli")?;
     }
-    if ["window", "compact", "file", "parallel", "scaling", "auto", "session"].iter().any(chosen) {
+    if ["window", "compact", "file", "parallel", "scaling", "auto", "session", "look-up"]
+        .iter()
+        .any(chosen)
+    {
         let features = if chosen(&"compact") { "rig" } else { "" };
         build(&format!("--manifest-path xtask/bench/Cargo.toml --features={features}"))?;
     }

@@ -7,6 +7,7 @@ mod auto;
 mod compact;
 mod conversation;
 mod file;
+mod look_up;
 mod measure;
 mod parallel;
 mod scaling;
@@ -28,8 +29,11 @@ fn main() -> Result<()> {
         ["window", _] => window::run(&mut table)?,
         #[cfg(feature = "rig")]
         ["compact", _] => compact::run(&mut table)?,
+        ["look-up", _] => look_up::run(&mut table)?,
         ["session", _] => session::run(&mut table)?,
-        ["auto", history, release] => auto::run(&mut table, Path::new(history), Path::new(release))?,
+        ["auto", history, release] => {
+            auto::run(&mut table, Path::new(history), Path::new(release))?
+        }
         ["file", history] => file::run(&mut table, Path::new(history))?,
         ["parallel", history] => parallel::run(&mut table, Path::new(history))?,
         ["scaling", history] => scaling::run(&mut table, Path::new(history))?,

@@ -8,6 +8,7 @@ mod agents;
 mod alternation;
 pub mod install;
 mod llama;
+mod minilm;
 #[cfg(unix)]
 mod postgres;
 mod proxy;
@@ -34,6 +35,7 @@ const PARTS: &[(&str, Part)] = &[
     ("agents", agents::check),
     ("sdks", sdks::compare),
     ("llama", llama::llama),
+    ("minilm", minilm::check),
     ("alternation", alternation::check),
     ("proxy", proxy::clients),
     ("proxy-llama", proxy::real_model),

@@ -23,6 +23,7 @@ fn every_option_comes_back_as_it_was_written() {
         "thinking": "strip", "cache_markers": true,
         "summarize": "model", "summary_tokens": 6, "summary_url": URL, "summary_model": "s",
         "summary_prompt": "Be brief.", "summary_context": 5, "summary_timeout": 0.5,
+        "embedding_url": URL, "embedding_model": "e", "embedding_timeout": 1.5,
         "no_auto": true, "stable": true, "whole": true,
     });
     assert_eq!(json!(options(all.clone())), all);
@@ -70,6 +71,13 @@ fn options_that_do_not_go_together_are_refused() {
         (json!({"summary_timeout": 1}), "summary_timeout needs summary_url"),
         (json!({"summarize": "model"}), "summarize model needs summary_url"),
         (json!({"summarize": "digest", "summary_url": URL}), "summary_url is for summarize model"),
+        (json!({"embedding_url": URL}), "embedding_url needs auto"),
+        (json!({"embedding_model": "m"}), "embedding_model needs embedding_url"),
+        (json!({"embedding_timeout": 1}), "embedding_timeout needs embedding_url"),
+        (
+            json!({"auto": true, "embedding_url": URL, "embedding_timeout": -1}),
+            "embedding_timeout must be from",
+        ),
         (model(-1.0), "summary_timeout must be from 0.001 to 10000000 seconds"),
         (model(1e300), "summary_timeout must be from"),
     ] {
@@ -100,7 +108,10 @@ fn a_model_summarizes_only_with_its_feature() {
 #[test]
 fn secrets_are_taken_but_not_shown() {
     let url = "http://me:hunter2@127.0.0.1/v1";
-    let given = options(json!({"summarize": "model", "summary_url": url, "summary_key": "hush"}));
+    let given = options(json!({
+        "summarize": "model", "summary_url": url, "summary_key": "hush",
+        "auto": true, "embedding_url": url, "embedding_key": "hush",
+    }));
     assert_eq!(given.summary_key.as_deref(), Some("hush"));
     assert!(!json!(given).to_string().contains("hush"));
     let shown = format!("{given:?} {given:#?} {:?}", given.compactor());

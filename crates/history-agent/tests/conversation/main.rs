@@ -6,8 +6,11 @@ mod catch_up;
 mod common;
 mod context;
 mod counting;
+mod embedders;
 #[cfg(feature = "sqlite")]
 mod example;
+mod meaning_in_memory;
+mod meaning_stored;
 mod push;
 mod recall;
 mod requests;

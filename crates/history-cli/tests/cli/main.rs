@@ -7,6 +7,7 @@ mod common;
 mod compact;
 mod files;
 mod logs;
+mod meaning;
 #[cfg(unix)]
 mod proxy;
 mod replay;

@@ -82,7 +82,13 @@ fn response(mut stream: TcpStream) -> String {
 fn run_script(options: &str, script: &str) -> Ran {
     let folder = Folder::new();
     let mut command = folder.command(&format!("run {options} -- /bin/sh -c"));
-    Ran::of(command.arg(script).env_clear().env("HISTORY_SUMMARY_KEY", "made-up"), "typed")
+    Ran::of(
+        command
+            .arg(script)
+            .env_clear()
+            .envs([("HISTORY_SUMMARY_KEY", "made-up"), ("HISTORY_EMBEDDING_KEY", "made-up")]),
+        "typed",
+    )
 }
 
 #[test]
@@ -132,7 +138,7 @@ fn a_second_signal_stops_it_at_once() {
 #[test]
 fn run_gives_the_program_its_variables_and_the_terminal_and_returns_its_status() {
     let url = serve(Router::new());
-    let script = "echo $OPENAI_BASE_URL $ANTHROPIC_BASE_URL $HISTORY_SUMMARY_KEY; /bin/cat; exit 7";
+    let script = "echo $OPENAI_BASE_URL $ANTHROPIC_BASE_URL $HISTORY_SUMMARY_KEY $HISTORY_EMBEDDING_KEY; /bin/cat; exit 7";
     let ran =
         run_script(&format!("--upstream {url}/v1 {OPENAI} --variable ANTHROPIC_BASE_URL"), script);
     let ours = ran.err.split(" at ").nth(1).unwrap().split("/_history").next().unwrap();

@@ -5,6 +5,9 @@ mod clearing;
 #[path = "../common/mod.rs"]
 mod common;
 mod cutting;
+mod embedding;
+#[cfg(feature = "model")]
+mod embedding_model;
 mod layers;
 #[cfg(feature = "model")]
 mod model;

@@ -11,15 +11,19 @@ use serde_json::{Value, json};
 
 use crate::common::{Bytes, say, step};
 
-type Seen = Arc<Mutex<Vec<Value>>>;
+pub type Seen = Arc<Mutex<Vec<Value>>>;
 
 async fn serve(reply: fn(&Value) -> Option<(u16, Value)>) -> (Model, Seen) {
     let (url, seen) = listen(reply).await;
     (Model::new(&url, "small").unwrap(), seen)
 }
 
-/// Answers each request as `reply` says; `None` never answers. An error's `wait` is sent as a header.
 async fn listen(reply: fn(&Value) -> Option<(u16, Value)>) -> (String, Seen) {
+    listen_at("/v1/chat/completions", reply).await
+}
+
+/// Answers each request as `reply` says; `None` never answers. An error's `wait` is sent as a header.
+pub async fn listen_at(path: &str, reply: fn(&Value) -> Option<(u16, Value)>) -> (String, Seen) {
     let seen = Seen::default();
     let log = seen.clone();
     let handler = move |Json(body): Json<Value>| async move {
@@ -30,10 +34,7 @@ async fn listen(reply: fn(&Value) -> Option<(u16, Value)>) -> (String, Seen) {
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/v1/", listener.local_addr().unwrap());
-    tokio::spawn(
-        axum::serve(listener, Router::new().route("/v1/chat/completions", post(handler)))
-            .into_future(),
-    );
+    tokio::spawn(axum::serve(listener, Router::new().route(path, post(handler))).into_future());
     (url, seen)
 }
 
@@ -41,7 +42,7 @@ fn says(text: impl Into<Value>) -> Option<(u16, Value)> {
     Some((200, json!({"choices": [{"message": {"role": "assistant", "content": text.into()}}]})))
 }
 
-fn refuses(status: u16, message: &str) -> Option<(u16, Value)> {
+pub fn refuses(status: u16, message: &str) -> Option<(u16, Value)> {
     Some((status, json!({"error": {"message": message}})))
 }
 

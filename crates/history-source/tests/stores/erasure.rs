@@ -3,7 +3,7 @@
 use std::{fs, path::Path, path::PathBuf};
 
 use futures_util::future::try_join_all;
-use history_source::store::{Batch, Entry, SqliteStore, State, Store, StoreError};
+use history_source::store::{Batch, Entry, SqliteStore, State, Store, StoreError, Vector};
 use rusqlite::Connection;
 use tempfile::{TempDir, tempdir};
 
@@ -31,7 +31,7 @@ struct Scene {
 
 impl Scene {
     /// Each of the `around` appends before and after the secret makes a segment of the index. The
-    /// secret has `padding` words on either side, and the checkpoints once quoted it.
+    /// secret has `padding` words on either side, the checkpoints once quoted it, and so does its vector.
     async fn new(around: u64, padding: usize) -> Self {
         let folder = tempdir().unwrap();
         let store = SqliteStore::open(folder.path().join("store.db")).await.unwrap();
@@ -46,6 +46,8 @@ impl Scene {
         for checkpoint in [&secret, SECRET, "plain", &secret] {
             assert!(scene.store.save("c", &scene.state().await, checkpoint).await.unwrap());
         }
+        let vector = Vector::new(scene.position, "model", secret.into_bytes());
+        assert!(scene.store.save_vectors("c", &scene.state().await, vec![vector]).await.unwrap());
         assert!(!scene.traces().is_empty());
         scene
     }
