@@ -127,6 +127,17 @@ def test_a_function_summarizes_in_the_background_and_an_async_one_on_the_callers
     assert "A plain summary." in json.dumps(provider.accepted[-1])
 
 
+def test_a_function_embeds_for_an_adapter(provider):
+    seen = []
+
+    async def embed(texts):
+        seen.extend(texts)
+        return [[1.0] for _ in texts]
+
+    converse(chat, is_async=True, embed=embed, embedding_timeout=600, max=MAX)
+    assert seen.count(QUESTIONS[0]) == 1
+
+
 def test_what_needs_no_change_arrives_byte_for_byte(provider):
     for client in [openai.OpenAI(), openai.OpenAI(http_client=HttpClient(max=MAX))]:
         response = client.chat.completions.with_raw_response.create(**run(3))

@@ -21,3 +21,10 @@ def test_an_example_gets_an_answer(example, provider, tmp_path, monkeypatch, cap
     exec(example, names)
     assert "are in order" in capsys.readouterr().out + str(names.get("messages"))
     assert provider.accepted and not provider.refused
+
+
+@pytest.mark.parametrize("example", examples("meaning.md"))
+def test_the_example_of_an_embedder_finds_its_message(example, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(example, {})
+    assert capsys.readouterr().out == "Rex is a beagle.\n"

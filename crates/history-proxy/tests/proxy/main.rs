@@ -8,6 +8,7 @@ mod counts;
 mod example;
 mod expiry;
 mod limits_of_models;
+mod meaning;
 mod overflows;
 mod overload;
 mod passing;
