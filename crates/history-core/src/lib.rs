@@ -13,6 +13,7 @@ mod plan;
 mod report;
 mod rule;
 mod survey;
+mod time;
 mod window;
 
 pub use budget::{Budget, BudgetError};
@@ -23,4 +24,5 @@ pub use message::{Message, MessageLike, Part, Role};
 pub use plan::{Plan, compact};
 pub use report::{Fate, Outcome};
 pub use rule::{Opening, Rule, Rules, Scope, Tie};
+pub use time::Time;
 pub use window::Window;

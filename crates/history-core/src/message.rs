@@ -4,6 +4,8 @@ use alloc::{string::String, vec::Vec};
 
 use auto_impl::auto_impl;
 
+use crate::Time;
+
 /// A message of any type. Implement it to use your own without converting.
 ///
 /// Only the role and the count are required. Rules for tool calls need [`parts`](Self::parts).
@@ -23,6 +25,11 @@ pub trait MessageLike {
     /// The name by which a prompt cites the message, so that the model can look it up. Without
     /// one, a policy cites `h` and the message's position in the history, counted from 1.
     fn handle(&self) -> Option<&str> {
+        None
+    }
+
+    /// When it was written, if that is known. Policies show the date of a message that has left.
+    fn time(&self) -> Option<Time> {
         None
     }
 
@@ -106,6 +113,8 @@ pub struct Message {
     pub id: Option<String>,
     /// The name by which a prompt cites the message. See [`MessageLike::handle`].
     pub handle: Option<String>,
+    /// When it was written, if that is known. It is no part of the JSON.
+    pub time: Option<Time>,
     /// Who it is from.
     pub role: Role,
     /// What it holds.
@@ -122,8 +131,8 @@ pub struct Message {
 impl Message {
     /// A message with no parts yet.
     pub fn new(role: Role, tokens: u64) -> Self {
-        let (id, handle, parts, json) = Default::default();
-        Self { id, handle, role, parts, tokens, json, mid_call: false }
+        let (id, handle, time, parts, json) = Default::default();
+        Self { id, handle, time, role, parts, tokens, json, mid_call: false }
     }
 
     /// Sets the id.
@@ -160,6 +169,11 @@ impl MessageLike for Message {
     #[inline]
     fn handle(&self) -> Option<&str> {
         self.handle.as_deref()
+    }
+
+    #[inline]
+    fn time(&self) -> Option<Time> {
+        self.time
     }
 
     #[inline]

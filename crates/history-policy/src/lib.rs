@@ -9,6 +9,7 @@ mod clear;
 mod compact;
 mod compaction;
 mod cut;
+mod dates;
 mod entry;
 mod harness;
 mod look_up;
@@ -40,6 +41,7 @@ pub use citation::{LOOK_UP_TOOL, LookUpWay};
 pub use clear::ClearToolResults;
 pub use compaction::Compaction;
 pub use cut::FixedTokens;
+pub use dates::Day;
 pub use entry::Entry;
 pub use history_core as core;
 pub use look_up::{

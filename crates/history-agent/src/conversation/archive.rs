@@ -75,7 +75,7 @@ impl Archive<Message> for StoreArchive<'_> {
     }
 
     async fn find(&self, word: &str, limit: usize) -> Vec<u64> {
-        let found = self.chat.store.find(&self.chat.name, &Words::of(word), limit).await;
+        let found = self.chat.store.find(&self.chat.name, &Words::indexed(word), limit).await;
         self.or_nothing(found).into_iter().filter_map(|position| position.checked_sub(1)).collect()
     }
 

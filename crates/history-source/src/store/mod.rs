@@ -29,6 +29,7 @@ mod search;
 mod source;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod stem;
 mod words;
 
 use std::ops::RangeInclusive;

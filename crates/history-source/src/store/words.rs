@@ -6,6 +6,8 @@ use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet};
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::stem::stem;
+
 /// Longer words are told apart by this many characters, since indexes limit their keys.
 const LONGEST: usize = 64;
 /// What joins the parts of an id, date, path or address.
@@ -13,7 +15,8 @@ const JOINERS: [char; 7] = ['-', '_', '.', '/', '\\', ':', '@'];
 
 /// The distinct words of a text, as a store indexes them. It displays with spaces between.
 ///
-/// A word is at most 513 bytes of letters and digits, with at most one `_` inside.
+/// Words lose their case, accents and endings, so "Moved" and "moving" are both `move`. A word is
+/// at most 513 bytes of letters and digits, with at most one `_` inside.
 #[derive(Clone, Debug, Default, PartialEq, Eq, derive_more::Display)]
 pub struct Words(String);
 
@@ -22,14 +25,30 @@ impl Words {
     pub fn of(text: &str) -> Self {
         let (folded, mut words) = (fold(text), Vec::new());
         split(&folded, true, |term| words.append(term));
-        Self::sorted(words)
+        Self::stems(words)
+    }
+
+    /// One word as [`iter`](Self::iter) gave it, to look for with [`Store::find`](super::Store::find).
+    ///
+    /// [`Words::of`] will not do for that, since the stem of a stem may be shorter still. The result
+    /// is empty if `word` has anything but letters, digits and `_`.
+    ///
+    /// ```
+    /// use history_source::store::Words;
+    ///
+    /// let message = Words::of("We agreed on order A-17.");
+    /// assert!(message.iter().all(|word| message.has(&Words::indexed(word))));
+    /// ```
+    pub fn indexed(word: &str) -> Self {
+        let is_word = word.chars().all(|it| it.is_alphanumeric() || it == '_');
+        if is_word { Self(word.into()) } else { Self::default() }
     }
 
     /// The first `most` distinct terms of a search. A message has a term if it has its words.
     pub(super) fn terms(text: &str, most: usize) -> Vec<Self> {
         let mut terms = Vec::new();
         split(&fold(text), false, |term| {
-            let term = Self::sorted(std::mem::take(term));
+            let term = Self::stems(std::mem::take(term));
             if terms.len() < most && !terms.contains(&term) {
                 terms.push(term);
             }
@@ -39,6 +58,13 @@ impl Words {
 
     pub(super) fn union(all: &[Self]) -> Self {
         Self::sorted(all.iter().flat_map(Self::iter).map(Cow::from).collect())
+    }
+
+    fn stems(mut words: Vec<Cow<'_, str>>) -> Self {
+        // Stemming costs more than sorting, so a word that is repeated is stemmed only once.
+        words.sort_unstable();
+        words.dedup();
+        Self::sorted(words.iter().map(|word| stem(word)).collect())
     }
 
     /// One string, since a large batch holds the words of all its messages at once.
@@ -162,7 +188,7 @@ fn is_accent(mark: char) -> bool {
     matches!(mark, '\u{300}'..='\u{36F}')
 }
 
-/// Without a plural's `s`, so that `flight` finds `flights`.
+/// Without a plural's `s`, so that the joined pair `my_flight` finds `my_flights`.
 fn word(part: &str) -> &str {
     let plural = part.len() > 3 && part.bytes().all(|it| it.is_ascii_alphabetic());
     let singular = part.strip_suffix('s').filter(|rest| plural && !rest.ends_with('s'));

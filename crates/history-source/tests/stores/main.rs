@@ -79,15 +79,19 @@ async fn memory_conforms() {
     conforms(outside::MemoryStore::new()).await;
 }
 
-/// Words are stored, so a store of version 1 is searched rightly only while these hold.
+/// Words are stored, so a store of version 2 is searched rightly only while these hold.
 #[test]
-fn words_are_split_as_version_1_has_them() {
+fn words_are_split_as_version_2_has_them() {
     let cases = [
         ("Orders #W123-45, order.", "45 order w123 w123_45"),
         ("/src/a_b.rs:7", "7 a a_b b b_rs rs rs_7 src src_a"),
         ("it's gas, class, 100s", "100s class gas it s"),
-        ("Straße ÉTÉ ＡＢ１ ΟΔΟΣ", "ab1 ete strasse οδοσ"),
+        ("Straße ÉTÉ ＡＢ１ ΟΔΟΣ", "ab1 ete strass οδοσ"),
         ("去北京x ｶﾞ 한글", "x ガ 京 北 北京 去 去北 글 한 한글"),
+        ("moved, moving, moves; cities, city", "citi move"),
+        ("адрес адресу, новый новая новой", "адрес нов"),
+        ("الكتاب كتاب", "كتاب"),
+        ("moving2 get_settings", "get get_setting moving2 set"),
         ("\0 -- 😀", ""),
         ("Plain\n\u{301}É→B\nLast", "b e last plain"),
     ];

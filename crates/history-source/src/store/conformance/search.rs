@@ -35,11 +35,12 @@ pub(super) async fn words(store: &dyn Store) -> Checked {
         ("straße", &[8]),
         ("οδος", &[8]),
         ("flight", &[8]),
+        ("shipping", &[1]),
         (&long, &[10]),
         // None of these is syntax.
         ("NOT", &[9]),
         ("\0zero\0", &[9]),
-        ("ship*", &[]),
+        ("shi*", &[]),
         ("-shipped", &[1]),
         ("\"shipped", &[1]),
         ("words:shipped", &[]),
