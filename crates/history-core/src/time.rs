@@ -49,3 +49,19 @@ impl Time {
         (minutes + i64::from(self.offset_minutes)).div_euclid(MINUTES_PER_DAY) as i32
     }
 }
+
+/// It is written as the pair of the arguments of [`Time::new`].
+#[cfg(feature = "serde")]
+impl serde::Serialize for Time {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.unix_milliseconds, self.offset_minutes).serialize(serializer)
+    }
+}
+
+#[cfg(feature = "serde")]
+impl<'de> serde::Deserialize<'de> for Time {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (milliseconds, offset) = serde::Deserialize::deserialize(deserializer)?;
+        Self::new(milliseconds, offset).ok_or_else(|| serde::de::Error::custom("no such time"))
+    }
+}

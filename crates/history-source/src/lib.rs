@@ -25,6 +25,7 @@ pub mod sqlite;
 pub mod store;
 #[cfg(any(feature = "http", feature = "logs", feature = "sqlite"))]
 mod text;
+pub mod time;
 mod walk;
 
 /// Put this on an implementation of [`PageSource`].

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use auto_impl::auto_impl;
 use serde::{Deserialize, Serialize};
 
-use crate::SourceError;
+use crate::{SourceError, time::Time};
 
 /// One conversation, served a page at a time.
 ///
@@ -78,12 +78,21 @@ pub struct Record {
     pub id: Option<String>,
     /// The message as the source holds it.
     pub json: String,
+    /// When it was written, if the source says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
 }
 
 impl Record {
     /// A message with its id, if it has one.
     pub fn new(id: Option<String>, json: impl Into<String>) -> Self {
-        Self { id, json: json.into() }
+        Self { id, json: json.into(), time: None }
+    }
+
+    /// Says when it was written.
+    #[must_use]
+    pub fn with_time(self, time: impl Into<Option<Time>>) -> Self {
+        Self { time: time.into(), ..self }
     }
 }
 

@@ -82,7 +82,7 @@ impl Mapping {
         if let Some(path) = &self.json {
             let json = path.text(item).ok_or_else(|| lacks(path))?;
             return match serde_json::from_str::<IgnoredAny>(&json) {
-                Ok(_) => Ok(Record { id, json }),
+                Ok(_) => Ok(Record::new(id, json)),
                 Err(error) => Err(format!("has no JSON at {path}: {error}")),
             };
         }
@@ -99,6 +99,6 @@ impl Mapping {
             ("content", Some(content.as_str())),
             ("token_count", tokens.map(Json::as_str)),
         ]);
-        Ok(Record { id, json })
+        Ok(Record::new(id, json))
     }
 }

@@ -33,6 +33,6 @@ impl<'a> LogValue<'a> for Json<'a> {
     }
 
     fn time(self) -> Option<SystemTime> {
-        humantime::parse_rfc3339(&self.text()).ok()
+        self.text().parse::<jiff::Timestamp>().ok()?.try_into().ok()
     }
 }

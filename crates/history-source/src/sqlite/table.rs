@@ -263,7 +263,7 @@ impl Table {
         };
         let record = |(json, number)| {
             let id = id.clone().map(|id| if number == 1 { id } else { format!("{id}.{number}") });
-            Record { id, json }
+            Record::new(id, json)
         };
         Ok(jsons.into_iter().zip(1..).map(record).collect())
     }

@@ -1,6 +1,7 @@
 //! What is appended, and what became of it.
 
 use super::State;
+use crate::time::Time;
 
 /// A message to append.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,17 +14,25 @@ pub struct Entry {
     pub json: String,
     /// The text that a search finds it by.
     pub text: String,
+    /// When it was written. Without one it gets the time of the append, at the UTC offset of the
+    /// message before it. A repeat keeps the time that it got at first.
+    pub time: Option<Time>,
 }
 
 impl Entry {
     /// A message with no id, which no search finds.
     pub fn new(json: impl Into<String>) -> Self {
-        Self { id: None, json: json.into(), text: String::new() }
+        Self { id: None, json: json.into(), text: String::new(), time: None }
     }
 
     /// Gives it an id, so that appending it again changes nothing.
     pub fn with_id(self, id: impl Into<String>) -> Self {
         Self { id: Some(id.into()), ..self }
+    }
+
+    /// Says when it was written.
+    pub fn with_time(self, time: impl Into<Option<Time>>) -> Self {
+        Self { time: time.into(), ..self }
     }
 
     /// Lets a search find it by the words of `text`.

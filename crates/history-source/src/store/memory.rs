@@ -81,6 +81,8 @@ impl Store for MemoryStore {
         if let Some((ids, _)) = batch.key().and_then(|key| log.batches.get(key)) {
             batch.repeats(ids)?;
         }
+        let last_time = log.rows.last().and_then(|(row, _)| row.time);
+        batch.follows(last_time.map(|time| time.offset_minutes()));
         let in_use = batch.ids(log.state.messages).into_iter().filter_map(|id| log.get(&id));
         let (rows, appended) = batch.rows(&log.state, &Vec::from_iter(in_use))?;
         let rows = rows.into_iter().map(|row| (row.stored, row.words.clone())).collect();

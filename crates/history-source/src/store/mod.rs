@@ -37,6 +37,7 @@ use std::ops::RangeInclusive;
 use async_trait::async_trait;
 use auto_impl::auto_impl;
 
+use crate::time::Time;
 pub use batch::{Appended, Batch, Entry};
 pub use error::StoreError;
 pub use memory::MemoryStore;
@@ -90,7 +91,7 @@ pub trait Store: Send + Sync {
     ///
     /// Those with all its terms come first, newest first. Then come those with some, by how rare
     /// these are in the conversation. A term is a word, or words joined as in `#W123-45` or
-    /// `src/lib.rs`. Case, accents and a plural's `s` make no difference.
+    /// `src/lib.rs`. Case, accents and a word's ending make no difference.
     async fn search(
         &self,
         conversation: &str,
@@ -147,7 +148,7 @@ pub trait Store: Send + Sync {
     }
 
     /// Starts the conversation `to` as `start` describes: with its checkpoint, and with copies of
-    /// that many of the first messages of `from`, or all if it has fewer. Their ids stay, and the
+    /// that many of the first messages of `from`, or all if it has fewer. Their ids and times stay, and the
     /// keys of the batches that were appended by then.
     ///
     /// # Errors
@@ -195,7 +196,7 @@ pub trait Store: Send + Sync {
     /// replaces the checkpoint, and tells whether it did. It does not unless the conversation still
     /// has the serial and revision of `seen`. Appended messages make no difference.
     ///
-    /// The message keeps its id and position. The conversation gets a new serial and its revision
+    /// The message keeps its id, position and time. The conversation gets a new serial and its revision
     /// rises, as in an [undo](Self::undo). A fork keeps its own copy of the message.
     ///
     /// # Errors
@@ -223,12 +224,21 @@ pub struct Stored {
     pub id: String,
     /// The message, byte for byte as it came.
     pub json: String,
+    /// The time that it came with, or else that of its append. A message that was stored before
+    /// stores kept times has none.
+    pub time: Option<Time>,
 }
 
 impl Stored {
     /// A message at its place.
     pub fn new(position: u64, id: String, json: String) -> Self {
-        Self { position, id, json }
+        Self { position, id, json, time: None }
+    }
+
+    /// Gives it its time.
+    #[must_use]
+    pub fn with_time(self, time: impl Into<Option<Time>>) -> Self {
+        Self { time: time.into(), ..self }
     }
 }
 
@@ -285,12 +295,23 @@ impl Listed {
 
 /// The version of the tables, in SQLite and Postgres alike.
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
-const VERSION: i32 = 1;
+const VERSION: i32 = 2;
 
 /// The length of the conversation in a row of `history_conversations`: one step into an index.
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 const LENGTH: &str =
     "(SELECT coalesce(max(position), 0) FROM history_messages WHERE conversation = name)";
+
+/// The offset of the last message of that conversation, which is another such step.
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+const LAST_OFFSET: &str = "(SELECT utc_offset FROM history_messages WHERE conversation = name
+                            ORDER BY position DESC LIMIT 1)";
+
+/// The time in the columns `written_at` and `utc_offset`.
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+fn time_in(written_at: Option<i64>, utc_offset: Option<i16>) -> Option<Time> {
+    Time::new(written_at?, utc_offset?)
+}
 
 /// SQL has no unsigned numbers, and no conversation reaches the difference.
 #[cfg(any(feature = "postgres", feature = "sqlite"))]

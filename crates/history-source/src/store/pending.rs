@@ -1,16 +1,18 @@
 //! The one decision of which messages of a batch are new, and under which ids.
 
 use std::collections::{HashMap, HashSet};
+use std::time::SystemTime;
 
 use serde_json::{Value, value::RawValue};
 
 use super::batch::Undone;
 use super::{Appended, Batch, Entry, State, StoreError, Stored, Words};
+use crate::time::{self, Time};
 
 /// A batch on its way in, for those who implement [`Store::append`](super::Store::append).
 ///
 /// Make it before taking the conversation's lock. Under the lock, tell it what its key
-/// [stood for](Self::repeats), look up the [ids in question](Self::ids), insert the
+/// [stood for](Self::repeats) and which offset it [follows](Self::follows), look up the [ids in question](Self::ids), insert the
 /// [rows](Self::rows), and record the key with the ids and the new length.
 #[derive(Clone, Debug)]
 pub struct Pending {
@@ -20,13 +22,15 @@ pub struct Pending {
     expected: Option<State>,
     undone: Undone,
     repeated: bool,
+    /// The UTC offset of the conversation's last message, in minutes.
+    last_offset: i16,
 }
 
 /// A message to insert.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Row<'a> {
-    /// The message, with its position and id.
+    /// The message, with its position, id and time.
     pub stored: Stored,
     /// What a search finds it by.
     pub words: &'a Words,
@@ -51,7 +55,8 @@ impl Pending {
             }
         }
         let words = entries.iter().map(|entry| Words::of(&entry.text)).collect();
-        let pending = Self { entries, words, key, expected, undone, repeated: false };
+        let pending =
+            Self { entries, words, key, expected, undone, repeated: false, last_offset: 0 };
         Ok((!pending.entries.is_empty()).then_some(pending))
     }
 
@@ -71,6 +76,14 @@ impl Pending {
             && (self.entries.iter_mut().zip(ids.iter().map(AsRef::as_ref)))
                 .all(|(entry, id)| entry.id.get_or_insert_with(|| id.to_owned()) == id);
         if same { Ok(()) } else { Err(self.taken("")) }
+    }
+
+    /// Takes note of the UTC offset of the conversation's last message, if that has a time.
+    ///
+    /// A message without a time is dated at the same offset. Otherwise a reply in the user's
+    /// evening could be dated a day after the question.
+    pub fn follows(&mut self, offset_minutes: Option<i16>) {
+        self.last_offset = offset_minutes.unwrap_or(0);
     }
 
     /// The ids that it has or may be given, after `length` messages.
@@ -98,7 +111,8 @@ impl Pending {
             in_use.iter().map(|stored| (stored.id.as_str(), stored.json.as_str())).collect();
         let given: HashSet<_> = self.entries.iter().filter_map(|entry| entry.id.as_ref()).collect();
         let (mut rows, mut ids) = (Vec::new(), Vec::new());
-        for (Entry { id, json, .. }, words) in self.entries.iter().zip(&self.words) {
+        let (now, mut offset) = (SystemTime::now(), self.last_offset);
+        for (Entry { id, json, time, .. }, words) in self.entries.iter().zip(&self.words) {
             let position = state.messages.saturating_add(rows.len() as u64 + 1);
             let earlier = id.as_deref().and_then(|id| known.insert(id, json));
             let id = id.clone().unwrap_or_else(|| match self.generated(position) {
@@ -110,8 +124,12 @@ impl Pending {
             match earlier {
                 Some(earlier) if same(earlier, json) => {}
                 Some(_) => return Err(self.taken(&id)),
-                None => rows
-                    .push(Row { stored: Stored::new(position, id.clone(), json.clone()), words }),
+                None => {
+                    offset = time.map_or(offset, Time::offset_minutes);
+                    let stored = Stored::new(position, id.clone(), json.clone())
+                        .with_time(time.or_else(|| time::from_system(now, offset)));
+                    rows.push(Row { stored, words });
+                }
             }
             ids.push(id);
         }

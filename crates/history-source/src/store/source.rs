@@ -73,7 +73,8 @@ impl<S: Store> StoreSource<S> {
         if stored.len() < positions.count() {
             return Err(StoreError::UnknownConversation(self.conversation.clone()));
         }
-        let records = stored.into_iter().map(|stored| Record::new(Some(stored.id), stored.json));
+        let records =
+            stored.into_iter().map(|it| Record::new(Some(it.id), it.json).with_time(it.time));
         Ok(Page::new(records.collect(), next.map(|next| format!("{prefix}{next}"))))
     }
 }

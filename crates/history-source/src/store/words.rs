@@ -56,6 +56,12 @@ impl Words {
         terms
     }
 
+    /// The words of a message that version 1 of the tables indexed by these, which had no stems.
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    pub(super) fn from_version_1(words: &str) -> Self {
+        Self::stems(words.split_terminator(' ').map(Cow::from).collect())
+    }
+
     pub(super) fn union(all: &[Self]) -> Self {
         Self::sorted(all.iter().flat_map(Self::iter).map(Cow::from).collect())
     }

@@ -85,7 +85,7 @@ impl Scene {
                    FROM pragma_integrity_check, pragma_user_version, history_search_config
                    WHERE k = 'version'";
         let format = self.sql("").query_row(sql, [], |row| row.try_into());
-        assert_eq!(format, Ok(("ok".to_owned(), 1, 4)), "{case}");
+        assert_eq!(format, Ok(("ok".to_owned(), 2, 4)), "{case}");
     }
 }
 

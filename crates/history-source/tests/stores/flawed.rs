@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use history_source::store::*;
+use history_source::time::Time;
 use history_source::{Order, PageSource, async_trait};
 
 use crate::say;
@@ -21,6 +22,12 @@ impl Store for Flawed {
             "expecting a state" => batch.expected = None,
             "repeating an id" => batch.entries.iter_mut().for_each(|entry| entry.id = None),
             "numbering ids after an undo" => batch = batch.with_undone(0, 0),
+            "keeping times" => {
+                batch.entries.iter_mut().for_each(|it| it.time = it.time.and(Time::new(0, 0)))
+            }
+            "giving times" => {
+                batch.entries.iter_mut().for_each(|it| it.time = it.time.or(Time::new(0, 0)))
+            }
             _ => {}
         }
         self.0.append(name, batch).await
@@ -106,6 +113,8 @@ async fn the_checks_find_faults() {
         "expecting a state",
         "saving checkpoints",
         "forking",
+        "keeping times",
+        "giving times",
         "finding words",
         "undoing",
         "numbering ids after an undo",

@@ -8,6 +8,7 @@ mod erasure;
 mod flawed;
 #[cfg(target_os = "linux")]
 mod full;
+mod migration;
 /// Built here as well, to show that a store needs only what is public.
 #[path = "../../src/store/memory.rs"]
 mod outside;
@@ -60,7 +61,8 @@ async fn searches_alike(store: impl Store) {
                 assert!(store.undo(name, &seen, seen.messages - 50, "").await.unwrap());
             }
         }
-        let batch = Batch::new((0..200).map(|_| Entry::new("{}").with_text(text(30))));
+        let entry = Entry::new("{}").with_time(history_source::time::Time::new(0, 0));
+        let batch = Batch::new((0..200).map(|_| entry.clone().with_text(text(30))));
         store.append(name, batch.clone()).await.unwrap();
         memory.append(name, batch).await.unwrap();
     }

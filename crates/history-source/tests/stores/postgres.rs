@@ -32,7 +32,7 @@ pub async fn store(name: &str) -> (PostgresStore, Client) {
     (PostgresStore::connect(&url).await.unwrap(), client)
 }
 
-async fn number(client: &Client, sql: &str) -> i64 {
+pub async fn number(client: &Client, sql: &str) -> i64 {
     client.query_one(sql, &[]).await.unwrap().get(0)
 }
 
@@ -122,9 +122,9 @@ async fn other_tables_and_newer_versions_are_refused_untouched() {
         client.batch_execute(&format!("DROP TABLE {table}")).await.unwrap();
     }
     PostgresStore::connect(&url).await.unwrap();
-    client.batch_execute("UPDATE history_store SET history_version = 2").await.unwrap();
-    assert!(matches!(PostgresStore::connect(&url).await, Err(StoreError::Newer(2))));
-    assert_eq!(number(&client, "SELECT sum(history_version) FROM history_store").await, 2);
+    client.batch_execute("UPDATE history_store SET history_version = 3").await.unwrap();
+    assert!(matches!(PostgresStore::connect(&url).await, Err(StoreError::Newer(3))));
+    assert_eq!(number(&client, "SELECT sum(history_version) FROM history_store").await, 3);
 
     client.batch_execute("CREATE SCHEMA apart").await.unwrap();
     PostgresStore::connect(&format!("{url}?options=-csearch_path%3Dapart")).await.unwrap();

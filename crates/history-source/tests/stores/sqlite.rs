@@ -90,11 +90,11 @@ async fn another_programs_file_is_refused_untouched() {
 async fn a_newer_version_is_refused_untouched() {
     let folder = tempdir().unwrap();
     open(&folder).await.unwrap().append("c", say("hi")).await.unwrap();
-    let logged = crashed(&folder, "PRAGMA user_version = 2");
-    assert!(matches!(refusal(&logged).await, StoreError::Newer(2)));
-    assert!(matches!(refusal(&folder).await, StoreError::Newer(2)));
+    let logged = crashed(&folder, "PRAGMA user_version = 3");
+    assert!(matches!(refusal(&logged).await, StoreError::Newer(3)));
+    assert!(matches!(refusal(&folder).await, StoreError::Newer(3)));
     let source = SqliteSource::open(folder.path().join("store.db"), SqliteOptions::new()).await;
-    assert!(source.unwrap_err().to_string().contains("version 2"));
+    assert!(source.unwrap_err().to_string().contains("version 3"));
 }
 
 #[tokio::test]

@@ -26,6 +26,7 @@ mod rewriting;
 mod rewriting_races;
 mod search;
 mod storing;
+mod times;
 
 use std::sync::Arc;
 
@@ -61,6 +62,8 @@ pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
     during("refusing bad input", storing::refusals(store).await)?;
     during("saving checkpoints", storing::checkpoints(store).await)?;
     during("forking", storing::forks(store).await)?;
+    during("keeping times", times::given(store).await)?;
+    during("giving times", times::missing(store).await)?;
     during("finding words", search::words(store).await)?;
     during("ranking hits", search::ranking(store).await)?;
     during("keeping a search to its conversation", search::confinement(store).await)?;

@@ -40,10 +40,14 @@ pub(super) async fn messages(store: &dyn Store) -> Checked {
     let large = format!(r#"{{"content":"{}"}}"#, "long ".repeat(400_000));
     let odd = " {\"b\": 1.0e0,\n\"a\":\"\\u0000 \\ud800 😀\", \"a\":18446744073709551616}\n";
     let jsons = [odd, "{}", "{}", &large];
-    let appended = store.append("bytes", Batch::new(jsons.map(Entry::new))).await?;
+    let time = crate::time::Time::new(0, 0);
+    let entries = jsons.map(|json| Entry::new(json).with_time(time));
+    let appended = store.append("bytes", Batch::new(entries)).await?;
     same!(appended.added, 4);
     let all = (1..).zip(appended.ids).zip(jsons);
-    let all = Vec::from_iter(all.map(|((at, id), json)| Stored::new(at, id, json.into())));
+    let all = Vec::from_iter(
+        all.map(|((at, id), json)| Stored::new(at, id, json.into()).with_time(time)),
+    );
     same!(store.state("bytes").await?.map(|state| state.messages), Some(4));
     // Compared whole, so that a failure does not print the large one.
     same!(store.read("bytes", 0..=u64::MAX).await? == all, true);

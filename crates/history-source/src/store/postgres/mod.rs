@@ -5,6 +5,7 @@
 
 mod address;
 mod error;
+mod migrate;
 mod parameters;
 mod pool;
 mod rewrite;
@@ -19,13 +20,15 @@ use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::{Appended, Batch, Entry, Listed, Pending, State, Store, StoreError, Stored, Words};
+use super::{LAST_OFFSET, time_in};
 use super::{LENGTH, check_checkpoint, check_conversation, check_redact, check_undo, signed};
+use crate::time::Time;
 use address::Address;
 use pool::{Lease, Pool, column};
 use rewrite::{lock, renew};
 
-const BY_ID: &str =
-    r"SELECT position, id, json FROM history_messages WHERE conversation || E'\n' || id = ANY ($1)";
+const BY_ID: &str = r"SELECT position, id, json, written_at, utc_offset FROM history_messages
+                      WHERE conversation || E'\n' || id = ANY ($1)";
 
 /// A [`Store`] in a Postgres database, which processes on several machines can share.
 ///
@@ -45,6 +48,7 @@ pub struct PostgresStore(Arc<Pool>);
 
 impl PostgresStore {
     /// Connects to a `postgres://` or `postgresql://` URL, and creates the tables if none is there.
+    /// Those of an earlier release are migrated, which takes the role that owns them.
     ///
     /// `sslmode`, `sslrootcert`, `sslcert` and `sslkey` mean what they do to libpq. `PGUSER`,
     /// `PGPASSWORD`, `PGSSLMODE`, `PGSSLROOTCERT`, `PGSSLCERT` and `PGSSLKEY` give what the URL
@@ -100,7 +104,7 @@ impl Store for PostgresStore {
     }
 
     async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
-        let sql = "SELECT position, id, json FROM history_messages
+        let sql = "SELECT position, id, json, written_at, utc_offset FROM history_messages
                    WHERE conversation = $1 AND position BETWEEN $2 AND $3 ORDER BY position";
         let (name, first, last) = (known(name), signed(*at.start()), signed(*at.end()));
         stored(self.0.query(sql, &[text(&name), number(&first), number(&last)]).await?)
@@ -173,7 +177,8 @@ impl Store for PostgresStore {
         if db.query(begin, &[text(&to), text(&start.checkpoint)]).await?.is_empty() {
             return Err(StoreError::ConversationExists(to.to_owned()));
         }
-        let copy = "INSERT INTO history_messages SELECT $2, position, id, json, words, stored_at
+        let copy = "INSERT INTO history_messages
+                    SELECT $2, position, id, json, words, stored_at, written_at, utc_offset
                     FROM history_messages WHERE conversation = $1 AND position <= $3";
         db.query(copy, &[text(&from), text(&to), number(&signed(start.messages))]).await?;
         // By what was copied, since `from` may have grown meanwhile.
@@ -232,28 +237,42 @@ async fn append(db: &Lease, name: &str, mut batch: Pending) -> Result<Appended, 
     db.query(lock, &[text(&name)]).await?;
     let state = format!(
         "SELECT {LENGTH}, (SELECT ids FROM history_batches WHERE conversation = $1 AND key = $2),
-         serial FROM history_conversations WHERE name = $1"
+         serial, {LAST_OFFSET} FROM history_conversations WHERE name = $1"
     );
     let state = db.query(&state, &[text(&name), text(&batch.key())]).await?;
     let state = state.first().ok_or_else(|| StoreError::UnknownConversation(name.to_owned()))?;
     if let Some::<Vec<&str>>(ids) = column(state, 1)? {
         batch.repeats(&ids)?;
     }
+    batch.follows(column(state, 3)?);
     let length = count(state, 0)?;
     let wanted = Vec::from_iter(batch.ids(length).iter().map(|id| format!("{name}\n{id}")));
     let in_use = stored(db.query(BY_ID, &[texts(&wanted)]).await?)?;
     let (rows, appended) = batch.rows(&State::new(count(state, 2)?, length), &in_use)?;
 
-    let insert = "INSERT INTO history_messages
-                  SELECT $1, $2 + place, id, json, string_to_array(words, ' ')
-                  FROM unnest($3, $4, $5) WITH ORDINALITY AS new (id, json, words, place)";
+    let insert = "
+        INSERT INTO history_messages (conversation, position, id, json, words, written_at, utc_offset)
+        SELECT $1, $2 + place, id, json, string_to_array(words, ' '), written_at, utc_offset
+        FROM unnest($3, $4, $5, $6, $7)
+        WITH ORDINALITY AS new (id, json, words, written_at, utc_offset, place)";
+    let times = rows.iter().map(|row| row.stored.time);
+    let instants = Vec::from_iter(times.clone().map(|time| time.map(Time::unix_milliseconds)));
+    let offsets = Vec::from_iter(times.map(|time| time.map(Time::offset_minutes)));
     let (ids, jsons, words): (Vec<_>, Vec<_>, Vec<_>) = rows
         .into_iter()
         .map(|row| (row.stored.id, row.stored.json, row.words.to_string()))
         .collect();
     let length = signed(length);
-    db.query(insert, &[text(&name), number(&length), texts(&ids), texts(&jsons), texts(&words)])
-        .await?;
+    let values = [
+        text(&name),
+        number(&length),
+        texts(&ids),
+        texts(&jsons),
+        texts(&words),
+        (&instants, Type::INT8_ARRAY),
+        (&offsets, Type::INT2_ARRAY),
+    ];
+    db.query(insert, &values).await?;
     if let Some(key) = batch.key() {
         let record = "INSERT INTO history_batches VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
         let length = length + signed(appended.added);
@@ -280,9 +299,11 @@ fn number(value: &i64) -> (&(dyn ToSql + Sync), Type) {
 }
 
 fn stored(rows: Vec<Row>) -> Result<Vec<Stored>, StoreError> {
-    rows.iter()
-        .map(|row| Ok(Stored::new(count(row, 0)?, column(row, 1)?, column(row, 2)?)))
-        .collect()
+    let stored = |row| {
+        let time = time_in(column(row, 3)?, column(row, 4)?);
+        Ok(Stored::new(count(row, 0)?, column(row, 1)?, column(row, 2)?).with_time(time))
+    };
+    rows.iter().map(stored).collect()
 }
 
 fn count(row: &Row, at: usize) -> Result<u64, StoreError> {

@@ -6,10 +6,13 @@ use std::{fs::File, io, path::Path, thread, time::Duration};
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as NO_CHECKPOINT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior, ffi};
 
+use super::migrate::{migrate, read_as_current};
 use crate::store::{StoreError, VERSION};
 
 /// "Hist", in the file's header.
 const APPLICATION_ID: i32 = 0x4869_7374;
+/// The version of a file in which nothing was ever put.
+const BLANK: i32 = 0;
 
 /// A [`StoreError`] that `?` makes from rusqlite's, which must stay out of our API.
 #[derive(derive_more::From)]
@@ -63,8 +66,8 @@ pub(super) fn connect(path: &Path, mode: Mode) -> Result<Connection, Fault> {
     }
     // Closing must not fold another program's log into its file.
     connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, has_beside(path, "-wal"))?;
-    let blank = is_blank(&connection)?;
-    if blank && mode != Mode::Create {
+    let version = version_of(&connection)?;
+    if version == BLANK && mode != Mode::Create {
         return Err(StoreError::Foreign.into());
     }
     connection.set_db_config(NO_CHECKPOINT_ON_CLOSE, false)?;
@@ -75,8 +78,10 @@ pub(super) fn connect(path: &Path, mode: Mode) -> Result<Connection, Fault> {
     if mode == Mode::Create && !connection.is_readonly(MAIN_DB)? {
         turn_to_wal(&connection)?;
     }
-    if blank {
-        create(&mut connection)?;
+    match version {
+        VERSION => {}
+        1 if connection.is_readonly(MAIN_DB)? => read_as_current(&connection)?,
+        _ => bring_up_to_date(&mut connection)?,
     }
     Ok(connection)
 }
@@ -134,22 +139,26 @@ pub(super) fn connect_read_only(path: &Path, fault: &Fault) -> Option<Connection
     let is_whole = !has_beside(path, "-wal") && !has_beside(path, "-journal");
     let is_barred = matches!(code, ErrorCode::ReadOnly | ErrorCode::CannotOpen);
     let connection = (is_whole && is_barred).then(|| open_immutable(path).ok())??;
-    matches!(is_blank(&connection), Ok(false)).then_some(connection)
+    match version_of(&connection).ok()? {
+        BLANK => None,
+        VERSION => Some(connection),
+        _ => read_as_current(&connection).ok().map(|()| connection),
+    }
 }
 
 /// The refusal of a store that a newer release wrote, if this is one.
 pub(crate) fn too_new(connection: &Connection) -> Option<StoreError> {
-    let refusal = is_blank(connection).err().map(Fault::into_error);
+    let refusal = version_of(connection).err().map(Fault::into_error);
     refusal.filter(|error| matches!(error, StoreError::Newer(_)))
 }
 
-/// Whether nothing was ever put in the file. If something was, it must be ours.
-fn is_blank(connection: &Connection) -> Result<bool, Fault> {
+/// The version of the tables. It fails for another program's file, and for a newer release's.
+fn version_of(connection: &Connection) -> Result<i32, Fault> {
     let sql = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
                FROM pragma_application_id, pragma_user_version";
     match connection.query_row(sql, [], |row| row.try_into())? {
-        (0, 0, false) => Ok(true),
-        (APPLICATION_ID, VERSION, _) => Ok(false),
+        (0, 0, false) => Ok(BLANK),
+        (APPLICATION_ID, version @ 1..=VERSION, _) => Ok(version),
         (APPLICATION_ID, version, _) if version > VERSION => Err(StoreError::Newer(version).into()),
         _ => Err(StoreError::Foreign.into()),
     }
@@ -167,13 +176,13 @@ fn turn_to_wal(connection: &Connection) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Other processes may be doing the same.
-fn create(connection: &mut Connection) -> Result<(), Fault> {
+/// Creates or migrates the tables. Other processes may be doing the same.
+fn bring_up_to_date(connection: &mut Connection) -> Result<(), Fault> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    if is_blank(&transaction)? {
-        transaction.execute_batch(include_str!("schema.sql"))?;
+    let version = version_of(&transaction)?;
+    if version < VERSION {
+        migrate(&transaction, version)?;
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-        transaction.pragma_update(None, "user_version", VERSION)?;
     }
     Ok(transaction.commit()?)
 }

@@ -2,6 +2,7 @@
 
 mod file;
 mod index;
+mod migrate;
 mod tables;
 mod wipe;
 
@@ -47,7 +48,8 @@ pub struct SqliteStore {
 }
 
 impl SqliteStore {
-    /// Opens the store at `path`, creating it if there is no file or an empty one.
+    /// Opens the store at `path`, creating it if there is no file or an empty one. The tables
+    /// of an earlier release are migrated, after which that release refuses them.
     ///
     /// On Unix only its owner can read a new file. A file that is there keeps its permissions.
     ///

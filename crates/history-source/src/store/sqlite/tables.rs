@@ -7,7 +7,8 @@ use rusqlite::{Connection, OptionalExtension, Params};
 use super::file::Fault;
 use super::index::{index, unindex};
 use crate::store::{Appended, Entry, LENGTH, Pending, Row, State, StoreError, Stored, Words};
-use crate::store::{check_redact, check_undo, signed};
+use crate::store::{LAST_OFFSET, check_redact, check_undo, signed, time_in};
+use crate::time::Time;
 
 pub(super) fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<Appended, Fault> {
     let state = extent(db, name)?.map_or_else(|| begin(db, name, None), Ok)?;
@@ -17,6 +18,8 @@ pub(super) fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<
     if let Some::<String>(ids) = earlier.optional()? {
         batch.repeats(&Vec::from_iter(ids.lines()))?;
     }
+    let offset = format!("SELECT {LAST_OFFSET} FROM history_conversations WHERE name = ?1");
+    batch.follows(db.prepare_cached(&offset)?.query_row([name], |row| row.get(0))?);
     let mut in_use = Vec::new();
     for id in batch.ids(length) {
         in_use.extend(get(db, name, &id)?);
@@ -24,11 +27,12 @@ pub(super) fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<
     let (rows, appended) = batch.rows(&state, &in_use)?;
 
     let mut insert = db.prepare_cached(
-        "INSERT INTO history_messages (conversation, position, id, json, words)
-         VALUES (?1, ?2, ?3, ?4, ?5)",
+        "INSERT INTO history_messages (conversation, position, id, json, words, written_at, utc_offset)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
     )?;
-    for Row { stored: Stored { position, id, json }, words } in rows {
-        insert.execute((name, signed(position), id, json, words.to_string()))?;
+    for Row { stored: Stored { position, id, json, time }, words } in rows {
+        let (at, offset) = (time.map(Time::unix_milliseconds), time.map(Time::offset_minutes));
+        insert.execute((name, signed(position), id, json, words.to_string(), at, offset))?;
     }
     index(db, name, after(length))?;
     if let Some(key) = batch.key() {
@@ -54,7 +58,8 @@ pub(super) fn fork(db: &Connection, from: &str, to: &str, start: &State) -> Resu
     }
     begin(db, to, start.checkpoint.as_deref())?;
     let copy = "INSERT INTO history_messages
-                SELECT NULL, ?2, position, id, json, words, stored_at FROM history_messages
+                SELECT NULL, ?2, position, id, json, words, stored_at, written_at, utc_offset
+                FROM history_messages
                 WHERE conversation = ?1 AND position <= ?3 ORDER BY position";
     let keys = "INSERT INTO history_batches SELECT ?2, key, ids, length
                 FROM history_batches WHERE conversation = ?1 AND length <= ?3";
@@ -121,7 +126,7 @@ fn keep_first(db: &Connection, name: &str, keep: u64) -> rusqlite::Result<()> {
     [messages, keys].iter().try_for_each(|sql| db.execute(sql, (name, signed(keep))).map(drop))
 }
 
-/// SQLite cannot set a column to its default, so this draws the serial as `schema.sql` does.
+/// SQLite cannot set a column to its default, so this draws the serial as `version1.sql` does.
 fn renew(db: &Connection, name: &str, checkpoint: &str) -> rusqlite::Result<()> {
     let sql = "UPDATE history_conversations
                SET serial = random() & 0x7FFFFFFFFFFFFFFF | 1, revision = revision + 1,
@@ -159,8 +164,13 @@ pub(super) fn select(
     which: &str,
     values: impl Params,
 ) -> rusqlite::Result<Vec<Stored>> {
-    let sql = format!("SELECT position, id, json FROM history_messages WHERE {which}");
-    let stored = |row: &rusqlite::Row| Ok(Stored::new(count(row, 0)?, row.get(1)?, row.get(2)?));
+    let sql = format!(
+        "SELECT position, id, json, written_at, utc_offset FROM history_messages WHERE {which}"
+    );
+    let stored = |row: &rusqlite::Row| {
+        let time = time_in(row.get(3)?, row.get(4)?);
+        Ok(Stored::new(count(row, 0)?, row.get(1)?, row.get(2)?).with_time(time))
+    };
     db.prepare_cached(&sql)?.query_map(values, stored)?.collect()
 }
 

@@ -1,0 +1,52 @@
+//! Takes the tables from one version to the next.
+
+use rusqlite::{Connection, Result};
+
+use super::index::rebuild_index;
+use crate::store::{VERSION, Words};
+
+/// How many messages' words are in memory at once.
+const PAGE: i64 = 256;
+
+/// Brings the tables from `version` to the current one. A blank file has the version 0.
+///
+/// Call it within one transaction, so that a process that dies leaves the old version whole.
+pub(super) fn migrate(db: &Connection, version: i32) -> Result<()> {
+    if version < 1 {
+        db.execute_batch(include_str!("version1.sql"))?;
+    }
+    if version < 2 {
+        db.execute_batch(include_str!("version2.sql"))?;
+        stem_words(db)?;
+    }
+    db.pragma_update(None, "user_version", VERSION)
+}
+
+/// Lets this connection read a store of version 1 that it may not write, and so cannot migrate.
+/// The view hides the table of the same name.
+pub(super) fn read_as_current(db: &Connection) -> Result<()> {
+    db.execute_batch(
+        "PRAGMA temp_store = MEMORY;
+         CREATE TEMP VIEW history_messages AS
+         SELECT *, NULL AS written_at, NULL AS utc_offset FROM main.history_messages",
+    )
+}
+
+fn stem_words(db: &Connection) -> Result<()> {
+    let mut select = db.prepare(
+        "SELECT serial, words FROM history_messages WHERE serial > ?1 ORDER BY serial LIMIT ?2",
+    )?;
+    let mut update = db.prepare("UPDATE history_messages SET words = ?2 WHERE serial = ?1")?;
+    let mut after = 0;
+    loop {
+        let rows = select.query_map((after, PAGE), |row| row.try_into())?;
+        let page = rows.collect::<Result<Vec<(i64, String)>>>()?;
+        if page.is_empty() {
+            return rebuild_index(db);
+        }
+        for (serial, words) in page {
+            update.execute((serial, Words::from_version_1(&words).to_string()))?;
+            after = serial;
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Makes a message's [`Time`] from text or from the clock, and writes it as text.
+//!
+//! ```
+//! use history_source::time;
+//!
+//! let evening = time::parse("2026-02-10T21:30:00-05:00")?;
+//! assert_eq!(evening.offset_minutes(), -300);
+//! assert_eq!(time::format(evening), "2026-02-10T21:30:00-05:00");
+//! # Ok::<(), time::ParseTimeError>(())
+//! ```
+
+use std::time::SystemTime;
+
+pub use history_core::Time;
+use jiff::{Timestamp, fmt::temporal::Pieces, tz::Offset};
+
+/// Why a text is not a time.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected a time with its UTC offset, such as 2026-02-10T09:30:00+01:00")]
+#[non_exhaustive]
+pub struct ParseTimeError;
+
+/// Reads a time as RFC 3339 writes it, to the millisecond. The seconds may be left out.
+///
+/// # Errors
+///
+/// If it is no such time, has neither `Z` nor an offset, or lies outside the years 1 to 9999.
+pub fn parse(text: &str) -> Result<Time, ParseTimeError> {
+    let read = || {
+        let offset = Pieces::parse(text).ok()?.to_numeric_offset()?;
+        let minutes = i16::try_from(offset.seconds() / 60).ok()?;
+        Time::new(text.parse::<Timestamp>().ok()?.as_millisecond(), minutes)
+    };
+    read().ok_or(ParseTimeError)
+}
+
+/// Writes `time` as RFC 3339, at its own offset.
+pub fn format(time: Time) -> String {
+    // Every `Time` is within the ranges of both.
+    let instant = Timestamp::from_millisecond(time.unix_milliseconds()).unwrap_or_default();
+    let offset = Offset::from_seconds(i32::from(time.offset_minutes()) * 60).unwrap_or(Offset::UTC);
+    instant.display_with_offset(offset).to_string()
+}
+
+/// The `instant` for someone whose clock is `offset_minutes` ahead of UTC. Returns `None` where
+/// [`Time::new`] does.
+pub fn from_system(instant: SystemTime, offset_minutes: i16) -> Option<Time> {
+    Time::new(Timestamp::try_from(instant).ok()?.as_millisecond(), offset_minutes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_needs_an_offset_and_keeps_it() {
+        let written = |text| parse(text).map(format);
+        assert_eq!(written("2026-02-10 09:30Z").unwrap(), "2026-02-10T09:30:00+00:00");
+        for text in ["1969-12-31T23:59:59.25+05:45", "9999-12-29T23:59:59-23:59"] {
+            assert_eq!(written(text).unwrap(), text);
+        }
+        let others = "2026-02-10|2026-02-10T09:30|2026-02-30T09:30Z|2026-02-10T09:30+25:00|\
+                      0000-01-01T00:00Z|yesterday|";
+        for text in others.split('|') {
+            assert_eq!(written(text), Err(ParseTimeError), "{text}");
+        }
+    }
+}
