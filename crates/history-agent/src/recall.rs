@@ -60,7 +60,8 @@ impl Recall {
     /// The JSON Schema of the tool's arguments.
     pub fn schema() -> String {
         let about = "A message's handle (h17), a handle and an offset to go on from (h17 4000), \
-                     a range (h17-h25), or a few distinctive words";
+                     a range (h17-h25), a few distinctive words, or the days on which \
+                     messages were sent (2026-02-10, 2026-02-01..2026-02-07), with or without words";
         let query = json!({"type": "string", "description": about});
         json!({"type": "object", "properties": {"query": query}, "required": ["query"]}).to_string()
     }

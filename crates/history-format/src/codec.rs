@@ -213,7 +213,7 @@ impl Codec {
         };
         let Some(mut message) = revised().filter(|_| json != old.json) else { return old.clone() };
         (message.id, message.handle) = (old.id.clone(), old.handle.clone());
-        message.mid_call = old.mid_call;
+        (message.mid_call, message.time) = (old.mid_call, old.time);
         // What has to be sent as the user's has not become their request.
         message.role = match (old.role, message.role) {
             (Role::System, _) => Role::System,

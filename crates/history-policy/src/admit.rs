@@ -2,11 +2,12 @@
 
 use history_core::{Budget, Editor, MessageLike, Role};
 
-use crate::{Entry, Policy, View, recall::RECALLED, view::Slot};
+use crate::{Entry, Policy, View, new_day, recall::RECALLED, view::Slot};
 
 impl<M: MessageLike + Send + Sync> Policy<M> {
     /// Appends the history's next message to `view`, once each reducer has
-    /// [seen it enter](crate::Reducer::on_entry).
+    /// [seen it enter](crate::Reducer::on_entry). Under a policy with a summary, the first request
+    /// of each new day also gets its date.
     pub fn admit(&self, view: &mut View<M>, message: M, editor: &dyn Editor<M>, budget: Budget) {
         self.admit_slot(view, Slot::new(view.pushed, message), editor, budget);
     }
@@ -26,7 +27,10 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
 
         let mut entry = Entry { slot, view, editor, budget, look_up: self.look_up.as_ref() };
         self.reducers.iter().for_each(|reducer| reducer.on_entry(&mut entry));
-        let slot = entry.slot;
+        let mut slot = entry.slot;
+        if slot.original.time().is_some() && self.summarizes() {
+            new_day::announce(&mut slot, view, editor);
+        }
         view.push_slot(slot);
     }
 }

@@ -4,8 +4,10 @@ use std::fmt;
 
 use history_core::{MessageLike, Part, Time};
 use jiff::{SignedDuration, civil::Date};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 const EPOCH: Date = Date::constant(1970, 1, 1);
+pub(crate) const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
 /// A date on the writer's calendar. It displays with its weekday, as `Tue 2026-02-10`, because a
 /// model cannot be relied on to work that out.
@@ -28,8 +30,18 @@ impl Day {
         if let Some(time) = message.time() {
             return Some(time.into());
         }
+        Self::in_text_of(message)
+    }
+
+    /// The day in the stamp that the text of `message` opens with.
+    pub(crate) fn in_text_of(message: &impl MessageLike) -> Option<Self> {
         let text = |part| if let Part::Text(text) = part { Some(text) } else { None };
         Self::stamped_on(message.parts().find_map(text)?)
+    }
+
+    /// The date alone, as a look-up takes it.
+    pub(crate) fn iso(self) -> impl fmt::Display {
+        self.0
     }
 
     /// Reads exactly `YYYY-MM-DD`.
@@ -40,10 +52,9 @@ impl Day {
 
     /// Reads a stamp such as `[2026-02-10T09:30]` or `[Tue 2026-02-10 09:30 UTC]`.
     fn stamped_on(text: &str) -> Option<Self> {
-        const WEEKDAYS: [&str; 7] = ["Mon ", "Tue ", "Wed ", "Thu ", "Fri ", "Sat ", "Sun "];
         let (stamp, _) = text.trim_start().strip_prefix('[')?.split_once(']')?;
         let stamp = WEEKDAYS.iter().find_map(|name| stamp.strip_prefix(name)).unwrap_or(stamp);
-        Self::parse(stamp.split([' ', 'T']).next()?)
+        Self::parse(stamp.trim_start().split([' ', 'T']).next()?)
     }
 }
 
@@ -56,6 +67,19 @@ impl From<Time> for Day {
 impl fmt::Display for Day {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.strftime("%a %Y-%m-%d").fmt(f)
+    }
+}
+
+/// It is written as `2026-02-10`.
+impl Serialize for Day {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Day {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map(Self).map_err(D::Error::custom)
     }
 }
 

@@ -14,6 +14,7 @@ mod entry;
 mod harness;
 mod look_up;
 mod marking;
+mod new_day;
 mod overlay;
 mod oversize;
 mod policy;

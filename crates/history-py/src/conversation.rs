@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use history_agent::format::{Overflow, Reply, refuses_thinking};
-use history_agent::{Found, Recall, Request};
+use history_agent::{Found, Recall, Request, time};
 use pyo3::prelude::*;
 use tokio::sync::OnceCell;
 
 use crate::compactor::{Compactor, warnings};
-use crate::{failure::Failure, job::Job, process::PerProcess, store::Store};
+use crate::{failure::Failure, job::Job, process::PerProcess, store::Store, times};
 
 /// A conversation in a store.
 #[pyclass(frozen, module = "history_agent._native")]
@@ -53,8 +53,12 @@ impl Conversation {
         py: Python<'_>,
         messages: Vec<String>,
         key: Option<String>,
+        times: Vec<Option<String>>,
     ) -> Result<Job, Failure> {
-        self.start(py, async move |chat| Ok(chat.push_all(messages, key.as_deref()).await?.ids))
+        let timed = messages.into_iter().zip(times::parse(times)?);
+        self.start(py, async move |chat| {
+            Ok(chat.push_all_with_times(timed, key.as_deref()).await?.ids)
+        })
     }
 
     fn context(&self, py: Python<'_>, request: String, compact_now: bool) -> Result<Job, Failure> {
@@ -134,8 +138,8 @@ impl Conversation {
     }
 }
 
-fn fields(Found { id, role, text, json, .. }: Found) -> (String, String, String, String) {
-    (id, role.to_string(), text, json)
+fn fields(found: Found) -> (String, String, String, String, Option<String>) {
+    (found.id, found.role.to_string(), found.text, found.json, found.time.map(time::format))
 }
 
 /// A prompt that was made from a stored conversation.

@@ -16,6 +16,7 @@ mod question;
 mod session;
 mod store;
 mod summarizer;
+mod times;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use tokio::sync::Mutex;
 
 use crate::compactor::{Compactor, Fitted};
-use crate::{failure::Failure, job::Job, process::PerProcess};
+use crate::{failure::Failure, job::Job, process::PerProcess, times};
 
 type Shared = Arc<Mutex<history_agent::Session>>;
 
@@ -52,9 +52,17 @@ impl Session {
         Ok(Self { compactor, shared })
     }
 
-    fn fit(&self, py: Python<'_>, request: &[u8]) -> Result<Job, Failure> {
+    fn fit(
+        &self,
+        py: Python<'_>,
+        request: &[u8],
+        times: Vec<Option<String>>,
+    ) -> Result<Job, Failure> {
         let (session, request) = (self.shared(py)?, request.to_vec());
-        Job::start(py, async move { Ok(Fitted::new(session.lock().await.advance(request).await?)) })
+        let times = times::parse(times)?;
+        Job::start(py, async move {
+            Ok(Fitted::new(session.lock().await.advance_with_times(request, &times).await?))
+        })
     }
 
     fn record_usage(&self, py: Python<'_>, prompt: &Fitted, body: &str) -> Result<Job, Failure> {

@@ -28,7 +28,7 @@ impl Summarizer for Ask {
         let (sender, answer) = oneshot::channel();
         let question = Question {
             previous: fold.previous(),
-            transcript: fold.gone().iter().map(ToString::to_string).collect(),
+            transcript: fold.transcript(),
             tokens: fold.tokens(),
             answer: Mutex::new(Some(sender)),
         };

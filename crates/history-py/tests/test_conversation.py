@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import uuid
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
@@ -167,3 +168,25 @@ def test_a_push_does_not_revive_a_conversation_that_another_object_deleted(tmp_p
         chat.push({"role": "user", "content": "My locker code is ZQ-481."})
     assert chat.store.conversations() == {}
     assert other.push({"role": "user", "content": "Anew."}) == "h1"
+
+
+def test_times_date_the_prompt_as_they_do_in_a_session(chat):
+    evening = datetime(2026, 2, 10, 21, 30, 0, 250_000, timezone(timedelta(hours=-5)))
+    messages, times = [ASK, ANSWER, ASK], [evening, evening, evening + timedelta(days=6)]
+    ids = [*chat.push_all(messages[:2], times=times[:2]), chat.push(ASK, time=times[2])]
+    assert [chat.get(it)["time"].isoformat() for it in ids] == [it.isoformat() for it in times]
+
+    session = ha.Session(max=2_000)
+    prompt = session.fit({**REQUEST, "messages": messages}, times=times)
+    assert prompt["messages"][-1]["content"].startswith("[New day: Mon 2026-02-16.")
+    assert chat.context(REQUEST)["messages"] == prompt["messages"]
+    answer = chat.recall({"query": "2026-02-10"})
+    assert answer.endswith("Twelve.") and session.recall({"query": "2026-02-10"}) == answer
+
+    reply = chat.get(chat.push(ANSWER))["time"]
+    assert abs(reply - datetime.now(UTC)) < timedelta(hours=1) and reply.tzinfo == evening.tzinfo
+    naive = datetime.fromtimestamp(1_800_000_000)
+    assert chat.get(chat.push(ASK, time=naive))["time"].timestamp() == 1_800_000_000
+    for wrong in [["2026-02-10"], [], [evening, evening]]:
+        with pytest.raises(ha.InputError):
+            chat.push_all([ASK], times=wrong)

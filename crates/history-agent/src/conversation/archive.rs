@@ -83,10 +83,10 @@ impl Archive<Message> for StoreArchive<'_> {
         let position = position.checked_add(1)?;
         let found = self.chat.store.read(&self.chat.name, position..=position).await;
         let stored = self.or_nothing(found).pop()?;
-        let id = stored.id.clone();
+        let (id, time) = (stored.id.clone(), stored.time);
         let decoded = self.codec.decode_uncounted(&stored.json);
         let mut message = decoded.unwrap_or_else(|_| quoted(self.chat.found(stored), &self.codec));
-        (message.handle, message.id) = (Some(id.clone()), Some(id));
+        (message.handle, message.id, message.time) = (Some(id.clone()), Some(id), time);
         Some(message)
     }
 

@@ -73,11 +73,11 @@ impl Conversation {
             None => (0, loader.reader(Order::OldestFirst)),
         };
         let (mut caught_up, mut records) = (CaughtUp::default(), Vec::new());
-        while let Some(Record { id, json, .. }) = reader.next().await? {
+        while let Some(Record { id, json, time, .. }) = reader.next().await? {
             messages = messages.saturating_add(1);
             let id =
                 id.map_or_else(|| format!("{source}-{messages}"), |id| format!("{source}:{id}"));
-            records.push(Record::new(Some(id), json));
+            records.push(Record::new(Some(id), json).with_time(time));
             if records.len() == BATCH {
                 self.append_skipping_refused(&std::mem::take(&mut records), &mut caught_up).await?;
             }

@@ -8,14 +8,14 @@ use history_source::store::{Appended, Batch, Entry, State, StoreError};
 use super::checkpoint::StoredCheckpoint;
 use super::format::{agree, claim, reader};
 use super::{Conversation, identity::was_deleted, receipt::Receipt};
-use crate::{BoxFuture, Error};
+use crate::{BoxFuture, Error, Time};
 
 impl Conversation {
     /// Stores one message and returns its id. It is durable on return. The message is JSON text,
     /// or what displays as that, such as a `serde_json::Value`.
     ///
     /// A message with an `"id"` can be pushed again, which changes nothing. One without is given
-    /// an id, and is a new message each time.
+    /// an id, and is a new message each time. Its time is that of the push.
     ///
     /// # Errors
     ///
@@ -23,6 +23,34 @@ impl Conversation {
     /// conversation was [deleted](Error::Deleted) while this handle was open, or the store fails.
     pub async fn push(&self, message: impl ToString) -> Result<String, Error> {
         let ids = self.push_all([message], None).await?.ids;
+        Ok(ids.into_iter().next().unwrap_or_default())
+    }
+
+    /// As [`push`](Self::push), for a message that was written at `time`.
+    ///
+    /// Use it for the user's messages, so that dates are those of the user's calendar. Later
+    /// messages without a time, such as the reply, are dated at the same UTC offset.
+    ///
+    /// ```
+    /// use history_agent::{Compactor, Conversation, store::MemoryStore, time};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// let chat = Conversation::open(MemoryStore::new(), "c1", Compactor::auto()).await?;
+    /// let evening = time::parse("2026-02-10T21:30:00-05:00")?;
+    /// let id = chat.push_with_time(r#"{"role":"user","content":"We moved."}"#, evening).await?;
+    /// assert_eq!(chat.get(&id).await?.and_then(|found| found.time), Some(evening));
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`push`](Self::push).
+    pub async fn push_with_time(
+        &self,
+        message: impl ToString,
+        time: Time,
+    ) -> Result<String, Error> {
+        let ids = self.push_all_with_times([(message, Some(time))], None).await?.ids;
         Ok(ids.into_iter().next().unwrap_or_default())
     }
 
@@ -49,8 +77,31 @@ impl Conversation {
         key: Option<&str>,
     ) -> impl Future<Output = Result<Appended, Error>> + Send + use<'_, M> {
         let records = messages.into_iter().map(|message| Record::new(None, message.to_string()));
-        let (records, key) = (Vec::from_iter(records), key.map(String::from));
-        async move { Ok(self.append(&records, key, None).await?.0) }
+        self.push_records(records.collect(), key.map(String::from))
+    }
+
+    /// As [`push_all`](Self::push_all), with the time at which each message was written. One that
+    /// has `None` gets the time of the push. A repeat changes nothing, whatever its times.
+    ///
+    /// # Errors
+    ///
+    /// As [`push_all`](Self::push_all).
+    pub fn push_all_with_times<T: ToString, M: IntoIterator<Item = (T, Option<Time>)>>(
+        &self,
+        messages: M,
+        key: Option<&str>,
+    ) -> impl Future<Output = Result<Appended, Error>> + Send + use<'_, T, M> {
+        let record =
+            |(message, time): (T, _)| Record::new(None, message.to_string()).with_time(time);
+        self.push_records(messages.into_iter().map(record).collect(), key.map(String::from))
+    }
+
+    async fn push_records(
+        &self,
+        records: Vec<Record>,
+        key: Option<String>,
+    ) -> Result<Appended, Error> {
+        Ok(self.append(&records, key, None).await?.0)
     }
 
     /// Stores `records`, directly after the messages of `receipt` if they are its reply. They come
@@ -113,7 +164,7 @@ impl Conversation {
             let mut entry =
                 Entry::new(&message.json).with_text(history_policy::searchable_text(message));
             entry.id = record.id.clone().or(message.id.clone());
-            entry
+            entry.with_time(record.time)
         };
         let undone = checkpoint.and_then(|checkpoint| checkpoint.undone).unwrap_or(0);
         let mut batch =

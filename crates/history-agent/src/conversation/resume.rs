@@ -87,11 +87,15 @@ impl Conversation {
         let untouched = (!self.compactor.format_rules).then(|| messages[..kept].to_vec());
         let mut repaired = Bridges::new(&setup.codec, request).repair(messages, kept);
 
-        // A message that the repair added is cited by the id of the one before it.
-        let mut handle = None;
+        let positions = Vec::from_iter(read.iter().map(|read| read.stored.position));
+        let origins = self.origins(read).await?;
+
+        // A message that the repair added has the handle and the time of the one before it.
+        let (mut handle, mut time) = (None, None);
         for message in &mut repaired.messages {
             handle = message.id.clone().or(handle);
-            message.handle = handle.clone();
+            time = origins.stored(message).map_or(time, |stored| stored.time);
+            (message.handle, message.time) = (handle.clone(), time);
         }
 
         let was_kept = |origin: &Option<usize>| origin.is_some_and(|origin| origin < kept);
@@ -112,7 +116,7 @@ impl Conversation {
             }
         };
         for repair in &mut repaired.repairs {
-            repair.position = read[repair.position].stored.position.saturating_sub(1) as usize;
+            repair.position = positions[repair.position].saturating_sub(1) as usize;
         }
 
         let view = view.map_err(damaged)?;
@@ -120,6 +124,19 @@ impl Conversation {
             saved.settings == setup.settings && saved.tokens == Some(view.tokens())
         });
         let pipeline = Pipeline::resume(Arc::new(setup), view, &checkpoint.state, is_as_sent);
+        Ok(Resumed {
+            pipeline,
+            format: certain,
+            newer,
+            covers,
+            repairs: repaired.repairs,
+            awaited: Call::among(repaired.awaited),
+            warnings,
+            origins,
+        })
+    }
+
+    async fn origins(&self, read: Vec<Read>) -> Result<Origins, Error> {
         let mut origins = HashMap::new();
         for Read { stored, role } in read {
             let stored = match role {
@@ -130,16 +147,7 @@ impl Conversation {
             };
             origins.extend(stored.map(|stored| (stored.id.clone(), stored)));
         }
-        Ok(Resumed {
-            pipeline,
-            format: certain,
-            newer,
-            covers,
-            repairs: repaired.repairs,
-            awaited: Call::among(repaired.awaited),
-            warnings,
-            origins: Origins(origins),
-        })
+        Ok(Origins(origins))
     }
 
     /// One read for each run of neighbours.
@@ -179,7 +187,11 @@ impl Conversation {
 impl Origins {
     /// The position in the store of the message that `message` is, or is a repair of.
     pub fn position(&self, message: &Message) -> Option<u64> {
-        Some(self.0.get(message.id.as_ref()?)?.position)
+        Some(self.stored(message)?.position)
+    }
+
+    fn stored(&self, message: &Message) -> Option<&Stored> {
+        self.0.get(message.id.as_ref()?)
     }
 
     /// Where each message of `view` comes from.

@@ -5,7 +5,7 @@ use history_source::store::{Stored, Words};
 
 use super::Conversation;
 use super::format::{claim, reader};
-use crate::Error;
+use crate::{Error, Time};
 
 /// A stored message, from [`Conversation::search`] or [`Conversation::get`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,9 @@ pub struct Found {
     pub text: String,
     /// The message as it was pushed.
     pub json: String,
+    /// The time that it was pushed with, or else that of the push. A message that was stored before
+    /// stores kept times has none.
+    pub time: Option<Time>,
 }
 
 impl Conversation {
@@ -43,13 +46,13 @@ impl Conversation {
     }
 
     /// What cannot be read is shown as it is.
-    pub(super) fn found(&self, Stored { id, json, .. }: Stored) -> Found {
+    pub(super) fn found(&self, Stored { id, json, time, .. }: Stored) -> Found {
         let format = self.compactor.format.or_else(|| claim(vec![json.clone()]).ok().flatten());
         let (role, text) = match reader(format).decode(&json) {
             Ok(message) => (message.role, history_policy::text_of(&message)),
             Err(_) => (Role::Other, json.clone()),
         };
-        Found { id, role, text, json }
+        Found { id, role, text, json, time }
     }
 }
 

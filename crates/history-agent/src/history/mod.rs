@@ -6,7 +6,7 @@ mod read;
 
 use std::sync::{Arc, Mutex};
 
-use history_core::{Message, Role};
+use history_core::{Message, Role, Time};
 use history_format::{Boundaries, Codec, Document, Repair};
 
 use fingerprint::Fingerprint;
@@ -69,6 +69,13 @@ struct Entry {
 }
 
 impl History {
+    /// Says when each message was written, as [`Document::set_times`] does.
+    #[must_use]
+    pub fn with_times(mut self, times: impl IntoIterator<Item = Option<Time>>) -> Self {
+        Arc::make_mut(&mut self.document).set_times(times);
+        self
+    }
+
     /// The request as it was parsed.
     pub fn document(&self) -> &Arc<Document> {
         &self.document
@@ -183,7 +190,7 @@ impl History {
         let tokens = &self.fingerprints[entry.index].tokens;
         let mut message = match tokens.get() {
             Some(_) => self.uncounted(position)?,
-            None => entry.complete(self.codec.decode(self.json(position)?).ok()?),
+            None => self.complete(entry, self.codec.decode(self.json(position)?).ok()?),
         };
         message.tokens = *tokens.get_or_init(|| message.tokens);
         Some(message)
@@ -192,10 +199,13 @@ impl History {
     /// The message at `position`, without the cost of counting it.
     pub(crate) fn uncounted(&self, position: usize) -> Option<Message> {
         let entry = self.entries.get(position)?;
-        Some(entry.complete(match &entry.repaired {
-            Some(message) => Message::clone(message),
-            None => self.codec.decode_uncounted(self.json(position)?).ok()?,
-        }))
+        Some(self.complete(
+            entry,
+            match &entry.repaired {
+                Some(message) => Message::clone(message),
+                None => self.codec.decode_uncounted(self.json(position)?).ok()?,
+            },
+        ))
     }
 
     /// The counted messages at these `positions`.
@@ -205,13 +215,12 @@ impl History {
     ) -> impl Iterator<Item = Message> {
         positions.into_iter().filter_map(|position| self.message(position))
     }
-}
 
-impl Entry {
-    /// `message` with what its JSON does not tell.
-    fn complete(&self, mut message: Message) -> Message {
-        (message.role, message.mid_call) = (self.role, self.mid_call);
-        message.handle = Some(handle(self.index));
+    /// The `message` of `entry`, with what its JSON does not tell.
+    fn complete(&self, entry: &Entry, mut message: Message) -> Message {
+        (message.role, message.mid_call) = (entry.role, entry.mid_call);
+        message.handle = Some(handle(entry.index));
+        message.time = self.document.time(entry.index);
         message
     }
 }

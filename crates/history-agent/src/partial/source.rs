@@ -70,8 +70,10 @@ fn document(ends: &Ends, request: Option<&Request>) -> (Document, usize) {
     // The request's system messages follow those at the history's very start, and not a tail's.
     let headless = request.filter(|_| ends.head().is_empty() && !ends.is_whole());
     let lead = headless.map(Request::system_messages).unwrap_or_default();
-    let loaded = ends.head().iter().chain(ends.tail()).map(|record| &record.json);
-    let mut document = Document::from_messages(lead.iter().chain(loaded).cloned().collect());
+    let loaded = ends.head().iter().chain(ends.tail());
+    let jsons = lead.iter().chain(loaded.clone().map(|record| &record.json));
+    let mut document = Document::from_messages(jsons.cloned().collect());
+    document.set_times(lead.iter().map(|_| None).chain(loaded.map(|record| record.time)));
     if let Some(request) = request {
         document.set_request(request.clone());
     }

@@ -10,7 +10,7 @@ use std::{fmt, sync::Arc};
 use history_policy::{Archive, LookUp, look_up_placeholder, look_up_query};
 
 use crate::pipeline::{Past, Pipeline, Trigger};
-use crate::{BoxFuture, Compacted, Compactor, Error, History, report::Account};
+use crate::{BoxFuture, Compacted, Compactor, Error, History, Time, report::Account};
 use crate::{compactor::Pace, history::HistoryArchive};
 use ahead::Ahead;
 use checkpoint::SessionCheckpoint;
@@ -83,7 +83,25 @@ impl Session {
     /// [was refused](Error::Irreducible). The session can be used again after any of these.
     pub async fn advance(&mut self, request: impl Into<Vec<u8>>) -> Result<Compacted, Error> {
         let history = self.read(request.into())?;
-        self.fit(history).await
+        self.fit(history.into()).await
+    }
+
+    /// As [`advance`](Self::advance), with the time at which each message was written. One that has
+    /// `None`, or that `times` does not reach, has the time of the message before it.
+    ///
+    /// The prompt then shows dates, and a look-up takes them. Give a message the same time on every
+    /// turn. The times are not in a checkpoint, so after one, other times may give another prompt.
+    ///
+    /// # Errors
+    ///
+    /// As [`advance`](Self::advance).
+    pub async fn advance_with_times(
+        &mut self,
+        request: impl Into<Vec<u8>>,
+        times: &[Option<Time>],
+    ) -> Result<Compacted, Error> {
+        let history = self.read(request.into())?.with_times(times.iter().copied());
+        self.fit(history.into()).await
     }
 
     /// As [`advance`](Self::advance), for a request that has been read already. The session's own
@@ -107,12 +125,12 @@ impl Session {
     /// As [`advance`](Self::advance).
     pub async fn compact_now(&mut self, request: impl Into<Vec<u8>>) -> Result<Compacted, Error> {
         let history = self.read(request.into())?;
-        self.turn(history, Trigger::OverTarget).await
+        self.turn(history.into(), Trigger::OverTarget).await
     }
 
-    fn read(&self, request: Vec<u8>) -> Result<Arc<History>, Error> {
+    fn read(&self, request: Vec<u8>) -> Result<History, Error> {
         let previous = self.last.as_ref().map(|last| &*last.history);
-        History::read(&self.compactor, request, previous.as_slice()).map(Arc::new)
+        History::read(&self.compactor, request, previous.as_slice())
     }
 
     fn turn(

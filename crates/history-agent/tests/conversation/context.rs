@@ -4,7 +4,7 @@ use history_agent::core::Role;
 use history_agent::format::{Codec, Flaw, check};
 use history_agent::policy::{KeepPairs, Oversize, PinFirstUser};
 use history_agent::store::Store;
-use history_agent::{Conversation, Document, Error, Format, Policy, Recall, Request};
+use history_agent::{Conversation, Document, Error, Format, Policy, Recall, Request, Time};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -32,6 +32,7 @@ async fn stateless(
         message.to_string()
     };
     let mut document = Document::from_messages(history.iter().enumerate().map(with_id).collect());
+    document.set_times([Time::new(0, 0)]);
     document.set_request(request(format));
     let compacted = compactor.compact(document).await.unwrap();
     let without_id = |json: &str| {
@@ -61,7 +62,7 @@ async fn each_turn_gives_the_stable_prompt_and_a_restart_gives_it_again() {
                 assert_eq!((again.to_json(), again.report().compactions), (context.to_json(), 0));
                 (before, compactions) = (prompt, compactions + context.report().compactions);
             }
-            chat.push(message).await.unwrap();
+            chat.push_all_with_times([(message, Time::new(0, 0))], None).await.unwrap();
         }
         assert!(compactions >= 3, "{format}");
     }
@@ -72,7 +73,9 @@ async fn a_backlog_is_compacted_at_once_or_if_stable_turn_by_turn() {
     let reduces = compactor(600, 350).with_policy(reducing());
     let cuts = compactor(600, 350).stable();
     for (compactor, count) in [(reduces.clone(), 30), (reduces.stable(), 30), (cuts, 530)] {
-        let (chat, _) = start(compactor.clone(), rounds(0..count)).await;
+        let (chat, _) = start(compactor.clone(), Vec::new()).await;
+        let timed = rounds(0..count).into_iter().map(|message| (message, Time::new(0, 0)));
+        chat.push_all_with_times(timed, None).await.unwrap();
         let context = chat.context(&request(Format::Chat)).await.unwrap();
         assert_eq!(sent(&context), stateless(compactor, Format::Chat, &rounds(0..count)).await);
         assert_eq!(context.report().whole, count == 30);

@@ -6,6 +6,7 @@ mod catch_up;
 mod common;
 mod context;
 mod counting;
+mod dates;
 #[cfg(feature = "sqlite")]
 mod example;
 mod push;
@@ -16,6 +17,8 @@ mod rewriting;
 mod session;
 mod streams;
 mod summarizing;
+#[cfg(feature = "sqlite")]
+mod tables2;
 #[cfg(feature = "sqlite")]
 mod version1;
 #[cfg(feature = "sqlite")]

@@ -33,6 +33,8 @@ async fn version_1_gives_its_recorded_prompt_and_goes_on() {
 
     // Its index, batch keys and place in a source still hold.
     assert_eq!(chat.search("zürich", 1).await.unwrap()[0].id, "old-2");
+    assert!(!chat.search("passing", 1).await.unwrap().is_empty());
+    assert_eq!(chat.get("old-2").await.unwrap().unwrap().time, None);
     assert_eq!(chat.push_all([user("Thanks.")], Some("k1")).await.unwrap().added, 0);
     let old = [
         json!({"role": "system", "content": "Be brief."}),

@@ -135,13 +135,18 @@ async fn a_future_dropped_at_any_await_loses_nothing() {
     let loader = Loader::new(MemorySource::new(records).with_page_size(30));
     let fresh = || start(summarizing(Scribe::new(Ok("Orders were tracked."))), Vec::new());
     let (chat, store) = fresh().await;
-    let expected = (turn(&chat, &loader).await.to_json(), store.read("c1", 1..=999).await.unwrap());
+    // Each run has the times of its own appends.
+    let stored = async |store: &Watched| {
+        let all = store.read("c1", 1..=999).await.unwrap();
+        Vec::from_iter(all.into_iter().map(|stored| stored.with_time(None)))
+    };
+    let expected = (turn(&chat, &loader).await.to_json(), stored(&store).await);
 
     for polls in 1.. {
         let (chat, store) = fresh().await;
         let finished = poll_at_most(polls, pin!(turn(&chat, &loader))).await;
         let prompt = turn(&chat, &loader).await.to_json();
-        assert_eq!((prompt, store.read("c1", 1..=999).await.unwrap()), expected, "{polls}");
+        assert_eq!((prompt, stored(&store).await), expected, "{polls}");
         if finished {
             assert!(polls > 40);
             break;

@@ -171,6 +171,9 @@ impl SourceOptions {
 
 pub async fn load_pages(loader: &Loader) -> Result<(Document, Option<u64>)> {
     let loaded = loader.load().await?;
-    let messages = loaded.records.into_iter().map(|record| record.json).collect();
-    Ok((Document::from_messages(messages), Some(loaded.pages)))
+    let records = loaded.records.into_iter();
+    let (messages, times): (_, Vec<_>) = records.map(|record| (record.json, record.time)).unzip();
+    let mut document = Document::from_messages(messages);
+    document.set_times(times);
+    Ok((document, Some(loaded.pages)))
 }

@@ -1,7 +1,7 @@
 //! `history-cli add`
 
 use anyhow::{Context, Result, ensure};
-use history_agent::{Compactor, Conversation};
+use history_agent::{Compactor, Conversation, Time, time};
 use history_format::{Document, Format, Request};
 use history_source::logs::Log;
 
@@ -19,12 +19,15 @@ pub struct Args {
     /// Makes it safe to repeat this command, even if the messages have no ids
     #[arg(long, allow_hyphen_values = true)]
     key: Option<String>,
+    /// When the messages were written, as in 2026-02-10T09:30+01:00, unless a log says [default: now]
+    #[arg(long, value_parser = time::parse)]
+    time: Option<Time>,
     /// plain, chat, responses, anthropic, gemini or converse [default: detected]
     #[arg(long)]
     format: Option<Format>,
 }
 
-pub async fn run(Args { at, key, format }: Args) -> Result<()> {
+pub async fn run(Args { at, key, time, format }: Args) -> Result<()> {
     // Read first, so that bad input creates no store, and an error can give its line.
     let read = || -> Result<(Document, bool)> {
         let contents = Contents::parse(read_stdin()?, format, Expect::One)?;
@@ -45,8 +48,9 @@ pub async fn run(Args { at, key, format }: Args) -> Result<()> {
         true => keep_stored_start(&chat, &document, format).await?,
         false => Vec::new(),
     };
-    let mut appended =
-        chat.push_all(document.messages().skip(stored.len()), key.as_deref()).await?;
+    let timed =
+        document.messages().enumerate().map(|(at, json)| (json, document.time(at).or(time)));
+    let mut appended = chat.push_all_with_times(timed.skip(stored.len()), key.as_deref()).await?;
     appended.ids.splice(..0, stored);
 
     print(String::from_iter(appended.ids.iter().map(|id| printable(id) + "\n")))?;

@@ -1,8 +1,9 @@
 //! `history-cli search`
 
 use anyhow::Result;
-use history_agent::{Compactor, Found};
+use history_agent::{Compactor, Found, time};
 use history_format::Document;
+use serde_json::json;
 
 use super::place::Place;
 use crate::output::print;
@@ -18,14 +19,14 @@ pub struct Args {
     /// The most messages to show
     #[arg(long, value_name = "N", default_value_t = 20)]
     limit: usize,
-    /// Write the whole messages with their ids, as a JSON array
+    /// Write the whole messages with their ids and times, as a JSON array
     #[arg(long)]
     json: bool,
 }
 
 pub async fn run(Args { at, text, limit, json }: Args) -> Result<()> {
     let found = at.open(Compactor::default()).await?.search(&text, limit).await?;
-    print(if json { as_json(&found)? } else { as_lines(&found, &text) })?;
+    print(if json { as_json(&found) } else { as_lines(&found, &text) })?;
     say(format_args!("found {}", plural(found.len(), "message")));
     Ok(())
 }
@@ -37,9 +38,10 @@ fn as_lines(found: &[Found], text: &str) -> String {
     found.iter().map(line).collect()
 }
 
-fn as_json(found: &[Found]) -> Result<String> {
+fn as_json(found: &[Found]) -> String {
     let hit = |it: &Found| {
-        Ok(format!(r#"{{"id":{},"message":{}}}"#, serde_json::to_string(&it.id)?, it.json))
+        let (id, time) = (json!(it.id), json!(it.time.map(time::format)));
+        format!(r#"{{"id":{id},"time":{time},"message":{}}}"#, it.json)
     };
-    Ok(inert(&Document::default().write(found.iter().map(hit).collect::<Result<Vec<_>>>()?)))
+    inert(&Document::default().write(found.iter().map(hit)))
 }

@@ -201,3 +201,33 @@ fn a_growing_log_does_not_bring_back_a_redacted_message() {
     let stored = folder.run("fetch a.db").json();
     assert_eq!((length(&stored), &stored[0]["content"]), (4, &json!("[redacted]")));
 }
+
+#[test]
+fn a_logs_times_reach_the_store_and_the_prompt() {
+    let line = |n: usize| {
+        let role = ["user", "assistant"][n % 2];
+        let content = format!("Valve V{n} is checked. {}", "All is well. ".repeat(40));
+        let line = json!({
+            "type": role, "uuid": format!("u{n}"), "parentUuid": n.checked_sub(1).map(|n| format!("u{n}")),
+            "timestamp": format!("2026-02-{:02}T09:00:00Z", 1 + n / 2),
+            "message": {"id": format!("m{n}"), "role": role, "content": content},
+        });
+        format!("{line}\n")
+    };
+    let (folder, log) = (Folder::new(), String::from_iter((0..41).map(line)));
+    let time_of = |word| folder.run(&format!("search a.db {word} --json")).json()[0]["time"].take();
+    assert_eq!(folder.pipe("add a.db --time 2030-01-01T00:00Z", &log).status, 0);
+    assert_eq!(time_of("V18"), "2026-02-10T09:00:00+00:00");
+    for prompt in [
+        folder.pipe("compact --auto --max 3000", &log),
+        folder.run("context a.db --auto --max 3000"),
+    ] {
+        assert!(prompt.out.contains("- On Sun 2026-02-01:"), "{prompt:?}");
+        assert!(prompt.out.contains("[New day: Sat 2026-02-21."), "{prompt:?}");
+    }
+
+    let late = r#"{"role":"user","content":"Late."}"#;
+    folder.pipe("add a.db --time 2026-02-22", late).fails(2, &["UTC offset"]);
+    assert_eq!(folder.pipe("add a.db --time 2026-02-22T23:30-05:00", late).status, 0);
+    assert_eq!(time_of("late"), "2026-02-22T23:30:00-05:00");
+}

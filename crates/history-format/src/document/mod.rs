@@ -10,7 +10,7 @@ mod skim;
 
 use std::{ops::Range, sync::OnceLock};
 
-use history_core::Message;
+use history_core::{Message, Time};
 
 use crate::json::{Json, Object, array, join, one_line};
 use crate::request::{is_system, list_key};
@@ -38,6 +38,8 @@ pub use resend::Overlap;
 pub struct Document {
     text: String,
     spans: Vec<Range<usize>>,
+    /// One for each message, or none at all.
+    times: Vec<Option<Time>>,
     shape: Shape,
     /// The line of the file on which `text` starts, if it is from one.
     first_line: Option<usize>,
@@ -111,6 +113,23 @@ impl Document {
         (0..self.len()).map(|index| self.json(index))
     }
 
+    /// Says when each message was written, oldest first. The times are never written as JSON.
+    ///
+    /// A message that `times` has `None` for, or does not reach, gets the time of the one before it.
+    pub fn set_times(&mut self, times: impl IntoIterator<Item = Option<Time>>) {
+        let (mut times, mut latest) = (times.into_iter().fuse(), None);
+        let next = |_| {
+            latest = times.next().flatten().or(latest);
+            latest
+        };
+        self.times = (0..self.len()).map(next).collect();
+    }
+
+    /// When the message at `index` was written, if that [was set](Self::set_times).
+    pub fn time(&self, index: usize) -> Option<Time> {
+        *self.times.get(index)?
+    }
+
     /// Where the message at `index` starts. It counts lines, so keep it for errors.
     pub fn place(&self, index: usize) -> Place {
         let line = self.first_line.zip(self.spans.get(index));
@@ -139,6 +158,9 @@ impl Document {
         }
         let spans = Vec::from_iter(system.iter().map(|json| self.append(json)));
         self.spans.splice(own..own, spans);
+        if !self.times.is_empty() {
+            self.times.splice(own..own, vec![None; system.len()]);
+        }
         (self.shape, self.survey) = Default::default();
     }
 
@@ -213,7 +235,9 @@ impl Document {
     /// If there is none, or it cannot be read. The error has the message's [place](Self::place).
     pub fn decode_at(&self, index: usize, codec: &Codec) -> Result<Message, Error> {
         let json = self.get(index).unwrap_or_default();
-        codec.decode(json).map_err(|error| error.at(self.place(index)))
+        let mut message = codec.decode(json).map_err(|error| error.at(self.place(index)))?;
+        message.time = self.time(index);
+        Ok(message)
     }
 
     /// `messages`, each of them JSON, in the shape that its own came in, with a final newline.

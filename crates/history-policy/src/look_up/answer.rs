@@ -3,7 +3,7 @@
 use history_core::{MessageLike, Role};
 
 use super::{heading::HEADING, text::text_of};
-use crate::{citation::handle_of, text::largest};
+use crate::{Day, citation::handle_of, text::largest};
 
 /// The least bytes of each message that are worth showing beside others.
 const LEAST_BYTES: usize = 240;
@@ -16,6 +16,7 @@ pub(super) const HITS: usize = 6;
 pub(super) struct Quote {
     pub handle: String,
     role: Role,
+    pub day: Option<Day>,
     pub text: String,
     /// In bytes.
     pub start: usize,
@@ -24,7 +25,8 @@ pub(super) struct Quote {
 impl Quote {
     pub fn of(message: &impl MessageLike, position: u64) -> Self {
         let handle = handle_of(message, usize::try_from(position).unwrap_or(usize::MAX));
-        Self { handle, role: message.role(), text: text_of(message), start: 0 }
+        let (role, day) = (message.role(), Day::of(message));
+        Self { handle, role, day, text: text_of(message), start: 0 }
     }
 
     /// At most `bytes` of the text, of which `lead_in` come before `start`. Redaction finds a
@@ -48,7 +50,7 @@ impl Quote {
 /// last of those only says where the next look-up starts.
 pub(super) fn of_messages(quotes: &[Quote], last: &str, fits: impl Fn(&str) -> bool) -> String {
     let write = |count: usize, bytes: usize| {
-        let lines = String::from_iter(quotes[..count].iter().map(|quote| quote.line(bytes, 0)));
+        let lines = lines(&quotes[..count], bytes, 0);
         let rest = match quotes.get(count) {
             None => return format!("{HEADING}{lines}"),
             Some(next) if next.handle == last => last.to_owned(),
@@ -61,13 +63,29 @@ pub(super) fn of_messages(quotes: &[Quote], last: &str, fits: impl Fn(&str) -> b
     fullest((quotes.len() - usize::from(!has_last), longest), write, fits)
 }
 
-pub(super) fn of_hits(hits: &[Quote], fits: impl Fn(&str) -> bool) -> String {
+/// `note` closes the answer.
+pub(super) fn of_hits(hits: &[Quote], note: &str, fits: impl Fn(&str) -> bool) -> String {
     let write = |count: usize, bytes: usize| {
-        let lines = String::from_iter(hits[..count].iter().map(|hit| hit.line(bytes, bytes / 5)));
+        // Those of no known day come first, so that none stands under another's date.
+        let mut shown = Vec::from_iter(&hits[..count]);
+        shown.sort_by_key(|hit| hit.day);
+        let lines = lines(shown, bytes, bytes / 5);
         let more = if count < hits.len() { "\n[others match too]" } else { "" };
-        format!("{HEADING}{lines}{more}")
+        format!("{HEADING}{lines}{more}{note}")
     };
     fullest((hits.len().min(HITS), HIT_BYTES), write, fits)
+}
+
+/// The [line](Quote::line) of each of `quotes`, with the date ahead of the first of each day.
+fn lines<'a>(quotes: impl IntoIterator<Item = &'a Quote>, bytes: usize, lead_in: usize) -> String {
+    let (mut lines, mut shown) = (String::new(), None);
+    for quote in quotes {
+        if let Some(day) = quote.day.filter(|day| shown.replace(*day) != Some(*day)) {
+            lines += &format!("\n[{day}]");
+        }
+        lines += &quote.line(bytes, lead_in);
+    }
+    lines
 }
 
 /// The answer with as many messages as fit, and then with as many bytes of each as fit.

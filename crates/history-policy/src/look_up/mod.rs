@@ -2,6 +2,7 @@
 
 mod answer;
 mod asked;
+mod days;
 mod heading;
 mod search;
 mod target;
@@ -18,6 +19,7 @@ use crate::{Archive, Policy, View};
 use answer::Quote;
 pub(crate) use asked::is_look_up;
 pub use asked::{look_up_placeholder, look_up_query};
+use days::DayQuery;
 pub use heading::is_look_up_of;
 pub use text::{searchable_text, text_of};
 
@@ -25,8 +27,13 @@ pub use text::{searchable_text, text_of};
 const ANSWERED: &str = "look-up answered";
 const RESTORED: &str = "earlier result restored";
 
+/// Closes the answer to a query with dates, if that had to be taken as words.
+const OTHER_DAYS: &str = "\n[nothing was found on those days; these match the query as words]";
+
 /// Fewer tokens would hold little but an answer's heading.
 const LEAST_TOKENS: u64 = 40;
+/// In a smaller answer, a date would take the room of the text.
+const LEAST_TOKENS_FOR_DATES: u64 = 80;
 /// A longer message is read in several look-ups.
 const MOST_TOKENS: u64 = 8_000;
 
@@ -37,6 +44,8 @@ const MOST_TOKENS: u64 = 8_000;
 /// | `h17` | that message and, if it is a call, its results |
 /// | `h17 4000` | that message from this character on |
 /// | `h17-h25`, `h17 h20` | the start of each of those messages, as much as fits |
+/// | `2026-02-10`, `2026-02-01..2026-02-07` | the start of each message of those [days](crate::Day) |
+/// | `2026-02-10 suitcase` | the messages of those days that match best |
 /// | any other words | the messages that match best, each where it matches |
 ///
 /// An answer is bounded. Wherever it cuts something, it gives the query that goes on from there.
@@ -46,6 +55,8 @@ pub struct LookUp<'a, M> {
     tokens: u64,
     /// The positions of the messages that the model can see already.
     shown: BTreeSet<u64>,
+    /// The position of the first message that may be found.
+    start: u64,
     /// The position after the last message that may be found.
     end: u64,
 }
@@ -54,7 +65,7 @@ impl<'a, M: MessageLike + Send + Sync> LookUp<'a, M> {
     /// An answer may take a sixth of what `budget` leaves for messages, up to 8,000 tokens.
     pub fn new(archive: &'a dyn Archive<M>, editor: &'a dyn Editor<M>, budget: Budget) -> Self {
         let tokens = (budget.max().saturating_sub(budget.reserved()) / 6).min(MOST_TOKENS);
-        Self { archive, editor, tokens: 0, shown: BTreeSet::new(), end: u64::MAX }
+        Self { archive, editor, tokens: 0, shown: BTreeSet::new(), start: 0, end: u64::MAX }
             .with_limit(tokens)
     }
 
@@ -72,7 +83,7 @@ impl<'a, M: MessageLike + Send + Sync> LookUp<'a, M> {
 
     /// The text that answers `query`. If nothing is found, the text says so.
     pub async fn answer(&self, query: &str) -> String {
-        let fits = |text: &str| self.editor.count(text) <= self.tokens;
+        let fits = |text: &str| self.fits(text);
         let query = query.trim().trim_matches(['[', ']', '`', '"', '\'']);
         if query.is_empty() {
             return "Give a message's handle, such as h17, or a few words to search for.".into();
@@ -81,15 +92,32 @@ impl<'a, M: MessageLike + Send + Sync> LookUp<'a, M> {
             let (quotes, last) = self.quotes_of(target).await;
             return answer::of_messages(&quotes, &last, fits);
         }
-        match &self.search(query).await[..] {
-            [] => "No message has that handle or those words. Try other words.".into(),
-            hits => answer::of_hits(hits, fits),
+        let days = DayQuery::parse(query);
+        if let Some(days) = &days
+            && let Some(answer) = self.answer_days(days).await
+        {
+            return answer;
         }
+        // A date may also be what a message speaks of, such as that of a flight.
+        let hits = self.search(query).await;
+        if hits.is_empty() {
+            return "No message has that handle or those words. Try other words.".into();
+        }
+        let is_of_other_days = days.is_some() && hits.iter().any(|hit| hit.day.is_some());
+        let note = if is_of_other_days { OTHER_DAYS } else { "" };
+        answer::of_hits(&hits, note, fits)
+    }
+
+    fn fits(&self, text: &str) -> bool {
+        self.editor.count(text) <= self.tokens
     }
 
     async fn quote(&self, position: u64) -> Option<Quote> {
-        let message = self.archive.read(position).await.filter(|_| position < self.end)?;
-        Some(Quote::of(&message, position))
+        let is_within = (self.start..self.end).contains(&position);
+        let message = self.archive.read(position).await.filter(|_| is_within)?;
+        let mut quote = Quote::of(&message, position);
+        quote.day.take_if(|_| self.tokens < LEAST_TOKENS_FOR_DATES);
+        Some(quote)
     }
 
     /// The edits that put an answer in the place of each look-up in the newest message of `view`.

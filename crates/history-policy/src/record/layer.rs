@@ -6,13 +6,16 @@ use serde_json::value::RawValue;
 use super::note::Note;
 use super::rank::{self, Choice};
 use super::{render::entries, select::select, span::Span};
-use crate::{Quote, text};
+use crate::{Day, Quote, text};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Layer {
     pub span: Span,
     /// What the prompt shows. It is empty if there was no room.
     pub text: String,
+    /// The last date that it or an earlier layer shows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_day: Option<Day>,
     /// Its notes as JSON. They are read only when layers are merged.
     notes: Box<RawValue>,
 }
@@ -22,6 +25,8 @@ pub(super) struct Material {
     pub span: Span,
     /// The last position that the earlier layers stand for. A note from before it is out of order.
     pub start: usize,
+    /// The last date that the earlier layers show.
+    pub last_day: Option<Day>,
     /// What a summarizer said of all of its messages. It is shown whole, ahead of the `notes`.
     pub prose: Option<Note>,
     pub notes: Vec<Note>,
@@ -47,12 +52,13 @@ impl Layer {
         size: Size,
         count: impl Fn(&str) -> u64,
     ) -> Self {
-        let Material { span, start, prose, notes } = material;
+        let Material { span, start, last_day, prose, notes } = material;
         let mut order = rank::order(&notes, visible);
         order.retain(|choice| size.is_filled || !choice.is_filler);
-        let opening = format!("- Messages [{span}]:\n{}", entries(prose.as_slice(), 0));
-        let show =
-            |chosen: usize| opening.clone() + &entries(&select(&notes, &order[..chosen]), start);
+        let opening = format!("- Messages [{span}]:\n{}", entries(prose.as_slice(), 0, None));
+        let show = |chosen: usize| {
+            opening.clone() + &entries(&select(&notes, &order[..chosen]), start, last_day)
+        };
         let sizes = order.iter().map(|choice| choice.size);
         let shown = text::most_within(sizes, size.shown, |chosen| count(&show(chosen)));
 
@@ -60,13 +66,15 @@ impl Layer {
         let remembered = within_bytes(&order, bytes).max(shown.unwrap_or(0));
         let kept = prose.into_iter().chain(select(&notes, &order[..remembered]));
         let text = shown.map(show).unwrap_or_default();
-        Self { text, ..Self::unshown(span, &Vec::from_iter(kept)) }
+        let shown = select(&notes, &order[..shown.unwrap_or(0)]);
+        let last_day = shown.iter().rev().find_map(|note| note.day).or(last_day);
+        Self { text, last_day, ..Self::unshown(span, &Vec::from_iter(kept)) }
     }
 
     /// A layer that only remembers `notes`.
     pub fn unshown(span: Span, notes: &[Note]) -> Self {
         let notes = serde_json::value::to_raw_value(notes).unwrap_or_default();
-        Self { span, text: String::new(), notes }
+        Self { span, text: String::new(), last_day: None, notes }
     }
 
     pub fn notes(&self) -> Vec<Note> {

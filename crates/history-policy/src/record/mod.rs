@@ -6,6 +6,7 @@
 //! all of them merged into one shorter one.
 
 mod call;
+mod days;
 mod events;
 mod extract;
 mod json;
@@ -22,7 +23,7 @@ mod work;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Quote;
+use crate::{Day, Quote};
 use layer::{Layer, Material, Size};
 use note::{Kind, Note};
 use {span::Span, upgrade::OldSummary, work::Work};
@@ -55,6 +56,9 @@ pub(crate) struct Record {
     placed: Vec<Note>,
     /// The tokens that the latest merge could keep.
     merged_room: u64,
+    /// The days of the first and the last message that it stands for, if they are known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    days: Option<(Day, Day)>,
 }
 
 /// The tokens that the record has, each with its wrapper.
@@ -87,6 +91,8 @@ pub(crate) struct Change<'a> {
     pub requests: Vec<&'a Quote<'a>>,
     /// What a summarizer has said of `gone`, and in a merge of the earlier layers too.
     pub prose: Option<String>,
+    /// Whether the model has a way to look messages up.
+    pub can_look_up: bool,
     /// The tokens of a text.
     pub count: &'a dyn Fn(&str) -> u64,
     /// The tokens of the record's message when that says a text.
@@ -107,7 +113,7 @@ impl Room {
 impl Default for Record {
     fn default() -> Self {
         let (layers, work, placed) = Default::default();
-        Self { version: VERSION, layers, work, placed, merged_room: 0 }
+        Self { version: VERSION, layers, work, placed, merged_room: 0, days: None }
     }
 }
 
@@ -227,9 +233,14 @@ impl Record {
         notes.sort_by_key(|note| note.position);
         self.placed = placed;
 
+        let (first, last) = self.days.unzip();
+        let last = days::date(&mut notes, change, last);
+        self.days = first.or_else(|| notes.iter().find_map(|note| note.day)).zip(last);
+
         let prose = change.prose.as_ref().and_then(|prose| prose_note(prose, &span));
         let start = self.span().map_or(0, |span| span.last.position);
-        Some(Material { span, start, prose, notes })
+        let last_day = self.layers.last().and_then(|layer| layer.last_day);
+        Some(Material { span, start, last_day, prose, notes })
     }
 
     /// Takes all layers out, and gives their notes together with the `new` ones. New prose stands
@@ -249,7 +260,7 @@ impl Record {
             _ => true,
         });
         notes.sort_by_key(|note| note.position);
-        Some(Material { span, start: 0, prose, notes })
+        Some(Material { span, start: 0, last_day: None, prose, notes })
     }
 
     /// The entries that any compaction may change, and which therefore close the record.
@@ -257,13 +268,17 @@ impl Record {
         let fits = |entries: &str| (change.count)(entries) <= room.available / 3;
         let mut ending = self.work.entries(fits);
         let spans = self.span().into_iter().chain(new.map(|it| it.span.clone()));
-        let first = spans.map(|span| span.first.position).min();
+        let span = spans.reduce(Span::join);
+        let first = span.as_ref().map(|span| span.first.position);
         let current = change.requests.last().map(|request| request.position);
         let placed =
             self.placed.last().filter(|it| Some(it.position) == current && current > first);
         if let Some(Note { handle, .. }) = placed.filter(|_| !room.is_small()) {
             ending +=
                 &format!("- The current request is [{handle}]. Later entries are work on it.\n");
+        }
+        if let Some(((first_day, _), span)) = self.days.zip(span) {
+            ending.extend(days::closing_entry(first_day, span.last.position, change));
         }
         ending
     }

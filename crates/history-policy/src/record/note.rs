@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Day;
+
 /// What one speaker said, or what one call did. A note becomes one entry of the record.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Note {
@@ -12,6 +14,9 @@ pub(super) struct Note {
     /// The handle of the last message, if the note stands for several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handle: Option<String>,
+    /// The day on which its message was written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub day: Option<Day>,
     pub kind: Kind,
     /// The words that open the entry, such as `User said` or `Called read(path=a.rs)`.
     pub label: String,
@@ -65,7 +70,8 @@ pub(super) enum Piece {
 
 impl Note {
     pub fn new(position: usize, handle: &str, kind: Kind, label: String) -> Self {
-        Self { position, handle: handle.into(), last_handle: None, kind, label, pieces: Vec::new() }
+        let (handle, pieces) = (handle.into(), Vec::new());
+        Self { position, handle, last_handle: None, day: None, kind, label, pieces }
     }
 
     /// Lets the note stand for the messages of `next` too.

@@ -7,16 +7,23 @@ use std::{collections::HashMap, mem};
 
 use super::note::{Kind, Note, Piece};
 use super::span::range;
-use crate::{text, words::words};
+use crate::{Day, text, words::words};
 
 const GAP: &str = "[…]";
 
 /// One entry for each of `notes`, each with a line break at its end. A note from before the position
 /// `start` says that it is out of order: its message stayed in the prompt while later ones left.
-pub(super) fn entries(notes: &[Note], start: usize) -> String {
-    let mut paths = HashMap::new();
-    let entry = |note| entry(note, &label(note, &mut paths), note.position < start);
-    notes.iter().map(entry).collect()
+///
+/// A date goes ahead of each note whose day is not the `last_day` that has been shown.
+pub(super) fn entries(notes: &[Note], start: usize, mut last_day: Option<Day>) -> String {
+    let (mut entries, mut paths) = (String::new(), HashMap::new());
+    for note in notes {
+        if let Some(day) = note.day.filter(|day| last_day.replace(*day) != Some(*day)) {
+            entries += &format!("- On {day}:\n");
+        }
+        entries += &entry(note, &label(note, &mut paths), note.position < start);
+    }
+    entries
 }
 
 /// The label of `note`, with only the file's name in the place of a path that an earlier label has

@@ -53,6 +53,7 @@ fn shortened(note: &Note, mut is_chosen: Vec<bool>) -> Note {
         }
     }
     let mut short = Note::new(note.position, &note.handle, note.kind, note.label.clone());
+    short.day = note.day;
     short.extend_to(note);
     for (piece, is_chosen) in note.pieces.iter().zip(is_chosen) {
         if is_chosen {

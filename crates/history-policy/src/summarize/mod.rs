@@ -17,7 +17,7 @@ pub use summarizer::{Digest, Fold, Quote, Summarizer, SummarizerError};
 pub use {endpoint::ModelError, model::Model};
 
 use crate::record::{Change, Record, Room, Step};
-use crate::{Draft, Reducer, is_request, secrets::Masked, text};
+use crate::{Draft, Reducer, is_request, new_day::DATED, secrets::Masked, text};
 
 /// The percentage of the target that a record [with a working set](Summarize::with_working_set) gets.
 const RECORD_PERCENT: u64 = 70;
@@ -131,7 +131,11 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
         let gone = draft.unnoted.iter().map(|it| Quote::new(&*it.message, &it.handle, it.position));
         let gone = masked.apply(gone.collect());
         let slots = &draft.view.slots;
-        let kept = slots.iter().map(|it| Quote::new(&*it.current, &it.handle, it.position));
+        let kept = slots.iter().map(|it| {
+            // The record quotes a request that stays, and must not take our date for the user's words.
+            let message = if it.was_edited(DATED) { &it.original } else { &it.current };
+            Quote::new(&**message, &it.handle, it.position)
+        });
         let kept = Vec::from_iter(kept);
 
         let (mut record, mut warnings) = stored_record(draft);
@@ -168,6 +172,7 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
             kept: &kept,
             requests: requests.map(|(_, quote)| quote).collect(),
             prose,
+            can_look_up: draft.look_up.is_some(),
             count: &count,
             measure: &|body| draft.summary_tokens(body),
         };

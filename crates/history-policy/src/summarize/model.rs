@@ -85,7 +85,7 @@ impl Summarizer for Model {
     }
 
     async fn summarize(&self, fold: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
-        let transcript: String = fold.gone().iter().map(ToString::to_string).collect();
+        let transcript = fold.transcript();
         let (mut notes, mut rest) = (fold.previous(), transcript.as_str());
         while !rest.is_empty() {
             let context = self.context.load(Relaxed);

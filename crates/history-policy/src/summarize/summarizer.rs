@@ -5,7 +5,7 @@ use std::{error::Error, fmt, sync::Arc};
 use async_trait::async_trait;
 use history_core::{MessageLike, Part, Role};
 
-use crate::text::indented;
+use crate::{Day, text::indented};
 
 /// Why a summarizer failed. Its text goes into the report, so it must hold no secret.
 pub type SummarizerError = Box<dyn Error + Send + Sync>;
@@ -98,6 +98,19 @@ impl Fold<'_> {
         self.gone
     }
 
+    /// The messages that are [gone](Self::gone) as one text, with a line for the date wherever a
+    /// day begins.
+    pub fn transcript(&self) -> String {
+        let (mut transcript, mut shown) = (String::new(), None);
+        for quote in self.gone {
+            if let Some(day) = quote.day.filter(|day| shown.replace(*day) != Some(*day)) {
+                transcript += &format!("[{day}]\n");
+            }
+            transcript += &quote.to_string();
+        }
+        transcript
+    }
+
     /// The messages that stay in the prompt, oldest first. They show what the summary is needed
     /// for, and what it need not repeat. Their secrets are not masked.
     pub fn kept(&self) -> &[Quote<'_>] {
@@ -130,6 +143,8 @@ pub struct Quote<'a> {
     pub handle: &'a str,
     /// Its position in the history, counted from 0.
     pub position: usize,
+    /// The day on which it was written, if that is known.
+    pub day: Option<Day>,
     /// Who it is from.
     pub role: Role,
     /// What it holds.
@@ -148,7 +163,8 @@ impl<'a> Quote<'a> {
     }
 
     pub(super) fn new(message: &'a impl MessageLike, handle: &'a str, position: usize) -> Self {
-        Self { handle, position, role: message.role(), parts: message.parts().collect() }
+        let day = Day::of(message);
+        Self { handle, position, day, role: message.role(), parts: message.parts().collect() }
     }
 }
 

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from typing import Any, Unpack
 
 from . import _native
@@ -13,6 +14,7 @@ from ._json import LIST_KEYS, dump, listed, response_body, response_text
 from ._options import Compactor, Format, Options
 from ._prompt import Prompt, made_by, maker_of
 from ._results import Found, Replied
+from ._times import Times, written
 
 
 class Store:
@@ -64,25 +66,31 @@ class Conversation:
             lambda: _native.Conversation(self.store._native, name, self._compactor.native)
         )
 
-    def push(self, message: Any) -> str:
-        """Stores one message durably, and returns its id. One with an "id" can be pushed again."""
-        return self.push_all([message])[0]
+    def push(self, message: Any, *, time: datetime | None = None) -> str:
+        """Stores one message durably, and returns its id. One with an "id" can be pushed again.
 
-    async def apush(self, message: Any) -> str:
+        `time` is when it was written, best in the user's time zone. The default is now, at the UTC
+        offset of the message before it.
+        """
+        return self.push_all([message], times=[time])[0]
+
+    async def apush(self, message: Any, *, time: datetime | None = None) -> str:
         """`push`, for asyncio."""
-        return (await self.apush_all([message]))[0]
+        return (await self.apush_all([message], times=[time]))[0]
 
-    def push_all(self, messages: Sequence[Any], key: str | None = None) -> list[str]:
+    def push_all(self, messages: Sequence[Any], key: str | None = None, *, times: Times | None = None) -> list[str]:
         """Stores all of `messages` or none, and returns their ids. With a `key` it can be repeated.
+
+        `times` has one time for each message, as `push` takes it.
 
         Raises `InputError` if one is no message in the conversation's format, and `DeletedError`
         if the conversation was deleted through another object since this one first used it.
         """
-        return self._push_all(messages, key).wait()
+        return self._push_all(messages, key, times).wait()
 
-    async def apush_all(self, messages: Sequence[Any], key: str | None = None) -> list[str]:
+    async def apush_all(self, messages: Sequence[Any], key: str | None = None, *, times: Times | None = None) -> list[str]:
         """`push_all`, for asyncio."""
-        return await self._push_all(messages, key)
+        return await self._push_all(messages, key, times)
 
     def context(self, request: Mapping[str, Any], *, compact: bool = False) -> Prompt:
         """`request`, which has the model, tools and system prompt, with the messages put in.
@@ -202,7 +210,7 @@ class Conversation:
     def _work(self, start: Callable[[], _native.Job], *rest: Any) -> Work[Any]:
         return Work(start, *rest, file=self.store._file)
 
-    def _push_all(self, messages: Sequence[Any], key: str | None) -> Work[list[str]]:
+    def _push_all(self, messages: Sequence[Any], key: str | None, times: Times | None) -> Work[list[str]]:
         texts = []
         for at, message in enumerate(listed(messages, "messages")):
             try:
@@ -210,7 +218,10 @@ class Conversation:
             except InputError as error:
                 error.position = at
                 raise
-        return self._work(lambda: self._native.push_all(texts, key))
+        stamps = written([None] * len(texts) if times is None else times)
+        if len(stamps) != len(texts):
+            raise InputError(f"there are {len(texts)} messages, but {len(stamps)} times")
+        return self._work(lambda: self._native.push_all(texts, key, stamps))
 
     def _context(self, request: Mapping[str, Any], compact: bool) -> Work[Prompt]:
         if not isinstance(request, Mapping):
@@ -293,5 +304,6 @@ def _is_ours(name: str, value: object, sent: Mapping[str, Any]) -> bool:
     return name in LIST_KEYS or value != sent.get(name)
 
 
-def _found(row: tuple[str, str, str, str]) -> Found:
-    return Found(id=row[0], role=row[1], text=row[2], message=json.loads(row[3]))
+def _found(row: tuple[str, str, str, str, str | None]) -> Found:
+    time = datetime.fromisoformat(row[4]) if row[4] else None
+    return Found(id=row[0], role=row[1], text=row[2], message=json.loads(row[3]), time=time)

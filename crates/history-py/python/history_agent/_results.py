@@ -1,5 +1,6 @@
 """The shapes of the dicts that come back. A later release may add keys."""
 
+from datetime import datetime
 from typing import Any, Literal, NotRequired, TypedDict
 
 
@@ -93,3 +94,5 @@ class Found(TypedDict):
     role: str
     text: str
     message: dict[str, Any]
+    time: datetime | None
+    """When it was written. A message that was stored before stores kept times has none."""

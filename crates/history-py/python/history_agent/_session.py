@@ -9,6 +9,7 @@ from ._jobs import Work
 from ._json import response_text
 from ._options import Compactor, Options
 from ._prompt import Given, History, Prompt, PromptList, maker_of
+from ._times import Times, written
 
 
 class Session:
@@ -31,26 +32,29 @@ class Session:
         self._native = translating(lambda: _native.Session(self._compactor.native, checkpoint))
 
     @overload
-    def fit(self, history: Mapping[str, Any]) -> Prompt: ...
+    def fit(self, history: Mapping[str, Any], *, times: Times = ()) -> Prompt: ...
     @overload
-    def fit(self, history: Sequence[Any]) -> PromptList: ...
-    def fit(self, history: History) -> Prompt | PromptList:
+    def fit(self, history: Sequence[Any], *, times: Times = ()) -> PromptList: ...
+    def fit(self, history: History, *, times: Times = ()) -> Prompt | PromptList:
         """The prompt for a request, or a list of messages, that holds the whole history.
 
         `history` is not changed, and the messages that stay as they were are its own objects. It
         may also be the last one again, or an edited one.
 
+        `times` says when each message was written, so that the prompt can show dates. Give the same
+        on every turn. A message with `None`, or past their end, has the time of the one before it.
+
         Raises `InputError`, `OversizeError` or `IrreducibleError`, and can be used again after any.
         """
-        return self._fit(history).wait()
+        return self._fit(history, times).wait()
 
     @overload
-    async def afit(self, history: Mapping[str, Any]) -> Prompt: ...
+    async def afit(self, history: Mapping[str, Any], *, times: Times = ()) -> Prompt: ...
     @overload
-    async def afit(self, history: Sequence[Any]) -> PromptList: ...
-    async def afit(self, history: History) -> Prompt | PromptList:
+    async def afit(self, history: Sequence[Any], *, times: Times = ()) -> PromptList: ...
+    async def afit(self, history: History, *, times: Times = ()) -> Prompt | PromptList:
         """`fit`, for asyncio. If it is cancelled, the compactions that were complete are kept."""
-        return await self._fit(history)
+        return await self._fit(history, times)
 
     def record_usage(self, prompt: Prompt | PromptList, response: object) -> bool:
         """Corrects the count by the provider's own, and tells whether `response` had one.
@@ -96,10 +100,10 @@ class Session:
         """`checkpoint`, for asyncio."""
         return await Work[str](self._native.checkpoint)
 
-    def _fit(self, history: History) -> Work[Prompt | PromptList]:
+    def _fit(self, history: History, times: Times) -> Work[Prompt | PromptList]:
         given = Given(history)
         return Work(
-            lambda: self._native.fit(given.json),
+            lambda: self._native.fit(given.json, written(times)),
             lambda fitted: given.prompt(fitted, self._compactor.marks_cache),
             self._compactor.summarizer,
         )

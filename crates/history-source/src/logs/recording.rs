@@ -1,10 +1,11 @@
 //! One conversation of a log, and what was left out of it.
 
-use std::{collections::BTreeMap, fmt, time::SystemTime};
+use std::{collections::BTreeMap, fmt, iter, time::SystemTime};
 
 use history_format::{Document, Format, Request, Usage};
 
 use crate::text::{object, quote};
+use crate::time::from_system;
 
 /// One conversation of a [`Log`](super::Log): its live branch, from the first message on.
 #[derive(Clone, Debug, Default)]
@@ -52,10 +53,15 @@ pub(super) const BOOKKEEPING: Noun = ["line of bookkeeping", "lines of bookkeepi
 pub(super) const UNKNOWN: Noun = ["message of an unknown kind", "messages of unknown kinds"];
 
 impl Recording {
-    /// The messages in their request, ready to count, compact or play.
+    /// The messages in their request, ready to count, compact or play. They have their times
+    /// in UTC, since no log tells the writer's offset.
     pub fn to_document(&self) -> Document {
         let messages = self.entries.iter().map(|entry| entry.json.clone());
         let mut document = Document::from_messages(messages.collect());
+        let time = |entry: &Entry| from_system(entry.time?, 0);
+        // A log may open with instructions that have no time.
+        let first = self.entries.iter().find_map(time);
+        document.set_times(iter::once(first).chain(self.entries.iter().skip(1).map(time)));
         if self.request != Request::default() {
             document.set_request(self.request.clone());
         }

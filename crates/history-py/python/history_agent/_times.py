@@ -1,0 +1,19 @@
+"""Messages' times, which cross to the native half as RFC 3339 text."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from ._errors import InputError
+
+Times = Sequence[datetime | None]
+
+
+def written(times: Times) -> list[str | None]:
+    """Each of `times` as text. One without a time zone is taken as this machine's local time."""
+    return [None if time is None else _written(time) for time in times]
+
+
+def _written(time: object) -> str:
+    if not isinstance(time, datetime):
+        raise InputError(f"a message's time must be a datetime, not {type(time).__name__}")
+    return (time.astimezone() if time.utcoffset() is None else time).isoformat()
