@@ -29,7 +29,9 @@ fn main() -> Result<()> {
         #[cfg(feature = "rig")]
         ["compact", _] => compact::run(&mut table)?,
         ["session", _] => session::run(&mut table)?,
-        ["auto", history, release] => auto::run(&mut table, Path::new(history), Path::new(release))?,
+        ["auto", history, release] => {
+            auto::run(&mut table, Path::new(history), Path::new(release))?
+        }
         ["file", history] => file::run(&mut table, Path::new(history))?,
         ["parallel", history] => parallel::run(&mut table, Path::new(history))?,
         ["scaling", history] => scaling::run(&mut table, Path::new(history))?,
