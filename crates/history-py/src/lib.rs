@@ -17,6 +17,7 @@ mod question;
 mod session;
 mod store;
 mod summarizer;
+mod times;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

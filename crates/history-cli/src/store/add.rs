@@ -1,7 +1,7 @@
 //! `history-cli add`
 
 use anyhow::{Context, Result, ensure};
-use history_agent::{Compactor, Conversation};
+use history_agent::{Compactor, Conversation, Time, time};
 use history_format::{Document, Format, Request};
 use history_source::logs::Log;
 
@@ -20,6 +20,9 @@ pub struct Args {
     /// Makes it safe to repeat this command, even if the messages have no ids
     #[arg(long, allow_hyphen_values = true)]
     key: Option<String>,
+    /// When the messages were written, as in 2026-02-10T09:30+01:00, unless a log says [default: now]
+    #[arg(long, value_parser = time::parse)]
+    time: Option<Time>,
     /// plain, chat, responses, anthropic, gemini or converse [default: detected]
     #[arg(long)]
     format: Option<Format>,
@@ -27,7 +30,7 @@ pub struct Args {
     embedder: EmbedderOnly,
 }
 
-pub async fn run(Args { at, key, format, embedder }: Args) -> Result<()> {
+pub async fn run(Args { at, key, time, format, embedder }: Args) -> Result<()> {
     let compactor = embedder.compactor()?.maybe(format, Compactor::with_format);
     // Read first, so that bad input creates no store, and an error can give its line.
     let read = || -> Result<(Document, bool)> {
@@ -48,8 +51,9 @@ pub async fn run(Args { at, key, format, embedder }: Args) -> Result<()> {
         true => keep_stored_start(&chat, &document, format).await?,
         false => Vec::new(),
     };
-    let mut appended =
-        chat.push_all(document.messages().skip(stored.len()), key.as_deref()).await?;
+    let timed =
+        document.messages().enumerate().map(|(at, json)| (json, document.time(at).or(time)));
+    let mut appended = chat.push_all_with_times(timed.skip(stored.len()), key.as_deref()).await?;
     appended.ids.splice(..0, stored);
 
     print(String::from_iter(appended.ids.iter().map(|id| printable(id) + "\n")))?;
