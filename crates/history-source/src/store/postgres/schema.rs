@@ -6,8 +6,13 @@ use super::migrate::migrate;
 use super::pool::{Lease, Pool, column};
 use crate::store::{StoreError, VERSION};
 
-const TABLES: [&str; 4] =
-    ["history_store", "history_conversations", "history_messages", "history_batches"];
+const TABLES: [&str; 5] = [
+    "history_store",
+    "history_conversations",
+    "history_messages",
+    "history_batches",
+    "history_vectors",
+];
 
 /// "Hist", as the key of an advisory lock.
 const MIGRATING: &str = "SELECT pg_advisory_xact_lock(x'48697374'::bigint)";
