@@ -95,6 +95,8 @@ impl Conversation {
                 let Step::Ready(prompt) = step? else { continue };
                 let missed = prompt.sent.generation != generation && state.messages > seen.messages;
                 if !missed || follow_ups == FOLLOW_UPS {
+                    // Another writer may have no embedder, or an earlier try may have failed.
+                    self.embed_in_background().await;
                     let receipt = Receipt { sent: Some(prompt.sent.clone()), ..seen };
                     return Ok(Context { prompt: *prompt, receipt });
                 }
