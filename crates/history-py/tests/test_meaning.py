@@ -7,8 +7,10 @@ import pytest
 import history_agent as ha
 
 FACT = "Rex, a beagle, sleeps under our stairs."
+# The record is too small to keep the fact by luck.
+BUDGET = {"max": 1_000, "summary_tokens": 60}
 # No test is to depend on how fast the machine is.
-OPTIONS = {"max": 1_000, "embedding_timeout": 600}
+OPTIONS = {**BUDGET, "embedding_timeout": 600}
 
 
 def chat():
@@ -27,7 +29,7 @@ def recalls(messages):
 
 
 def test_a_plain_function_finds_what_words_do_not():
-    assert not recalls(ha.compact(chat(), max=1_000))
+    assert not recalls(ha.compact(chat(), **BUDGET))
     assert recalls(ha.compact(chat(), embed=embed, **OPTIONS))
     assert recalls(ha.Session(embed=embed, **OPTIONS).fit(chat()))
 
@@ -74,7 +76,7 @@ def test_a_conversation_keeps_its_vectors(tmp_path):
 )
 def test_a_faulty_function_is_a_warning(faulty, why):
     with pytest.warns(ha.HistoryWarning, match=f"go by words.*{why}") as caught:
-        assert ha.compact(chat(), embed=faulty, **OPTIONS) == ha.compact(chat(), max=1_000)
+        assert ha.compact(chat(), embed=faulty, **OPTIONS) == ha.compact(chat(), **BUDGET)
     assert "sk-hush" not in str(caught[0].message)
 
     conversation = ha.Conversation(":memory:", "c", embed=faulty, embedding_model="m")

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use history_agent::Compactor;
 use history_agent::policy::{Embedder, EmbedderError, async_trait};
-use serde_json::Value;
+use history_agent::{Compactor, Options};
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use crate::common::{assistant, quarter, user};
@@ -103,8 +103,10 @@ fn vector(text: &str) -> Vec<f32> {
     vector
 }
 
+/// Its record is too small to keep anything by luck, so only recall can bring a message back.
 pub fn by_words() -> Compactor {
-    Compactor::auto().with_max(1_500).with_counter(quarter)
+    let options = json!({"auto": true, "max": 1_500, "summary_tokens": 60});
+    serde_json::from_value::<Options>(options).unwrap().compactor().unwrap().with_counter(quarter)
 }
 
 /// Turns about nothing, of which about forty fill the budget.

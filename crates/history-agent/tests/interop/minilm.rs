@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use history_agent::policy::EmbeddingModel;
-use history_agent::{Compactor, Conversation, Document, Request, store::SqliteStore};
+use history_agent::{Compactor, Conversation, Document, Options, Request, store::SqliteStore};
 use serde_json::{Value, json};
 
+/// Its record is too small to keep anything by luck, so only recall can bring a message back.
 fn by_words() -> Compactor {
-    Compactor::auto().with_max(4_000)
+    let options = json!({"auto": true, "max": 4_000, "summary_tokens": 60});
+    serde_json::from_value::<Options>(options).unwrap().compactor().unwrap()
 }
 
 fn by_meaning() -> Compactor {

@@ -9,6 +9,8 @@ use crate::common::{Folder, Ran};
 use crate::serve;
 
 const FACT: &str = "Rex, a beagle, sleeps under our stairs.";
+/// The record is too small to keep the fact by luck.
+const POLICY: &str = "--auto --max 1k --summary-tokens 60";
 
 /// A model that knows that a beagle is a dog. It returns its flag, and the texts that it gets.
 fn model() -> (String, Arc<Mutex<Vec<String>>>) {
@@ -58,11 +60,7 @@ fn recalls(prompt: &Ran) -> bool {
 #[test]
 fn compact_and_replay_embed_each_message_once() {
     let ((flag, seen), folder) = (model(), Folder::new());
-    assert!(recalls(&run(
-        &folder,
-        &format!("compact --auto --stable --max 1k {flag}"),
-        "hush-hush"
-    )));
+    assert!(recalls(&run(&folder, &format!("compact --stable {POLICY} {flag}"), "hush-hush")));
     let texts = std::mem::take(&mut *seen.lock().unwrap());
     assert!(texts.len() == 201 && !texts.concat().contains("hunter2"));
 
@@ -76,11 +74,7 @@ fn add_stores_the_vectors_that_context_and_search_use() {
     let ((flag, seen), folder) = (model(), Folder::new());
     run(&folder, &format!("add chat.db {flag}"), "hush-hush");
     assert_eq!(seen.lock().unwrap().len(), 201);
-    assert!(recalls(&run(
-        &folder,
-        &format!("context chat.db --auto --max 1k {flag}"),
-        "hush-hush"
-    )));
+    assert!(recalls(&run(&folder, &format!("context chat.db {POLICY} {flag}"), "hush-hush")));
     assert!(run(&folder, &format!("search chat.db dogs {flag}"), "hush-hush").out.contains(FACT));
     assert_eq!(seen.lock().unwrap()[201..], ["dogs"]);
 }

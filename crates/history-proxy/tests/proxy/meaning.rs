@@ -9,7 +9,7 @@ use crate::common::*;
 const FACT: &str = "Rex, a beagle, sleeps under our stairs.";
 
 async fn in_front_of(provider: &Provider, model: &Provider) -> Running {
-    let options = json!({"max": 3000, "embedding_url": model.url, "embedding_timeout": 600});
+    let options = json!({"max": 3000, "summary_tokens": 60, "embedding_url": model.url, "embedding_timeout": 600});
     let proxy = Proxy::from_options(&serde_json::from_value::<Options>(options).unwrap());
     Running::new(proxy.unwrap(), &provider.url).await
 }
