@@ -30,7 +30,7 @@ pub(crate) enum ContextSize {
 
 /// What a compaction keeps of a history that may take this many `tokens`.
 pub(crate) fn kept_of(tokens: u64) -> u64 {
-    tokens / 8 * 5
+    tokens / 10 * 7
 }
 
 impl Derived {
@@ -54,7 +54,7 @@ impl Derived {
             }
         };
         let max = limit.unwrap_or(NO_LIMIT).max(1);
-        // The record takes up to 44% of the room, and whole messages another 19%. A higher target
+        // The record takes up to 54% of the room, and whole messages another 16%. A higher target
         // raises the bill and keeps little more.
         let target = || {
             let fixed = fixed().saturating_add(given.reserved()).min(max);

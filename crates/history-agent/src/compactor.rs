@@ -109,7 +109,7 @@ impl Compactor {
         Self { budget, derived: Derived { max: false, target: false, ..self.derived }, ..self }
     }
 
-    /// Compacts above this many tokens, or 1 if it is 0. The target is then five eighths of the
+    /// Compacts above this many tokens, or 1 if it is 0. The target is then seven tenths of the
     /// way there from what no cut can reduce: the tools, the system prompt and what is reserved.
     #[must_use]
     pub fn with_max(self, tokens: u64) -> Self {

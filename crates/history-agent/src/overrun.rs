@@ -60,9 +60,10 @@ impl Workable {
                 return Self { budget: with(raised, target), fixed, crowding, is_raised: true };
             }
         }
-        // Such a target lies five eighths of the way from the system prompt and tools to `max`.
+        // Such a target lies seven tenths of the way from the system prompt and tools to `max`.
         // Standing instructions are as fixed as those are.
-        let extra = if setup.derived.target { tokens.instructions / 8 * 3 } else { 0 };
+        let instructions = if setup.derived.target { tokens.instructions } else { 0 };
+        let extra = instructions - kept_of(instructions);
         let target = match setup.room.filter(|_| setup.derived.target) {
             Some(room) => fixed.saturating_add(kept_of(room.tokens.min(max.saturating_sub(fixed)))),
             None => budget.target().saturating_add(extra),

@@ -139,10 +139,13 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         let makes_room = shortens || self.prefers_summary();
         if draft.view.over_by(draft.budget) > 0 && !(makes_room && oversize::shorten_to_fit(draft))
         {
-            draft.hide_summary();
-            if shortens && !oversize::shorten_to_fit(draft) {
-                oversize::shorten_anyway(draft);
-            }
+            let with_summary = draft.view.clone();
+draft.hide_summary();
+if shortens && !oversize::shorten_to_fit(draft) {
+// The budget is missed either way, so what has left may as well stay within reach.
+if self.prefers_summary() { draft.view = with_summary; }
+oversize::shorten_anyway(draft);
+}
         }
         if draft.view.summary.is_some() && draft.view.summary().is_none() {
             draft.warn("this prompt has no room for the summary, or there was nothing to note");

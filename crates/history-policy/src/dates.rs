@@ -6,6 +6,11 @@ use history_core::{MessageLike, Part, Time};
 use jiff::{SignedDuration, civil::Date};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
+use crate::Archive;
+
+/// A message without a day has that of the nearest one before it, among this many.
+const LOOK_BACK: usize = 32;
+
 const EPOCH: Date = Date::constant(1970, 1, 1);
 pub(crate) const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
@@ -31,6 +36,19 @@ impl Day {
             return Some(time.into());
         }
         Self::in_text_of(message)
+    }
+
+    /// The day of the message at `position`, or else of the nearest one before it that has a day.
+    pub(crate) async fn at<M: MessageLike>(
+        archive: &dyn Archive<M>,
+        position: u64,
+    ) -> Option<Self> {
+        for position in (0..=position).rev().take(LOOK_BACK) {
+            if let Some(day) = Self::of(&archive.read(position).await?) {
+                return Some(day);
+            }
+        }
+        None
     }
 
     /// The day in the stamp that the text of `message` opens with.

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod admit;
+mod archive;
 mod arguments;
 mod calls;
 mod checkpoint;
@@ -8,6 +9,7 @@ mod citation;
 mod clear;
 mod compact;
 mod compaction;
+mod corrections;
 mod cut;
 mod dates;
 mod entry;
@@ -18,6 +20,7 @@ mod new_day;
 mod overlay;
 mod oversize;
 mod policy;
+mod ranking;
 mod recall;
 mod record;
 mod reducer;
@@ -36,6 +39,7 @@ mod tool_result;
 mod view;
 mod words;
 
+pub use archive::Archive;
 pub use async_trait::async_trait;
 pub use checkpoint::{Checkpoint, ResumeError};
 pub use citation::{LOOK_UP_TOOL, LookUpWay};
@@ -46,12 +50,12 @@ pub use dates::Day;
 pub use entry::Entry;
 pub use history_core as core;
 pub use look_up::{
-    LookUp, is_look_up_of, look_up_placeholder, look_up_query, searchable_text, text_of,
+    Hit, LookUp, is_look_up_of, look_up_placeholder, look_up_query, searchable_text, text_of,
 };
 pub use marking::is_summary;
 pub use oversize::{Oversize, OversizeError};
 pub use policy::Policy;
-pub use recall::{Archive, Passages, RecallPassages};
+pub use recall::{Passages, RecallPassages};
 pub use reducer::{Draft, Reducer};
 pub use rules::{
     KeepPairs, PinCompaction, PinFirstUser, PinId, PinIf, PinLatestUser, PinSystem, PinTool,

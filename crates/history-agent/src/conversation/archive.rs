@@ -25,6 +25,11 @@ impl<'a> StoreArchive<'a> {
         Self { chat, codec, origins, failure: OnceLock::new() }
     }
 
+    /// What was `found` in the archive, or else the error that the store gave meanwhile.
+    pub fn unless_failed<T>(self, found: T) -> Result<T, Error> {
+        self.failure.into_inner().map_or(Ok(found), |error| Err(error.into()))
+    }
+
     /// A prompt is valid without its passages, so a failure must not refuse it.
     fn or_nothing<T: Default>(&self, found: Result<T, StoreError>) -> T {
         found.unwrap_or_else(|error| {
@@ -41,8 +46,7 @@ impl Conversation {
         let state = self.state().await?;
         // A checkpoint that cannot be read is no reason to refuse a look-up.
         let checkpoint = StoredCheckpoint::read(&state).unwrap_or_default();
-        let format = self.compactor.format.or(checkpoint.format()).unwrap_or_default();
-        let codec = self.compactor.codec_for(format, &Request::default());
+        let codec = self.reader_for(&checkpoint);
         let kept = checkpoint.window.iter().flat_map(|window| &window.messages);
         let kept =
             kept.filter_map(|it| if let Kept::Stored(at) = it { at.checked_sub(1) } else { None });
@@ -53,13 +57,19 @@ impl Conversation {
         let origins = Origins::default();
         let archive = StoreArchive::new(self, codec.clone(), &origins);
         let budget =
-            Setup::new(&self.compactor, format, &Request::default(), None).working_budget();
-        let mut look_up = LookUp::new(&archive, &codec, budget).with_shown(shown);
+            Setup::new(&self.compactor, codec.format(), &Request::default(), None).working_budget();
+        let mut look_up = LookUp::new(&archive, state.messages, &codec, budget).with_shown(shown);
         if let Some(tokens) = tokens {
             look_up = look_up.with_limit(tokens);
         }
         let answer = look_up.answer(query).await;
-        archive.failure.into_inner().map_or(Ok(answer), |error| Err(error.into()))
+        archive.unless_failed(answer)
+    }
+
+    /// The codec for the stored messages, where there is no request to go by.
+    pub(super) fn reader_for(&self, checkpoint: &StoredCheckpoint) -> Codec {
+        let format = self.compactor.format.or(checkpoint.format()).unwrap_or_default();
+        self.compactor.codec_for(format, &Request::default())
     }
 }
 

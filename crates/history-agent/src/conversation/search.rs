@@ -1,10 +1,12 @@
 //! Finds any message of a conversation, in the prompt or not.
 
-use history_core::Role;
+use history_core::{Budget, Role};
+use history_policy::{Archive, Hit, LookUp, searchable_text};
 use history_source::store::{Stored, Words};
 
 use super::Conversation;
 use super::format::{claim, reader};
+use super::{archive::StoreArchive, checkpoint::StoredCheckpoint, resume::Origins};
 use crate::{Error, Time};
 
 /// A stored message, from [`Conversation::search`] or [`Conversation::get`].
@@ -25,15 +27,38 @@ pub struct Found {
 }
 
 impl Conversation {
-    /// The `limit` messages that [match `text` best](crate::store::Store::search), best first.
-    /// Nothing in `text` is syntax. Calls to [`Recall`](crate::Recall) and its answers are never found.
+    /// The `limit` messages that match `text` best, best first, by the ranking that recall and
+    /// look-ups use. Those with every term come ahead of all others. Nothing in `text` is syntax. Calls to [`Recall`](crate::Recall) and its answers
+    /// are never found.
     ///
     /// # Errors
     ///
     /// If the store fails.
     pub async fn search(&self, text: &str, limit: usize) -> Result<Vec<Found>, Error> {
-        let stored = self.store.search(&self.name, text, limit).await?;
-        Ok(stored.into_iter().map(|stored| self.found(stored)).collect())
+        let state = self.state().await?;
+        // The ranking goes by each word's newest messages, but one with every term comes first at any age.
+        let whole = self.store.search(&self.name, text, limit).await?;
+        let whole = Vec::from_iter(whole.iter().map(|it| it.position.saturating_sub(1)));
+
+        let (codec, origins) = (
+            self.reader_for(&StoredCheckpoint::read(&state).unwrap_or_default()),
+            Origins::default(),
+        );
+        let archive = StoreArchive::new(self, codec.clone(), &origins);
+        let look_up = LookUp::new(&archive, state.messages, &codec, Budget::default());
+        let mut hits = look_up.search(text, limit.saturating_add(whole.len()), &whole).await;
+// The positions are the newest first.
+hits.sort_by_key(|hit| whole.binary_search_by(|it| hit.position.cmp(it)).is_err());
+let mut found = Vec::new();
+for Hit { position, is_near, .. } in hits.into_iter().take(limit) {
+            let searchable = archive.read(position).await.map(|it| searchable_text(&it));
+            // A part of another id or path is no match.
+            if is_near || Words::of(&searchable.unwrap_or_default()).has_a_term_of(text) {
+                let stored = self.store.read(&self.name, position + 1..=position + 1).await?;
+                found.extend(stored.into_iter().map(|stored| self.found(stored)));
+            }
+        }
+        archive.unless_failed(found)
     }
 
     /// The message with this id.

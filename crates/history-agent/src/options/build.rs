@@ -122,6 +122,7 @@ impl Options {
             (("keep_tools", !self.keep_tools.is_empty()), clearing),
             (("summary_tokens", self.summary_tokens.is_some()), summary),
             (("keep_secrets", self.keep_secrets), summary),
+            (("recall_tokens", self.recall_tokens.is_some()), ("auto", self.auto)),
             (url, summary),
             (("summary_model", self.summary_model.is_some()), url),
             (("summary_prompt", self.summary_prompt.is_some()), url),
@@ -184,7 +185,10 @@ impl Options {
         let cap = self.max_result.into_iter().fold(CapResults::new(), CapResults::with_tokens);
         let cap = self.pinned_tools().fold(cap, CapResults::except);
         if self.auto {
-            let recall = RecallPassages::new();
+            let recall = self
+                .recall_tokens
+                .into_iter()
+                .fold(RecallPassages::new(), RecallPassages::with_tokens);
             // A result is tidied before it is capped, and capped before it is compared with others.
             policy = policy
                 .with_reducer(TidyResults)

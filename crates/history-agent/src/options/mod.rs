@@ -87,6 +87,9 @@ pub struct Options {
     pub tool_output: Vec<String>,
     /// Shorten a result that passes this many tokens as it enters. Under `auto` there is a default.
     pub max_result: Option<u64>,
+    /// The most tokens of earlier passages that come back beside one request, or 0 for none. The
+    /// default is a sixth of `max`, up to 2,000. Needs `auto`.
+    pub recall_tokens: Option<u64>,
     /// Turn old tool results into stubs before any message leaves.
     pub clear_tool_results: bool,
     /// Never clear this many of the newest results. The default is 1. Needs `clear_tool_results`.

@@ -175,8 +175,9 @@ impl Session {
             return look_up_placeholder(arguments);
         };
         let archive = HistoryArchive { history, messages: history.positions() };
-        let look_up = LookUp::new(&archive, &setup.codec, setup.working_budget())
-            .with_shown(archive.shown(view));
+        let look_up =
+            LookUp::new(&archive, archive.messages as u64, &setup.codec, setup.working_budget())
+                .with_shown(archive.shown(view));
         look_up.answer(&look_up_query(arguments)).await
     }
 

@@ -13,6 +13,7 @@ mod memory;
 mod options;
 mod overrun;
 mod providers;
+mod recalling;
 mod rereading;
 mod room;
 mod runs;

@@ -23,7 +23,7 @@ fn every_option_comes_back_as_it_was_written() {
         "thinking": "strip", "cache_markers": true,
         "summarize": "model", "summary_tokens": 6, "summary_url": URL, "summary_model": "s",
         "summary_prompt": "Be brief.", "summary_context": 5, "summary_timeout": 0.5,
-        "no_auto": true, "stable": true, "whole": true,
+        "recall_tokens": 2, "no_auto": true, "stable": true, "whole": true,
     });
     assert_eq!(json!(options(all.clone())), all);
     assert_eq!(options(json!({})), Options::default());

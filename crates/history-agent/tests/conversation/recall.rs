@@ -136,3 +136,17 @@ async fn an_answer_that_is_wrapped_for_gemini_is_not_found() {
     chat.push(json!({"role": "user", "parts": [{"functionResponse": response}]})).await.unwrap();
     assert_eq!(chat.search("P1Q", 9).await.unwrap().len(), 1);
 }
+
+#[tokio::test]
+async fn a_search_ranks_by_rare_words_and_finds_a_whole_match_at_any_age() {
+    let old = ["the booking code is ZX9", "order #W123-45", "order #W123-46", "what time, then"];
+    let chatter = [["what is the time", "then is the end"]; 1_100].concat();
+    let messages = old.into_iter().chain(chatter).map(user).collect();
+    let (chat, _) = start(compactor(600, 300), messages).await;
+    let best = async |text, limit| {
+        Vec::from_iter(chat.search(text, limit).await.unwrap().into_iter().map(|it| it.id))
+    };
+    assert_eq!(best("What was the booking code?", 1).await, ["h1"]);
+    assert_eq!(best("#W123-45", 9).await, ["h2"]);
+    assert_eq!(best("what time then", 1).await, ["h4"]);
+}

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use history_agent::Session;
+use history_agent::{Session, core::Fate};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -117,7 +117,11 @@ proptest! {
             block_on(session.advance(body(&history))).unwrap();
         }
 
-        let prompt: Value = block_on(session.advance(body(&history))).unwrap().to_json().parse().unwrap();
+        let compacted = block_on(session.advance(body(&history))).unwrap();
+        let (prompt, report) = (compacted.to_json().parse::<Value>().unwrap(), compacted.report());
+        // The budget comes first, where the newest messages fit only with no record at all.
+        let has_left = report.messages.iter().any(|it| it.fate == Fate::Summarized);
+        prop_assume!(!(has_left && report.summary.is_none() && report.fits() && report.tokens + 200 > report.max));
         let shown = format!("{}\n{prompt}", strings(&prompt));
         // The record's opening gives an example of a handle, which cites nothing.
         let cited = Vec::from_iter(strings(&prompt).lines().filter(|line| !line.contains("for example")).flat_map(citations));

@@ -25,7 +25,7 @@ pub struct PolicyOptions {
     /// Compact above this many tokens in the whole request [default: with auto or --room, the model's limit; otherwise 20k]
     #[arg(long, value_name = "N", value_parser = tokens)]
     max: Option<u64>,
-    /// Compact down to this many tokens [default: with auto, the instructions, the tools and five eighths of the rest of --max; otherwise --max if that is given, or 10k]
+    /// Compact down to this many tokens [default: with auto, the instructions, the tools and seven tenths of the rest of --max; otherwise --max if that is given, or 10k]
     #[arg(long, value_name = "N", value_parser = tokens)]
     target: Option<u64>,
     /// Leave this many tokens of the budget for the reply
@@ -55,6 +55,9 @@ pub struct PolicyOptions {
     /// Shorten a result above this many tokens as it enters [with --auto: half of --max, at least 10k]
     #[arg(long, value_name = "N", value_parser = tokens)]
     max_result: Option<u64>,
+    /// Bring back at most this many tokens of earlier passages beside a request; 0 for none [with --auto: a sixth of --max, up to 2k]
+    #[arg(long, value_name = "N", value_parser = tokens)]
+    recall_tokens: Option<u64>,
     /// Turn old tool results into stubs before any message leaves
     #[arg(long)]
     clear_tool_results: bool,
@@ -89,6 +92,7 @@ impl PolicyOptions {
         options.target = self.target;
         options.max_bytes = self.max_bytes;
         options.max_result = self.max_result;
+        options.recall_tokens = self.recall_tokens;
         options.tool_output = self.tool_output.clone();
         options.oversize = self.oversize;
         options.clear_tool_results = self.clear_tool_results;

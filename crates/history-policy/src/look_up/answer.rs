@@ -8,14 +8,15 @@ use crate::{Day, citation::handle_of, text::largest};
 /// The least bytes of each message that are worth showing beside others.
 const LEAST_BYTES: usize = 240;
 /// The most bytes that are shown of a search's hit.
-pub(super) const HIT_BYTES: usize = 600;
+const HIT_BYTES: usize = 600;
 /// The most hits that are shown.
 pub(super) const HITS: usize = 6;
 
 /// A message, and the place in its text from which it is to be shown.
 pub(super) struct Quote {
+    pub position: u64,
     pub handle: String,
-    role: Role,
+    pub role: Role,
     pub day: Option<Day>,
     pub text: String,
     /// In bytes.
@@ -26,7 +27,7 @@ impl Quote {
     pub fn of(message: &impl MessageLike, position: u64) -> Self {
         let handle = handle_of(message, usize::try_from(position).unwrap_or(usize::MAX));
         let (role, day) = (message.role(), Day::of(message));
-        Self { handle, role, day, text: text_of(message), start: 0 }
+        Self { position, handle, role, day, text: text_of(message), start: 0 }
     }
 
     /// At most `bytes` of the text, of which `lead_in` come before `start`. Redaction finds a
@@ -68,7 +69,7 @@ pub(super) fn of_hits(hits: &[Quote], note: &str, fits: impl Fn(&str) -> bool) -
     let write = |count: usize, bytes: usize| {
         // Those of no known day come first, so that none stands under another's date.
         let mut shown = Vec::from_iter(&hits[..count]);
-        shown.sort_by_key(|hit| hit.day);
+        shown.sort_by_key(|hit| (hit.day.is_some(), hit.position));
         let lines = lines(shown, bytes, bytes / 5);
         let more = if count < hits.len() { "\n[others match too]" } else { "" };
         format!("{HEADING}{lines}{more}{note}")

@@ -8,9 +8,6 @@ use history_core::MessageLike;
 use super::{LookUp, answer, target::Target};
 use crate::dates::{Day, WEEKDAYS};
 
-/// A message without a day has that of the nearest one before it, among this many.
-const LOOK_BACK: usize = 32;
-
 /// A query such as `2026-02-01..2026-02-07 suitcase`.
 pub(super) struct DayQuery {
     first: Day,
@@ -56,37 +53,21 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
             return Some(answer::of_messages(&quotes, &last, |text| self.fits(text)));
         }
         let within = Self { start, end, shown: self.shown.clone(), ..*self };
-        let hits = within.search(&query.words).await;
+        let hits = within.quotes_for(&query.words).await;
         (!hits.is_empty()).then(|| answer::of_hits(&hits, "", |text| self.fits(text)))
     }
 
     /// The position of the first message whose day passes `test`, or else the history's end.
+    /// Messages of no known day count as the oldest, as do those that a store held before it kept times.
     async fn first_where(&self, test: impl Fn(Day) -> bool) -> u64 {
-        // An archive does not tell its length, so the bound is doubled until it is far enough.
-        let (mut low, mut high) = (0, 1_u64);
-        while high < self.end && !self.has_reached(high, &test).await {
-            (low, high) = (high + 1, high.saturating_mul(2));
-        }
-        high = high.min(self.end);
+        let (mut low, mut high) = (0, self.end);
         while low < high {
             let middle = low.midpoint(high);
-            match self.has_reached(middle, &test).await {
+            match Day::at(self.archive, middle).await.is_some_and(&test) {
                 true => high = middle,
                 false => low = middle + 1,
             }
         }
         low
-    }
-
-    /// Whether `position` is past the history's end, or the day there passes `test`. Messages of no
-    /// known day count as the oldest, as do those that a store held before it kept times.
-    async fn has_reached(&self, position: u64, test: &impl Fn(Day) -> bool) -> bool {
-        for position in (0..=position).rev().take(LOOK_BACK) {
-            let Some(message) = self.archive.read(position).await else { return true };
-            if let Some(day) = Day::of(&message) {
-                return test(day);
-            }
-        }
-        false
     }
 }

@@ -21,6 +21,7 @@ pub(crate) use asked::is_look_up;
 pub use asked::{look_up_placeholder, look_up_query};
 use days::DayQuery;
 pub use heading::is_look_up_of;
+pub use search::Hit;
 pub use text::{searchable_text, text_of};
 
 /// The reasons of the edits that put an answer, or an earlier result, into a result.
@@ -62,10 +63,16 @@ pub struct LookUp<'a, M> {
 }
 
 impl<'a, M: MessageLike + Send + Sync> LookUp<'a, M> {
-    /// An answer may take a sixth of what `budget` leaves for messages, up to 8,000 tokens.
-    pub fn new(archive: &'a dyn Archive<M>, editor: &'a dyn Editor<M>, budget: Budget) -> Self {
+    /// A look-up in the first `messages` of `archive`. An answer may take a sixth of what `budget`
+    /// leaves for messages, up to 8,000 tokens.
+    pub fn new(
+        archive: &'a dyn Archive<M>,
+        messages: u64,
+        editor: &'a dyn Editor<M>,
+        budget: Budget,
+    ) -> Self {
         let tokens = (budget.max().saturating_sub(budget.reserved()) / 6).min(MOST_TOKENS);
-        Self { archive, editor, tokens: 0, shown: BTreeSet::new(), start: 0, end: u64::MAX }
+        Self { archive, editor, tokens: 0, shown: BTreeSet::new(), start: 0, end: messages }
             .with_limit(tokens)
     }
 
@@ -99,7 +106,7 @@ impl<'a, M: MessageLike + Send + Sync> LookUp<'a, M> {
             return answer;
         }
         // A date may also be what a message speaks of, such as that of a flight.
-        let hits = self.search(query).await;
+        let hits = self.quotes_for(query).await;
         if hits.is_empty() {
             return "No message has that handle or those words. Try other words.".into();
         }
@@ -191,7 +198,7 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         // A store also holds later messages. The answer must be what it was when the model asked.
         let shown = archive.shown(view);
         let end = shown.iter().max().map_or(0, |newest| newest + 1);
-        let look_up = LookUp { end, ..LookUp::new(archive, editor, budget) }.with_shown(shown);
+        let look_up = LookUp::new(archive, end, editor, budget).with_shown(shown);
 
         let restorations = look_up.restorations(view, &message).await;
         let mut slot = Slot::new(view.pushed, message);

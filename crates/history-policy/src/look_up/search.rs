@@ -1,77 +1,110 @@
-//! Finds the messages that a look-up's words are about, and the best place in each.
+//! Finds the messages that a query is about, and the best place in each.
 
-use std::collections::{BTreeMap, BTreeSet};
+use history_core::{MessageLike, Role};
 
-use history_core::MessageLike;
+use super::answer::{HITS, Quote};
+use super::{LookUp, searchable_text};
+use crate::corrections::{Statement, corrections};
+use crate::ranking::{CommonWords, Ranking, passages};
 
-use super::LookUp;
-use super::answer::{HIT_BYTES, HITS, Quote};
-use crate::{text::sentences, words::rarity};
-
-/// Each word costs a query of the index, so only this many are used.
-const MOST_WORDS: usize = 32;
-/// A word counts for this many of its newest messages. One with more tells little.
-const MOST_MATCHES: usize = 1_000;
-/// The most messages that are read to find where the words stand together.
-const MOST_READ: usize = 32;
+/// The least number of messages that are read to find where the words stand together.
+const READ: usize = 32;
+/// A range of up to this many messages is read whole. The index gives only a word's newest messages,
+/// which may all come after the range.
+const SHORT_RANGE: u64 = 200;
 /// The model can already see a message in the prompt, so it scores this share of what it would.
-const SHOWN: f64 = 0.6;
+const SHOWN: f32 = 0.6;
+
+/// A message that [`LookUp::search`] found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Hit {
+    /// Its position in the archive.
+    pub position: u64,
+    /// Whether it is near to the query in meaning. It may then have none of its words.
+    pub is_near: bool,
+}
 
 impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
-    /// The best hits first. There is one more than are shown, if others match too.
-    pub(super) async fn search(&self, query: &str) -> Vec<Quote> {
-        let mut matches = BTreeMap::new();
-        for word in self.archive.words(query).into_iter().take(MOST_WORDS) {
-            let mut positions = self.archive.find(&word, MOST_MATCHES).await;
-            positions.retain(|position| *position < self.end);
-            matches.insert(word, positions);
-        }
-        let newest = matches.values().flatten().chain(&self.shown).max().copied().unwrap_or(0);
-        let (mut weights, mut scores) = (BTreeMap::new(), BTreeMap::<u64, f64>::new());
-        for (word, positions) in matches {
-            let weight = f64::from(rarity(positions.len(), newest as usize + 1));
-            for position in positions {
-                *scores.entry(position).or_default() += weight;
-            }
-            weights.insert(word, weight);
-        }
-        let share = |position: u64| if self.shown.contains(&position) { SHOWN } else { 1.0 };
-        // The sorts are stable, so of equal hits the newest comes first.
-        let mut candidates = Vec::from_iter(scores.into_iter().rev());
-        candidates.sort_by(|a, b| (b.1 * share(b.0)).total_cmp(&(a.1 * share(a.0))));
-
-        let mut hits = Vec::new();
-        for (position, anywhere) in candidates.into_iter().take(MOST_READ) {
-            let Some(mut quote) = self.quote(position).await else { continue };
-            let together;
-            (quote.start, together) = self.best_place(&quote.text, &weights);
-            // A long file has most words somewhere, so words that stand together count more.
-            hits.push(((2.0 * together + anywhere) * share(position), quote));
-        }
-        hits.sort_by(|a, b| b.0.total_cmp(&a.0));
-        hits.into_iter().take(HITS + 1).map(|(_, quote)| quote).collect()
+    /// The `limit` messages that match `query` best, best first. The messages at the positions
+    /// `likely` are ranked too, whether or not the index gives them.
+    pub async fn search(&self, query: &str, limit: usize, likely: &[u64]) -> Vec<Hit> {
+        self.ranked(query, limit, likely).await.into_iter().map(|(hit, _)| hit).collect()
     }
 
-    /// The byte at which an excerpt of `text` shows the most of the words, and their weight there.
-    fn best_place(&self, text: &str, weights: &BTreeMap<String, f64>) -> (usize, f64) {
-        let (mut places, mut start) = (Vec::new(), 0);
-        for sentence in sentences(text) {
-            // In a call's arguments, an escaped line break would hide the word after it.
-            let unescaped = sentence.replace("\\n", " ").replace("\\t", " ");
-            let words = self.archive.words(&unescaped).into_iter();
-            places
-                .extend(words.filter(|word| weights.contains_key(word)).map(|word| (start, word)));
-            start += sentence.len();
+    /// What an answer shows for `query`, the most important first. That is what the user said later
+    /// of the best hit, and then the hits. There are more than are shown, if others match too.
+    pub(super) async fn quotes_for(&self, query: &str) -> Vec<Quote> {
+        let is_short = self.start > 0 && self.end - self.start <= SHORT_RANGE;
+        let likely = if is_short { Vec::from_iter(self.start..self.end) } else { Vec::new() };
+        let hits = self.ranked(query, HITS + 1, &likely).await;
+        let mut hits = Vec::from_iter(hits.into_iter().map(|(_, quote)| quote));
+
+        let best = hits.first().filter(|best| best.role == Role::User).and_then(|best| {
+            let text = passages(&best.text[best.start..]).first()?.to_string();
+            Some(Statement { position: best.position, text })
+        });
+        let mut quotes = Vec::new();
+        for later in corrections(self.archive, best.as_slice(), self.end).await {
+            let Some(mut quote) = self.quote(later.position).await else { continue };
+            quote.start = quote.text.find(later.text.trim()).unwrap_or(0);
+            hits.retain(|hit| hit.position != later.position);
+            quotes.push(quote);
         }
-        let mut best = (0, 0.0);
-        for (index, (start, _)) in places.iter().enumerate() {
-            let near = places[index..].iter().take_while(|(at, _)| at - start < HIT_BYTES / 2);
-            let words = BTreeSet::from_iter(near.map(|(_, word)| word));
-            let weight = words.into_iter().map(|word| weights[word]).sum();
-            if weight > best.1 {
-                best = (*start, weight);
+        // The best hit stays first, since a small answer may have room for only one message.
+        hits.splice(hits.len().min(1)..hits.len().min(1), quotes);
+        hits
+    }
+
+    async fn ranked(&self, query: &str, limit: usize, likely: &[u64]) -> Vec<(Hit, Quote)> {
+        let within = self.start..self.end;
+        let ranking = Ranking::by_words(self.archive, query, within, CommonWords::Kept).await;
+        let ranking = ranking.with_meaning(query).await;
+        let share = |position: u64| if self.shown.contains(&position) { SHOWN } else { 1.0 };
+
+        // A neighbour of a match is no hit.
+        let (matches, mut candidates) = (ranking.matches(), ranking.candidates());
+        candidates
+            .retain(|(position, _)| matches.contains_key(position) || ranking.is_near(*position));
+        let own =
+            |&(at, bound): &(u64, f32)| (bound + matches.get(&at).unwrap_or(&0.0)) * share(at);
+        candidates.sort_by(|a, b| own(b).total_cmp(&own(a)));
+        let candidates = candidates.into_iter().take(limit.max(READ)).map(|(at, _)| at);
+        let mut positions = Vec::from_iter(candidates.chain(likely.iter().copied()));
+        positions.sort_unstable();
+        positions.dedup();
+
+        let (words, mut hits) = (self.archive.words(query), Vec::new());
+        for position in positions.into_iter().rev() {
+            let hit = Hit { position, is_near: ranking.is_near(position) };
+            let is_found = hit.is_near || matches.contains_key(&position);
+            if !is_found && !self.has_any(position, &words).await {
+                continue;
             }
+            let Some(mut quote) = self.quote(position).await else { continue };
+            let is_users = quote.role == Role::User;
+            let passages =
+                Vec::from_iter(passages(&quote.text).into_iter().map(|it| (it, is_users)));
+            let (mut best, mut start) = ((0.0, 0), 0);
+            for (score, (passage, _)) in
+                ranking.score(position, &passages).into_iter().zip(&passages)
+            {
+                if score > best.0 {
+                    best = (score, start);
+                }
+                start += passage.len();
+            }
+            quote.start = best.1;
+            hits.push((best.0 * share(position), hit, quote));
         }
-        best
+        // The sort is stable, so of equal hits the newest comes first.
+        hits.sort_by(|a, b| b.0.total_cmp(&a.0));
+        hits.into_iter().take(limit).map(|(_, hit, quote)| (hit, quote)).collect()
+    }
+
+    /// Whether the message at `position` would be found by any of `words`.
+    async fn has_any(&self, position: u64, words: &[String]) -> bool {
+        let text = self.archive.read(position).await.map(|message| searchable_text(&message));
+        self.archive.words(&text.unwrap_or_default()).iter().any(|word| words.contains(word))
     }
 }

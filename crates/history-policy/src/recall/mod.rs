@@ -1,45 +1,30 @@
 //! Brings back passages that have left, beside a request that is about them.
 
+mod gate;
 mod passages;
-mod rank;
 mod settings;
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
-use async_trait::async_trait;
-use history_core::{Budget, Edit, Editor, MessageLike, Part};
+use history_core::{Budget, Edit, Editor, MessageLike, Part, Role};
 
+use crate::corrections::{Statement, corrections, said_by_user};
+use crate::ranking::{CommonWords, Ranking};
 use crate::view::Applied;
-use crate::{Policy, View, harness, is_request, marking, text};
-use passages::Passage;
-use rank::Query;
+use crate::{Archive, Policy, View, is_request, marking, text};
+use passages::{Passage, Reader};
 pub(crate) use settings::RECALLED;
 pub use settings::RecallPassages;
 
-/// A whole history with an index of its words, in memory or in a store. Positions count from 0.
-///
-/// Recall cannot fail, so an archive that does finds nothing.
-#[async_trait]
-pub trait Archive<M>: Send + Sync {
-    /// The distinct words of `text`, as the index has them.
-    fn words(&self, text: &str) -> Vec<String>;
-
-    /// The positions of the messages that are in `view`.
-    fn shown(&self, view: &View<M>) -> Vec<u64>;
-
-    /// The positions of the newest `limit` messages that have `word`.
-    async fn find(&self, word: &str, limit: usize) -> Vec<u64>;
-
-    /// The message at `position`, which need not be counted.
-    async fn read(&self, position: u64) -> Option<M>;
-
-    /// The position of the message with this [`handle`](MessageLike::handle). By default that is
-    /// `h` and the position counted from 1, as for messages that bring no handle.
-    async fn position(&self, handle: &str) -> Option<u64> {
-        let position = handle.strip_prefix('h')?.parse::<u64>().ok()?.checked_sub(1)?;
-        self.read(position).await.map(|_| position)
-    }
-}
+/// The most messages that are read for one request.
+const MOST_READ: usize = 48;
+/// A passage must score this share of what the best of the newest messages in the prompt would.
+/// Those answer a request that only goes on with their subject.
+const OF_THE_SHOWN: f32 = 0.45;
+/// A passage must also score this share of the best one.
+const OF_THE_BEST: f32 = 0.3;
+/// Corrections are sought for the user's passages among this many of the best.
+const MOST_CORRECTED: usize = 3;
 
 /// What [`Policy::recall`] found for the newest request.
 #[derive(Clone, Debug)]
@@ -70,28 +55,61 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         budget: Budget,
     ) -> Option<Passages> {
         let settings = self.recall.filter(|_| self.may_recall(view))?;
-        let said = |part| {
-            if let Part::Text(text) = part { Some(harness::persons_words(text)) } else { None }
-        };
-        let request = Vec::from_iter(view.newest()?.parts().filter_map(said)).join("\n");
-        let query = Query::new(&request, archive, HashSet::from_iter(archive.shown(view))).await?;
-
-        let mut passages = Vec::new();
-        for position in query.candidates() {
-            passages.extend(self.passages_at(position, archive, editor, budget).await);
-        }
-        // The summary and earlier recalls may show a passage already.
-        let shown = view
-            .messages()
-            .filter(|it| it.role() == history_core::Role::User)
-            .flat_map(|it| it.parts());
-        let shown = Vec::from_iter(
-            shown.filter_map(|it| if let Part::Text(it) = it { Some(it) } else { None }),
-        );
-        let passages =
-            query.rank(passages, archive, |it| shown.iter().any(|text| it.is_in(text)))?;
-
         let most = settings.tokens.unwrap_or((budget.max() / 6).min(2_000));
+        let request = said_by_user(view.newest()?).filter(|_| most > 0)?;
+        let shown = BTreeSet::from_iter(archive.shown(view));
+        let newest = *shown.last()?;
+        // The tail is the run of whole messages at the prompt's end.
+        let tail = (0..=newest).rev().take_while(|it| shown.contains(it)).last()?;
+
+        let ranking = Ranking::by_words(archive, &request, 0..newest, CommonWords::Ignored).await;
+        let ranking = ranking.with_meaning(&request).await;
+        let in_tail = ranking.matches().split_off(&tail).into_values().fold(0.0, f32::max);
+        let least = gate::least_score(&request, view, budget).max(OF_THE_SHOWN * in_tail);
+        let reader = Reader { policy: self, archive, editor, budget };
+        let candidates = ranking.candidates().into_iter();
+        let candidates = candidates.filter(|(position, bound)| *position < tail && *bound >= least);
+
+        let mut scored = Vec::new();
+        for (position, _) in candidates.take(MOST_READ) {
+            let passages = reader.passages_at(position).await;
+            let texts = Vec::from_iter(passages.iter().map(|it| (&*it.text, it.is_users)));
+            let scores = ranking.score(position, &texts);
+            scored.extend(scores.into_iter().zip(passages).filter(|(score, _)| *score >= least));
+        }
+        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+let (best_score, best_place) = scored.first().map(|(score, it)| (*score, it.place()))?;
+scored.retain(|(score, _)| *score >= OF_THE_BEST * best_score);
+
+        // What corrects a statement goes ahead of it, so it is never the one that does not fit.
+        let best = scored.iter().take(MOST_CORRECTED).map(|(_, it)| it).filter(|it| it.is_users);
+        let best = best.map(|it| Statement { position: it.position, text: it.text.clone() });
+        let mut passages = Vec::new();
+        for correction in corrections(archive, &Vec::from_iter(best), tail).await {
+            passages.extend(reader.passage_of(&correction).await);
+        }
+        scored.retain(|(_, it)| !passages.iter().any(|other| other.place() == it.place()));
+        passages.extend(scored.into_iter().map(|(_, passage)| passage));
+
+        // The record and earlier recalls may show a passage already.
+        let prompt = view.messages().filter(|it| it.role() == Role::User).flat_map(|it| it.parts());
+        let prompt = prompt.filter_map(|it| if let Part::Text(it) = it { Some(it) } else { None });
+        let prompt = Vec::from_iter(prompt);
+        let is_new = |it: &Passage| {
+            !shown.contains(&it.position) && !prompt.iter().any(|text| it.is_in(text))
+        };
+        let mut bytes = 0;
+        // No text has as many as eight bytes to a token, so more could not fit.
+        let may_fit = |it: &Passage| {
+            bytes += it.text.len() as u64;
+            bytes - it.text.len() as u64 <= most.saturating_mul(8)
+        };
+        // The best is repeated if any other comes back, since the others are often there for its sake.
+let wanted = passages.iter().filter(|it| it.place() == best_place || is_new(it)).cloned();
+let mut passages = Vec::from_iter(wanted.take_while(may_fit));
+if !passages.iter().any(is_new) { return None; }
+        reader.fill_in_days(&mut passages, view.newest()?).await;
+
         let found = Passages { passages, tokens: 0 };
         let tokens = editor.count(&found.text_within(most, editor)?);
         Some(Passages { tokens, ..found })
@@ -129,8 +147,8 @@ impl Passages {
 
     fn text_within<M>(&self, tokens: u64, editor: &dyn Editor<M>) -> Option<String> {
         let text = |count| marking::wrap_recalled(&passages::lines(&self.passages[..count]));
-        let count =
-            text::largest(self.passages.len(), |count| editor.count(&text(count)) <= tokens);
+        let sizes = self.passages.iter().map(|passage| passage.text.len());
+        let count = text::most_within(sizes, tokens, |count| editor.count(&text(count)));
         count.filter(|count| *count > 0).map(text)
     }
 }

@@ -1,13 +1,10 @@
-//! Divides messages into passages, and writes those with who said them.
+//! Divides messages into passages, and writes those with who said them and when.
 
 use history_core::{Budget, Editor, MessageLike, Part, Role};
 
-use super::Archive;
 use crate::citation::handle_of;
-use crate::{Policy, View, harness, secrets, shrink::as_displayed, text};
-
-/// A passage ends at the first break after this many bytes.
-const LENGTH: usize = 320;
+use crate::corrections::Statement;
+use crate::{Archive, Day, Policy, View, harness, ranking, secrets, shrink::as_displayed, text};
 
 /// Only this much of a longer text is searched, so that one huge result cannot slow every turn.
 const LONGEST_TEXT: usize = 64 << 10;
@@ -17,40 +14,50 @@ pub(super) struct Passage {
     /// The position of its message in the history.
     pub position: u64,
     /// Its number in that message, and whether it is the last there.
-    pub index: usize,
+    index: usize,
     is_last: bool,
     pub is_users: bool,
+    day: Option<Day>,
     /// The words that introduce it.
     source: String,
     pub text: String,
 }
 
 impl Passage {
+    /// Where it is in the history.
+    pub fn place(&self) -> (u64, usize) {
+        (self.position, self.index)
+    }
+
     /// Whether `text` quotes it, however that is indented.
     pub fn is_in(&self, text: &str) -> bool {
         self.text.lines().all(|line| text.contains(line.trim()))
     }
 }
 
-impl<M: MessageLike + Send + Sync> Policy<M> {
-    pub(super) async fn passages_at(
-        &self,
-        position: u64,
-        archive: &dyn Archive<M>,
-        editor: &dyn Editor<M>,
-        budget: Budget,
-    ) -> Vec<Passage> {
+/// Reads the messages of an archive as they would enter a prompt.
+pub(super) struct Reader<'a, M> {
+    pub policy: &'a Policy<M>,
+    pub archive: &'a dyn Archive<M>,
+    pub editor: &'a dyn Editor<M>,
+    pub budget: Budget,
+}
+
+impl<M: MessageLike + Send + Sync> Reader<'_, M> {
+    pub async fn passages_at(&self, position: u64) -> Vec<Passage> {
+        let Self { policy, archive, editor, budget } = *self;
         let Some(message) = archive.read(position).await else { return Vec::new() };
         let handle = handle_of(&message, usize::try_from(position).unwrap_or(usize::MAX));
+        let day = Day::of(&message);
         // It takes the message before to tell whether this one is the user's or a tool's output.
         let mut view = View::new();
         if message.role() == Role::User && position > 0 {
             view.extend(archive.read(position - 1).await);
         }
-        self.admit(&mut view, message, editor, budget);
+        policy.admit(&mut view, message, editor, budget);
         let Some(message) = view.newest() else { return Vec::new() };
 
-        let keeps_secrets = self.recall.is_some_and(|settings| settings.keeps_secrets);
+        let keeps_secrets = policy.recall.is_some_and(|settings| settings.keeps_secrets);
         let mut passages = Vec::new();
         for part in message.parts() {
             let (source, text) = match (message.role(), part) {
@@ -64,47 +71,63 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             let text = as_displayed(&text[..text.floor_char_boundary(LONGEST_TEXT)]);
             // A key spans several passages, and only the first would show what it is.
             let text = if keeps_secrets { (*text).into() } else { secrets::masked(&text) };
-            for piece in pieces(&text) {
-                let (index, source) = (passages.len(), source.clone());
+            for text in ranking::passages(&text) {
+                let (index, source, text) = (passages.len(), source.clone(), text.into());
                 passages.push(Passage {
                     position,
                     index,
                     is_last: false,
                     is_users,
+                    day,
                     source,
-                    text: piece,
+                    text,
                 });
             }
-            passages.last_mut().into_iter().for_each(|last| last.is_last = true);
+            if let Some(last) = passages.last_mut() {
+                last.is_last = true;
+            }
         }
         passages
     }
-}
 
-fn pieces(text: &str) -> Vec<String> {
-    let mut pieces: Vec<String> = Vec::new();
-    for sentence in text::sentences(text) {
-        match pieces.last_mut() {
-            Some(last) if last.len() < LENGTH || sentence.trim().is_empty() => *last += sentence,
-            _ => pieces.push(sentence.into()),
+    /// The user's passage that shows `statement`. Masking may have changed its text, so it is the one
+    /// with the most of its sentences.
+    pub async fn passage_of(&self, statement: &Statement) -> Option<Passage> {
+        let sentences = Vec::from_iter(text::sentences(&statement.text));
+        let shown =
+            |it: &Passage| sentences.iter().filter(|one| it.text.contains(one.trim())).count();
+        let passages = self.passages_at(statement.position).await.into_iter();
+        passages.rev().filter(|it| it.is_users).max_by_key(shown)
+    }
+
+    /// Gives each passage without a day that of an earlier message, as for the reply to a stamped
+    /// request. Nothing is read for it unless a passage or the `request` has a day.
+    pub async fn fill_in_days(&self, passages: &mut [Passage], request: &M) {
+        if Day::of(request).is_some() || passages.iter().any(|it| it.day.is_some()) {
+            for passage in passages.iter_mut().filter(|it| it.day.is_none()) {
+                passage.day = Day::at(self.archive, passage.position).await;
+            }
         }
     }
-    pieces
 }
 
-/// In the order in which they were said, one entry for each message, with its gaps marked.
+/// In the order in which they were said, one entry for each message, with its gaps marked. A date
+/// stands ahead of the first entry of each day.
 pub(super) fn lines(passages: &[Passage]) -> String {
     let mut passages = Vec::from_iter(passages);
-    passages.sort_by_key(|passage| (passage.position, passage.index));
-    let entry = |same: &[&Passage]| {
+    passages.sort_by_key(|passage| passage.place());
+    let (mut lines, mut day) = (Vec::new(), None);
+    for same in passages.chunk_by(|a, b| (a.position, &a.source) == (b.position, &b.source)) {
+        if std::mem::replace(&mut day, same[0].day) != day {
+            lines.push(day.map_or("- On that day or later:".into(), |day| format!("- On {day}:")));
+        }
         let (mut text, mut next) = (String::new(), 0);
         for passage in same {
             text.extend([if passage.index > next { " […] " } else { "" }, &passage.text]);
             next = passage.index + 1;
         }
         let end = if same.last().is_some_and(|last| last.is_last) { "" } else { " […]" };
-        format!("- {}: {}{end}", same[0].source, text::indented(&text))
-    };
-    let is_same = |a: &&Passage, b: &&Passage| (a.position, &a.source) == (b.position, &b.source);
-    Vec::from_iter(passages.chunk_by(is_same).map(entry)).join("\n")
+        lines.push(format!("- {}: {}{end}", same[0].source, text::indented(&text)));
+    }
+    lines.join("\n")
 }

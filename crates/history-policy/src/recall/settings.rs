@@ -6,7 +6,7 @@ pub(crate) const RECALLED: &str = "passages recalled";
 /// The settings of [`Policy::recall`](crate::Policy::recall).
 ///
 /// Passages are billed on every turn until the next compaction, so they come back only if they
-/// share much of what is rare in the request, and the prompt has nothing that does so as well.
+/// match the request well. A question needs less of a match, and so does a longer history.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RecallPassages {
     pub(super) tokens: Option<u64>,

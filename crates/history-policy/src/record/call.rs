@@ -29,6 +29,9 @@ pub(super) fn describe(
         (json::arguments(arguments), vec![Piece::Outcome("answered".into())], Vec::new())
     } else if shapes::plan(arguments).is_some() {
         ("a plan".into(), Vec::new(), Vec::new())
+    } else if shapes::only_prints_files(arguments) && result.lines().count() > 4 * FEW_LINES {
+        // A file's last line is no outcome, and the word `error` in a file is no failure.
+        (json::arguments(arguments), vec![Piece::Gap], shapes::strings(arguments))
     } else {
         (json::arguments(arguments), result_pieces(result), shapes::strings(arguments))
     };

@@ -80,7 +80,7 @@ fn note(quote: &Quote<'_>, event: Event<'_>, work: &mut Work) -> Option<Note> {
             let (kind, who) = match role {
                 Role::User => (Kind::Request, "User"),
                 Role::Assistant => (Kind::Reply, "Assistant"),
-                _ => (Kind::Remark, "Someone"),
+                _ => (Kind::Notice, "Someone"),
             };
             let name = secrets::masked(name.unwrap_or("an image or a file without a name"));
             (kind, format!("{who} attached"), sentences(&text::clip(&name, text::SENTENCE)))
@@ -92,10 +92,10 @@ fn note(quote: &Quote<'_>, event: Event<'_>, work: &mut Work) -> Option<Note> {
         Event::Remark(text) => (Kind::Remark, "Assistant said".into(), plain_sentences(text)),
         Event::Notice { tag, text } => {
             let label = format!("A notice{} said", in_brackets(tag));
-            (Kind::Remark, label, sentences(&as_displayed(text)))
+            (Kind::Notice, label, sentences(&as_displayed(text)))
         }
-        Event::Said(Role::System, text) => (Kind::Remark, "System said".into(), sentences(text)),
-        Event::Said(_, text) => (Kind::Remark, "Someone said".into(), sentences(text)),
+        Event::Said(Role::System, text) => (Kind::Notice, "System said".into(), sentences(text)),
+        Event::Said(_, text) => (Kind::Notice, "Someone said".into(), sentences(text)),
         Event::Step { call: None, result } => {
             (Kind::Call, "A tool returned".into(), call::result_pieces(result))
         }

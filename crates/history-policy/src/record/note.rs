@@ -37,8 +37,10 @@ pub(super) enum Kind {
     Reply,
     /// What another agent found.
     Report,
-    /// The model's words in the middle of its turn, or a notice.
+    /// The model's words in the middle of its turn.
     Remark,
+    /// What a harness, the system or anyone else said.
+    Notice,
     /// A call and its result.
     Call,
     /// Messages of which only the handles are left.

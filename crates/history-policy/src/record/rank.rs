@@ -7,10 +7,12 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use history_core::Role;
+
 use super::note::{Kind, Note, Piece};
 use super::weight::{self, REPLY, REQUEST, Topics};
 use crate::Quote;
-use crate::words::{names_in, rarity, terms};
+use crate::words::{is_value, names_in, rarity, terms, words};
 
 /// So many bytes at the start of a note cost the same, since fewer seldom make sense alone.
 pub(super) const START: usize = 200;
@@ -24,7 +26,7 @@ const AHEAD: usize = 8;
 const DEEPEST: f32 = 3_000.0;
 /// A call or a part of a result that only repeats what is shown costs this many times as much.
 const REPEAT: f32 = 16.0;
-/// The number of later messages at which a note's [`age`] has grown from 1 to the root of 2.
+/// The number of later messages at which a call's [`age`] has doubled.
 const AGEING: f32 = 50.0;
 
 /// Something to show.
@@ -46,9 +48,16 @@ pub(super) struct Choice {
 pub(super) fn order<'a>(notes: &'a [Note], visible: &[Quote<'a>]) -> Vec<Choice> {
     let newest = notes.iter().map(|note| note.position).max().unwrap_or(0);
     let (topics, requests) = (Topics::of(notes, visible), request_factors(notes, newest));
+
+    let asked = names_of_the_user(notes, visible);
     let mut choices = Vec::new();
     for (at, note) in notes.iter().enumerate() {
-        let factor = requests.get(&at).copied().unwrap_or_else(|| age(note, newest));
+        let mut factor = requests.get(&at).copied().unwrap_or_else(|| age(note, newest));
+
+        // A call on something that the user has named counts double.
+        if note.kind == Kind::Call && names_in(&note.label).any(|it| asked.contains(it)) {
+            factor /= 2.0;
+        }
         for choice in choices_in(at, note, &topics) {
             let piece = choice.piece.map(|index| &note.pieces[index]);
             // A question costs no more than its answer, and comes ahead of it in a tie.
@@ -65,10 +74,19 @@ pub(super) fn order<'a>(notes: &'a [Note], visible: &[Quote<'a>]) -> Vec<Choice>
     choices
 }
 
+/// The ids, paths and other names in the user's words.
+fn names_of_the_user<'a>(notes: &'a [Note], visible: &[Quote<'a>]) -> HashSet<&'a str> {
+    let noted = notes.iter().filter(|note| note.kind == Kind::Request).flat_map(|it| &it.pieces);
+    let visible = visible.iter().filter(|it| it.role == Role::User).flat_map(Quote::texts);
+    noted.map(Piece::text).chain(visible).flat_map(names_in).collect()
+}
+
 /// The one measure of age. It is 1 for the newest note, and grows with the root of the number of
-/// messages since.
+/// messages since. For a call it grows with that number itself, since what a tool returned goes stale
+/// sooner than what was said.
 fn age(note: &Note, newest: usize) -> f32 {
-    (1.0 + (newest - note.position) as f32 / AGEING).sqrt()
+    let age = 1.0 + (newest - note.position) as f32 / AGEING;
+    if note.kind == Kind::Call { age } else { age.sqrt() }
 }
 
 /// What takes the place of [`age`] for each of the user's notes, by its index. The first is the
@@ -154,19 +172,19 @@ fn reading_order(note: &Note, weights: &[f32]) -> Vec<usize> {
 /// names all are. A [`Piece::Name`] or a [`Piece::Line`] that adds no name is removed.
 fn put_off_repeats<'a>(choices: &mut Vec<Choice>, notes: &'a [Note], visible: &[Quote<'a>]) {
     let mut shown = HashSet::<&str>::new();
-    shown.extend(visible.iter().flat_map(Quote::texts).flat_map(names_in));
+    shown.extend(visible.iter().flat_map(Quote::texts).flat_map(names_and_paths));
     let mut calls = HashSet::new();
     choices.retain_mut(|choice| {
         let note = &notes[choice.note];
         let Some(piece) = choice.piece.map(|index| &note.pieces[index]) else {
-            shown.extend(names_in(&note.label));
+            shown.extend(names_and_paths(&note.label));
             if !calls.insert(&note.label) {
                 choice.cost *= REPEAT;
             }
             return true;
         };
         let (mut has_any, mut has_new) = (false, false);
-        for name in names_in(piece.value()) {
+        for name in names_and_paths(piece.value()) {
             has_any = true;
             has_new |= !shown.contains(name);
             if !choice.is_filler {
@@ -182,4 +200,10 @@ fn put_off_repeats<'a>(choices: &mut Vec<Choice>, notes: &'a [Note], visible: &[
             _ => true,
         }
     });
+}
+
+/// A file's name does not tell where the file is, so a path counts beside its steps.
+fn names_and_paths(text: &str) -> impl Iterator<Item = &str> {
+    let paths = words(text).filter(|word| word.contains('/') && is_value(word));
+    names_in(text).chain(paths.map(|path| path.split(':').next().unwrap_or(path)))
 }

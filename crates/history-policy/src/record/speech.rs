@@ -33,7 +33,11 @@ pub(super) fn finding(report: &str) -> Vec<Piece> {
         let (_, rest) = report.split_once(&format!("<{tag}>"))?;
         Some(rest.rsplit_once(&format!("</{tag}>"))?.0)
     };
-    let mut finding = inside("result").or_else(|| inside("task_result")).unwrap_or(report).trim();
+    // Codex sends a report as the longest string of a JSON object.
+    let in_json = report.trim_start().starts_with('{').then(|| shapes::strings(report));
+    let in_json = in_json.and_then(|strings| strings.into_iter().max_by_key(String::len));
+    let tagged = || inside("result").or_else(|| inside("task_result"));
+    let mut finding = in_json.as_deref().or_else(tagged).unwrap_or(report).trim();
     if let Some((before, usage)) = shapes::last_element(finding)
         && usage.starts_with("<usage>")
     {

@@ -18,11 +18,12 @@ pub(super) const REQUEST: f32 = 768.0;
 const VALUE: f32 = 192.0;
 /// The weight of a reply that ends a turn, and of another agent's report.
 pub(super) const REPLY: f32 = 64.0;
-/// The weight of any other field of a JSON result.
-const FIELD: f32 = 24.0;
+/// The weight of any other field of a JSON result, and of what the model says it has found in the
+/// middle of a turn.
+const FINDING: f32 = 24.0;
 /// The weight of a call with its outcome, and of the names that it used.
 const CALL: f32 = 8.0;
-/// The weight of a remark in the middle of a turn, and of a result's line with a value. Any other
+/// The weight of the rest of a remark, of a notice, and of a result's line with a value. Any other
 /// line weighs 1.
 const DETAIL: f32 = 2.0;
 /// A part of a result gains this many times its weight if the talk is about it. It never
@@ -77,17 +78,20 @@ pub(super) fn of_call(note: &Note) -> f32 {
 
 /// The weight of each of the pieces of `note`.
 pub(super) fn of_pieces(note: &Note, topics: &Topics<'_>) -> Vec<f32> {
-    let weight = |piece: &Piece| match (note.kind, piece) {
+    let last = note.pieces.len().saturating_sub(1);
+    let weight = |(index, piece): (usize, &Piece)| match (note.kind, piece) {
         (Kind::Request | Kind::Placeholder | Kind::Prose, _) | (_, Piece::Question(_)) => REQUEST,
         (Kind::Reply | Kind::Report, _) => REPLY,
-        (Kind::Remark, _) => DETAIL,
+        // The model's last sentence announces the call, and those before it say what it has found.
+        (Kind::Remark, _) if index < last => FINDING,
+        (Kind::Remark | Kind::Notice, _) => DETAIL,
         (_, Piece::Name(_)) => CALL,
         (_, Piece::Object(_) | Piece::Field(_)) if piece.value().split(", ").any(is_exact) => VALUE,
-        (_, Piece::Object(_) | Piece::Field(_)) => FIELD,
+        (_, Piece::Object(_) | Piece::Field(_)) => FINDING,
         _ if words(piece.text()).any(is_value) => DETAIL,
         _ => 1.0,
     };
-    let mut weights = Vec::from_iter(note.pieces.iter().map(weight));
+    let mut weights = Vec::from_iter(note.pieces.iter().enumerate().map(weight));
     if note.kind == Kind::Call {
         for (weight, relevance) in weights.iter_mut().zip(topics.relevance(&note.pieces)) {
             *weight = (*weight * (1.0 + TOPIC * relevance)).min(REQUEST);

@@ -34,6 +34,18 @@ pub(crate) fn may_print_a_file(call: Option<(&str, &str)>) -> bool {
     words.any(is_reader) || in_camel_case || names_dotfile || files(arguments).next().is_some()
 }
 
+/// Whether a call runs a shell command that does nothing but print files, such as `sed -n 1,80p a.rs`.
+pub(crate) fn only_prints_files(arguments: &str) -> bool {
+    const PRINTERS: [&str; 4] = ["cat ", "nl ", "sed -n ", "bat "];
+    // A log is output, and its failures matter.
+    let prints = |command: &str| {
+        PRINTERS.iter().any(|it| command.trim_start().starts_with(it)) && !command.contains("log")
+    };
+    let all_print =
+        |line: &String| line.split("&&").flat_map(|it| it.split([';', '\n'])).all(prints);
+    strings(arguments).iter().any(all_print)
+}
+
 /// Whether a call runs a program, which can print anything.
 pub(crate) fn runs_a_command((tool, arguments): (&str, &str)) -> bool {
     const WORDS: [&str; 8] =

@@ -20,7 +20,7 @@ use crate::record::{Change, Record, Room, Step};
 use crate::{Draft, Reducer, is_request, new_day::DATED, secrets::Masked, text};
 
 /// The percentage of the target that a record [with a working set](Summarize::with_working_set) gets.
-const RECORD_PERCENT: u64 = 70;
+const RECORD_PERCENT: u64 = 77;
 
 /// One summary, the record, stands in for all that has left.
 ///
@@ -66,7 +66,7 @@ impl Summarize {
         Self { allowance: Some(tokens), ..self }
     }
 
-    /// Gives the summary seven tenths of that space by default, rather than a quarter. In a long run,
+    /// Gives the summary about three quarters of that space by default, rather than a quarter. In a long run,
     /// the requests and conclusions that it then has room for do more than a longer tail.
     #[must_use]
     pub fn with_working_set(self) -> Self {

@@ -252,3 +252,35 @@ fn a_value_is_whole_up_to_200_bytes_and_text_beyond() {
         assert!(notes.contains(&to), "{notes}");
     }
 }
+
+#[test]
+fn a_file_that_was_printed_has_no_outcome() {
+    let file = "return fmt.Errorf(\"read failed: %w\", err)\n".repeat(30);
+    let printed = step("shell", r#"{"cmd":"sed -n 1,30p read.go"}"#, &file);
+    assert!(!notes(printed, "Well?").contains("failed"));
+    let log = step("shell", r#"{"cmd":"cat build.log"}"#, &"error: linking failed\n".repeat(30));
+    assert!(notes(log, "Well?").contains("linking failed"));
+}
+
+#[test]
+fn a_finding_in_the_middle_of_a_turn_outlasts_the_announcement_of_a_call() {
+    let turn = |at: usize| {
+        let remark = format!("Cause {at} is a stale cache. Let me look at the next file now.");
+        [vec![say(Role::Assistant, &remark)], calls(&[("get", &format!("{at}"), "Fine.")]).to_vec()]
+            .concat()
+    };
+    let entries = notes_within(400, (0..24).flat_map(turn));
+    assert!(
+        entries.contains("Cause 12 is a stale cache") && !entries.contains("Let me"),
+        "{entries}"
+    );
+}
+
+#[test]
+fn a_report_in_json_is_noted_as_its_text() {
+    let report =
+        json!({"agent_path": "a-1", "status": {"completed": "Findings:\n1. The pack leaks."}});
+    let notice = format!("<subagent_notification>\n{report}\n</subagent_notification>");
+    let entries = notes([say(Role::User, &notice)], "Well?");
+    assert!(entries.ends_with("Findings:\n  1. The pack leaks."), "{entries}");
+}

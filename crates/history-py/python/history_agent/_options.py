@@ -75,6 +75,8 @@ class Options(ReadingOptions, total=False):
     """Take a user's message that starts with one of these as a tool's output."""
     max_result: int | None
     """Shorten a result that passes this many tokens as it enters."""
+    recall_tokens: int | None
+    """The most tokens of earlier passages that come back beside one request, or 0 for none."""
     clear_tool_results: bool
     """Turn old tool results into stubs before any message leaves."""
     keep_results: int | None

@@ -25,7 +25,7 @@ mod pending;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod rewrite;
-mod search;
+
 mod source;
 #[cfg(feature = "sqlite")]
 mod sqlite;
@@ -87,18 +87,22 @@ pub trait Store: Send + Sync {
     /// The message with this id.
     async fn get(&self, conversation: &str, id: &str) -> Result<Option<Stored>, StoreError>;
 
-    /// The `limit` messages that match `text` best. Nothing in `text` is syntax.
+    /// The newest `limit` messages that have every term of `text`, newest first. Nothing in `text` is
+    /// syntax. `Conversation::search` in `history-agent` also finds and ranks partial matches.
     ///
-    /// Those with all its terms come first, newest first. Then come those with some, by how rare
-    /// these are in the conversation. A term is a word, or words joined as in `#W123-45` or
-    /// `src/lib.rs`. Case, accents and a word's ending make no difference.
+    /// A term is a word, or words joined as in `#W123-45` or `src/lib.rs`. Case, accents and a
+    /// word's ending make no difference.
     async fn search(
         &self,
         conversation: &str,
         text: &str,
         limit: usize,
     ) -> Result<Vec<Stored>, StoreError> {
-        search::search(self, conversation, text, limit).await
+        let mut hits = Vec::new();
+        for position in self.find(conversation, &Words::of_search(text), limit).await? {
+            hits.extend(self.read(conversation, position..=position).await?);
+        }
+        Ok(hits)
     }
 
     /// The positions of the newest `limit` messages that have all of `words`, newest first. No

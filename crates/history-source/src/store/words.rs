@@ -10,6 +10,8 @@ use super::stem::stem;
 
 /// Longer words are told apart by this many characters, since indexes limit their keys.
 const LONGEST: usize = 64;
+/// A search uses only this many of its terms, since a database limits the size of a query.
+const MOST_TERMS: usize = 64;
 /// What joins the parts of an id, date, path or address.
 const JOINERS: [char; 7] = ['-', '_', '.', '/', '\\', ':', '@'];
 
@@ -44,12 +46,24 @@ impl Words {
         if is_word { Self(word.into()) } else { Self::default() }
     }
 
-    /// The first `most` distinct terms of a search. A message has a term if it has its words.
-    pub(super) fn terms(text: &str, most: usize) -> Vec<Self> {
+    /// The words that a message must have in order to have every term of a `search`.
+    pub(super) fn of_search(search: &str) -> Self {
+        let terms = Self::terms(search);
+        Self::sorted(terms.iter().flat_map(Self::iter).map(Cow::from).collect())
+    }
+
+    /// Whether a message with these words has at least one whole term of a `search`. One with
+    /// `W123-46` has a word of `W123-45`, but not the term.
+    pub fn has_a_term_of(&self, search: &str) -> bool {
+        Self::terms(search).iter().any(|term| self.has(term))
+    }
+
+    /// The first distinct terms of a search. A message has a term if it has its words.
+    fn terms(text: &str) -> Vec<Self> {
         let mut terms = Vec::new();
         split(&fold(text), false, |term| {
             let term = Self::stems(std::mem::take(term));
-            if terms.len() < most && !terms.contains(&term) {
+            if terms.len() < MOST_TERMS && !terms.contains(&term) {
                 terms.push(term);
             }
         });
@@ -60,10 +74,6 @@ impl Words {
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
     pub(super) fn from_version_1(words: &str) -> Self {
         Self::stems(words.split_terminator(' ').map(Cow::from).collect())
-    }
-
-    pub(super) fn union(all: &[Self]) -> Self {
-        Self::sorted(all.iter().flat_map(Self::iter).map(Cow::from).collect())
     }
 
     fn stems(mut words: Vec<Cow<'_, str>>) -> Self {

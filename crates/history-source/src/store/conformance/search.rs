@@ -26,7 +26,7 @@ pub(super) async fn words(store: &dyn Store) -> Checked {
         ("kim_li@example.com", &[3]),
         ("北京", &[5]),
         ("京", &[6, 5]),
-        ("北京的航班是哪一个？", &[5]),
+        ("北京的航班", &[5]),
         ("ab12", &[5]),
         ("ホテル", &[6]),
         ("예약", &[7]),
@@ -44,7 +44,7 @@ pub(super) async fn words(store: &dyn Store) -> Checked {
         ("-shipped", &[1]),
         ("\"shipped", &[1]),
         ("words:shipped", &[]),
-        ("NEAR(shipped) OR", &[9, 1]),
+        ("NEAR(zero) AND", &[9]),
         ("!shipped & ') --", &[1]),
         ("% _ * \" \\", &[]),
         ("", &[]),
@@ -63,13 +63,9 @@ pub(super) async fn ranking(store: &dyn Store) -> Checked {
     let old = ["the booking code is ZX9", "booking code", "my code", "is the booking done"];
     let chatter = ["what is the time"; 1_200];
     store.append("ranked", batch(old.into_iter().chain(chatter))).await?;
-    let best = async |text| {
-        hits(store, "ranked", text).await.map(|hits| hits.into_iter().take(5).collect::<Vec<_>>())
-    };
-    // Every term comes before some, however old and common.
-    same!(best("the booking code").await?, [1, 2, 4, 3, 1204]);
-    // No message has every term. The rare ones decide, and then the newest comes first.
-    same!(best("What was the booking code?").await?, [2, 1, 4, 3, 1204]);
+    // A message with every term is found at any age, and the newest comes first.
+    same!(hits(store, "ranked", "the booking code").await?, [1]);
+    same!(hits(store, "ranked", "booking code").await?, [2, 1]);
     same!(hits(store, "ranked", "time").await?, Vec::from_iter((1195..=1204).rev()));
     Ok(())
 }
@@ -79,7 +75,7 @@ pub(super) async fn confinement(store: &dyn Store) -> Checked {
         store.append(name, batch([text])).await?;
     }
     store.append("mine 2", batch(["secret"; 20])).await?;
-    same!(store.search("mine", "other secret", 9).await?, store.read("mine", 1..=1).await?);
+    same!(store.search("mine", "secret", 9).await?, store.read("mine", 1..=1).await?);
     same!(store.search("mine", "other", 9).await?, []);
     same!(store.search("mine", "mine", 9).await?, []);
     store.delete("mine 2").await?;
