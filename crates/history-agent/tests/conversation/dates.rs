@@ -53,10 +53,11 @@ fn today_in(prompt: &str) -> Option<&str> {
 
 #[tokio::test]
 async fn each_prompt_tells_the_day_and_extends_the_one_before() {
-    for max in [1_500, 8_000] {
+    // The small record is merged at each compaction, and the large one gains layers.
+    for (max, days) in [(1_500, 20), (8_000, 75)] {
         let (chat, _) = start(auto(max), Vec::new()).await;
         let (request, mut session) = (Request::parse(body(&[])).unwrap(), auto(max).session());
-        let (messages, times): (Vec<_>, Vec<_>) = diary(75).into_iter().unzip();
+        let (messages, times): (Vec<_>, Vec<_>) = diary(days).into_iter().unzip();
         let (mut before, mut compactions) = (Vec::new(), 0);
         for asked in (0..messages.len()).step_by(2) {
             let new = (asked.saturating_sub(1)..=asked).map(|at| (&messages[at], times[at]));

@@ -78,7 +78,9 @@ class Conversation:
         """`push`, for asyncio."""
         return (await self.apush_all([message], times=[time]))[0]
 
-    def push_all(self, messages: Sequence[Any], key: str | None = None, *, times: Times | None = None) -> list[str]:
+    def push_all(
+        self, messages: Sequence[Any], key: str | None = None, *, times: Times | None = None
+    ) -> list[str]:
         """Stores all of `messages` or none, and returns their ids. With a `key` it can be repeated.
 
         `times` has one time for each message, as `push` takes it.
@@ -88,7 +90,9 @@ class Conversation:
         """
         return self._push_all(messages, key, times).wait()
 
-    async def apush_all(self, messages: Sequence[Any], key: str | None = None, *, times: Times | None = None) -> list[str]:
+    async def apush_all(
+        self, messages: Sequence[Any], key: str | None = None, *, times: Times | None = None
+    ) -> list[str]:
         """`push_all`, for asyncio."""
         return await self._push_all(messages, key, times)
 
@@ -210,7 +214,9 @@ class Conversation:
     def _work(self, start: Callable[[], _native.Job], *rest: Any) -> Work[Any]:
         return Work(start, *rest, file=self.store._file)
 
-    def _push_all(self, messages: Sequence[Any], key: str | None, times: Times | None) -> Work[list[str]]:
+    def _push_all(
+        self, messages: Sequence[Any], key: str | None, times: Times | None
+    ) -> Work[list[str]]:
         texts = []
         for at, message in enumerate(listed(messages, "messages")):
             try:
