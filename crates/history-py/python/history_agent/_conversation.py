@@ -11,7 +11,7 @@ from ._clients import lifted_fields, restore_bytes, sent_fields
 from ._errors import InputError, translating
 from ._jobs import Work
 from ._json import LIST_KEYS, dump, listed, response_body, response_text
-from ._options import Compactor, Format, Options
+from ._options import Compactor, Options
 from ._prompt import Prompt, made_by, maker_of
 from ._results import Found, Replied
 from ._times import Times, written
