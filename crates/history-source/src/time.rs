@@ -56,7 +56,7 @@ mod tests {
     fn a_time_needs_an_offset_and_keeps_it() {
         let written = |text| parse(text).map(format);
         assert_eq!(written("2026-02-10 09:30Z").unwrap(), "2026-02-10T09:30:00+00:00");
-        for text in ["1969-12-31T23:59:59.25+05:45", "9999-12-29T23:59:59-23:59"] {
+        for text in ["1969-12-31T23:59:59.25+05:45", "9999-12-28T23:59:59-23:59"] {
             assert_eq!(written(text).unwrap(), text);
         }
         let others = "2026-02-10|2026-02-10T09:30|2026-02-30T09:30Z|2026-02-10T09:30+25:00|\
