@@ -32,13 +32,13 @@ impl Search {
             Ok(query) if query.dimension().is_some() => query,
             Ok(_) => return Vec::new(),
             Err(error) => {
-                self.problem.get_or_init(|| error);
+                self.note(error);
                 return Vec::new();
             }
         };
         let nearest = self.vectors.filler.index().nearest(&*self.corpus, &query, end, limit);
         if !nearest.is_complete && self.problem.get().is_none() {
-            self.problem.get_or_init(|| self.vectors.failure().unwrap_or(EmbeddingError::Behind));
+            self.note(self.vectors.failure().unwrap_or(EmbeddingError::Behind));
             // The query's own vector may have shown that the dimension has changed.
             self.vectors.update(Arc::clone(&self.corpus));
         }
@@ -48,6 +48,14 @@ impl Search {
     /// Why a search did not cover every message, or else why the background task has failed.
     pub fn problem(&self) -> Option<EmbeddingError> {
         self.problem.get().cloned().or_else(|| self.vectors.failure())
+    }
+
+    /// Keeps the first problem, and logs it too, since a look-up or a search has no report.
+    fn note(&self, problem: EmbeddingError) {
+        let warning = problem.warning();
+        if self.problem.set(problem).is_ok() {
+            tracing::warn!("{warning}");
+        }
     }
 
     /// The vector of `text`. The first call also waits for the messages that lack theirs.

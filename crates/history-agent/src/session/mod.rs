@@ -192,8 +192,9 @@ impl Session {
         };
         let search = HistorySearch::new(self.vectors.as_ref(), history, Wait::Turn);
         let archive = HistoryArchive { history, messages: history.positions(), search: &search };
-        let look_up = LookUp::new(&archive, &setup.codec, setup.working_budget())
-            .with_shown(archive.shown(view));
+        let look_up =
+            LookUp::new(&archive, archive.messages as u64, &setup.codec, setup.working_budget())
+                .with_shown(archive.shown(view));
         look_up.answer(&look_up_query(arguments)).await
     }
 

@@ -1,8 +1,8 @@
 //! Divides a message into the short texts that go to an embedder.
 
-use history_core::{MessageLike, Part};
+use history_core::MessageLike;
 
-use crate::{harness, is_request, searchable_text, secrets, text};
+use crate::{corrections::said_by_user, is_request, searchable_text, secrets, text};
 
 /// The most bytes in a piece. That is about 130 tokens of English, and small models read 256.
 const PIECE_BYTES: usize = 600;
@@ -27,14 +27,9 @@ impl Pieces {
     /// The pieces of `message`. For a request they hold the person's own words, without what a
     /// harness added. For any other message they hold its [`searchable_text`].
     pub fn of(message: &impl MessageLike, keep_secrets: bool) -> Self {
-        if !is_request(message) {
-            return Self::of_text(&searchable_text(message), keep_secrets);
-        }
-        let said = message.parts().filter_map(|part| match part {
-            Part::Text(text) => Some(harness::persons_words(text)),
-            _ => None,
-        });
-        Self::of_text(&Vec::from_iter(said).join("\n"), keep_secrets)
+        // Recall searches for just this text of a request, and so can use the request's own vectors.
+        let said = said_by_user(message).filter(|_| is_request(message));
+        Self::of_text(&said.unwrap_or_else(|| searchable_text(message)), keep_secrets)
     }
 
     /// The pieces of `text`. Keys and passwords are masked, unless you say to `keep_secrets`.
