@@ -12,6 +12,9 @@ mod compaction;
 mod corrections;
 mod cut;
 mod dates;
+mod embed;
+#[cfg(feature = "model")]
+mod endpoint;
 mod entry;
 mod harness;
 mod look_up;
@@ -47,6 +50,7 @@ pub use clear::ClearToolResults;
 pub use compaction::Compaction;
 pub use cut::FixedTokens;
 pub use dates::Day;
+pub use embed::{Embedder, EmbedderError, Embedding, Pieces};
 pub use entry::Entry;
 pub use history_core as core;
 pub use look_up::{
@@ -65,7 +69,7 @@ pub use secrets::masked as mask_secrets;
 pub use shrink::{CapResults, ClearStale, PointToRepeats, RecognizeOutput, TidyResults};
 pub use signatures::Signatures;
 pub use summarize::{Digest, Fold, Quote, Summarize, Summarizer, SummarizerError};
-#[cfg(feature = "model")]
-pub use summarize::{Model, ModelError};
 pub use thinking::StripThinking;
 pub use view::View;
+#[cfg(feature = "model")]
+pub use {embed::EmbeddingModel, endpoint::ModelError, summarize::Model};

@@ -178,7 +178,7 @@ impl<'a, M> Ranking<'a, M> {
             let own = self.archive.words(&text.replace("\\n", " ").replace("\\t", " "));
             let share = |(word, uncounted): (&Word, &f32)| {
                 word.weight * if own.contains(&word.word) { 1.0 } else { 1.0 - uncounted }
-};
+            };
             let words: f32 = self.words.iter().zip(&uncounted).map(share).sum();
             (words + meaning) * self.age(position) * if is_users { USERS_WORDS } else { 1.0 }
         };

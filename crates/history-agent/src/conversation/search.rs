@@ -47,10 +47,10 @@ impl Conversation {
         let archive = StoreArchive::new(self, codec.clone(), &origins);
         let look_up = LookUp::new(&archive, state.messages, &codec, Budget::default());
         let mut hits = look_up.search(text, limit.saturating_add(whole.len()), &whole).await;
-// The positions are the newest first.
-hits.sort_by_key(|hit| whole.binary_search_by(|it| hit.position.cmp(it)).is_err());
-let mut found = Vec::new();
-for Hit { position, is_near, .. } in hits.into_iter().take(limit) {
+        // The positions are the newest first.
+        hits.sort_by_key(|hit| whole.binary_search_by(|it| hit.position.cmp(it)).is_err());
+        let mut found = Vec::new();
+        for Hit { position, is_near, .. } in hits.into_iter().take(limit) {
             let searchable = archive.read(position).await.map(|it| searchable_text(&it));
             // A part of another id or path is no match.
             if is_near || Words::of(&searchable.unwrap_or_default()).has_a_term_of(text) {

@@ -31,8 +31,8 @@ fn chat(statements: &[&str], question: &str) -> Vec<Value> {
 /// The passages beside the last request of `messages`.
 async fn recalled_with(mut options: Value, messages: Vec<Value>) -> String {
     (options["max"], options["stable"]) = (4_000.into(), false.into());
-// A larger record would keep the few statements that are no small talk.
-options["summary_tokens"] = 100.into();
+    // A larger record would keep the few statements that are no small talk.
+    options["summary_tokens"] = 100.into();
     let prompt = sent(&prompt_with(options, messages).await);
     let newest =
         prompt["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap();

@@ -7,8 +7,11 @@ mod common;
 mod context;
 mod counting;
 mod dates;
+mod embedders;
 #[cfg(feature = "sqlite")]
 mod example;
+mod meaning_in_memory;
+mod meaning_stored;
 mod push;
 mod recall;
 mod requests;

@@ -78,8 +78,8 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             scored.extend(scores.into_iter().zip(passages).filter(|(score, _)| *score >= least));
         }
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-let (best_score, best_place) = scored.first().map(|(score, it)| (*score, it.place()))?;
-scored.retain(|(score, _)| *score >= OF_THE_BEST * best_score);
+        let (best_score, best_place) = scored.first().map(|(score, it)| (*score, it.place()))?;
+        scored.retain(|(score, _)| *score >= OF_THE_BEST * best_score);
 
         // What corrects a statement goes ahead of it, so it is never the one that does not fit.
         let best = scored.iter().take(MOST_CORRECTED).map(|(_, it)| it).filter(|it| it.is_users);
@@ -105,9 +105,11 @@ scored.retain(|(score, _)| *score >= OF_THE_BEST * best_score);
             bytes - it.text.len() as u64 <= most.saturating_mul(8)
         };
         // The best is repeated if any other comes back, since the others are often there for its sake.
-let wanted = passages.iter().filter(|it| it.place() == best_place || is_new(it)).cloned();
-let mut passages = Vec::from_iter(wanted.take_while(may_fit));
-if !passages.iter().any(is_new) { return None; }
+        let wanted = passages.iter().filter(|it| it.place() == best_place || is_new(it)).cloned();
+        let mut passages = Vec::from_iter(wanted.take_while(may_fit));
+        if !passages.iter().any(is_new) {
+            return None;
+        }
         reader.fill_in_days(&mut passages, view.newest()?).await;
 
         let found = Passages { passages, tokens: 0 };

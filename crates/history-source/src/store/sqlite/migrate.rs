@@ -23,12 +23,13 @@ pub(super) fn migrate(db: &Connection, version: i32) -> Result<()> {
 }
 
 /// Lets this connection read a store of version 1 that it may not write, and so cannot migrate.
-/// The view hides the table of the same name.
+/// The view hides the table of the same name, and the table of vectors stays empty.
 pub(super) fn read_as_current(db: &Connection) -> Result<()> {
     db.execute_batch(
         "PRAGMA temp_store = MEMORY;
          CREATE TEMP VIEW history_messages AS
-         SELECT *, NULL AS written_at, NULL AS utc_offset FROM main.history_messages",
+         SELECT *, NULL AS written_at, NULL AS utc_offset FROM main.history_messages;
+         CREATE TEMP TABLE history_vectors (conversation, position, model, bytes)",
     )
 }
 

@@ -3,3 +3,11 @@
 -- Milliseconds since 1970, and minutes ahead of UTC. The messages of version 1 have neither.
 ALTER TABLE history_messages ADD COLUMN written_at INTEGER;
 ALTER TABLE history_messages ADD COLUMN utc_offset INTEGER;
+
+CREATE TABLE history_vectors (
+    conversation TEXT NOT NULL,
+    position     INTEGER NOT NULL,
+    model        TEXT NOT NULL,
+    bytes        BLOB NOT NULL,
+    PRIMARY KEY (conversation, position)
+) STRICT;
