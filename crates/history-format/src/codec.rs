@@ -125,10 +125,18 @@ impl Codec {
         Ok(message_of(self.format, &self.format.read(json)?, 0))
     }
 
+    /// The tokens that [`decode`](Self::decode) gives the message `json`.
+    ///
+    /// # Errors
+    ///
+    /// As [`decode`](Self::decode).
+    pub fn count_message(&self, json: &str) -> Result<u64, Error> {
+        self.format.read(json).map(|item| self.tokens(&item))
+    }
+
     /// `message` with the tokens that [`decode`](Self::decode) gives its JSON.
     pub fn recount(&self, mut message: Message) -> Message {
-        let tokens = self.format.read(&message.json).map(|item| self.tokens(&item));
-        message.tokens = tokens.unwrap_or(message.tokens);
+        message.tokens = self.count_message(&message.json).unwrap_or(message.tokens);
         message
     }
 

@@ -1,9 +1,11 @@
 //! A request body apart from its messages.
 
+use std::sync::Arc;
+
 use history_core::{Part, Role};
 
 use crate::item::Block;
-use crate::json::{Json, Object, array};
+use crate::json::{Json, Object, OwnedObject, array};
 use crate::{Error, ErrorKind, Format, item, text};
 
 /// A request body without its messages: the model, tools, system prompt and all else, as written.
@@ -20,8 +22,8 @@ use crate::{Error, ErrorKind, Format, item, text};
 // A body may carry credentials, such as those of an MCP server.
 #[debug("Request {{ model: {model:?}, .. }}")]
 pub struct Request {
-    /// An empty list holds the place of the messages.
-    json: String,
+    /// An empty list holds the place of the messages. Clones share it, since tools can be long.
+    body: Arc<OwnedObject>,
     model: Option<String>,
     pub(crate) system_messages: Vec<String>,
 }
@@ -109,21 +111,26 @@ impl Request {
         let json = list_key(body)?.map_or_else(|| body.json.0.into(), |key| body.with(key, "[]"));
         Json(&json).within_depth()?;
         let model = body.any(&Vec::from_iter(Format::ALL.iter().map(|it| it.layout().model_key)));
-        Ok(Self { json, model: model.is_string().then(|| model.text().into()), ..Self::default() })
+        let model = model.is_string().then(|| model.text().into());
+        Ok(Self { body: OwnedObject::new(json).into(), model, system_messages: Vec::new() })
     }
 
     pub(crate) fn object(&self) -> Object<'_> {
-        Json(&self.json).object()
+        self.body.as_object()
     }
 
     pub(crate) fn with(&self, key: &str, value: &str) -> Self {
-        Self { json: self.object().with(key, value), ..self.clone() }
+        Self { body: OwnedObject::new(self.object().with(key, value)).into(), ..self.clone() }
     }
 }
 
 impl Default for Request {
     fn default() -> Self {
-        Self { json: "{}".into(), model: None, system_messages: Vec::new() }
+        Self {
+            body: OwnedObject::new("{}".into()).into(),
+            model: None,
+            system_messages: Vec::new(),
+        }
     }
 }
 

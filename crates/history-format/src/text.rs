@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8};
+use memchr::memchr;
 
 use crate::{Error, ErrorKind, Place, json::check_density};
 
@@ -23,20 +24,30 @@ pub const MAX_BYTES: usize = 1 << 30;
 ///
 /// If it is in another encoding, passes [`MAX_BYTES`], or has more JSON values than its size allows.
 pub fn decode(bytes: Vec<u8>) -> Result<String, Error> {
+    match decode_borrowed(&bytes)? {
+        // The decoder has found all of it valid, so the buffer can be kept.
+        Cow::Borrowed(text) if text.len() == bytes.len() => {
+            Ok(String::from_utf8(bytes).unwrap_or_default())
+        }
+        text => Ok(text.into_owned()),
+    }
+}
+
+/// As [`decode`], for bytes that the caller keeps.
+pub(crate) fn decode_borrowed(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
     if bytes.len() > MAX_BYTES {
         return Err(Error::new(ErrorKind::Limit, "the input is larger than the limit of 1 GiB"));
     }
-    let text = match UTF_8.decode(&bytes) {
-        (text, encoding, true) => return Err(malformed(&bytes, &text, encoding)),
-        (Cow::Borrowed(text), ..) if text.len() == bytes.len() => {
-            // The decoder has found all of it valid, so the buffer can be kept.
-            String::from_utf8(bytes).unwrap_or_default()
-        }
-        (text, ..) => text.into_owned(),
-    };
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    if is_malformed {
+        return Err(malformed(bytes, &text, encoding));
+    }
     check_density(text.as_bytes())?;
     // No JSON string holds a bare line end, so this touches only the space between tokens.
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n") } else { text })
+    Ok(match memchr(b'\r', text.as_bytes()) {
+        Some(_) => text.replace("\r\n", "\n").into(),
+        None => text,
+    })
 }
 
 /// The error for `bytes` that decoded to `text` only with replacement characters.

@@ -86,8 +86,8 @@ impl Proxy {
             let route = route.ok_or(Failure::NoHistory)?;
             let mut reservation = proxy.reserve(key);
             let body = proxy.unpack(body, encoding, &mut reservation)?;
-            let part = match std::str::from_utf8(&body) {
-                Ok(text) if only_counts => Route::counted_part(text),
+            let part = match only_counts.then(|| str::from_utf8(&body)) {
+                Some(Ok(text)) => Route::counted_part(text),
                 _ => 0..body.len(),
             };
             let history = read_history(&proxy, &route, credentials, &body[part.clone()])?;

@@ -20,7 +20,7 @@ impl History {
     /// If the request or one of its messages cannot be read.
     pub fn read(
         compactor: &Compactor,
-        request: impl Into<Vec<u8>>,
+        request: impl AsRef<[u8]>,
         previous: &[&Self],
     ) -> Result<Self, Error> {
         Self::read_checked(compactor, request, previous, |_| Ok(()))
@@ -34,7 +34,7 @@ impl History {
     /// As [`read`](Self::read), or what `check` returns.
     pub fn read_checked<E: From<Error>>(
         compactor: &Compactor,
-        request: impl Into<Vec<u8>>,
+        request: impl AsRef<[u8]>,
         previous: &[&Self],
         check: impl FnOnce(&Document) -> Result<(), E>,
     ) -> Result<Self, E> {

@@ -48,7 +48,7 @@ impl Breakpoints {
         let (mut blocks, mut ends) = (0, Vec::new());
         for block in Json(message).get("content").items() {
             let markers = markers_in(block);
-            blocks += usize::from(!block.object().has(CACHE_POINT));
+            blocks += usize::from(markers.is_empty() || !block.object().has(CACHE_POINT));
             ends.extend(markers.first().map(|_| blocks));
         }
         self.inner.extend(ends.into_iter().filter(|end| *end < blocks).map(|end| (index, end)));

@@ -1,5 +1,9 @@
 //! Finds the cache markers in a request, whatever its format.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use crate::json::{Json, Object};
 
 /// The field that holds a marker's settings for Anthropic, and for gateways to it.
@@ -36,6 +40,7 @@ pub(crate) fn markers_in(block: Json<'_>) -> Vec<Marker<'_>> {
 }
 
 /// A quick test that spares most messages from being parsed.
-pub(super) fn may_have_marker(json: &str) -> bool {
-    json.contains("cache") && KEYS.iter().any(|key| json.contains(key))
+pub(crate) fn may_have_marker(json: &str) -> bool {
+    static CACHE: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("cache"));
+    CACHE.find(json.as_bytes()).is_some() && KEYS.iter().any(|key| json.contains(key))
 }

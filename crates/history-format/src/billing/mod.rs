@@ -27,6 +27,8 @@ mod prompt_cache;
 
 pub use baseline::{Baseline, BaselineLimits, BaselinePrompt};
 pub use breakpoints::Breakpoints;
-pub(crate) use markers::{CACHE_CONTROL, CACHE_POINT, Marker, markers_in, markers_of};
+pub(crate) use markers::{
+    CACHE_CONTROL, CACHE_POINT, Marker, markers_in, markers_of, may_have_marker,
+};
 pub use observation::{Growth, Observation};
 pub use prompt_cache::{CachedPrompt, PromptCache};

@@ -118,11 +118,12 @@ impl PromptCache {
         let old = self.messages.split_off(kept.min(self.messages.len()));
         let (mut old, mut same) = (old.into_iter(), self.messages.len());
         for message in rest {
-            let new = Fingerprint::new(message, self.end_of(self.messages.len()));
+            let old = old.next();
+            let new = Fingerprint::new(message, self.end_of(self.messages.len()), old);
             let is_same = |old: Fingerprint| {
                 old.bytes == new.bytes || old.content == hash(&without_cache_markers(&message.json))
             };
-            if same == self.messages.len() && old.next().is_some_and(is_same) {
+            if same == self.messages.len() && old.is_some_and(is_same) {
                 same += 1;
             }
             self.blocks.extend(text_blocks(message).map(|blocks| (self.messages.len(), blocks)));
@@ -177,7 +178,9 @@ impl PromptCache {
 }
 
 impl Fingerprint {
-    fn new(message: &Message, before: Self) -> Self {
+    /// `before` is that of the message before, and `old` that of the previous prompt's message in
+    /// this place.
+    fn new(message: &Message, before: Self, old: Option<Self>) -> Self {
         let (mut positions, mut last_block) = (before.positions, before.last_block);
         for part in &message.parts {
             let kind = match part {
@@ -189,8 +192,11 @@ impl Fingerprint {
             last_block = kind;
         }
         let bytes = hash(&message.json);
-        let is_marked = may_have_marker(&message.json);
-        let content = if is_marked { hash(&without_cache_markers(&message.json)) } else { bytes };
+        let content = match old {
+            Some(old) if old.bytes == bytes => old.content,
+            _ if may_have_marker(&message.json) => hash(&without_cache_markers(&message.json)),
+            _ => bytes,
+        };
         let tokens = before.tokens.saturating_add(message.tokens);
         Self { bytes, content, tokens, positions, last_block }
     }

@@ -8,11 +8,11 @@ mod read;
 mod resend;
 mod skim;
 
-use std::{ops::Range, sync::OnceLock};
+use std::{borrow::Cow, ops::Range, sync::OnceLock};
 
 use history_core::Message;
 
-use crate::json::{Json, Object, array, join, one_line};
+use crate::json::{Json, Object, join, one_line};
 use crate::request::{is_system, list_key};
 use crate::{Codec, Error, Format, Place, Request, text};
 pub use counts::Counts;
@@ -67,7 +67,7 @@ impl Document {
     ///
     /// If it is not JSON, is cut off, passes a limit or holds several conversations.
     pub fn parse(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
-        Self::from_text(text::decode(bytes.into())?, 1, None)
+        Self::from_text(text::decode(bytes.into())?, 1)
     }
 
     /// Reads a file with one conversation a line, an array of them, or else one conversation.
@@ -218,14 +218,13 @@ impl Document {
 
     /// `messages`, each of them JSON, in the shape that its own came in, with a final newline.
     pub fn write(&self, messages: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-        let mut text = match self.shape {
-            Shape::Lines if !self.is_body => join(messages, "\n"),
+        match self.shape {
+            Shape::Lines if !self.is_body => {
+                let text = join(messages, "\n");
+                if text.is_empty() { text } else { text + "\n" }
+            }
             _ => self.value(messages),
-        };
-        if !text.is_empty() {
-            text.push('\n');
         }
-        text
     }
 
     /// Like [`write`](Self::write), but as one line of JSON Lines, with no newline. Only the space
@@ -244,29 +243,37 @@ impl Document {
         })
     }
 
+    /// `messages` as one JSON value, with a final newline. Each is copied only once.
     fn value(&self, messages: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         let messages = Vec::from_iter(messages);
-        let list = match (&self.shape, &messages[..], &self.spans[..]) {
-            (_, [], _) => "[]".into(),
-            (Shape::Prompt, [only], _) if only.as_ref() == self.text => {
-                Json(&self.text).get("content").0.into()
+        let mut messages = Vec::from_iter(messages.iter().map(AsRef::as_ref));
+        let (open, between, close) = match (&self.shape, &messages[..], &self.spans[..]) {
+            (_, [], _) => ("[", Cow::from(""), "]"),
+            (Shape::Prompt, [only], _) if *only == self.text => {
+                messages = vec![Json(&self.text).get("content").0];
+                ("", "".into(), "")
             }
             (Shape::Array(list), _, spans @ ([first, .., last] | [first @ last])) => {
                 let open = &self.text[list.start..first.start];
                 let between = match spans.get(1) {
                     Some(second) => self.text[first.end..second.start].into(),
-                    None => open.replace('[', ","),
+                    None => open.replace('[', ",").into(),
                 };
-                [open, &join(messages, &between), &self.text[last.end..list.end]].concat()
+                (open, between, &self.text[last.end..list.end])
             }
-            _ if self.is_body => array(messages),
-            _ => format!("[\n{}\n]", join(messages, ",\n")),
+            _ if self.is_body => ("[", ",".into(), "]"),
+            _ => ("[\n", ",\n".into(), "\n]"),
         };
-        if !self.is_body {
-            return list;
-        }
+        let (before, after) = if self.is_body { self.around_list() } else { Default::default() };
+        let list = messages.into_iter().flat_map(|message| [&*between, message]).skip(1);
+        Vec::from_iter([&*before, open].into_iter().chain(list).chain([close, after, "\n"]))
+            .concat()
+    }
+
+    /// The text of the request before its list of messages, and the text after that.
+    fn around_list(&self) -> (Cow<'_, str>, &str) {
         let body = self.request.object();
         let usual = || self.detect().unwrap_or(Format::Chat).layout().list_key;
-        body.with(list_key(&body).ok().flatten().unwrap_or_else(usual), &list)
+        body.around(list_key(&body).ok().flatten().unwrap_or_else(usual))
     }
 }

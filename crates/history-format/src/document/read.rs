@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
-use super::skim::{Recognize, Skim, skim};
+use super::skim::{Skim, skim};
 use super::{Document, Shape};
-use crate::json::Json;
+use crate::json::{Json, Object};
 use crate::request::{is_body, list_key};
 use crate::{Error, ErrorKind, Place, Request, text};
 
@@ -15,7 +15,7 @@ impl Document {
             values = only.items();
         }
         if !values.iter().any(|value| is_conversation(*value)) {
-            return Ok(vec![Self::from_text(text, 1, None)?]);
+            return Ok(vec![Self::from_text(text, 1)?]);
         }
         let (mut line, mut counted) = (1, 0);
         let read = |value: Json<'_>| {
@@ -26,29 +26,43 @@ impl Document {
                 let cause = "expected a whole conversation, like the others";
                 return Err(Error::shape(cause).at(Place::line(line)));
             }
-            Self::from_text(value.0.into(), line, None)
+            Self::from_text(value.0.into(), line)
         };
         values.into_iter().map(read).collect()
     }
 
-    pub(super) fn from_text(
+    pub(super) fn from_text(text: String, first_line: usize) -> Result<Self, Error> {
+        let skimmed = skim(&text, None).and_then(|skim| Self::from_skim(&text, skim, &[]));
+        Self::with_text(skimmed, text, first_line)
+    }
+
+    /// Completes what was `skimmed` from `text`. If skimming gave up, the text is read in full.
+    pub(super) fn with_text(
+        skimmed: Option<Self>,
         text: String,
         first_line: usize,
-        recognize: Option<Recognize<'_>>,
     ) -> Result<Self, Error> {
-        match skim(&text, recognize).and_then(|skim| Self::from_skim(&text, skim)) {
+        match skimmed {
             Some(document) => Ok(Self { text, first_line: Some(first_line), ..document }),
             None => Self::read(text, first_line),
         }
     }
 
-    /// All but the text. What surrounds the list is read as a document with no messages.
-    fn from_skim(text: &str, Skim { spans, survey, list }: Skim) -> Option<Self> {
+    /// All but the text. What surrounds the list is read as a document with no messages, unless it
+    /// is the request of one of the `earlier` documents.
+    pub(super) fn from_skim(text: &str, skim: Skim, earlier: &[&Self]) -> Option<Self> {
+        let Skim { spans, survey, list } = skim;
         let survey = survey.map(OnceLock::from).unwrap_or_default();
         let Some(list) = list else {
             return Some(Self { spans, survey, shape: Shape::Lines, ..Self::default() });
         };
-        let frame = Self::read([&text[..list.start], "[]", &text[list.end..]].concat(), 1).ok()?;
+        let frame = [&text[..list.start], "[]", &text[list.end..]].concat();
+        let is_frame = |body: Object<'_>| body.json.0 == frame && is_body(&body);
+        if let Some(known) = earlier.iter().find(|it| is_frame(it.request.object())) {
+            let (request, shape) = (known.request.clone(), Shape::Array(list));
+            return Some(Self { spans, survey, shape, request, is_body: true, ..Self::default() });
+        }
+        let frame = Self::read(frame, 1).ok()?;
         let is_framed = matches!(&frame.shape, Shape::Array(empty) if empty.start == list.start);
         is_framed.then(|| Self { spans, survey, shape: Shape::Array(list), ..frame })
     }

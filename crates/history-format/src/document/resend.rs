@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::{Document, detect::Survey};
+use super::{Document, detect::Survey, skim::skim};
 use crate::{Error, text};
 
 /// How much of a document was in an earlier one, from [`Document::parse_after`].
@@ -20,7 +20,7 @@ pub struct Overlap {
 
 impl Document {
     /// As [`parse`](Self::parse), but leading messages that one of the `earlier` documents also
-    /// starts with are only compared, and not parsed again. It also returns the longest such
+    /// starts with are only compared, and not parsed again. So is a request that one has. It also returns the longest such
     /// overlap. Of several that are as long, the first is returned.
     ///
     /// ```
@@ -37,12 +37,15 @@ impl Document {
     ///
     /// As [`parse`](Self::parse).
     pub fn parse_after(
-        bytes: impl Into<Vec<u8>>,
+        bytes: impl AsRef<[u8]>,
         earlier: &[&Self],
     ) -> Result<(Self, Option<Overlap>), Error> {
         let matches = RefCell::new(Matches { earlier, candidates: Vec::new(), messages: 0 });
         let recognize = |index, text: &str| matches.borrow_mut().recognize(index, text);
-        let mut document = Self::from_text(text::decode(bytes.into())?, 1, Some(&recognize))?;
+        let text = text::decode_borrowed(bytes.as_ref())?.into_owned();
+        let skimmed =
+            skim(&text, Some(&recognize)).and_then(|it| Self::from_skim(&text, it, earlier));
+        let mut document = Self::with_text(skimmed, text, 1)?;
         let Matches { candidates, messages, .. } = matches.into_inner();
         let Some(&index) = candidates.first().filter(|_| messages > 0) else {
             return Ok((document, None));
@@ -77,8 +80,10 @@ impl Matches<'_> {
             return None;
         }
         let known = |candidate: &usize| {
-            let json = self.earlier[*candidate].get(index)?;
-            (json.ends_with('}') && text.starts_with(json)).then_some(json.len())
+            let earlier = self.earlier[*candidate];
+            // Slicing a `str` would read the message's end first, which defeats prefetching.
+            let json = earlier.text.as_bytes().get(earlier.spans.get(index)?.clone())?;
+            (text.as_bytes().starts_with(json) && json.ends_with(b"}")).then_some(json.len())
         };
         let mut candidates = self.candidates.iter().enumerate();
         let (first, length) = candidates.find_map(|(at, it)| Some((at, known(it)?)))?;

@@ -28,6 +28,7 @@ pub(crate) use density::check_density;
 pub use density::has_more_values;
 pub(crate) use merged::Merged;
 pub use object::Object;
+pub(crate) use object::OwnedObject;
 
 use crate::{Error, ErrorKind};
 

@@ -1,6 +1,6 @@
 //! A JSON object split into its fields.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, ops::Range};
 
 use serde::de::{Deserializer as _, MapAccess, Visitor};
 use serde_json::{Deserializer, value::RawValue};
@@ -21,6 +21,31 @@ struct Field<'a> {
     key: Json<'a>,
     name: Cow<'a, str>,
     value: Json<'a>,
+}
+
+/// An object that owns its text. It is split once, however often its fields are read.
+#[derive(PartialEq, Eq)]
+pub(crate) struct OwnedObject {
+    text: String,
+    /// Where the key and the value of each field lie in `text`.
+    spans: Vec<[Range<usize>; 2]>,
+}
+
+impl OwnedObject {
+    /// `text` must be valid JSON.
+    pub fn new(text: String) -> Self {
+        let fields = Json(&text).object().fields.into_iter();
+        let spans = fields.map(|field| [field.key, field.value].map(|it| it.span_in(&text)));
+        Self { spans: spans.collect(), text }
+    }
+
+    pub fn as_object(&self) -> Object<'_> {
+        let field = |spans: &[Range<usize>; 2]| {
+            let [key, value] = spans.clone().map(|span| Json(&self.text[span]));
+            Field { key, name: key.text(), value }
+        };
+        Object { json: Json(&self.text), fields: self.spans.iter().map(field).collect() }
+    }
 }
 
 impl<'a> Json<'a> {
@@ -97,14 +122,23 @@ impl<'a> Object<'a> {
 
     /// Its text with `key` set: in place, or else at the end.
     pub(crate) fn with(&self, key: &str, value: &str) -> String {
+        let (before, after) = self.around(key);
+        [&before, value, after].concat()
+    }
+
+    /// The text that [`with`](Self::with) puts before the value of `key`, and the text after it.
+    pub(crate) fn around(&self, key: &str) -> (Cow<'a, str>, &'a str) {
         let text = self.json.0;
         match (self.find(key), self.fields.last()) {
-            (Some(old), _) => self.json.splice(old, value),
+            (Some(old), _) => {
+                let span = old.span_in(text);
+                (text[..span.start].into(), &text[span.end..])
+            }
             (None, Some(Field { value: last, .. })) => {
                 let (head, tail) = text.split_at(last.span_in(text).end);
-                format!("{head},{}:{value}{tail}", quote(key))
+                (format!("{head},{}:", quote(key)).into(), tail)
             }
-            (None, None) => format!("{{{}:{value}}}", quote(key)),
+            (None, None) => (format!("{{{}:", quote(key)).into(), "}"),
         }
     }
 

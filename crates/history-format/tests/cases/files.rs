@@ -226,3 +226,25 @@ fn input_with_far_more_values_than_any_history_of_its_size_is_refused() {
     let commas = format!(r#"{{"role":"user","content":"{}"}}"#, "{},".repeat(1_700_000));
     assert_eq!(Document::parse(commas).unwrap().len(), 1);
 }
+
+#[test]
+fn a_document_is_the_same_whatever_was_read_before_it() {
+    let (one, two) = (r#"{"role":"user","content":"é"}"#, r#"{"role":"assistant","content":"b"}"#);
+    let texts = [
+        format!(r#"{{"model":"a","messages":[{one}],"tools":[]}}"#),
+        format!(r#"{{"model":"a","messages":[{one}, {two}],"tools":[]}}"#),
+        format!(r#"{{"model":"a","messages":[ {two} ],"tools":[]}}"#),
+        format!(r#"{{"model":"b","messages":[{one},{two}],"tools":[]}}"#),
+        format!(r#"{{"model":"a","messages":[{one}],"tools":[],"input":[]}}"#),
+        format!(r#"{{"model":"a","messages":[{one}],"tools":["#),
+        format!("\u{FEFF}{{\"model\":\"a\",\r\n\"messages\":[{one}]}}\r\n"),
+        format!("[{one},{two}]"),
+    ];
+    let contents = |it: Document| (it.request().clone(), it.len(), it.write(it.messages()));
+    for earlier in texts.iter().filter_map(|text| Document::parse(&**text).ok()) {
+        for text in &texts {
+            let after = Document::parse_after(text, &[&earlier]).map(|(it, _)| contents(it));
+            assert_eq!(after, Document::parse(&**text).map(contents), "{text}");
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! Anthropic's cache markers: a `cache_control` field on a block.
 
 use super::Anthropic;
+use crate::billing::may_have_marker;
 use crate::dialect::{Life, Marker, Markers};
 use crate::item::{Block, Item, Kind};
 use crate::json::{Json, Object, array};
@@ -14,8 +15,9 @@ impl Markers for Anthropic {
     }
 
     fn in_preamble<'a>(&self, body: &Object<'a>) -> Vec<Json<'a>> {
-        let preamble = [body.get("tools"), body.get("system")].map(Json::items).concat();
-        preamble.into_iter().flat_map(marked).map(|block| block.get(KEY)).collect()
+        let lists = [body.get("tools"), body.get("system")].into_iter();
+        let blocks = lists.filter(|list| may_have_marker(list.0)).flat_map(Json::items);
+        blocks.flat_map(marked).map(|block| block.get(KEY)).collect()
     }
 
     fn on_request<'a>(&self, body: &Object<'a>) -> Option<Json<'a>> {
