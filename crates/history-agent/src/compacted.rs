@@ -36,7 +36,7 @@ impl Compacted {
         prompt: Prompt,
         index_of: impl Fn(usize) -> Option<usize>,
     ) -> Self {
-        let origin = |(message, position): (&Message, &Option<usize>)| match position
+        let origin = |(message, position): (&Arc<Message>, &Option<usize>)| match position
             .and_then(&index_of)
         {
             Some(index) if document.get(index) == Some(&message.json) => Origin::Unchanged(index),
@@ -52,12 +52,18 @@ impl Compacted {
     /// The prompt in the shape that the history came in: an array, lines or a request body, with a
     /// final newline. Counts that came with the messages stay in them, though providers refuse them.
     pub fn to_json(&self) -> String {
-        self.document.write(self.messages().iter().map(|message| &message.json))
+        self.document.write(self.iter().map(|message| &message.json))
     }
 
-    /// The prompt's messages.
+    /// The prompt's messages. The first call copies them, which [`iter`](Self::iter) does not.
     pub fn messages(&self) -> &[Message] {
-        &self.prompt.messages
+        self.prompt.as_slice()
+    }
+
+    /// The prompt's [`messages`](Self::messages) one by one, with no copy. Unlike the copies, those
+    /// from the history have their [`handle`](Message::handle).
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Message> {
+        self.prompt.messages.iter().map(Arc::as_ref)
     }
 
     /// Whether the prompt is just what was given, so that those bytes can be sent as they are.

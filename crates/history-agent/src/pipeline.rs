@@ -3,7 +3,7 @@
 //! A `Session`, a `Playback`, a one-shot compaction and a `Conversation` differ only in where
 //! their messages come from, and in where the view is kept between two calls.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use history_core::{Message, Outcome, Part};
 use history_format::Request;
@@ -68,11 +68,25 @@ pub(crate) enum Trigger {
 #[derive(Clone, Debug)]
 pub(crate) struct Prompt {
     pub request: Request,
-    pub messages: Vec<Message>,
+    /// Most are shared with the view, so that a turn does not copy the whole prompt.
+    pub messages: Vec<Arc<Message>>,
+    /// Copies of `messages` without their handles, once a caller has asked for a slice.
+    copies: OnceLock<Vec<Message>>,
     /// For each message, its position in the repaired history, unless it was added to the prompt.
     pub positions: Vec<Option<usize>>,
     pub report: Report,
     pub sent: Sent,
+}
+
+impl Prompt {
+    pub fn as_slice(&self) -> &[Message] {
+        let copy = |shared: &Arc<Message>| {
+            let mut message = Message::clone(shared);
+            message.handle = None;
+            message
+        };
+        self.copies.get_or_init(|| self.messages.iter().map(copy).collect())
+    }
 }
 
 impl Pipeline {
@@ -314,12 +328,12 @@ impl Pipeline {
         account
             .warnings
             .extend(workable.warning(setup.budget.max()).filter(|_| workable.is_raised));
-        let (request, mut messages) = setup.render(view);
+        let (request, messages) = setup.render(view);
         // Only the history's messages have handles, and rendering keeps their order.
         let mut kept = view.originals().map(|(position, _)| position);
-        let positions = messages.iter_mut().map(|it| it.handle.take().and_then(|_| kept.next()));
+        let positions = messages.iter().map(|it| it.handle.as_ref().and_then(|_| kept.next()));
         let (positions, report) =
             (positions.collect(), Report::new(setup, view, correction, account));
-        Ok(Prompt { request, messages, positions, report, sent })
+        Ok(Prompt { request, messages, copies: OnceLock::new(), positions, report, sent })
     }
 }

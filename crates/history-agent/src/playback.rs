@@ -156,7 +156,8 @@ impl Turn<'_> {
     pub fn sent_summary(&self) -> Option<Message> {
         let Pipeline { setup, view, .. } = &self.playback.pipeline;
         view.summary()?;
-        setup.render(view).1.into_iter().find(|it| it.handle.is_none() && is_summary(it))
+        let mut messages = setup.render(view).1.into_iter();
+        messages.find(|it| it.handle.is_none() && is_summary(it)).map(Arc::unwrap_or_clone)
     }
 
     /// The request as it would have been sent, on one line.

@@ -1,7 +1,7 @@
 //! A compactor's settings, worked out for one format and one request.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use history_core::{Budget, Message, Part, Role, Rule, Size, Tie};
 use history_format::{
@@ -37,6 +37,8 @@ pub(crate) struct Setup {
     thinking: Option<Thinking>,
     /// The hash of the request's system prompt and tools, once it has been asked for.
     preamble: OnceLock<u64>,
+    /// The hash of the whole request, once it has been asked for.
+    fingerprint: OnceLock<u64>,
     /// The tokens that `budget` sets aside for the messages that keep roles alternating.
     bridges: u64,
     thinking_unknown: bool,
@@ -113,6 +115,7 @@ impl Setup {
             derived: compactor.derived,
             thinking,
             preamble: OnceLock::new(),
+            fingerprint: OnceLock::new(),
             bridges,
             settings: Settings {
                 policy: policy.name(),
@@ -216,8 +219,7 @@ impl Setup {
         if self.bridges == 0 && !self.has_parted_system_message(view) {
             return self.budget;
         }
-        let bridged =
-            Bridges::new(&self.codec, &self.request).insert(view.messages().cloned().collect());
+        let bridged = Bridges::new(&self.codec, &self.request).insert(view.shared_messages());
         let tokens = bridged.iter().map(|message| message.tokens).fold(0, u64::saturating_add);
         self.budget.reserve(tokens.saturating_sub(view.tokens()).saturating_sub(self.bridges))
     }
@@ -247,9 +249,9 @@ impl Setup {
         }
     }
 
-    /// The request and the messages as they are sent.
-    pub fn render(&self, view: &View<Message>) -> (Request, Vec<Message>) {
-        let mut messages = view.messages().cloned().collect();
+    /// The request and the messages as they are sent. Those that need no change are the view's own.
+    pub fn render(&self, view: &View<Message>) -> (Request, Vec<Arc<Message>>) {
+        let mut messages = view.shared_messages();
         self.system.insert_into(&self.codec, &mut messages);
         let messages = Bridges::new(&self.codec, &self.request).insert(messages);
         let (request, mut messages) = match self.cache_markers {
@@ -265,10 +267,12 @@ impl Setup {
 
     /// A hash of the request. Should a release hash otherwise, a refused prompt is only sent once more.
     pub fn fingerprint(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        let system = self.system.messages.iter().map(|message| &message.json);
-        self.request.body(self.codec.format(), system).hash(&mut hasher);
-        hasher.finish()
+        *self.fingerprint.get_or_init(|| {
+            let mut hasher = DefaultHasher::new();
+            let system = self.system.messages.iter().map(|message| &message.json);
+            self.request.body(self.codec.format(), system).hash(&mut hasher);
+            hasher.finish()
+        })
     }
 }
 

@@ -1,5 +1,7 @@
 //! Decides where cache markers go. How one is written is the format's to know.
 
+use std::borrow::Borrow;
+
 use history_core::{Message, Role};
 
 use crate::{Codec, Request, dialect::Life, item::Item};
@@ -29,12 +31,13 @@ const LOOKBACK: usize = 20;
 /// assert!(marked[0].json.contains("cache_control"));
 /// # Ok::<(), history_format::Error>(())
 /// ```
-pub fn place_cache_markers(
+pub fn place_cache_markers<M: Borrow<Message> + From<Message> + Clone>(
     codec: &Codec,
     request: &Request,
-    messages: &[Message],
-) -> (Request, Vec<Message>) {
+    messages: &[M],
+) -> (Request, Vec<M>) {
     let mut marked = (request.clone(), messages.to_vec());
+    let messages = Vec::from_iter(messages.iter().map(M::borrow));
     let items = messages.iter().map(|message| codec.format().read(&message.json));
     let items = items.collect::<Result<Vec<_>, _>>();
     let Some((markers, items)) = codec.format().dialect().markers().zip(items.ok()) else {
@@ -62,7 +65,9 @@ pub fn place_cache_markers(
         let tokens = messages[..=at].iter().map(|it| it.tokens).fold(overhead, u64::saturating_add);
         let is_marked = present.iter().any(|(other, _)| (Some(at)..Some(end)).contains(other));
         if *free > 0 && tokens >= facts.cache_minimum && !is_marked {
-            marked.1[at].json = json;
+            let mut message = messages[at].clone();
+            message.json = json;
+            marked.1[at] = message.into();
             *free -= 1;
         }
     };

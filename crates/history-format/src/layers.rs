@@ -1,6 +1,8 @@
 //! Puts a cache breakpoint inside a message that grows by blocks, as a record in layers does.
 
-use history_core::Message;
+use std::borrow::Borrow;
+
+use history_core::{Message, Part};
 
 use crate::billing::{CACHE_CONTROL, CACHE_POINT, Marker, markers_in, markers_of};
 use crate::dialect::Life;
@@ -34,22 +36,23 @@ const OPENAI_BREAKPOINT: &str = "prompt_cache_breakpoint";
 /// assert!(messages[0].json.contains(r#""text":"Stays. ","cache_control""#));
 /// # Ok::<(), history_format::Error>(())
 /// ```
-pub fn mark_stable_blocks(
+pub fn mark_stable_blocks<M: Borrow<Message> + From<Message>>(
     codec: &Codec,
     request: &Request,
-    messages: &mut [Message],
+    messages: &mut [M],
     index: usize,
     blocks: &[&str],
 ) {
-    if let Some(marked) = marked(codec, request, messages, index, blocks) {
-        messages[index] = marked;
+    let borrowed = Vec::from_iter(messages.iter().map(M::borrow));
+    if let Some(marked) = marked(codec, request, &borrowed, index, blocks) {
+        messages[index] = marked.into();
     }
 }
 
 fn marked(
     codec: &Codec,
     request: &Request,
-    messages: &[Message],
+    messages: &[&Message],
     index: usize,
     blocks: &[&str],
 ) -> Option<Message> {
@@ -88,8 +91,9 @@ fn marked(
     }
     let original = Json(&message.json).object();
     let json = original.has("content").then(|| original.with("content", &array(content)))?;
-    let mut marked = codec.decode_uncounted(&json).ok()?;
-    marked.tokens = message.tokens;
+    let mut marked = Message::new(message.role, message.tokens);
+    marked.parts = blocks.iter().map(|text| Part::Text(text.to_string())).collect();
+    (marked.id, marked.json) = (message.id.clone(), json);
     Some(marked)
 }
 

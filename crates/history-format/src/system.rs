@@ -1,5 +1,7 @@
 //! Puts a request's system messages into a history that was stored without them.
 
+use std::borrow::Borrow;
+
 use history_core::{Message, Role};
 
 use crate::json::{Json, Object, array, quote};
@@ -87,21 +89,25 @@ impl SystemMessages {
 
     /// Puts the messages into `prompt`, after the stored system messages. Those change less often,
     /// so the provider's cache keeps them.
-    pub fn insert_into(&self, codec: &Codec, prompt: &mut Vec<Message>) {
+    pub fn insert_into<M: Borrow<Message> + From<Message>>(
+        &self,
+        codec: &Codec,
+        prompt: &mut Vec<M>,
+    ) {
         if self.joins
             && let (Some(stored), Some(given)) = (prompt.first_mut(), self.messages.first())
-            && let Some(joined) = join(codec, stored, given)
+            && let Some(joined) = join(codec, M::borrow(stored), given)
         {
-            *stored = joined;
+            *stored = joined.into();
             return;
         }
         let at = if self.joins { 0 } else { leading_system_messages(prompt) };
-        prompt.splice(at..at, self.messages.iter().cloned());
+        prompt.splice(at..at, self.messages.iter().cloned().map(M::from));
     }
 }
 
-fn leading_system_messages(messages: &[Message]) -> usize {
-    messages.iter().take_while(|message| message.role == Role::System).count()
+fn leading_system_messages<M: Borrow<Message>>(messages: &[M]) -> usize {
+    messages.iter().map(M::borrow).take_while(|message| message.role == Role::System).count()
 }
 
 /// `first` with the content of `second` after its own. Both are in the Chat format. It is

@@ -155,9 +155,17 @@ impl<M: MessageLike> View<M> {
 
     /// The prompt.
     pub fn messages(&self) -> impl Iterator<Item = &M> {
+        self.prompt_slots().map(Slot::borrow)
+    }
+
+    /// The prompt's [`messages`](Self::messages), to keep without copying them.
+    pub fn shared_messages(&self) -> Vec<Arc<M>> {
+        self.prompt_slots().map(|slot| Arc::clone(&slot.current)).collect()
+    }
+
+    fn prompt_slots(&self) -> impl Iterator<Item = &Slot<M>> {
         let (before, after) = self.slots.split_at(self.summary_index());
-        let before = before.iter().chain(&self.summary_message);
-        before.chain(after).map(Slot::borrow)
+        before.iter().chain(&self.summary_message).chain(after)
     }
 
     /// How many of the history's messages stand ahead of the summary.

@@ -10,7 +10,7 @@ use history_agent::core::{Message, Role};
 use history_agent::format::billing::{
     Baseline, BaselineLimits, Breakpoints, Growth, Observation, PromptCache,
 };
-use history_agent::format::{Codec, Prices, Usage};
+use history_agent::format::{Codec, Prices, Route, Usage};
 use history_agent::{Compacted, Compactor, History};
 use tokio_util::sync::CancellationToken;
 
@@ -82,6 +82,7 @@ impl Terms {
     /// named for the model's context.
     pub fn new(
         compactor: &Compactor,
+        route: &Route,
         context: Option<u64>,
         history: &History,
         cancellation: &CancellationToken,
@@ -99,7 +100,8 @@ impl Terms {
             totals.push(total);
         }
         let (document, request) = (history.document(), history.document().request());
-        let codec = compactor.codec(document)?;
+        // The codec may be that of an earlier request, whose headers asked for another window.
+        let codec = history.codec().clone().with_asked_window(route.window);
         let breakpoints = codec.breakpoints(request, document.messages());
         let mut limits = BaselineLimits::new(&codec, request);
         limits.model = limits.model.into_iter().chain(context).min();
@@ -111,7 +113,7 @@ impl Terms {
     pub fn sizes(&self, prompt: &Compacted) -> Sizes {
         let beside = prompt.report().reserved;
         let whole = self.tokens_within(self.messages()).saturating_add(beside);
-        let sent = prompt.messages().iter().map(|it| it.tokens).fold(beside, u64::saturating_add);
+        let sent = prompt.iter().map(|it| it.tokens).fold(beside, u64::saturating_add);
         Sizes { whole, sent: if prompt.is_unchanged() { whole } else { sent } }
     }
 
@@ -141,7 +143,7 @@ pub(crate) fn estimate(facts: &Facts<'_>, previous: Option<Previous>) -> (Saving
     }
 
     let (own_breakpoints, client_breakpoints) = facts.breakpoints(caches);
-    let messages = (0, prompt.messages());
+    let messages = (0, prompt.iter());
     let ours = state.cache.send(facts.overhead(), messages, own_breakpoints, prices).usage;
     let sizes = reported.map(|reported| (facts.counted(), reported.prompt_tokens));
     let is_rewritten = was_sent && (is_new || facts.has_compacted);
@@ -224,7 +226,7 @@ impl Facts<'_> {
     }
 
     fn system_messages(&self) -> impl Iterator<Item = &Message> {
-        self.prompt.messages().iter().take_while(|message| message.role == Role::System)
+        self.prompt.iter().take_while(|message| message.role == Role::System)
     }
 
     /// The tokens at the start of the prompt, which no compaction changes.
@@ -247,14 +249,14 @@ impl Facts<'_> {
     /// The breakpoints of our prompt, and those of the client's request. If the provider `caches` a
     /// prompt that has none, a gateway adds them, and would add them to the other prompt too.
     fn breakpoints(&self, caches: bool) -> (Breakpoints, Breakpoints) {
-        let (messages, client) = (self.prompt.messages(), &self.terms.breakpoints);
-        let json = messages.iter().map(|message| &*message.json);
+        let (messages, client) = (self.prompt.iter().len(), &self.terms.breakpoints);
+        let json = self.prompt.iter().map(|message| &*message.json);
         let own = self.terms.codec.breakpoints(self.prompt.request(), json);
         let observed = if self.was_sent { &own } else { client };
         if caches && observed.is_empty() {
             let system = self.system_messages().count();
             let usual = |count| Breakpoints::usual(&self.terms.prices, system, count);
-            return (usual(messages.len()), usual(self.terms.messages()));
+            return (usual(messages), usual(self.terms.messages()));
         }
         (own, client.clone())
     }

@@ -99,7 +99,7 @@ impl Turn {
         let context = lock(&proxy.memory).context(scope);
         let settings = &*proxy.settings;
         let compactor = settings.compactor.clone().for_route(route, context);
-        let terms = Terms::new(&compactor, context, history, cancellation)?;
+        let terms = Terms::new(&compactor, route, context, history, cancellation)?;
 
         let claim = match only_counts {
             true => lock(&proxy.memory).branch(scope, history),

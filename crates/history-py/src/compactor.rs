@@ -101,7 +101,7 @@ impl Fitted {
             Origin::Unchanged(index) => index.to_string(),
             _ => message.json.clone(),
         };
-        let pieces = compacted.origins().iter().zip(compacted.messages()).map(piece);
+        let pieces = compacted.origins().iter().zip(compacted.iter()).map(piece);
         let messages = format!("[{}]", Vec::from_iter(pieces).join(","));
         Self { compacted: Arc::new(compacted), messages }
     }

@@ -21,7 +21,9 @@ pub struct Context {
 impl Context {
     /// The request with the messages in it, ready to send.
     pub fn to_json(&self) -> String {
-        self.prompt.request.body(self.format(), self.messages().iter().map(|message| &message.json))
+        self.prompt
+            .request
+            .body(self.format(), self.prompt.messages.iter().map(|message| &message.json))
     }
 
     /// The format that it is in, and that the response is read in.
@@ -32,7 +34,7 @@ impl Context {
     /// The prompt's messages, with any system messages of the request. Their JSON is as it is
     /// sent, without an id or count of ours.
     pub fn messages(&self) -> &[Message] {
-        &self.prompt.messages
+        self.prompt.as_slice()
     }
 
     /// How it was made. It accounts for the messages in the prompt and those that left in this call.

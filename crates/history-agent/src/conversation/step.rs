@@ -1,5 +1,7 @@
 //! One step from a checkpoint: load, advance, and save unless another writer came first.
 
+use std::sync::Arc;
+
 use history_core::Message;
 use history_format::{Format, Request};
 use history_policy::{Compaction, View};
@@ -92,7 +94,9 @@ impl Conversation {
         }
         let mut prompt = pipeline.prompt(state.messages, account.clone())?;
         let codec = &pipeline.setup.codec;
-        prompt.messages.iter_mut().for_each(|it| it.json = codec.strip_own_fields(it));
+        for message in prompt.messages.iter_mut().map(Arc::make_mut) {
+            message.json = codec.strip_own_fields(message);
+        }
         Ok(Step::Ready(Box::new(prompt)))
     }
 

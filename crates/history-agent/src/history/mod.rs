@@ -94,8 +94,8 @@ impl History {
     pub fn counts(&self) -> impl Iterator<Item = (Role, u64)> {
         self.fingerprints.iter().enumerate().map(|(index, fingerprint)| {
             let count = || {
-                let message = self.codec.decode(self.document.get(index)?).ok()?;
-                Some(*fingerprint.tokens.get_or_init(|| message.tokens))
+                let tokens = self.codec.count_message(self.document.get(index)?).ok()?;
+                Some(*fingerprint.tokens.get_or_init(|| tokens))
             };
             (fingerprint.role, fingerprint.tokens.get().copied().or_else(count).unwrap_or(0))
         })
@@ -172,6 +172,19 @@ impl History {
     pub(crate) fn json(&self, position: usize) -> Option<&str> {
         let entry = self.entries.get(position)?;
         entry.repaired.as_ref().map(|it| &*it.json).or_else(|| self.document.get(entry.index))
+    }
+
+    /// Whether both histories have the same bytes at `position`. Their hashes tell that, unless a
+    /// repair has changed the message.
+    pub(crate) fn has_json_of(&self, other: &Self, position: usize) -> bool {
+        let hash = |history: &Self| {
+            let entry = history.entries.get(position).filter(|it| it.repaired.is_none())?;
+            Some(history.fingerprints[entry.index].bytes_hash)
+        };
+        match hash(self).zip(hash(other)) {
+            Some((own, others)) => own == others,
+            None => self.json(position) == other.json(position),
+        }
     }
 
     /// The counted message at `position`.

@@ -45,7 +45,7 @@ pub(super) fn resume(
     }
 
     let view = match (last, checkpoint.points.last()) {
-        (Some(last), _) => with_moved_markers(last.view, &setup, history),
+        (Some(last), _) => with_moved_markers(last, &setup, history),
         (None, Some(point)) => {
             let kept = history.messages(point.view.positions()).collect();
             View::resume(point.view.clone(), kept, &setup.codec).map_err(damaged)?
@@ -73,9 +73,10 @@ fn is_turn(setup: &Setup, history: &History, prefix: Prefix) -> bool {
     next.is_none_or(|next| setup.starts_reply(before.as_ref(), &next))
 }
 
-/// Gives the messages in `view` the bytes that they now have, since cache markers move.
-fn with_moved_markers(mut view: View<Message>, setup: &Setup, history: &History) -> View<Message> {
-    let changed = view.originals().filter(|(at, old)| history.json(*at) != Some(&old.json));
+/// The `last` view with the bytes that its messages now have, since cache markers move.
+fn with_moved_markers(last: LastTurn, setup: &Setup, history: &History) -> View<Message> {
+    let mut view = last.view;
+    let changed = view.originals().filter(|(at, _)| !history.has_json_of(&last.history, *at));
     for position in Vec::from_iter(changed.map(|(position, _)| position)) {
         if let Some(message) = history.message(position) {
             view.replace_original(position, message, &setup.codec);

@@ -149,6 +149,7 @@ proptest! {
             let stable = stable.unwrap();
             prop_assert_eq!(prompt.to_json(), stable.to_json());
             prop_assert_eq!(prompt.messages(), stable.messages());
+            prop_assert!(prompt.iter().map(|it| &it.json).eq(stable.messages().iter().map(|it| &it.json)));
             prop_assert_eq!(report.tokens, stable.report().tokens);
             prop_assert_eq!(&report.repairs, &stable.report().repairs);
 

@@ -1,5 +1,7 @@
 //! Keeps a history valid across the gaps that a cut leaves in it.
 
+use std::borrow::Borrow;
+
 use history_core::{Clue, Message, Opening, Role, Rule, Scope, Tie};
 
 use super::repair::{Repaired, repair_after_cut};
@@ -65,23 +67,24 @@ impl<'a> Bridges<'a> {
     }
 
     /// Adds the bridges that a repaired history needs where messages were cut or a summary was put.
-    pub fn insert(self, messages: Vec<Message>) -> Vec<Message> {
+    pub fn insert<M: Borrow<Message> + From<Message>>(self, messages: Vec<M>) -> Vec<M> {
+        let borrowed = || messages.iter().map(M::borrow);
         let (format, rules) = (self.codec.format(), self.codec.model_for(self.request).facts.rules);
-        let first = messages.iter().find(|message| message.role != Role::System);
+        let first = borrowed().find(|message| message.role != Role::System);
         let lacks_opener = format.layout().checks_turns
             && first.is_some_and(|message| message.role != Role::User)
             && !format.dialect().continues(&self.request.object());
         let has_system =
-            || messages.iter().any(|it| format.is_setting(it) || format.bridges_system_message(it));
+            || borrowed().any(|it| format.is_setting(it) || format.bridges_system_message(it));
         if !(rules.alternates || lacks_opener || has_system()) {
             return messages;
         }
-        let needs = turns::needs(format, rules, &read(format, messages.iter()));
+        let needs = turns::needs(format, rules, &read(format, borrowed()));
         let mut needs = needs.into_iter().peekable();
         let mut bridged = Vec::with_capacity(messages.len());
         for (at, message) in messages.into_iter().enumerate() {
             if let Some(need) = needs.next_if(|need| need.before == at) {
-                bridged.extend(self.message(need.role));
+                bridged.extend(self.message(need.role).map(M::from));
             }
             bridged.push(message);
         }

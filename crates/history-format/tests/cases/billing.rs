@@ -1,7 +1,8 @@
 //! The simulated prompt cache, against the providers' documented rules.
 
+use history_core::Editor;
 use history_format::billing::{Growth, Observation, PromptCache};
-use history_format::{Format, Request, Usage};
+use history_format::{Codec, Format, Request, Usage, mark_stable_blocks};
 
 use crate::codec;
 
@@ -99,4 +100,27 @@ fn an_error_in_our_count_of_the_tools_does_not_reach_the_other_prompt() {
     let compacted = Observation { reported, simulated, fixed: 30_000, growth, is_rewritten: true };
     let whole = Usage::new(101_000, 100_000).with_cache_write_tokens(1000);
     assert_eq!(compacted.usage_of(whole, compacted.has_lapsed()), Usage::new(91_000, 90_000));
+}
+
+#[test]
+fn a_message_with_stable_blocks_is_what_its_json_decodes_to() {
+    let control = r#"{"type":"text","text":"Go on.","cache_control":{"type":"ephemeral"}}"#;
+    let breakpoint = r#"{"type":"input_text","text":"Go on.","prompt_cache_breakpoint":{}}"#;
+    for (format, marked) in [
+        (Format::Anthropic, control),
+        (Format::Chat, control),
+        (Format::Responses, breakpoint),
+        (Format::Converse, r#"{"text":"Go on."},{"cachePoint":{"type":"default"}}"#),
+    ] {
+        let (codec, blocks) = (Codec::without_vocabulary(format, None), ["\"A\"\n", "é ", "C"]);
+        let record = codec.user_message_in_blocks(&blocks);
+        let next = codec.decode(&format!(r#"{{"role":"user","content":[{marked}]}}"#)).unwrap();
+        let mut messages = [record.clone(), next];
+        mark_stable_blocks(&codec, &Request::default(), &mut messages, 0, &blocks);
+
+        let mut decoded = codec.decode_uncounted(&messages[0].json).unwrap();
+        decoded.tokens = record.tokens;
+        assert_ne!(messages[0].json, record.json, "{format}");
+        assert_eq!(messages[0], decoded, "{format}");
+    }
 }
