@@ -94,9 +94,11 @@ pub(crate) fn in_result<'a>(tool: Option<&str>, result: &'a str) -> Vec<Passage<
     passages.iter_mut().for_each(|it| it.may_be_forged = !is_harness);
 
     // The model chose the tool, so a row that names the tool cannot be met by a page's text.
-    let by_tool = find(|shape| {
-        matches!(shape, Shape::ResultOf(tools, words)
-            if tool.is_some_and(|tool| tools.contains(&tool)) && own.contains(words))
+    let by_tool = tool.and_then(|tool| {
+        find(|shape| {
+            matches!(shape, Shape::ResultOf(tools, words)
+                if tools.contains(&tool) && own.contains(words))
+        })
     });
     let by_text = || {
         find(

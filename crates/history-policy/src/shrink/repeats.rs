@@ -54,7 +54,9 @@ fn pointer_for<M: MessageLike>(entry: &Entry<'_, M>, result: &ToolResult<'_>) ->
     for (at, slot) in slots.iter().enumerate().rev() {
         // What lies further back than `max` will leave before this is sent.
         room = room.checked_sub(slot.current.tokens().max(1))?;
-        for (index, earlier) in texts(&*slot.current).enumerate() {
+        for (index, earlier) in
+            texts(&*slot.current).enumerate().filter(|(_, it)| it.len() >= SHORTEST)
+        {
             if let Some((heading, repeated)) =
                 split_repeat(result.output, split_output(None, earlier).0)
             {
