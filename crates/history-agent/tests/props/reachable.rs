@@ -3,7 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use history_agent::{Session, core::Fate};
+use history_agent::Session;
+use history_core::Fate;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
