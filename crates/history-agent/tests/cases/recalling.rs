@@ -145,5 +145,5 @@ async fn passages_stand_under_their_dates() {
         &passages,
         &["- On Tue 2026-02-10:", first, same_day, "- On Mon 2026-03-02:", later],
     );
-    assert_eq!(passages.matches("- On ").count(), 2, "{passages}");
+    assert_eq!(passages.matches("- On Tue").count(), 1, "{passages}");
 }

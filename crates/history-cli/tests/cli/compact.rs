@@ -122,10 +122,10 @@ fn a_model_summarizes_with_the_key_which_is_never_shown() {
         Ran::of(folder.command(&args).env("HISTORY_SUMMARY_KEY", "hush-hush"), "")
     };
     let ran = summarize("small");
-    assert!(ran.out.contains("Five rotors go back.") && ran.out.contains("RM-40958"), "{ran:?}");
+    assert!(ran.out.contains("Five rotors go back.") && ran.out.contains("PO-78540"), "{ran:?}");
 
     let ran = summarize("other");
-    assert!(ran.status == 0 && ran.out.contains("RM-40958") && ran.err.contains("no such model"));
+    assert!(ran.status == 0 && ran.out.contains("PO-78540") && ran.err.contains("no such model"));
     assert!(!format!("{ran:?}").contains("hush-hush"));
 }
 
@@ -134,7 +134,7 @@ fn the_digest_stands_in_for_a_model_that_does_not_answer() {
     let url = serve(Router::new().fallback(std::future::pending::<()>));
     let model = format!("--summarize model --summary-url {url}/v1 --summary-timeout 0.05");
     let ran = Folder::new().run(&format!("compact sample.json --max 2k --target 1k {model}"));
-    assert!(ran.status == 0 && ran.out.contains("RM-40958") && ran.err.contains("50ms"), "{ran:?}");
+    assert!(ran.status == 0 && ran.out.contains("PO-78540") && ran.err.contains("50ms"), "{ran:?}");
 }
 
 #[test]

@@ -1,11 +1,15 @@
 //! Finds the messages that a query is about, and the best place in each.
 
+use std::cmp::Reverse;
+use std::ops::Range;
+
 use history_core::{MessageLike, Role};
 
 use super::answer::{HITS, Quote};
 use super::{LookUp, searchable_text};
 use crate::corrections::{Statement, corrections};
 use crate::ranking::{CommonWords, Ranking, passages};
+use crate::text;
 
 /// The least number of messages that are read to find where the words stand together.
 const READ: usize = 32;
@@ -82,24 +86,22 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
                 continue;
             }
             let Some(mut quote) = self.quote(position).await else { continue };
-            let is_users = quote.role == Role::User;
-            let passages =
-                Vec::from_iter(passages(&quote.text).into_iter().map(|it| (it, is_users)));
-            let (mut best, mut start) = ((0.0, 0), 0);
-            for (score, (passage, _)) in
-                ranking.score(position, &passages).into_iter().zip(&passages)
-            {
-                if score > best.0 {
-                    best = (score, start);
-                }
-                start += passage.len();
-            }
-            quote.start = best.1;
-            hits.push((best.0 * share(position), hit, quote));
+            let (score, passage) = best_passage(&ranking, &quote);
+            let having = |text: &str| {
+                let own = self.archive.words(text);
+                words.iter().filter(|word| own.contains(word)).count()
+            };
+            // The model is after what it cannot see, and a whole match of that wins at any age.
+            let is_whole = !self.shown.contains(&position)
+                && having(&quote.text[passage.clone()]) == words.len();
+            let sentences = starts(text::sentences(&quote.text[passage.clone()]));
+            let best = sentences.min_by_key(|(_, sentence)| Reverse(having(sentence)));
+            quote.start = passage.start + best.map_or(0, |(start, _)| start);
+            hits.push((is_whole, score * share(position), hit, quote));
         }
         // The sort is stable, so of equal hits the newest comes first.
-        hits.sort_by(|a, b| b.0.total_cmp(&a.0));
-        hits.into_iter().take(limit).map(|(_, hit, quote)| (hit, quote)).collect()
+        hits.sort_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
+        hits.into_iter().take(limit).map(|(.., hit, quote)| (hit, quote)).collect()
     }
 
     /// Whether the message at `position` would be found by any of `words`.
@@ -107,4 +109,19 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
         let text = self.archive.read(position).await.map(|message| searchable_text(&message));
         self.archive.words(&text.unwrap_or_default()).iter().any(|word| words.contains(word))
     }
+}
+
+/// The score and the bytes of the first of the best passages in `quote`.
+fn best_passage<M>(ranking: &Ranking<'_, M>, quote: &Quote) -> (f32, Range<usize>) {
+    let passages = passages(&quote.text);
+    let is_users = quote.role == Role::User;
+    let spoken = Vec::from_iter(passages.iter().map(|passage| (*passage, is_users)));
+    let ranges = starts(passages.into_iter()).map(|(start, it)| start..start + it.len());
+    let scored = ranking.score(quote.position, &spoken).into_iter().zip(ranges);
+    scored.min_by(|a, b| b.0.total_cmp(&a.0)).unwrap_or_default()
+}
+
+/// Each of the `pieces` that a text consists of, after the byte at which it starts.
+fn starts<'a>(pieces: impl Iterator<Item = &'a str>) -> impl Iterator<Item = (usize, &'a str)> {
+    pieces.scan(0, |end, piece| Some((std::mem::replace(end, *end + piece.len()), piece)))
 }

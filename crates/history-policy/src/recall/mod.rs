@@ -89,6 +89,8 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             passages.extend(reader.passage_of(&correction).await);
         }
         scored.retain(|(_, it)| !passages.iter().any(|other| other.place() == it.place()));
+        let mut repeated = Vec::from_iter(passages.iter().map(Passage::place));
+        repeated.push(best_place);
         passages.extend(scored.into_iter().map(|(_, passage)| passage));
 
         // The record and earlier recalls may show a passage already.
@@ -104,8 +106,10 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
             bytes += it.text.len() as u64;
             bytes - it.text.len() as u64 <= most.saturating_mul(8)
         };
-        // The best is repeated if any other comes back, since the others are often there for its sake.
-        let wanted = passages.iter().filter(|it| it.place() == best_place || is_new(it)).cloned();
+        // If anything new comes back, the best passage is repeated, since the others are often there
+        // for its sake. So are the corrections, or an old statement would be the prompt's last word.
+        let wanted = passages.iter().filter(|it| repeated.contains(&it.place()) || is_new(it));
+        let wanted = wanted.cloned();
         let mut passages = Vec::from_iter(wanted.take_while(may_fit));
         if !passages.iter().any(is_new) {
             return None;

@@ -56,8 +56,8 @@ pub(super) async fn undoing(store: &dyn Store) -> Checked {
     store.append(name, Batch::new([entry("five").with_id("own")]).with_key("split")).await?;
     store.append(name, batch(["six"]).with_key("late")).await?;
     same!(said(store, name).await?, ["one word", "two word", "five", "six"]);
-    same!(hits(store, name, "three four").await?.len(), 0);
-    same!(hits(store, name, "five six").await?, [4, 3]);
+    same!(hits(store, name, "three").await?.len() + hits(store, name, "four").await?.len(), 0);
+    same!((hits(store, name, "five").await?, hits(store, name, "six").await?), (vec![3], vec![4]));
 
     let seen = state_of(store, name).await?;
     store.append(name, batch(["unseen"])).await?;
