@@ -143,6 +143,11 @@ impl Exchange {
         self.state.as_ref().ok().filter(|it| it.body.is_some()).map(|it| &it.turn.prompt)
     }
 
+    /// How the request was fitted, also if it goes on as it came. `None` means that it could not be.
+    pub fn report(&self) -> Option<&history_agent::Report> {
+        self.state.as_ref().ok().map(|it| it.turn.prompt.report())
+    }
+
     /// Whether a response with this `status` may be worth another try, so that [`next`](Self::next)
     /// needs its body. Local servers and gateways report an overflow as their own failure.
     pub fn inspects(&self, status: StatusCode) -> bool {

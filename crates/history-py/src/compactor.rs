@@ -129,8 +129,17 @@ impl Fitted {
         self.compacted.request().body(self.compacted.report().format, [""; 0])
     }
 
+    /// For each message, the index of the request's message that it comes from.
+    fn origins(&self) -> Vec<Option<usize>> {
+        origins(&self.compacted)
+    }
+
     fn report(&self) -> Result<String, Failure> {
         Ok(serde_json::to_string(self.compacted.report())?)
+    }
+
+    fn figures(&self) -> String {
+        figures(self.compacted.report())
     }
 
     fn warnings(&self) -> Vec<String> {
@@ -143,4 +152,28 @@ pub fn warnings(report: &Report) -> Vec<String> {
     // Without figures, so that Python shows it once and not on every turn.
     let over = "the messages that must stay do not fit the budget; the report says by how much";
     report.warnings.iter().cloned().chain((!report.fits()).then(|| over.into())).collect()
+}
+
+/// The JSON of a turn's log record and span. It has no text of the conversation.
+pub fn figures(report: &Report) -> String {
+    let figures = json!({
+        "format": report.format,
+        "model": report.model,
+        "tokens": report.tokens,
+        "max": (report.max != Report::NO_LIMIT).then_some(report.max),
+        "over_by": report.over_by,
+        "compactions": report.compactions,
+        "repairs": report.repairs.len(),
+        "warnings": report.warnings.len(),
+    });
+    figures.to_string()
+}
+
+/// For each message of `prompt`, the index of the request's message that it comes from.
+pub fn origins(prompt: &Compacted) -> Vec<Option<usize>> {
+    let index = |origin: &Origin| match origin {
+        Origin::Unchanged(index) | Origin::Edited(index) => Some(*index),
+        Origin::New => None,
+    };
+    prompt.origins().iter().map(index).collect()
 }

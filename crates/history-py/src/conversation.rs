@@ -7,7 +7,7 @@ use history_agent::{Found, Recall, Request, time};
 use pyo3::prelude::*;
 use tokio::sync::OnceCell;
 
-use crate::compactor::{Compactor, warnings};
+use crate::compactor::{Compactor, figures, warnings};
 use crate::{failure::Failure, job::Job, process::PerProcess, store::Store, times};
 
 /// A conversation in a store.
@@ -161,6 +161,10 @@ impl Context {
 
     fn report(&self) -> Result<String, Failure> {
         Ok(serde_json::to_string(self.0.report())?)
+    }
+
+    fn figures(&self) -> String {
+        figures(self.0.report())
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -3,14 +3,15 @@
 use std::mem;
 use std::sync::{Arc, Mutex};
 
-use history_agent::{Origin, format::Usage};
+use history_agent::{Report, format::Usage};
 use history_proxy::Next;
 use history_proxy::http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode};
 use pyo3::{prelude::*, types::PyBytes};
 
+use crate::compactor::{Compactor, figures, origins};
 use crate::lock;
 use crate::process::{PerProcess, Process};
-use crate::{compactor::Compactor, failure::Failure, job::Job, summarizer::Ask};
+use crate::{failure::Failure, job::Job, summarizer::Ask};
 
 type Headers = Vec<(Vec<u8>, Vec<u8>)>;
 
@@ -98,6 +99,10 @@ impl Exchange {
         Self(Mutex::new(Some(exchange)))
     }
 
+    fn of_report<T>(&self, read: impl FnOnce(&Report) -> T) -> Option<T> {
+        lock(&self.0).as_ref()?.report().map(read)
+    }
+
     fn take(&self) -> Result<history_proxy::Exchange, Failure> {
         lock(&self.0).take().ok_or_else(|| Failure::internal("the exchange has ended"))
     }
@@ -112,13 +117,16 @@ impl Exchange {
 
     /// For each message of `body`, the index of the request's message that it comes from.
     fn origins(&self) -> Vec<Option<usize>> {
-        let index = |origin: &Origin| match origin {
-            Origin::Unchanged(index) | Origin::Edited(index) => Some(*index),
-            Origin::New => None,
-        };
-        let exchange = lock(&self.0);
-        let prompt = exchange.as_ref().and_then(history_proxy::Exchange::prompt);
-        prompt.map(|prompt| prompt.origins().iter().map(index).collect()).unwrap_or_default()
+        lock(&self.0).as_ref().and_then(|it| it.prompt().map(origins)).unwrap_or_default()
+    }
+
+    /// The JSON of the prompt's report, or `None` if the request could not be read.
+    fn report(&self) -> Result<Option<String>, Failure> {
+        Ok(self.of_report(serde_json::to_string).transpose()?)
+    }
+
+    fn figures(&self) -> Option<String> {
+        self.of_report(figures)
     }
 
     /// Says that the provider accepted the request, and counted this many tokens in the prompt.

@@ -48,10 +48,12 @@ class Provider(ThreadingHTTPServer):
             assert "history_origin" not in json.dumps(body)
             assert "ZQ-481" in json.dumps(body), "the first request is forgotten"
             if before and messages[: len(before[1])] != before[1]:
-                assert before[0] > (nearly_full or max * 0.7)
+                # A compaction keeps seven tenths of what can be cut, and the tools.
+                assert before[0] > (nearly_full or max * 0.8) and tokens <= max * 0.8
                 breaks += 1
             before = tokens, messages
-        assert 2 <= breaks <= len(self.accepted) / 4
+        # The room that a compaction frees holds three results, as Claude counts them.
+        assert 2 <= breaks <= len(self.accepted) / 3
 
 
 class Handler(BaseHTTPRequestHandler):

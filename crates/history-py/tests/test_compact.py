@@ -127,7 +127,8 @@ def test_the_typed_options_are_those_that_rust_has():
     with pytest.raises(ha.OptionsError) as raised:
         ha.Session(unknown=1)
     known = re.findall(r"`(\w+)`", str(raised.value).split("expected")[1])
-    assert set(known) == set(ha.Options.__annotations__)
+    # `embed` is a function, which does not go to Rust as JSON.
+    assert {*known, "embed"} == set(ha.Options.__annotations__)
 
 
 def test_the_typed_results_have_the_keys_that_rust_writes():

@@ -9,7 +9,10 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_openai import ChatOpenAI
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
 
+import history_agent as ha
 from histories import BUDGET, MAX, QUESTIONS, SYSTEM, read, text
 from history_agent.langchain import HistoryMiddleware
 
@@ -155,3 +158,41 @@ def test_the_model_gets_back_a_result_that_has_left(provider, api, is_async):
 @pytest.mark.parametrize("options", [{"recall": False}, {"auto": False}])
 def test_the_tool_can_be_left_out(options):
     assert HistoryMiddleware(**options).tools == []
+
+
+def test_each_prompts_report_is_handed_over(provider):
+    reports = []
+    converse("chat", False, on_report=reports.append, **BUDGET)
+    assert len(reports) == 48 and {it["compactions"] for it in reports} == {0, 1}
+
+
+@pytest.mark.parametrize("api", MODELS)
+def test_a_session_fits_the_messages_of_a_plain_graph(provider, api):
+    session, model = ha.Session(**BUDGET), MODELS[api]().bind_tools([read])
+
+    def call_model(state):
+        prompt = session.fit([("system", SYSTEM), *state["messages"]])
+        assert prompt[-1] is state["messages"][-1] or "<recalled" in prompt[-1].text
+        reply = model.invoke(prompt)
+        assert session.record_usage(prompt, reply)
+        return {"messages": [reply]}
+
+    graph = StateGraph(MessagesState).add_node(call_model).add_node("tools", ToolNode([read]))
+    graph.add_edge(START, "call_model").add_edge("tools", "call_model")
+    agent, state = graph.add_conditional_edges("call_model", tools_condition).compile(), []
+    for question in QUESTIONS:
+        state = agent.invoke({"messages": [*state, question]})["messages"]
+    assert len(state) == 96
+    provider.assert_kept_within(MAX)
+    assert "ZQ-481" in session.recall({"query": "locker code"})
+
+
+def test_a_request_may_hold_langchains_messages():
+    messages = [HumanMessage("Go."), call(1), ToolMessage(text(1, 3_000), tool_call_id="t1")]
+    prompt = ha.compact({"model": "gpt-5", "messages": messages}, max=1_000)
+    assert prompt["messages"][0] is messages[0] and prompt.report["tokens"] <= 1_000
+    assert prompt["messages"][2].tool_call_id == "t1" and len(messages[2].content) > 9_000
+    with pytest.raises(ha.InputError, match="LangChain cannot read"):
+        ha.compact([*messages, 7])
+    with pytest.raises(ha.OptionsError, match="cache_markers"):
+        ha.compact(messages, cache_markers=True)

@@ -135,3 +135,15 @@ def test_the_filter_gives_the_model_back_a_result_that_has_left(provider, tmp_pa
     converse(model, new_session, lambda: InputFilter(**BUDGET))
     provider.assert_looked_up(40, text("depot/0.txt", 200).splitlines()[8])
     assert json.dumps(provider.accepted[-1][1]["tools"]).count(ha.RECALL_NAME) == 1
+
+
+def test_each_prompts_report_is_handed_over(provider, tmp_path):
+    of_runs, of_calls = [], []
+    converse(
+        MODELS[0],
+        lambda: DurableSession(tmp_path / "agent.db", "c1", on_report=of_runs.append),
+        lambda: InputFilter(on_report=of_calls.append, **BUDGET),
+    )
+    # The first run finds the session empty.
+    assert (len(of_runs), len(of_calls)) == (len(QUESTIONS) - 1, 48)
+    assert of_runs[-1]["tokens"] > MAX >= of_calls[-1]["tokens"]

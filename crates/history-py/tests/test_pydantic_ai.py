@@ -122,3 +122,9 @@ def test_the_model_gets_back_a_result_that_has_left(provider, model):
     provider.look_ups = {40: "h3-h5"}
     converse(model, **BUDGET)
     provider.assert_looked_up(40, text("depot/0.txt", 200).splitlines()[8])
+
+
+def test_each_prompts_report_is_handed_over(provider):
+    reports = []
+    converse(MODELS[0], on_report=reports.append, **BUDGET)
+    assert len(reports) == 48 and {it["compactions"] for it in reports} == {0, 1}

@@ -11,7 +11,7 @@ use crate::dist::build_apart;
 use crate::shell::{root, run};
 
 /// The hosts, and the tools that build, lint and test. `pyproject.toml` names the same versions.
-const PACKAGES: [&str; 11] = [
+const PACKAGES: [&str; 12] = [
     "anthropic==2.25.0",
     "langchain==1.7.1",
     "langchain-anthropic==1.9.3",
@@ -20,6 +20,7 @@ const PACKAGES: [&str; 11] = [
     "mypy==2.5.0",
     "openai==3.76.1",
     "openai-agents==0.30.0",
+    "opentelemetry-sdk==1.46.2",
     "pydantic-ai-slim==2.84.0",
     "pytest==9.2.0",
     "ruff==0.17.8",

@@ -1,12 +1,20 @@
 """Describes a framework's message in the Chat format, and carries an edit of that back to it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 # The field in which each part of a described message has its index. An edit leaves unknown fields
 # alone, so this tells which block an edited part came from.
 ORIGIN = "history_origin"
+
+
+class Sent(NamedTuple):
+    """A message of the prompt."""
+
+    origin: int | None
+    """The index of the described message that it comes from. A summary has none."""
+    message: dict[str, Any]
 
 
 @dataclass
@@ -48,6 +56,12 @@ def describe(role: str, blocks: Sequence[Block], **fields: Any) -> dict[str, Any
     if items := [block.compaction for block in blocks if block.compaction]:
         message["provider_specific_fields"] = {"compaction_blocks": items}
     return message
+
+
+def compaction_fields(messages: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The request's field which tells that the provider compacts too, so its latest item stays."""
+    has_items = any("provider_specific_fields" in message for message in messages)
+    return {"context_management": {}} if has_items else {}
 
 
 def _content(blocks: Sequence[Block]) -> str | list[dict[str, Any]]:

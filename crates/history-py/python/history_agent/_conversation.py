@@ -12,9 +12,10 @@ from ._errors import InputError, OptionsError, translating
 from ._jobs import Work
 from ._json import LIST_KEYS, dump, listed, response_body, response_text
 from ._options import Compactor, Options
-from ._prompt import Prompt, made_by, maker_of
+from ._prompt import Prompt, figures_of, made_by, maker_of
 from ._results import Found, Replied
 from ._times import Times, written
+from ._turns import Turn
 
 
 class Store:
@@ -244,7 +245,7 @@ class Conversation:
             raise InputError(f"there are {len(texts)} messages, but {len(stamps)} times")
         return self._work(lambda: self._native.push_all(texts, key, stamps))
 
-    def _context(self, request: Mapping[str, Any], compact: bool) -> Work[Prompt]:
+    def _context(self, request: Mapping[str, Any], compact: bool) -> Turn[Prompt]:
         if not isinstance(request, Mapping):
             raise InputError(f"the request must be a dict, not {type(request).__name__}")
         own, text = dict(request), dump(sent_fields(request), "request").decode()
@@ -261,9 +262,10 @@ class Conversation:
                     prompt[name] = value
             return made_by(prompt, context)
 
-        return self._work(
+        work = self._work(
             lambda: self._native.context(text, compact), finish, self._compactor.summarizer
         )
+        return Turn(work, figures_of)
 
     def _push_reply(self, prompt: Prompt, response: object) -> Work[Replied]:
         context = maker_of(prompt, _native.Context, "context")

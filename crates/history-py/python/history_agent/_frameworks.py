@@ -1,25 +1,23 @@
 """What the adapters share: they describe a request in a provider's format to fit it."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
 
 from . import _native
+from ._blocks import Sent, compaction_fields
 from ._errors import OptionsError
-from ._jobs import Work
 from ._json import dump, response_body, response_text
-from ._proxy import Exchange, Proxy
+from ._proxy import Exchange, Next, Proxy
+from ._results import Report
+from ._turns import Turn
 
 # The path that tells the proxy the format, and the field with the messages.
 _ROUTES = {"chat": ("/chat/completions", "messages"), "responses": ("/responses", "input")}
 
 
-class Sent(NamedTuple):
-    """A message of the prompt."""
-
-    origin: int | None
-    """The index of the described message that it comes from. A summary has none."""
-    message: dict[str, Any]
+OnReport = Callable[[Report], object]
+"""A function that is given the report of each prompt, before the prompt is sent."""
 
 
 def refuse_wire_options(options: Mapping[str, object]) -> None:
@@ -33,8 +31,14 @@ def refuse_wire_options(options: Mapping[str, object]) -> None:
 class Fitter:
     """Fits the requests of any number of conversations."""
 
-    def __init__(self, format: Literal["chat", "responses"], options: Mapping[str, object]) -> None:
+    def __init__(
+        self,
+        format: Literal["chat", "responses"],
+        options: Mapping[str, object],
+        on_report: OnReport | None,
+    ) -> None:
         refuse_wire_options(options)
+        self._on_report = on_report
         self._path, self._key = _ROUTES[format]
         # The framework meets its server's rules. Some providers need a user's message first.
         options = {"server": "generic", "start_on_user": True, **options}
@@ -44,15 +48,15 @@ class Fitter:
 
     def begin(
         self, model: str | None, fields: Mapping[str, Any], messages: Sequence[Mapping[str, Any]]
-    ) -> Work[Exchange]:
-        if any("provider_specific_fields" in message for message in messages):
-            # This tells that the provider compacts too, so that its latest item stays.
-            fields = {**fields, "context_management": {}}
+    ) -> Turn[Exchange]:
+        fields = {**fields, **compaction_fields(messages)}
         body = dump({"model": model or "", **fields, self._key: list(messages)}, "request")
         return self._proxy.exchange(self._path, [], body)
 
     def prompt(self, exchange: Exchange) -> list[Sent] | None:
         """The messages to send, or `None` for those that were described."""
+        if self._on_report and (report := exchange.native.report()):
+            self._on_report(json.loads(report))
         body = exchange.native.body()
         if body is None:
             return None
@@ -61,7 +65,7 @@ class Fitter:
 
 def after_error(
     exchange: Exchange, error: Exception, overflow: type[Exception]
-) -> Work[Any] | None:
+) -> Turn[Next] | None:
     """The work that gives "resend" if another prompt may succeed, or `None` if none could.
 
     `overflow` is the framework's own exception for a prompt that is too long. A framework knows the

@@ -7,8 +7,9 @@ from typing import Any, Unpack, overload
 from ._errors import OptionsError
 from ._jobs import Work
 from ._options import Compactor, Options, ReadingOptions
-from ._prompt import Given, History, Prompt, PromptList
+from ._prompt import Given, History, Prompt, PromptList, figures_of
 from ._results import Counts, Finding
+from ._turns import Turn
 
 
 @overload
@@ -65,14 +66,15 @@ async def acount(history: History, /, **options: Unpack[ReadingOptions]) -> Coun
     return await _count(history, options)
 
 
-def _compact(history: History, options: Options) -> Work[Prompt | PromptList]:
+def _compact(history: History, options: Options) -> Turn[Prompt | PromptList]:
     compactor, given = Compactor(options), Given(history)
-    return Work(
+    work = Work(
         lambda: compactor.native.compact(given.json),
         lambda fitted: given.prompt(fitted, compactor.marks_cache),
         compactor.summarizer,
         embedder=compactor.embedder,
     )
+    return Turn(work, figures_of)
 
 
 def _reader(options: ReadingOptions) -> Compactor:

@@ -1,6 +1,7 @@
 """Waits for the native module's jobs, blocking or in asyncio, and answers their questions."""
 
 import _thread
+import logging
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
     import asyncio
 
 T = TypeVar("T")
+
+logger = logging.getLogger("history_agent")
+# A library prints nothing unless the application has set up logging.
+logger.addHandler(logging.NullHandler())
 
 # Python runs its signal handlers between two waits, so this is how soon Ctrl-C takes effect.
 _WAIT_MILLISECONDS = 50
@@ -114,11 +119,10 @@ def _answer(question: _native.Question, prose: object) -> None:
 
 def _fail(question: _native.Question | _native.Texts, error: Exception) -> None:
     """The report gets only the exception's class and place, since its text may hold a key."""
-    import logging
     import traceback
 
     function = "embedder" if isinstance(question, _native.Texts) else "summarizer"
-    logging.getLogger("history_agent").debug("the %s failed", function, exc_info=error)
+    logger.debug("the %s failed", function, exc_info=error)
     last = traceback.extract_tb(error.__traceback__)[-1]
     place = f"{os.path.basename(last.filename)}:{last.lineno}"
     question.fail(f"it raised {type(error).__name__} at {place}")

@@ -1,15 +1,20 @@
 """A history as the caller gives it, and the prompt that goes back in the same shape."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from . import _native
+from ._blocks import Sent, compaction_fields
 from ._clients import lifted_fields, restore_bytes, sent_fields
-from ._errors import InputError, warn
+from ._errors import InputError, OptionsError, warn
 from ._json import LIST_KEYS, dump, listed
 from ._results import Report
+
+if TYPE_CHECKING:
+    from ._langchain_messages import Described
 
 History: TypeAlias = Mapping[str, Any] | Sequence[Any]
 Made = TypeVar("Made", _native.Fitted, _native.Context)
@@ -48,6 +53,10 @@ def made_by(prompt: P, made: _native.Fitted | _native.Context) -> P:
     return prompt
 
 
+def figures_of(prompt: _Reported) -> str:
+    return prompt._made.figures()
+
+
 def maker_of(prompt: object, kind: type[Made], method: str) -> Made:
     """The native side of a prompt that `method` returned."""
     made = getattr(prompt, "_made", None)
@@ -56,33 +65,42 @@ def maker_of(prompt: object, kind: type[Made], method: str) -> Made:
     return made
 
 
+def is_langchains(message: object) -> bool:
+    module = sys.modules.get("langchain_core.messages")
+    return module is not None and isinstance(message, module.BaseMessage)
+
+
 class Given:
     """A request or a list of messages, as it was when the call began."""
 
     def __init__(self, history: History) -> None:
         self._request: dict[str, Any] | None = None
-        if not isinstance(history, Mapping):
-            self._messages = listed(history, "a history that is no request")
-            self.json = dump(self._messages, "messages")
-            return
-        self._request, sent = dict(history), sent_fields(history)
-        self._key = next((key for key in LIST_KEYS if key in sent), "")
-        if not self._key:
-            raise InputError(f"the request has none of the fields {', '.join(LIST_KEYS)}")
-        messages = history[self._key]
-        if self._key == "input" and isinstance(messages, str):
-            self._messages = [{"role": "user", "content": messages}]
-        elif self._key == "contents" and isinstance(messages, str):
-            self._messages = [messages]
+        self._described: Described | None = None
+        if isinstance(history, Mapping):
+            self._request, sent = dict(history), sent_fields(history)
+            self._key = next((key for key in LIST_KEYS if key in sent), "")
+            self._messages = _messages_in(history, self._key)
         else:
-            self._messages = listed(messages, f"request[{self._key!r}]")
-        self.json = dump(sent, "request")
+            self._messages, sent = listed(history, "a history that is no request"), {}
+        if any(map(is_langchains, self._messages)):
+            from . import _langchain_messages
+
+            self._described = _langchain_messages.Described(self._messages)
+            messages = self._described.messages
+            sent = {**sent, **compaction_fields(messages), "messages": messages}
+        self.json = dump(sent, "request") if sent else dump(self._messages, "messages")
 
     def prompt(self, fitted: _native.Fitted, marks_cache: bool) -> Prompt | PromptList:
         """All that stays as it was is the caller's own object."""
         pieces = json.loads(fitted.messages)
-        restore_bytes([it for it in pieces if type(it) is not int], like=self._messages)
-        messages = [self._messages[it] if type(it) is int else it for it in pieces]
+        if self._described is None:
+            restore_bytes([it for it in pieces if type(it) is not int], like=self._messages)
+            messages = [self._messages[it] if type(it) is int else it for it in pieces]
+        elif marks_cache:
+            raise OptionsError("cache_markers has no effect on LangChain's messages: use its own")
+        else:
+            chat = [self._described.messages[it] if type(it) is int else it for it in pieces]
+            messages = list(map(self._described.restore, map(Sent, fitted.origins(), chat)))
         if self._request is None:
             return made_by(PromptList(messages), fitted)
         prompt = Prompt(self._request)
@@ -95,3 +113,14 @@ class Given:
         if not (isinstance(prompt[self._key], str) and pieces == [0]):
             prompt[self._key] = messages
         return made_by(prompt, fitted)
+
+
+def _messages_in(request: Mapping[str, Any], key: str) -> list[Any]:
+    if not key:
+        raise InputError(f"the request has none of the fields {', '.join(LIST_KEYS)}")
+    messages = request[key]
+    if key == "input" and isinstance(messages, str):
+        return [{"role": "user", "content": messages}]
+    if key == "contents" and isinstance(messages, str):
+        return [messages]
+    return listed(messages, f"request[{key!r}]")

@@ -8,6 +8,7 @@ from ._background import Background
 from ._errors import OptionsError, translating, warn
 from ._jobs import Work, expect_questions
 from ._options import Compactor
+from ._turns import Turn
 
 Headers = list[tuple[bytes, bytes]]
 Next = Literal["resend", "previous", "deliver"]
@@ -31,16 +32,17 @@ class Proxy:
     def reads(self, method: str, url: str) -> bool:
         return method.upper() == "POST" and translating(lambda: self._native.reads(url))
 
-    def exchange(self, url: str, headers: Headers, body: bytes) -> "Work[Exchange]":
+    def exchange(self, url: str, headers: Headers, body: bytes) -> "Turn[Exchange]":
         if self._background:
             import asyncio
 
             expect_questions(self._background, asyncio._get_running_loop())
-        return Work(
+        work = Work(
             lambda: self._native.exchange(url, headers, body),
             lambda native: Exchange(self._native, native),
             embedder=self._embedder,
         )
+        return Turn(work, lambda exchange: exchange.native.figures())
 
 
 class Exchange:
@@ -50,7 +52,7 @@ class Exchange:
         self._proxy, self.native = proxy, native
         warn(proxy.take_warnings())
 
-    def next(self, status: int, body: bytes) -> Work[Next]:
+    def next(self, status: int, body: bytes) -> Turn[Next]:
         """What to do about a refusal. After "resend", `native.body()` has changed."""
 
         def finish(result: tuple[Next, _native.Exchange]) -> Next:
@@ -58,4 +60,5 @@ class Exchange:
             warn(self._proxy.take_warnings())
             return step
 
-        return Work(lambda: self.native.next(status, body), finish)
+        work = Work(lambda: self.native.next(status, body), finish)
+        return Turn(work, lambda step: self.native.figures() if step == "resend" else None)

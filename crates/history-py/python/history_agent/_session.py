@@ -8,8 +8,9 @@ from ._errors import translating
 from ._jobs import Work
 from ._json import response_text
 from ._options import Compactor, Options
-from ._prompt import Given, History, Prompt, PromptList, maker_of
+from ._prompt import Given, History, Prompt, PromptList, figures_of, is_langchains, maker_of
 from ._times import Times, written
+from ._turns import Turn
 
 
 class Session:
@@ -39,7 +40,8 @@ class Session:
         """The prompt for a request, or a list of messages, that holds the whole history.
 
         `history` is not changed, and the messages that stay as they were are its own objects. It
-        may also be the last one again, or an edited one.
+        may also be the last one again, or an edited one. For LangChain's messages, the prompt has
+        LangChain's messages.
 
         `times` says when each message was written, so that the prompt can show dates. Give the same
         on every turn. A message with `None`, or past their end, has the time of the one before it.
@@ -60,7 +62,7 @@ class Session:
         """Corrects the count by the provider's own, and tells whether `response` had one.
 
         That is the answer to `prompt`, the event of a stream that carries the usage, or the usage
-        alone: an SDK's object, a dict or JSON text.
+        alone: an SDK's object, LangChain's `AIMessage`, a dict or JSON text.
         """
         return self._record_usage(prompt, response).wait()
 
@@ -100,14 +102,15 @@ class Session:
         """`checkpoint`, for asyncio."""
         return await Work[str](self._native.checkpoint)
 
-    def _fit(self, history: History, times: Times) -> Work[Prompt | PromptList]:
+    def _fit(self, history: History, times: Times) -> Turn[Prompt | PromptList]:
         given = Given(history)
-        return Work(
+        work = Work(
             lambda: self._native.fit(given.json, written(times)),
             lambda fitted: given.prompt(fitted, self._compactor.marks_cache),
             self._compactor.summarizer,
             embedder=self._compactor.embedder,
         )
+        return Turn(work, figures_of)
 
     def _recall(self, arguments: str | Mapping[str, Any]) -> Work[str]:
         return Work(
@@ -116,6 +119,10 @@ class Session:
 
     def _record_usage(self, prompt: object, response: object) -> Work[bool]:
         fitted = maker_of(prompt, _native.Fitted, "fit")
+        if is_langchains(response):
+            from ._langchain_messages import usage_of
+
+            response = usage_of(response)
         return Work(lambda: self._native.record_usage(fitted, response_text(response)))
 
     def _record_overflow(self, prompt: object, error: object) -> Work[bool]:

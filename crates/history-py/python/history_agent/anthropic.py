@@ -15,10 +15,10 @@ from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncCallNext, 
 
 from . import _http
 from ._errors import InputError, warn
-from ._jobs import Work
 from ._json import dump
 from ._options import Options
 from ._proxy import Exchange, Proxy
+from ._turns import Turn
 
 __all__ = ["HistoryMiddleware"]
 
@@ -53,7 +53,7 @@ class HistoryMiddleware(anthropic.Middleware):
             lambda it: it.http_response,
         )
 
-    def _exchange(self, request: APIRequest) -> Work[Exchange] | None:
+    def _exchange(self, request: APIRequest) -> Turn[Exchange] | None:
         fields = request.json
         if not (self._proxy.reads(request.method, request.path) and isinstance(fields, Mapping)):
             return None

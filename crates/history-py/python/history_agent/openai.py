@@ -13,9 +13,9 @@ import httpx2
 import openai
 
 from . import _http
-from ._jobs import Work
 from ._options import Options
 from ._proxy import Exchange, Proxy
+from ._turns import Turn
 
 __all__ = ["AsyncHttpClient", "HttpClient"]
 
@@ -60,7 +60,7 @@ class AsyncHttpClient(openai.DefaultAsyncHttpxClient):
         )
 
 
-def _exchange(proxy: Proxy, request: httpx2.Request) -> Work[Exchange] | None:
+def _exchange(proxy: Proxy, request: httpx2.Request) -> Turn[Exchange] | None:
     url = str(request.url)
     if not (proxy.reads(request.method, url) and isinstance(request.stream, httpx2.ByteStream)):
         return None

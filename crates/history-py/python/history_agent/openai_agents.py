@@ -17,11 +17,13 @@ from agents.models import get_default_model
 from agents.models.fake_id import FAKE_RESPONSES_ID
 from agents.run import CallModelData, ModelInputData
 
+from ._blocks import Sent
 from ._conversation import Conversation, Store
 from ._errors import AwaitingResultsError
-from ._frameworks import Fitter, Sent, refuse_wire_options
+from ._frameworks import Fitter, OnReport, refuse_wire_options
 from ._functions import acompact, acount
 from ._options import Options
+from ._prompt import P
 from ._recall import recall_placeholder, recall_tool
 
 __all__ = ["DurableSession", "InputFilter"]
@@ -38,9 +40,14 @@ class InputFilter:
     has left its prompt. The SDK offers the tool from that agent's next model call on.
     """
 
-    def __init__(self, *, recall: bool = True, **options: Unpack[Options]) -> None:
-        """With `recall=False`, or without `auto`, no agent gets a tool."""
-        self._fitter = Fitter("responses", options)
+    def __init__(
+        self, *, recall: bool = True, on_report: OnReport | None = None, **options: Unpack[Options]
+    ) -> None:
+        """With `recall=False`, or without `auto`, no agent gets a tool.
+
+        `on_report` is given the report of each prompt, before the prompt is sent.
+        """
+        self._fitter = Fitter("responses", options, on_report)
         self._adds_tool = recall and self._fitter.answers_recall
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
@@ -123,10 +130,12 @@ class DurableSession:
         session_id: str,
         *,
         compact: bool = True,
+        on_report: OnReport | None = None,
         **options: Unpack[Options],
     ) -> None:
         refuse_wire_options(options)
         self.session_id, self._compacts = session_id, compact
+        self._on_report = on_report
         self._options: Options = {"format": "responses", "server": "generic", **options}
         self.conversation = Conversation(store, session_id, **self._options)
         """For searching, redacting and forking."""
@@ -141,11 +150,11 @@ class DurableSession:
             items = []
         else:
             try:
-                items = (await self.conversation.acontext({"input": []}))["input"]
+                items = self._reported(await self.conversation.acontext({"input": []}))["input"]
             except AwaitingResultsError:
                 # A run was interrupted, and the SDK will answer or drop its calls.
                 stored = list((await self.conversation.amessages()).values())
-                items = await acompact(stored, **self._options)
+                items = self._reported(await acompact(stored, **self._options))
         return [_as_added(item) for item in items]
 
     async def _within_budget(self, items: list[Any]) -> list[Any]:
@@ -155,7 +164,13 @@ class DurableSession:
         counts = await acount(
             items, format="responses", model=report["model"], server=self._options["server"]
         )
-        return items if counts["total"] + report["reserved"] <= report["max"] else fitted
+        fits = counts["total"] + report["reserved"] <= report["max"]
+        return items if fits else self._reported(fitted)
+
+    def _reported(self, prompt: P) -> P:
+        if self._on_report:
+            self._on_report(prompt.report)
+        return prompt
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Stores all of `items` or none."""

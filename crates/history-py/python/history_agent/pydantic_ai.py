@@ -22,8 +22,8 @@ from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.models import ModelRequestContext
 
 from . import _blocks
-from ._blocks import Block
-from ._frameworks import Fitter, Sent, after_error
+from ._blocks import Block, Sent
+from ._frameworks import Fitter, OnReport, after_error
 from ._options import Options
 from ._proxy import Exchange
 from ._recall import recall_placeholder, recall_tool
@@ -34,10 +34,15 @@ __all__ = ["HistoryCapability"]
 class HistoryCapability(AbstractCapability[Any]):
     """A capability that serves any number of runs and conversations."""
 
-    def __init__(self, *, recall: bool = True, **options: Unpack[Options]) -> None:
-        """With `recall=False`, or without `auto`, the agent gets no tool."""
+    def __init__(
+        self, *, recall: bool = True, on_report: OnReport | None = None, **options: Unpack[Options]
+    ) -> None:
+        """With `recall=False`, or without `auto`, the agent gets no tool.
+
+        `on_report` is given the report of each prompt, before the prompt is sent.
+        """
         super().__init__()
-        self._fitter = Fitter("chat", options)
+        self._fitter = Fitter("chat", options, on_report)
         self._toolset = _recall_toolset() if recall and self._fitter.answers_recall else None
         self._exchange: Exchange | None = None
         self._resends = False
