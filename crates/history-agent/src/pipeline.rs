@@ -38,15 +38,9 @@ pub(crate) struct Pipeline {
 #[derive(Clone, Copy)]
 pub(crate) enum Past<'a> {
     History(&'a History, &'a HistorySearch),
-    Store(&'a dyn StoredPast),
+    Store(&'a dyn Archive<Message>),
     /// Only the messages that stay were read.
     Unread,
-}
-
-/// The archive of a store, which also holds the messages that come after a turn.
-pub(crate) trait StoredPast: Archive<Message> {
-    /// Has searches by meaning leave out the messages that are newer than those of `view`.
-    fn end_with(&self, view: &View<Message>);
 }
 
 impl<'a> Past<'a> {
@@ -61,10 +55,7 @@ impl<'a> Past<'a> {
             Self::History(history, search) => {
                 Some(slot.insert(HistoryArchive { history, messages: view.pushed(), search }))
             }
-            Self::Store(archive) => {
-                archive.end_with(view);
-                Some(archive)
-            }
+            Self::Store(archive) => Some(archive),
             Self::Unread => None,
         }
     }

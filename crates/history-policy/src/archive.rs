@@ -1,5 +1,7 @@
 //! The whole history, as recall, look-ups and searches read it.
 
+use std::ops::Range;
+
 use async_trait::async_trait;
 
 use crate::View;
@@ -18,9 +20,9 @@ pub trait Archive<M>: Send + Sync {
     /// The positions of the newest `limit` messages that have `word`.
     async fn find(&self, word: &str, limit: usize) -> Vec<u64>;
 
-    /// The positions of the `limit` messages that are nearest to `text` in meaning, nearest first,
-    /// each with its cosine similarity. An archive without vectors finds none.
-    async fn nearest(&self, _text: &str, _limit: usize) -> Vec<(u64, f32)> {
+    /// Of the positions `within`, the `limit` whose messages are nearest to `text` in meaning, nearest
+    /// first, each with its cosine similarity. An archive without vectors finds none.
+    async fn nearest(&self, _text: &str, _within: Range<u64>, _limit: usize) -> Vec<(u64, f32)> {
         Vec::new()
     }
 

@@ -5,118 +5,155 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use history_core::{MessageLike, Part, Role};
+use history_core::MessageLike;
 
 use crate::ranking::{CommonWords, Ranking, passages};
-use crate::{Archive, harness, words::words};
+use crate::{Archive, dates::without_stamp, said::said_by_user, words::words};
 
 /// The words with which people announce a change. The index finds their other forms too.
 const CHANGES: &str = "actually anymore cancel change correction instead longer mistake move new \
                        now replace stop switch update wrong";
-/// The most messages that are read for each word of change, and for the statements' own words.
+/// The words that end a street's name.
+const STREETS: &str = "ave avenue blvd boulevard close court crescent drive lane place rd road \
+                       square st street terrace way";
+/// The most messages that are read for each reason to suspect them.
 const MOST_READ: usize = 12;
-/// The most corrections that are given.
-const MOST_FOUND: usize = 3;
+/// The index cannot find a value by its shape. So where a statement has a value, this many of the
+/// messages that announce a change are read.
+const MOST_READ_FOR_VALUES: usize = 128;
+/// The most corrections that are shown.
+pub(crate) const MOST_CORRECTIONS: usize = 3;
 /// A message that has this share of a statement's words is on the same subject.
 const SAME_SUBJECT: f32 = 0.3;
 /// This smaller share is enough for a message that announces a change.
 const RELATED: f32 = 0.1;
+/// The [shape](shapes) of a street's name.
+const STREET: &str = "street";
 
-/// A passage of the user's, in the message at `position`.
+/// A passage of the message at `position`.
 pub(crate) struct Statement {
     pub position: u64,
     pub text: String,
+    pub is_users: bool,
 }
 
-/// The user's latest passages before the position `end` that bear on any of `statements`, newest
-/// first. A later passage bears on a statement if it is on the same subject. So does one that
-/// announces a change, and is related to it or has a value of the same shape.
+/// A passage of the user's that bears on an earlier [`Statement`].
+pub(crate) struct Correction {
+    pub position: u64,
+    pub text: String,
+    pub bearing: Bearing,
+}
+
+/// How a later passage bears on a statement, from the least sure way to the surest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Bearing {
+    /// It has much of the words of a statement that the user made.
+    SameSubject,
+    /// It announces a change, and has some of the statement's words.
+    Change,
+    /// It announces a change, and has a value of the same shape.
+    NewValue,
+}
+
+/// The user's passages before the position `end` that bear on any of `statements`. Those with a new
+/// value come first, so that later talk on the subject cannot push them out, and then the newest.
 pub(crate) async fn corrections<M: MessageLike>(
     archive: &dyn Archive<M>,
     statements: &[Statement],
     end: u64,
-) -> Vec<Statement> {
+) -> Vec<Correction> {
     let Some(first) = statements.iter().map(|it| it.position).min() else { return Vec::new() };
-    let later = first + 1..end;
-    let mut related = BTreeMap::<u64, f32>::new();
-    for Statement { position, text } in statements {
-        let ranking =
-            Ranking::by_words(archive, text, position + 1..end, CommonWords::Ignored).await;
-        for (position, share) in ranking.matches() {
-            let best = related.entry(position).or_default();
+    let matching = async |text: &str, start: u64, common| {
+        Ranking::by_words(archive, text, start..end, common).await.matches()
+    };
+    // For each later message, the largest share that it has of any statement's words.
+    let (mut shares, mut same_subject) = (BTreeMap::<u64, f32>::new(), BTreeSet::new());
+    let mut subjects = Vec::new();
+    for Statement { position, text, is_users } in statements {
+        let text = without_stamp(text);
+        for (later, share) in matching(text, position + 1, CommonWords::Ignored).await {
+            let best = shares.entry(later).or_default();
             *best = best.max(share);
+            same_subject.extend((*is_users && share >= SAME_SUBJECT).then_some(later));
         }
+        subjects.push((*position, shapes(text), archive.words(text)));
     }
-    let same_subject = related.iter().rev().filter(|(_, share)| **share >= SAME_SUBJECT);
-    let mut candidates = BTreeSet::from_iter(same_subject.map(|(at, _)| *at).take(MOST_READ));
+    let share_of = |position: &u64| shares.get(position).copied().unwrap_or(0.0);
 
-    // The rarest announcements are read, since a word such as "now" may be in every other message.
-    let changes = Ranking::by_words(archive, CHANGES, later, CommonWords::Ignored).await.matches();
-    let mut announcing = Vec::from_iter(changes.into_iter().rev());
-    let promise = |(at, share): &(u64, f32)| share + related.get(at).unwrap_or(&0.0);
-    announcing.sort_by(|a, b| promise(b).total_cmp(&promise(a)));
-    candidates.extend(announcing.iter().take(MOST_READ).map(|(position, _)| position));
+    let mut candidates = BTreeSet::from_iter(same_subject.iter().rev().take(MOST_READ).copied());
+    let announcing = matching(CHANGES, first + 1, CommonWords::Kept).await;
+    let related = announcing.keys().rev().filter(|position| share_of(position) >= RELATED);
+    candidates.extend(related.take(MOST_READ));
+    if subjects.iter().any(|(_, shapes, _)| shapes.contains(STREET)) {
+        let streets = matching(STREETS, first + 1, CommonWords::Kept).await;
+        let moves = streets.keys().rev().filter(|position| announcing.contains_key(position));
+        candidates.extend(moves.take(MOST_READ_FOR_VALUES));
+    }
+    if subjects.iter().any(|(_, shapes, _)| shapes.iter().any(|shape| shape != STREET)) {
+        // The rarest announcements are read, since "now" may be in every other message.
+        let mut rarest = Vec::from_iter(announcing.iter().rev());
+        rarest.sort_by(|a, b| b.1.total_cmp(a.1));
+        candidates.extend(rarest.iter().take(MOST_READ_FOR_VALUES).map(|(position, _)| *position));
+    }
 
     let (change_words, mut found) = (archive.words(CHANGES), Vec::new());
     for position in candidates.into_iter().rev() {
         let Some(text) = archive.read(position).await.and_then(|it| said_by_user(&it)) else {
             continue;
         };
-        let earlier = statements.iter().filter(|it| it.position < position);
-        let earlier = Vec::from_iter(earlier.map(|it| &*it.text)).join("\n");
-        let (earlier_words, earlier_shapes) = (archive.words(&earlier), shapes(&earlier));
-        let share = related.get(&position).copied().unwrap_or(0.0);
+        let earlier = || subjects.iter().filter(|(at, ..)| *at < position);
+        let is_related = share_of(&position) >= RELATED;
+        // A passage's bearing, and how many of the statements' words it has.
         let judge = |passage: &str| {
-            let own = archive.words(passage);
-            let is_change = own.iter().any(|word| change_words.contains(word));
-            let has_like_value = !shapes(passage).is_disjoint(&earlier_shapes);
-            let bears = share >= SAME_SUBJECT || is_change && (share >= RELATED || has_like_value);
-            let shared = own.iter().filter(|word| earlier_words.contains(word)).count();
-            bears.then_some((is_change && has_like_value, shared))
+            let own_shapes = shapes(passage);
+            let has_like_value = earlier().any(|(_, shapes, _)| !shapes.is_disjoint(&own_shapes));
+            // Finding the words takes longest, and most candidates fail without them.
+            let own = (has_like_value || is_related).then(|| archive.words(passage))?;
+            let bearing = match own.iter().any(|word| change_words.contains(word)) {
+                true if has_like_value => Bearing::NewValue,
+                true => Bearing::Change,
+                false => same_subject.contains(&position).then_some(Bearing::SameSubject)?,
+            };
+            let is_shared = |word: &&String| earlier().any(|(.., words)| words.contains(word));
+            Some((bearing, own.iter().filter(is_shared).count()))
         };
-        let judged = passages(&text).into_iter().filter_map(|it| Some((judge(it)?, it)));
-        found.extend(
-            judged
-                .max()
-                .map(|((is_sure, _), it)| (is_sure, Statement { position, text: it.into() })),
-        );
+        let best = passages(&text).into_iter().filter_map(|it| Some((judge(it)?, it))).max();
+        found.extend(best.map(|((bearing, _), it)| Correction {
+            position,
+            text: it.into(),
+            bearing,
+        }));
     }
-    // A change with a new value is not pushed out by later talk on the subject.
-    found.sort_by_key(|(is_sure, _)| !is_sure);
-    found.into_iter().map(|(_, statement)| statement).take(MOST_FOUND).collect()
+    found.sort_by_key(|correction| correction.bearing != Bearing::NewValue);
+    found
 }
 
-/// The person's own words in `message`, if it is a user's.
-pub(crate) fn said_by_user(message: &impl MessageLike) -> Option<String> {
-    let said =
-        |part| if let Part::Text(text) = part { Some(harness::persons_words(text)) } else { None };
-    (message.role() == Role::User)
-        .then(|| Vec::from_iter(message.parts().filter_map(said)).join("\n"))
-}
-
-/// The shapes of the values in `text`. Each run of digits is `9` and each of letters `a`, so that
-/// two e-mail addresses or two times are alike. A number before a name, as in a street, is `9 A`.
+/// The shapes of the values in `text`. Each run of digits is `9` and each of letters `a`, so that two
+/// times or two phone numbers are alike. All e-mail addresses are alike, and all streets. A plain
+/// number of up to four digits has no shape, since it could count anything.
 fn shapes(text: &str) -> BTreeSet<String> {
     let (words, mut shapes) = (Vec::from_iter(words(text)), BTreeSet::new());
     for (at, word) in words.iter().enumerate() {
-        let class = |c: char| {
-            if c.is_numeric() {
-                '9'
-            } else if c.is_alphabetic() {
-                'a'
-            } else {
-                c
-            }
+        let is_name = |word: &&str| word.starts_with(char::is_uppercase);
+        let is_number = |word: &&str| word.starts_with(char::is_numeric);
+        let is_street = match &words[..at] {
+            [.., name] if is_name(name) && is_name(word) => true,
+            [.., number, _] => is_number(number),
+            _ => false,
         };
-        let mut shape = Vec::from_iter(word.chars().map(class));
-        shape.dedup();
-        let is_before_name = words.get(at + 1).is_some_and(|it| it.starts_with(char::is_uppercase));
-        if shape.contains(&'@') {
+        if is_street && STREETS.split(' ').any(|it| it.eq_ignore_ascii_case(word)) {
+            shapes.insert(STREET.into());
+        } else if word.contains('@') {
             shapes.insert("@".into());
-        } else if shape.first() == Some(&'9') && is_before_name {
-            shapes.insert("9 A".into());
-        } else if shape.contains(&'9') {
-            shapes.insert(String::from_iter(shape));
+        } else if word.contains(char::is_numeric) {
+            let class = |it: char| match it {
+                _ if it.is_numeric() => '9',
+                _ if it.is_alphabetic() => 'a',
+                _ => it,
+            };
+            let mut shape = Vec::from_iter(word.chars().map(class));
+            shape.dedup();
+            shapes.extend((shape != ['9'] || word.len() > 4).then(|| String::from_iter(shape)));
         }
     }
     shapes

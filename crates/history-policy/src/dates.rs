@@ -76,6 +76,12 @@ impl Day {
     }
 }
 
+/// `text` without the stamp that it opens with, if it has one.
+pub(crate) fn without_stamp(text: &str) -> &str {
+    let rest = Day::stamped_on(text).and_then(|_| text.split_once(']'));
+    rest.map_or(text, |(_, rest)| rest.trim_start())
+}
+
 impl From<Time> for Day {
     fn from(time: Time) -> Self {
         Self(EPOCH.saturating_add(SignedDuration::from_hours(24 * i64::from(time.day()))))

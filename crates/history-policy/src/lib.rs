@@ -29,6 +29,7 @@ mod record;
 mod reducer;
 mod results;
 mod rules;
+mod said;
 mod secrets;
 mod shapes;
 mod shrink;

@@ -20,6 +20,9 @@ const MOST_WORDS: usize = 48;
 const MOST_MATCHES: usize = 1_000;
 /// How many messages are asked for by meaning.
 const NEAREST: usize = 64;
+/// The least nearness at which a message is found by its meaning alone. Something is nearest even to
+/// a query that means nothing.
+const NEAR: f32 = 0.1;
 /// A passage ends at the first sentence's end after this many bytes.
 const PASSAGE: usize = 320;
 
@@ -107,8 +110,7 @@ impl<'a, M> Ranking<'a, M> {
     /// Each model has its own range of similarities. So a message counts by how far it stands above
     /// the middle one of those found, on the way to a perfect match.
     pub async fn with_meaning(mut self, query: &str) -> Self {
-        let mut nearest = self.archive.nearest(query, NEAREST).await;
-        nearest.retain(|(position, _)| *position < self.within.end);
+        let nearest = self.archive.nearest(query, self.within.clone(), NEAREST).await;
         if let Some(&(_, middle)) = nearest.get(nearest.len() / 2) {
             let above = nearest.into_iter().filter(|(_, similarity)| *similarity > middle);
             let nearness =
@@ -131,7 +133,7 @@ impl<'a, M> Ranking<'a, M> {
 
     /// Whether the message at `position` was found by its meaning.
     pub fn is_near(&self, position: u64) -> bool {
-        self.nearness.contains_key(&position)
+        self.nearness.get(&position).is_some_and(|nearness| *nearness >= NEAR)
     }
 
     /// The messages that match or are next to one that does, the most promising first. Each comes

@@ -1,7 +1,6 @@
 //! A store and its index, as the archive that recall and look-ups read.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{ops::Range, sync::OnceLock};
 
 use history_core::Message;
 use history_format::{Codec, Request};
@@ -13,7 +12,7 @@ use super::Conversation;
 use super::checkpoint::{Kept, StoredCheckpoint};
 use super::resume::{Origins, quoted};
 use crate::meaning::{EmbeddingError, Search};
-use crate::{Error, pipeline::StoredPast, setup::Setup};
+use crate::{Error, setup::Setup};
 
 pub(super) struct StoreArchive<'a> {
     chat: &'a Conversation,
@@ -23,14 +22,12 @@ pub(super) struct StoreArchive<'a> {
     failure: OnceLock<StoreError>,
     /// It is set at the first search by meaning, to `None` if there is no embedder.
     search: OnceCell<Option<Search>>,
-    /// The position after the last message that a search by meaning may find.
-    end: AtomicUsize,
 }
 
 impl<'a> StoreArchive<'a> {
     pub fn new(chat: &'a Conversation, codec: Codec, origins: &'a Origins) -> Self {
         let (failure, search) = Default::default();
-        Self { chat, codec, origins, failure, search, end: AtomicUsize::new(usize::MAX) }
+        Self { chat, codec, origins, failure, search }
     }
 
     /// Whether anything was searched for with the help of an embedder.
@@ -94,15 +91,6 @@ impl Conversation {
     }
 }
 
-impl StoredPast for StoreArchive<'_> {
-    fn end_with(&self, view: &View<Message>) {
-        // A message that a repair added is not in the store, and the end then stays where it was.
-        if let Some(position) = view.newest().and_then(|newest| self.origins.position(newest)) {
-            self.end.store(usize::try_from(position).unwrap_or(usize::MAX), Relaxed);
-        }
-    }
-}
-
 /// A store counts positions from 1, and an archive from 0.
 #[async_trait]
 impl Archive<Message> for StoreArchive<'_> {
@@ -119,10 +107,10 @@ impl Archive<Message> for StoreArchive<'_> {
         self.or_nothing(found).into_iter().filter_map(|position| position.checked_sub(1)).collect()
     }
 
-    async fn nearest(&self, text: &str, limit: usize) -> Vec<(u64, f32)> {
+    async fn nearest(&self, text: &str, within: Range<u64>, limit: usize) -> Vec<(u64, f32)> {
         let start = async || self.or_nothing(self.chat.search_by_meaning().await);
         match self.search.get_or_init(start).await {
-            Some(search) => search.nearest(text, self.end.load(Relaxed), limit).await,
+            Some(search) => search.nearest(text, within, limit).await,
             None => Vec::new(),
         }
     }

@@ -1,6 +1,7 @@
 //! A history with an index of its words, as the archive that recall and look-ups search.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::{MutexGuard, PoisonError};
 
 use history_core::Message;
@@ -73,9 +74,9 @@ impl Archive<Message> for HistoryArchive<'_> {
         positions[..end].iter().rev().take(limit).map(|position| *position as u64).collect()
     }
 
-    async fn nearest(&self, text: &str, limit: usize) -> Vec<(u64, f32)> {
+    async fn nearest(&self, text: &str, within: Range<u64>, limit: usize) -> Vec<(u64, f32)> {
         let covers = self.history.prefix(self.messages).unwrap_or_default();
-        self.search.nearest(covers, text, limit).await
+        self.search.nearest(covers, text, within, limit).await
     }
 
     async fn read(&self, position: u64) -> Option<Message> {

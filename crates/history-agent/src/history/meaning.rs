@@ -4,6 +4,7 @@
 //! is edited. The embedder may answer differently by then, which would change the passages in a
 //! prompt that the provider has cached. So each search's answer is kept in the checkpoint.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use history_core::Message;
@@ -20,7 +21,7 @@ use crate::meaning::{Corpus, EmbeddingError, Search, Vectors, Wait};
 pub(crate) struct Answer {
     /// The messages that were searched.
     pub covers: Prefix,
-    /// A hash of the text that was searched for.
+    /// A hash of the text that was searched for, and of the positions that could be found.
     query: u32,
     /// Positions, nearest first, each with its similarity in thousandths.
     found: Vec<(u64, i16)>,
@@ -60,16 +61,18 @@ impl HistorySearch {
         &self,
         covers: Prefix,
         text: &str,
+        within: Range<u64>,
         limit: usize,
     ) -> Vec<(u64, f32)> {
-        let query = hash(text) as u32;
+        let query = hash(&format!("{within:?} {text}")) as u32;
+        let end = within.end.min(covers.messages as u64);
         let is_same = |it: &&Arc<Answer>| (it.query, it.covers) == (query, covers);
         let earlier = self.answers().iter().rfind(is_same).cloned();
         let answer = match (earlier, &self.search) {
             (Some(earlier), _) => earlier,
             (None, None) => return Vec::new(),
             (None, Some(search)) => {
-                let found = search.nearest(text, covers.messages, limit).await.into_iter();
+                let found = search.nearest(text, within.start..end, limit).await.into_iter();
                 let found = found.map(|(at, similarity)| (at, (similarity * 1e3).round() as i16));
                 let answer = Arc::new(Answer { covers, query, found: found.collect() });
                 self.answers().push(Arc::clone(&answer));

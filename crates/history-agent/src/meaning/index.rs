@@ -1,6 +1,6 @@
 //! The vectors of one conversation in memory, and the scan that finds the nearest.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range};
 
 use history_policy::{Embedding, Pieces};
 use twox_hash::XxHash3_128;
@@ -93,16 +93,17 @@ impl Index {
         messages.find(|it| it.text_hash == hash).map(|it| &it.embedding)
     }
 
-    /// The `limit` messages before the position `end` that are nearest to `query`.
+    /// The `limit` messages of the positions `within` that are nearest to `query`.
     pub fn nearest(
         &self,
         corpus: &dyn Corpus,
         query: &Embedding,
-        end: usize,
+        within: Range<u64>,
         limit: usize,
     ) -> Nearest {
         let (mut found, mut is_complete) = (Vec::new(), true);
-        for position in 0..end.min(corpus.len()) {
+        let (start, end) = (within.start as usize, within.end.min(corpus.len() as u64) as usize);
+        for position in start..end {
             let Some(message) = self.get(corpus, position).filter(|it| it.fits(query.dimension()))
             else {
                 is_complete = false;

@@ -1,5 +1,6 @@
 //! The searches by meaning of one call, which share one limit on the time that they wait.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -25,9 +26,9 @@ impl Search {
         Self { vectors, corpus, wait, time_left: Mutex::default(), problem: OnceLock::new() }
     }
 
-    /// The `limit` messages before the position `end` that are nearest to `text`. It cannot fail:
-    /// it finds fewer or none, and [`problem`](Self::problem) then says why.
-    pub async fn nearest(&self, text: &str, end: usize, limit: usize) -> Vec<(u64, f32)> {
+    /// The `limit` messages of the positions `within` that are nearest to `text`. It cannot
+    /// fail: it finds fewer or none, and [`problem`](Self::problem) then says why.
+    pub async fn nearest(&self, text: &str, within: Range<u64>, limit: usize) -> Vec<(u64, f32)> {
         let query = match self.query(text).await {
             Ok(query) if query.dimension().is_some() => query,
             Ok(_) => return Vec::new(),
@@ -36,7 +37,7 @@ impl Search {
                 return Vec::new();
             }
         };
-        let nearest = self.vectors.filler.index().nearest(&*self.corpus, &query, end, limit);
+        let nearest = self.vectors.filler.index().nearest(&*self.corpus, &query, within, limit);
         if !nearest.is_complete && self.problem.get().is_none() {
             self.note(self.vectors.failure().unwrap_or(EmbeddingError::Behind));
             // The query's own vector may have shown that the dimension has changed.

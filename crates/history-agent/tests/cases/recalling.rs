@@ -64,6 +64,7 @@ async fn a_correction_follows_the_statement_that_it_changes() {
             "The place in Mill Lane has closed.",
             "Where is my dentist?",
         ),
+        (OLD, "We moved. Send things to Rose Cottage, Harbour Road.", QUESTION),
         ("Я живу на улице Садовой.", "С улицы Садовой мы уехали.", "Где я живу?"),
     ] {
         assert_in_order(&recalled(chat(&[old, new], question)).await, &[old, new]);
@@ -88,6 +89,57 @@ async fn the_latest_of_many_corrections_is_shown() {
 async fn a_change_of_something_else_is_no_correction() {
     let passages = recalled(chat(&[OLD, "I switched to green tea."], QUESTION)).await;
     assert!(passages.contains(OLD) && !passages.contains("tea"), "{passages}");
+}
+
+#[tokio::test]
+async fn a_correction_is_found_among_many_other_changes() {
+    let others = [
+        "I moved my lesson to the weekend.",
+        "I now run 5 K on Sundays.",
+        "I bought 2 Apple watches, both new.",
+        "Move the dinner to 14 March instead.",
+    ];
+    for (old, new, question) in [
+        (OLD, "We moved. Send things to 9 Harbour Road.", QUESTION),
+        ("Reach me on 0113-496-0000.", "Use 0117-496-0999 instead.", "How do you reach me?"),
+    ] {
+        let mut messages = chat(&[old, new], question);
+        let changes = others.iter().cycle().take(120).flat_map(|it| [user(it), reply("Noted.")]);
+        messages.splice(201..201, changes);
+        let passages = recalled(messages).await;
+        assert_in_order(&passages, &[old, new]);
+        assert!(others.iter().all(|it| !passages.contains(it)), "{passages}");
+    }
+}
+
+#[tokio::test]
+async fn a_correction_in_the_tail_is_repeated_after_the_old_statement() {
+    let mut messages = chat(&[OLD], QUESTION);
+    let at = messages.len() - 5;
+    messages.splice(at..at, [user("We moved. Send things to 9 Harbour Road."), reply("Noted.")]);
+    assert_in_order(&recalled(messages).await, &[OLD, "9 Harbour Road"]);
+}
+
+#[tokio::test]
+async fn the_user_also_corrects_what_the_model_said() {
+    let mut messages = chat(&["Hello.", "We moved. Send things to 9 Harbour Road."], QUESTION);
+    messages[42] = reply("The delivery address on file is 12 Mill Lane.");
+    assert_in_order(&recalled(messages).await, &["12 Mill Lane", "9 Harbour Road"]);
+}
+
+#[tokio::test]
+async fn a_stamp_is_no_part_of_the_request() {
+    let question = "[2026-07-20 09:30] Who won?";
+    assert_eq!(recalled(chat(&["[2026-07-20 09:30] I made soup."], question)).await, "");
+}
+
+#[tokio::test]
+async fn a_look_up_of_an_empty_day_tells_which_days_there_are() {
+    let messages = json!([user("[2026-02-10] Hello."), reply("Hi."), user("[2026-03-02] Bye.")]);
+    let mut session = Compactor::auto().session();
+    session.advance(messages.to_string()).await.unwrap();
+    let answer = session.recall(r#"{"query":"2025-11-17"}"#).await;
+    assert!(answer.ends_with("run from 2026-02-10 to 2026-03-02."), "{answer}");
 }
 
 #[tokio::test]

@@ -140,7 +140,9 @@ async fn a_look_up_takes_days_alone_or_with_words() {
     let all = ask("suitcase").await;
     assert_eq!(["B18.", "B58."].map(|it| date_ahead_of(&all, it)), ["2026-02-10", "2026-03-02"]);
     assert!(ask("2026-02-03 suitcase").await.contains("nothing was found on those days"));
-    assert!(ask("2025-02-03").await.starts_with("No message"));
+    assert!(
+        ask("2025-02-03").await.starts_with("Nothing was found on those days. The messages run")
+    );
 }
 
 #[tokio::test]

@@ -160,3 +160,14 @@ async fn vectors_of_another_dimension_are_replaced() {
     let prompt = turn(&mut session, &history).await;
     assert!(recalls(&prompt, OTHER_FACT) && !recalls(&prompt, FACT));
 }
+
+#[tokio::test]
+async fn a_look_up_of_one_day_finds_its_message_however_many_later_ones_are_as_near() {
+    let first_day = [vec![user("[2026-02-10] Hello."), assistant(FACT)], small_talk(0..5)];
+    let later = (0..80).flat_map(|_| [user("[2026-03-02] Walk the dog."), assistant("Done.")]);
+    let messages = json!([first_day.concat(), later.collect()].concat());
+    let mut session = Topics::new(Fault::None).compactor().session();
+    session.advance(messages.to_string()).await.unwrap();
+    let answer = session.recall(r#"{"query":"2026-02-10 dog"}"#).await;
+    assert!(answer.contains(FACT) && !answer.contains("Walk"), "{answer}");
+}

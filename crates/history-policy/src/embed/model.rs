@@ -52,6 +52,14 @@ impl EmbeddingModel {
     }
 }
 
+impl EmbeddingModel {
+    /// The length of the vector that the server gives for a harmless text, if it gives one.
+    async fn dimension(&self) -> Option<usize> {
+        let body = json!({"model": self.endpoint.model, "input": ["hello"]});
+        Some(vectors_of(&self.endpoint.post(&body).await.ok()?, 1)?.first()?.len())
+    }
+}
+
 #[async_trait]
 impl Embedder for EmbeddingModel {
     fn name(&self) -> String {
@@ -79,6 +87,11 @@ impl Embedder for EmbeddingModel {
                     let second_half = batch.split_off(batch.len() / 2);
                     batches.extend([second_half, batch]);
                 }
+                // A server that takes another text objects to this one, and must not hold up the rest.
+                (true, [_]) => match self.dimension().await {
+                    Some(dimension) => vectors.push(vec![0.0; dimension]),
+                    None => return Err(failure.error.into()),
+                },
                 _ => return Err(failure.error.into()),
             }
         }

@@ -2,7 +2,7 @@
 
 use history_core::MessageLike;
 
-use crate::{corrections::said_by_user, is_request, searchable_text, secrets, text};
+use crate::{is_request, said::said_by_user, searchable_text, secrets, text};
 
 /// The most bytes in a piece. That is about 130 tokens of English, and small models read 256.
 const PIECE_BYTES: usize = 600;

@@ -57,6 +57,13 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
         (!hits.is_empty()).then(|| answer::of_hits(&hits, "", |text| self.fits(text)))
     }
 
+    /// The answer that tells which days there are, if the messages have days.
+    pub(super) async fn nothing_on_those_days(&self) -> Option<String> {
+        let first = Day::at(self.archive, self.first_where(|_| true).await).await?.iso();
+        let last = Day::at(self.archive, self.end.checked_sub(1)?).await?.iso();
+        Some(format!("Nothing was found on those days. The messages run from {first} to {last}."))
+    }
+
     /// The position of the first message whose day passes `test`, or else the history's end.
     /// Messages of no known day count as the oldest, as do those that a store held before it kept times.
     async fn first_where(&self, test: impl Fn(Day) -> bool) -> u64 {

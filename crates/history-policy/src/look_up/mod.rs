@@ -108,6 +108,11 @@ impl<'a, M: MessageLike + Send + Sync> LookUp<'a, M> {
         // A date may also be what a message speaks of, such as that of a flight.
         let hits = self.quotes_for(query).await;
         if hits.is_empty() {
+            if days.is_some()
+                && let Some(answer) = self.nothing_on_those_days().await
+            {
+                return answer;
+            }
             return "No message has that handle or those words. Try other words.".into();
         }
         let is_of_other_days = days.is_some() && hits.iter().any(|hit| hit.day.is_some());

@@ -7,7 +7,7 @@ use history_core::{MessageLike, Role};
 
 use super::answer::{HITS, Quote};
 use super::{LookUp, searchable_text};
-use crate::corrections::{Statement, corrections};
+use crate::corrections::{MOST_CORRECTIONS, Statement, corrections};
 use crate::ranking::{CommonWords, Ranking, passages};
 use crate::text;
 
@@ -44,12 +44,13 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
         let hits = self.ranked(query, HITS + 1, &likely).await;
         let mut hits = Vec::from_iter(hits.into_iter().map(|(_, quote)| quote));
 
-        let best = hits.first().filter(|best| best.role == Role::User).and_then(|best| {
+        let best = hits.first().and_then(|best| {
             let text = passages(&best.text[best.start..]).first()?.to_string();
-            Some(Statement { position: best.position, text })
+            Some(Statement { position: best.position, text, is_users: best.role == Role::User })
         });
         let mut quotes = Vec::new();
-        for later in corrections(self.archive, best.as_slice(), self.end).await {
+        let found = corrections(self.archive, best.as_slice(), self.end).await;
+        for later in found.into_iter().take(MOST_CORRECTIONS) {
             let Some(mut quote) = self.quote(later.position).await else { continue };
             quote.start = quote.text.find(later.text.trim()).unwrap_or(0);
             hits.retain(|hit| hit.position != later.position);

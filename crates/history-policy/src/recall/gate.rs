@@ -13,8 +13,8 @@ const LONGEST_HISTORY: f32 = 16.0;
 
 /// The least score of a passage that is recalled for `request`.
 ///
-/// It falls with the root of the length of the history's talk, in budgets. The longer the history, the less of it
-/// the prompt shows, and the more has been saved that recall can spend.
+/// It falls with the root of the length of the history's talk, in budgets. The longer the history,
+/// the less of it the prompt shows, and the more has been saved that recall can spend.
 pub(super) fn least_score<M: MessageLike>(request: &str, view: &View<M>, budget: Budget) -> f32 {
     let asking = sentences(request).filter(|it| it.contains(QUESTION_MARKS)).map(str::len);
     let asking = asking.sum::<usize>() as f32 / request.len().max(1) as f32;

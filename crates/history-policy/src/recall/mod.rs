@@ -4,14 +4,14 @@ mod gate;
 mod passages;
 mod settings;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
 use history_core::{Budget, Edit, Editor, MessageLike, Part, Role};
 
-use crate::corrections::{Statement, corrections, said_by_user};
+use crate::corrections::{Bearing, MOST_CORRECTIONS, corrections};
 use crate::ranking::{CommonWords, Ranking};
 use crate::view::Applied;
-use crate::{Archive, Policy, View, is_request, marking, text};
+use crate::{Archive, Policy, View, is_request, marking, said::said_by_user, text};
 use passages::{Passage, Reader};
 pub(crate) use settings::RECALLED;
 pub use settings::RecallPassages;
@@ -23,7 +23,7 @@ const MOST_READ: usize = 48;
 const OF_THE_SHOWN: f32 = 0.45;
 /// A passage must also score this share of the best one.
 const OF_THE_BEST: f32 = 0.3;
-/// Corrections are sought for the user's passages among this many of the best.
+/// Corrections are sought for this many of the best passages.
 const MOST_CORRECTED: usize = 3;
 
 /// What [`Policy::recall`] found for the newest request.
@@ -60,38 +60,18 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         let shown = BTreeSet::from_iter(archive.shown(view));
         let newest = *shown.last()?;
         // The tail is the run of whole messages at the prompt's end.
-        let tail = (0..=newest).rev().take_while(|it| shown.contains(it)).last()?;
+        let tail = (0..=newest).rev().take_while(|it| shown.contains(it)).last()?..newest;
 
-        let ranking = Ranking::by_words(archive, &request, 0..newest, CommonWords::Ignored).await;
-        let ranking = ranking.with_meaning(&request).await;
-        let in_tail = ranking.matches().split_off(&tail).into_values().fold(0.0, f32::max);
-        let least = gate::least_score(&request, view, budget).max(OF_THE_SHOWN * in_tail);
         let reader = Reader { policy: self, archive, editor, budget };
-        let candidates = ranking.candidates().into_iter();
-        let candidates = candidates.filter(|(position, bound)| *position < tail && *bound >= least);
-
-        let mut scored = Vec::new();
-        for (position, _) in candidates.take(MOST_READ) {
-            let passages = reader.passages_at(position).await;
-            let texts = Vec::from_iter(passages.iter().map(|it| (&*it.text, it.is_users)));
-            let scores = ranking.score(position, &texts);
-            scored.extend(scores.into_iter().zip(passages).filter(|(score, _)| *score >= least));
-        }
-        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let (best_score, best_place) = scored.first().map(|(score, it)| (*score, it.place()))?;
-        scored.retain(|(score, _)| *score >= OF_THE_BEST * best_score);
-
+        let least = gate::least_score(&request, view, budget);
+        let mut matches = best_matches(&reader, &request, least, &tail).await;
+        let best_place = matches.first()?.place();
         // What corrects a statement goes ahead of it, so it is never the one that does not fit.
-        let best = scored.iter().take(MOST_CORRECTED).map(|(_, it)| it).filter(|it| it.is_users);
-        let best = best.map(|it| Statement { position: it.position, text: it.text.clone() });
-        let mut passages = Vec::new();
-        for correction in corrections(archive, &Vec::from_iter(best), tail).await {
-            passages.extend(reader.passage_of(&correction).await);
-        }
-        scored.retain(|(_, it)| !passages.iter().any(|other| other.place() == it.place()));
+        let mut passages = corrections_of(&reader, &matches, &tail).await;
         let mut repeated = Vec::from_iter(passages.iter().map(Passage::place));
+        matches.retain(|it| !repeated.contains(&it.place()));
         repeated.push(best_place);
-        passages.extend(scored.into_iter().map(|(_, passage)| passage));
+        passages.extend(matches);
 
         // The record and earlier recalls may show a passage already.
         let prompt = view.messages().filter(|it| it.role() == Role::User).flat_map(|it| it.parts());
@@ -122,14 +102,58 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     }
 }
 
+/// The passages from before the `tail` that match `request` with at least the score `least`, best
+/// first.
+async fn best_matches<M: MessageLike + Send + Sync>(
+    reader: &Reader<'_, M>,
+    request: &str,
+    least: f32,
+    tail: &Range<u64>,
+) -> Vec<Passage> {
+    let ranking = Ranking::by_words(reader.archive, request, 0..tail.end, CommonWords::Ignored);
+    let ranking = ranking.await.with_meaning(request).await;
+    let in_tail = ranking.matches().split_off(&tail.start).into_values().fold(0.0, f32::max);
+    let least = least.max(OF_THE_SHOWN * in_tail);
+    let candidates = ranking.candidates().into_iter();
+    let candidates = candidates.filter(|(at, bound)| *at < tail.start && *bound >= least);
+
+    let mut scored = Vec::new();
+    for (position, _) in candidates.take(MOST_READ) {
+        let passages = reader.passages_at(position).await;
+        let texts = Vec::from_iter(passages.iter().map(|it| (&*it.text, it.is_users)));
+        let scores = ranking.score(position, &texts);
+        scored.extend(scores.into_iter().zip(passages).filter(|(score, _)| *score >= least));
+    }
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let least = scored.first().map_or(least, |(best, _)| OF_THE_BEST * best);
+    scored.into_iter().filter(|(score, _)| *score >= least).map(|(_, passage)| passage).collect()
+}
+
+/// What the user said later of the first of `matches`. From the `tail` only a change is repeated,
+/// since the talk there is often on the same subject.
+async fn corrections_of<M: MessageLike + Send + Sync>(
+    reader: &Reader<'_, M>,
+    matches: &[Passage],
+    tail: &Range<u64>,
+) -> Vec<Passage> {
+    let statements = Vec::from_iter(matches.iter().take(MOST_CORRECTED).map(Passage::statement));
+    let mut found = corrections(reader.archive, &statements, tail.end).await;
+    found.retain(|it| it.position < tail.start || it.bearing > Bearing::SameSubject);
+    let mut passages = Vec::new();
+    for correction in found.iter().take(MOST_CORRECTIONS) {
+        passages.extend(reader.passage_of(correction).await);
+    }
+    passages
+}
+
 impl Passages {
     /// The tokens that they take.
     pub fn tokens(&self) -> u64 {
         self.tokens
     }
 
-    /// Puts as many as fit `budget` and the limit of `policy` ahead of the request's own words, and tells whether any did.
-    /// They stay there until the next compaction.
+    /// Puts as many as fit `budget` and the limit of `policy` ahead of the request's own words, and
+    /// tells whether any did. They stay there until the next compaction.
     pub fn place<M: MessageLike + Send + Sync>(
         &self,
         view: &mut View<M>,

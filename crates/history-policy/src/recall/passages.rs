@@ -3,7 +3,7 @@
 use history_core::{Budget, Editor, MessageLike, Part, Role};
 
 use crate::citation::handle_of;
-use crate::corrections::Statement;
+use crate::corrections::{Correction, Statement};
 use crate::{Archive, Day, Policy, View, harness, ranking, secrets, shrink::as_displayed, text};
 
 /// Only this much of a longer text is searched, so that one huge result cannot slow every turn.
@@ -27,6 +27,10 @@ impl Passage {
     /// Where it is in the history.
     pub fn place(&self) -> (u64, usize) {
         (self.position, self.index)
+    }
+
+    pub fn statement(&self) -> Statement {
+        Statement { position: self.position, text: self.text.clone(), is_users: self.is_users }
     }
 
     /// Whether `text` quotes it, however that is indented.
@@ -90,13 +94,13 @@ impl<M: MessageLike + Send + Sync> Reader<'_, M> {
         passages
     }
 
-    /// The user's passage that shows `statement`. Masking may have changed its text, so it is the one
+    /// The user's passage that shows `correction`. Masking may have changed its text, so it is the one
     /// with the most of its sentences.
-    pub async fn passage_of(&self, statement: &Statement) -> Option<Passage> {
-        let sentences = Vec::from_iter(text::sentences(&statement.text));
+    pub async fn passage_of(&self, correction: &Correction) -> Option<Passage> {
+        let sentences = Vec::from_iter(text::sentences(&correction.text));
         let shown =
             |it: &Passage| sentences.iter().filter(|one| it.text.contains(one.trim())).count();
-        let passages = self.passages_at(statement.position).await.into_iter();
+        let passages = self.passages_at(correction.position).await.into_iter();
         passages.rev().filter(|it| it.is_users).max_by_key(shown)
     }
 

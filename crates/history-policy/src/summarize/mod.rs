@@ -150,7 +150,10 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
         if !gone.is_empty() {
             let (previous, tokens) = match step {
                 Step::Append(tokens) => (String::new(), tokens),
-                Step::Merge(tokens) => (record.text(), tokens),
+                // These tokens are for the whole record, and so also for its heading.
+                Step::Merge(tokens) => {
+                    (record.text(), tokens.saturating_sub(draft.summary_tokens("")))
+                }
             };
             // The rest of the layer is for the user's own words and the values that prose leaves out.
             let tokens = (tokens / 2).max(1);

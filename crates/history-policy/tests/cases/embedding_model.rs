@@ -53,6 +53,16 @@ async fn what_is_too_large_is_divided_or_shortened() {
 }
 
 #[tokio::test]
+async fn a_text_that_the_server_objects_to_holds_up_no_other() {
+    let (model, _) = serve(|body| match inputs(body).iter().any(|it| it.len() == 2) {
+        true => refuses(400, "content policy"),
+        false => lengths(body),
+    })
+    .await;
+    assert_eq!(model.embed(&texts(&[2, 3, 2, 4])).await.unwrap(), [[0.0], [3.0], [0.0], [4.0]]);
+}
+
+#[tokio::test]
 async fn a_failure_says_why_and_never_shows_the_key() {
     let faults = [
         (serve(|_| refuses(401, "bad key sk-hush")).await, "401: bad key [secret]"),
@@ -64,6 +74,6 @@ async fn a_failure_says_why_and_never_shows_the_key() {
         let error = model.embed(&texts(&[600; 32])).await.unwrap_err();
         let shown = format!("{error} {error:?} {model:?}");
         assert!(shown.contains(why) && !shown.contains("sk-hush"), "{shown}");
-        assert!(seen.lock().unwrap().len() < 10);
+        assert!(seen.lock().unwrap().len() <= 10);
     }
 }

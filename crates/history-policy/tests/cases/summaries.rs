@@ -84,6 +84,28 @@ fn quoted_text_can_neither_close_the_marking_nor_pass_for_a_note() {
 }
 
 #[test]
+fn a_wordy_summarizer_leaves_room_for_a_value_in_a_small_record() {
+    struct Wordy;
+    #[async_trait]
+    impl Summarizer for Wordy {
+        fn name(&self) -> String {
+            "wordy".into()
+        }
+        async fn summarize(&self, _: &Fold<'_>) -> Result<Option<String>, SummarizerError> {
+            Ok(Some("The morning train is full. ".repeat(50)))
+        }
+    }
+    let mut view = View::<Message>::new();
+    view.push(say(Role::User, "Move my trip to Friday."));
+    view.extend(step("find_trip", "{}", r#"{"booking":"QX4471"}"#));
+    view.extend([filler(900), say(Role::User, "Well?")]);
+    let policy = Policy::standard().with_reducer(Summarize::new(Wordy).with_allowance(120));
+    block_on(policy.compact(&mut view, &Bytes, budget(600, 300))).unwrap();
+    let record = view.summary().unwrap();
+    assert!(["train", "Friday", "QX4471"].iter().all(|it| record.contains(it)), "{record}");
+}
+
+#[test]
 fn a_dropped_compaction_leaves_the_view_as_it_was() {
     struct Stalls;
     #[async_trait]
