@@ -157,7 +157,7 @@ pub fn warnings(report: &Report) -> Vec<String> {
 /// The JSON of a turn's log record and span. It has no text of the conversation.
 pub fn figures(report: &Report) -> String {
     let figures = json!({
-        "format": report.format,
+        "format": report.format.to_string(),
         "model": report.model,
         "tokens": report.tokens,
         "max": (report.max != Report::NO_LIMIT).then_some(report.max),
