@@ -17,12 +17,15 @@ pub struct Entry {
     /// When it was written. Without one it gets the time of the append, at the UTC offset of the
     /// message before it. A repeat keeps the time that it got at first.
     pub time: Option<Time>,
+    /// The name of the provider's format that it is in. Without one it is in the conversation's.
+    /// A repeat keeps the format that it had at first.
+    pub format: Option<String>,
 }
 
 impl Entry {
     /// A message with no id, which no search finds.
     pub fn new(json: impl Into<String>) -> Self {
-        Self { id: None, json: json.into(), text: String::new(), time: None }
+        Self { id: None, json: json.into(), text: String::new(), time: None, format: None }
     }
 
     /// Gives it an id, so that appending it again changes nothing.
@@ -33,6 +36,11 @@ impl Entry {
     /// Says when it was written.
     pub fn with_time(self, time: impl Into<Option<Time>>) -> Self {
         Self { time: time.into(), ..self }
+    }
+
+    /// Names the format that it is in, in 1 to 512 bytes without control characters.
+    pub fn with_format(self, format: impl Into<Option<String>>) -> Self {
+        Self { format: format.into(), ..self }
     }
 
     /// Lets a search find it by the words of `text`.

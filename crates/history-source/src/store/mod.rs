@@ -177,8 +177,8 @@ pub trait Store: Send + Sync {
     }
 
     /// Starts the conversation `to` as `start` describes: with its checkpoint, and with copies of
-    /// that many of the first messages of `from`, or all if it has fewer. Their ids and times stay, and the
-    /// keys of the batches that were appended by then.
+    /// that many of the first messages of `from`, or all if it has fewer. Their ids, times and formats
+    /// stay, and the keys of the batches that were appended by then.
     ///
     /// # Errors
     ///
@@ -225,7 +225,7 @@ pub trait Store: Send + Sync {
     /// replaces the checkpoint, and tells whether it did. It does not unless the conversation still
     /// has the serial and revision of `seen`. Appended messages make no difference.
     ///
-    /// The message keeps its id, position and time. The conversation gets a new serial and its revision
+    /// The message keeps its id, position, time and format. The conversation gets a new serial and its revision
     /// rises, as in an [undo](Self::undo). A fork keeps its own copy of the message.
     ///
     /// # Errors
@@ -256,18 +256,26 @@ pub struct Stored {
     /// The time that it came with, or else that of its append. A message that was stored before
     /// stores kept times has none.
     pub time: Option<Time>,
+    /// The name of the format that it came with. Without one it is in the conversation's.
+    pub format: Option<String>,
 }
 
 impl Stored {
     /// A message at its place.
     pub fn new(position: u64, id: String, json: String) -> Self {
-        Self { position, id, json, time: None }
+        Self { position, id, json, time: None, format: None }
     }
 
     /// Gives it its time.
     #[must_use]
     pub fn with_time(self, time: impl Into<Option<Time>>) -> Self {
         Self { time: time.into(), ..self }
+    }
+
+    /// Gives it the name of its format.
+    #[must_use]
+    pub fn with_format(self, format: impl Into<Option<String>>) -> Self {
+        Self { format: format.into(), ..self }
     }
 }
 

@@ -50,6 +50,9 @@ impl Pending {
             if let Some(id) = &entry.id {
                 check_name(&format!("the id of message {number}"), id)?;
             }
+            if let Some(format) = &entry.format {
+                check_name(&format!("the format of message {number}"), format)?;
+            }
             if !is_object(&entry.json) {
                 return Err(StoreError::Invalid(format!("message {number} is not a JSON object")));
             }
@@ -112,7 +115,7 @@ impl Pending {
         let given: HashSet<_> = self.entries.iter().filter_map(|entry| entry.id.as_ref()).collect();
         let (mut rows, mut ids) = (Vec::new(), Vec::new());
         let (now, mut offset) = (SystemTime::now(), self.last_offset);
-        for (Entry { id, json, time, .. }, words) in self.entries.iter().zip(&self.words) {
+        for (Entry { id, json, time, format, .. }, words) in self.entries.iter().zip(&self.words) {
             let position = state.messages.saturating_add(rows.len() as u64 + 1);
             let earlier = id.as_deref().and_then(|id| known.insert(id, json));
             let id = id.clone().unwrap_or_else(|| match self.generated(position) {
@@ -127,7 +130,8 @@ impl Pending {
                 None => {
                     offset = time.map_or(offset, Time::offset_minutes);
                     let stored = Stored::new(position, id.clone(), json.clone())
-                        .with_time(time.or_else(|| time::from_system(now, offset)));
+                        .with_time(time.or_else(|| time::from_system(now, offset)))
+                        .with_format(format.clone());
                     rows.push(Row { stored, words });
                 }
             }

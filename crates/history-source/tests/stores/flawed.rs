@@ -22,6 +22,7 @@ impl Store for Flawed {
             "expecting a state" => batch.expected = None,
             "repeating an id" => batch.entries.iter_mut().for_each(|entry| entry.id = None),
             "numbering ids after an undo" => batch = batch.with_undone(0, 0),
+            "keeping formats" => batch.entries.iter_mut().for_each(|it| it.format = None),
             "keeping times" => {
                 batch.entries.iter_mut().for_each(|it| it.time = it.time.and(Time::new(0, 0)))
             }
@@ -134,6 +135,7 @@ async fn the_checks_find_faults() {
         "forking",
         "keeping times",
         "giving times",
+        "keeping formats",
         "finding words",
         "undoing",
         "numbering ids after an undo",

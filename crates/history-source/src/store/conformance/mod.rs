@@ -21,6 +21,7 @@ macro_rules! refused {
     }};
 }
 
+mod labels;
 mod races;
 mod rewriting;
 mod rewriting_races;
@@ -65,6 +66,7 @@ pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
     during("forking", storing::forks(store).await)?;
     during("keeping times", times::given(store).await)?;
     during("giving times", times::missing(store).await)?;
+    during("keeping formats", labels::formats(store).await)?;
     during("finding words", search::words(store).await)?;
     during("ranking hits", search::ranking(store).await)?;
     during("keeping a search to its conversation", search::confinement(store).await)?;

@@ -56,8 +56,9 @@ pub(super) async fn undoing(store: &dyn Store) -> Checked {
     store.append(name, Batch::new([entry("five").with_id("own")]).with_key("split")).await?;
     store.append(name, batch(["six"]).with_key("late")).await?;
     same!(said(store, name).await?, ["one word", "two word", "five", "six"]);
-    same!(hits(store, name, "three four").await?.len(), 0);
-    same!(hits(store, name, "five six").await?, [4, 3]);
+    for (word, wanted) in [("three", &[][..]), ("four", &[]), ("five", &[3]), ("six", &[4])] {
+        same!((word, hits(store, name, word).await?), (word, wanted.to_vec()));
+    }
 
     let seen = state_of(store, name).await?;
     store.append(name, batch(["unseen"])).await?;

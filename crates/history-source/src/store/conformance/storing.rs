@@ -201,6 +201,9 @@ pub(super) async fn forks(store: &dyn Store) -> Checked {
     same!(said(store, "trunk").await?, ["one", "two", "three"]);
     store.delete("trunk").await?;
     same!(said(store, "part").await?, ["one", "two", "again"]);
-    same!(hits(store, "part", "two three").await?, [2]);
+    same!(
+        (hits(store, "part", "two").await?, hits(store, "part", "three").await?.len()),
+        (vec![2], 0)
+    );
     Ok(())
 }

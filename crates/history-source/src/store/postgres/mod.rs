@@ -29,7 +29,7 @@ use address::Address;
 use pool::{Lease, Pool, column};
 use rewrite::{lock, renew};
 
-const BY_ID: &str = r"SELECT position, id, json, written_at, utc_offset FROM history_messages
+const BY_ID: &str = r"SELECT position, id, json, written_at, utc_offset, format FROM history_messages
                       WHERE conversation || E'\n' || id = ANY ($1)";
 
 /// A [`Store`] in a Postgres database, which processes on several machines can share.
@@ -106,7 +106,7 @@ impl Store for PostgresStore {
     }
 
     async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
-        let sql = "SELECT position, id, json, written_at, utc_offset FROM history_messages
+        let sql = "SELECT position, id, json, written_at, utc_offset, format FROM history_messages
                    WHERE conversation = $1 AND position BETWEEN $2 AND $3 ORDER BY position";
         let (name, first, last) = (known(name), signed(*at.start()), signed(*at.end()));
         stored(self.0.query(sql, &[text(&name), number(&first), number(&last)]).await?)
@@ -203,7 +203,7 @@ impl Store for PostgresStore {
             return Err(StoreError::ConversationExists(to.to_owned()));
         }
         let copy = "INSERT INTO history_messages
-                    SELECT $2, position, id, json, words, stored_at, written_at, utc_offset
+                    SELECT $2, position, id, json, words, stored_at, written_at, utc_offset, format
                     FROM history_messages WHERE conversation = $1 AND position <= $3";
         db.query(copy, &[text(&from), text(&to), number(&signed(start.messages))]).await?;
         // By what was copied, since `from` may have grown meanwhile.
@@ -279,13 +279,15 @@ async fn append(db: &Lease, name: &str, mut batch: Pending) -> Result<Appended, 
     let (rows, appended) = batch.rows(&State::new(count(state, 2)?, length), &in_use)?;
 
     let insert = "
-        INSERT INTO history_messages (conversation, position, id, json, words, written_at, utc_offset)
-        SELECT $1, $2 + place, id, json, string_to_array(words, ' '), written_at, utc_offset
-        FROM unnest($3, $4, $5, $6, $7)
-        WITH ORDINALITY AS new (id, json, words, written_at, utc_offset, place)";
+        INSERT INTO history_messages
+        (conversation, position, id, json, words, written_at, utc_offset, format)
+        SELECT $1, $2 + place, id, json, string_to_array(words, ' '), written_at, utc_offset, format
+        FROM unnest($3, $4, $5, $6, $7, $8)
+        WITH ORDINALITY AS new (id, json, words, written_at, utc_offset, format, place)";
     let times = rows.iter().map(|row| row.stored.time);
     let instants = Vec::from_iter(times.clone().map(|time| time.map(Time::unix_milliseconds)));
     let offsets = Vec::from_iter(times.map(|time| time.map(Time::offset_minutes)));
+    let formats = Vec::from_iter(rows.iter().map(|row| row.stored.format.clone()));
     let (ids, jsons, words): (Vec<_>, Vec<_>, Vec<_>) = rows
         .into_iter()
         .map(|row| (row.stored.id, row.stored.json, row.words.to_string()))
@@ -299,6 +301,7 @@ async fn append(db: &Lease, name: &str, mut batch: Pending) -> Result<Appended, 
         texts(&words),
         (&instants, Type::INT8_ARRAY),
         (&offsets, Type::INT2_ARRAY),
+        texts(&formats),
     ];
     db.query(insert, &values).await?;
     if let Some(key) = batch.key() {
@@ -329,7 +332,8 @@ fn number(value: &i64) -> (&(dyn ToSql + Sync), Type) {
 fn stored(rows: Vec<Row>) -> Result<Vec<Stored>, StoreError> {
     let stored = |row| {
         let time = time_in(column(row, 3)?, column(row, 4)?);
-        Ok(Stored::new(count(row, 0)?, column(row, 1)?, column(row, 2)?).with_time(time))
+        let stored = Stored::new(count(row, 0)?, column(row, 1)?, column(row, 2)?).with_time(time);
+        Ok(Stored { format: column(row, 5)?, ..stored })
     };
     rows.iter().map(stored).collect()
 }

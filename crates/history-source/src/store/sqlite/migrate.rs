@@ -28,7 +28,8 @@ pub(super) fn read_as_current(db: &Connection) -> Result<()> {
     db.execute_batch(
         "PRAGMA temp_store = MEMORY;
          CREATE TEMP VIEW history_messages AS
-         SELECT *, NULL AS written_at, NULL AS utc_offset FROM main.history_messages;
+         SELECT *, NULL AS written_at, NULL AS utc_offset, NULL AS format
+         FROM main.history_messages;
          CREATE TEMP TABLE history_vectors (conversation, position, model, bytes)",
     )
 }

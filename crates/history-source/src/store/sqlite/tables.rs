@@ -28,12 +28,22 @@ pub(super) fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<
     let (rows, appended) = batch.rows(&state, &in_use)?;
 
     let mut insert = db.prepare_cached(
-        "INSERT INTO history_messages (conversation, position, id, json, words, written_at, utc_offset)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+        "INSERT INTO history_messages
+         (conversation, position, id, json, words, written_at, utc_offset, format)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
     )?;
-    for Row { stored: Stored { position, id, json, time }, words } in rows {
+    for Row { stored: Stored { position, id, json, time, format }, words } in rows {
         let (at, offset) = (time.map(Time::unix_milliseconds), time.map(Time::offset_minutes));
-        insert.execute((name, signed(position), id, json, words.to_string(), at, offset))?;
+        insert.execute((
+            name,
+            signed(position),
+            id,
+            json,
+            words.to_string(),
+            at,
+            offset,
+            format,
+        ))?;
     }
     index(db, name, after(length))?;
     if let Some(key) = batch.key() {
@@ -59,7 +69,7 @@ pub(super) fn fork(db: &Connection, from: &str, to: &str, start: &State) -> Resu
     }
     begin(db, to, start.checkpoint.as_deref())?;
     let copy = "INSERT INTO history_messages
-                SELECT NULL, ?2, position, id, json, words, stored_at, written_at, utc_offset
+                SELECT NULL, ?2, position, id, json, words, stored_at, written_at, utc_offset, format
                 FROM history_messages
                 WHERE conversation = ?1 AND position <= ?3 ORDER BY position";
     let keys = "INSERT INTO history_batches SELECT ?2, key, ids, length
@@ -169,11 +179,13 @@ pub(super) fn select(
     values: impl Params,
 ) -> rusqlite::Result<Vec<Stored>> {
     let sql = format!(
-        "SELECT position, id, json, written_at, utc_offset FROM history_messages WHERE {which}"
+        "SELECT position, id, json, written_at, utc_offset, format FROM history_messages
+         WHERE {which}"
     );
     let stored = |row: &rusqlite::Row| {
         let time = time_in(row.get(3)?, row.get(4)?);
-        Ok(Stored::new(count(row, 0)?, row.get(1)?, row.get(2)?).with_time(time))
+        let stored = Stored::new(count(row, 0)?, row.get(1)?, row.get(2)?).with_time(time);
+        Ok(Stored { format: row.get(5)?, ..stored })
     };
     db.prepare_cached(&sql)?.query_map(values, stored)?.collect()
 }
