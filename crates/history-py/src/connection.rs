@@ -1,6 +1,6 @@
 //! One process's connection to a store. It opens on first use, and can be closed before a fork.
 
-use std::{ops::RangeInclusive, path::PathBuf, sync::Arc};
+use std::{ops::RangeInclusive, path::PathBuf, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
 use history_agent::store::{
@@ -83,8 +83,16 @@ pass_on! {
     vectors(name: &str, positions: RangeInclusive<u64>) -> Vec<store::Vector>;
     save_vectors(name: &str, seen: &State, vectors: Vec<store::Vector>) -> bool;
     list(after: &str, limit: usize) -> Vec<Listed>;
+    info(name: &str) -> Option<store::Info>;
+    recent(owner: &str, listing: &store::Listing) -> Vec<store::Info>;
+    relatives(name: &str) -> Vec<store::Relative>;
+    find_owned(owner: &str, words: &Words, limit: usize) -> Vec<(String, u64)>;
+    label(name: &str, seen: &State, label: store::Label) -> bool;
     delete(name: &str) -> bool;
+    delete_owned(owner: &str) -> u64;
+    delete_idle(since: SystemTime) -> u64;
     fork(from: &str, to: &str, start: &State) -> ();
     undo(name: &str, seen: &State, keep: u64, checkpoint: &str) -> bool;
     redact(name: &str, seen: &State, position: u64, entry: Entry, checkpoint: &str) -> bool;
+    redact_all(redactions: Vec<store::Redaction>) -> Vec<bool>;
 }

@@ -2,13 +2,15 @@
 
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use history_agent::core::Message;
 use history_agent::policy::{
     ClearToolResults, Digest, Fold, Summarize, Summarizer, SummarizerError, async_trait,
 };
 use history_agent::store::{
-    Appended, Batch, Entry, Listed, MemoryStore, State, Store, StoreError, Stored, Vector, Words,
+    Appended, Batch, Entry, Info, Label, Listed, Listing, MemoryStore, Relative, State, Store,
+    StoreError, Stored, Vector, Words,
 };
 use history_agent::{Budget, Compactor, Context, Conversation, Format, Policy, Request};
 use serde_json::{Value, json};
@@ -186,6 +188,32 @@ impl Store for Watched {
     }
     async fn list(&self, after: &str, limit: usize) -> Done<Vec<Listed>> {
         self.inner.list(after, limit).await
+    }
+    async fn info(&self, name: &str) -> Done<Option<Info>> {
+        self.inner.info(name).await
+    }
+    async fn recent(&self, owner: &str, listing: &Listing) -> Done<Vec<Info>> {
+        slowly(self.inner.recent(owner, listing)).await
+    }
+    async fn relatives(&self, name: &str) -> Done<Vec<Relative>> {
+        slowly(self.inner.relatives(name)).await
+    }
+    async fn find_owned(
+        &self,
+        owner: &str,
+        words: &Words,
+        most: usize,
+    ) -> Done<Vec<(String, u64)>> {
+        slowly(self.inner.find_owned(owner, words, most)).await
+    }
+    async fn label(&self, name: &str, seen: &State, label: Label) -> Done<bool> {
+        slowly(self.inner.label(name, seen, label)).await
+    }
+    async fn delete_owned(&self, owner: &str) -> Done<u64> {
+        self.inner.delete_owned(owner).await
+    }
+    async fn delete_idle(&self, since: SystemTime) -> Done<u64> {
+        self.inner.delete_idle(since).await
     }
     async fn delete(&self, name: &str) -> Done<bool> {
         self.inner.delete(name).await

@@ -60,6 +60,8 @@ pub struct Batch {
     pub key: Option<String>,
     /// The conversation that it must follow directly. Its checkpoint makes no difference.
     pub expected: Option<State>,
+    /// Whose the conversation must be, or becomes if the batch begins it.
+    pub owner: Option<String>,
     pub(super) undone: Undone,
 }
 
@@ -96,6 +98,12 @@ impl Batch {
     /// Gives it a key, so that appending it again changes nothing, even without ids.
     pub fn with_key(self, key: impl Into<String>) -> Self {
         Self { key: Some(key.into()), ..self }
+    }
+
+    /// Has a conversation that it begins belong to `owner`. If the conversation is there and has
+    /// another owner or none, the batch is [refused](super::StoreError::OtherOwner).
+    pub fn with_owner(self, owner: impl Into<String>) -> Self {
+        Self { owner: Some(owner.into()), ..self }
     }
 
     /// Has it [refused](super::StoreError::Changed) unless the conversation still has the serial

@@ -38,6 +38,9 @@ pub enum StoreError {
     /// There is already a conversation of this name.
     #[error("there is already a conversation {0:?}")]
     ConversationExists(String),
+    /// The conversation of this name has another owner, or none.
+    #[error("the conversation {0:?} does not belong to this owner")]
+    OtherOwner(String),
     /// The file or the tables belong to another program.
     #[error("it is not a history store, and was left as it is")]
     Foreign,

@@ -20,20 +20,24 @@ mod batch;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod error;
+mod info;
+mod label;
 mod memory;
 mod pending;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod rewrite;
-
 mod source;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod stem;
 mod vector;
 mod words;
 
-use std::ops::RangeInclusive;
+use std::hash::{BuildHasher, RandomState};
+use std::{ops::RangeInclusive, time::SystemTime};
 
 use async_trait::async_trait;
 use auto_impl::auto_impl;
@@ -41,11 +45,13 @@ use auto_impl::auto_impl;
 use crate::time::Time;
 pub use batch::{Appended, Batch, Entry};
 pub use error::StoreError;
+pub use info::{Cursor, Info, Listing, Relative};
+pub use label::Label;
 pub use memory::MemoryStore;
-pub use pending::{Pending, Row, check_checkpoint, check_conversation};
+pub use pending::{Pending, Row, check_checkpoint, check_conversation, check_owner};
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresStore;
-pub use rewrite::{check_redact, check_undo};
+pub use rewrite::{Redaction, check_redact, check_undo};
 pub use source::StoreSource;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
@@ -60,7 +66,7 @@ pub use words::Words;
 /// the positions 1, 2, 3… without gaps, and none is visible before those ahead of it. Each method
 /// is atomic, also when its future is dropped, and what it wrote is durable on return.
 ///
-/// A conversation's name, a message's id and a batch's key are each 1 to 512 bytes, without
+/// A conversation's name, an owner, a message's id and a batch's key are each 1 to 512 bytes, without
 /// control characters. Every method fails if the storage does.
 ///
 /// To implement it, let [`Pending`] decide what an append adds, and [`check_undo`],
@@ -73,7 +79,8 @@ pub trait Store: Send + Sync {
     /// # Errors
     ///
     /// If one is not a JSON object, an id or the key is there with other content, or the
-    /// conversation is not as the batch [expects](Batch::with_expected).
+    /// conversation is not as the batch [expects](Batch::with_expected) or is not its
+    /// [owner's](Batch::with_owner).
     async fn append(&self, conversation: &str, batch: Batch) -> Result<Appended, StoreError>;
 
     /// How far a conversation has come, or `None` if there is no such conversation.
@@ -155,6 +162,53 @@ pub trait Store: Send + Sync {
     /// bytes. Every name comes after the empty one.
     async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError>;
 
+    /// A conversation's owner, title, times and origin, or `None` if there is no such conversation.
+    async fn info(&self, conversation: &str) -> Result<Option<Info>, StoreError>;
+
+    /// A page of the conversations of `owner`, the most recently updated first.
+    ///
+    /// ```
+    /// use history_source::store::{Batch, Entry, Listing, MemoryStore, Store};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), history_source::store::StoreError> {
+    /// let store = MemoryStore::new();
+    /// for name in ["c1", "c2", "c3"] {
+    ///     store.append(name, Batch::new([Entry::new("{}")]).with_owner("ann")).await?;
+    /// }
+    /// let page = store.recent("ann", &Listing::first(2)).await?;
+    /// let rest = store.recent("ann", &Listing::first(2).after(page[1].cursor())).await?;
+    /// assert_eq!(rest[0].name, "c1");
+    /// # Ok(()) }
+    /// ```
+    async fn recent(&self, owner: &str, listing: &Listing) -> Result<Vec<Info>, StoreError>;
+
+    /// All conversations of this one's [family](Info::family), itself too, the oldest first.
+    async fn relatives(&self, conversation: &str) -> Result<Vec<Relative>, StoreError>;
+
+    /// As [`find`](Self::find), in all conversations of `owner`: each message's conversation and
+    /// position. They are in the order of [`recent`](Self::recent), and then newest first. Of the
+    /// copies that forks have of one message, only the first is given.
+    async fn find_owned(
+        &self,
+        owner: &str,
+        words: &Words,
+        limit: usize,
+    ) -> Result<Vec<(String, u64)>, StoreError>;
+
+    /// Sets a label, and tells whether it did. It does not if the conversation or the message is not
+    /// there, or unless the serial of `seen` is the conversation's or 0. The conversation does not
+    /// count as [updated](Info::updated).
+    ///
+    /// # Errors
+    ///
+    /// As [`Label::check`].
+    async fn label(
+        &self,
+        conversation: &str,
+        seen: &State,
+        label: Label,
+    ) -> Result<bool, StoreError>;
+
     /// Removes a conversation with all that belongs to it, and tells whether there was one.
     ///
     /// # Errors
@@ -176,9 +230,27 @@ pub trait Store: Send + Sync {
         Ok(())
     }
 
+    /// Removes all conversations of `owner` at once, with one wipe, and tells how many there were.
+    /// A fork that is being made of one of them is removed too, or is refused.
+    ///
+    /// # Errors
+    ///
+    /// As [`delete`](Self::delete).
+    async fn delete_owned(&self, owner: &str) -> Result<u64, StoreError>;
+
+    /// Removes all conversations that were last [updated](Info::updated) before `since` at once,
+    /// with one wipe, and tells how many there were. One that gets a message meanwhile stays, or
+    /// is gone before the message arrives.
+    ///
+    /// # Errors
+    ///
+    /// As [`delete`](Self::delete).
+    async fn delete_idle(&self, since: SystemTime) -> Result<u64, StoreError>;
+
     /// Starts the conversation `to` as `start` describes: with its checkpoint, and with copies of
-    /// that many of the first messages of `from`, or all if it has fewer. Their ids, times and formats
-    /// stay, and the keys of the batches that were appended by then.
+    /// that many of the first messages of `from`, or all if it has fewer. The copies are equal to
+    /// them in every field. It also gets the keys of the batches that were appended by then, and the
+    /// owner, title, metadata and family of `from`.
     ///
     /// # Errors
     ///
@@ -225,8 +297,9 @@ pub trait Store: Send + Sync {
     /// replaces the checkpoint, and tells whether it did. It does not unless the conversation still
     /// has the serial and revision of `seen`. Appended messages make no difference.
     ///
-    /// The message keeps its id, position, time and format. The conversation gets a new serial and its revision
-    /// rises, as in an [undo](Self::undo). A fork keeps its own copy of the message.
+    /// The message keeps its id, position, time, format and uid, and loses its metadata. The
+    /// conversation gets a new serial and its revision rises, as in an [undo](Self::undo). A fork's
+    /// copy is not changed: find those with [`relatives`](Self::relatives).
     ///
     /// # Errors
     ///
@@ -241,6 +314,20 @@ pub trait Store: Send + Sync {
         entry: Entry,
         checkpoint: &str,
     ) -> Result<bool, StoreError>;
+
+    /// Makes each of `redactions` as [`redact`](Self::redact) does, and tells for each whether it
+    /// did. A store that wipes its files does so once for them all.
+    ///
+    /// # Errors
+    ///
+    /// As [`redact`](Self::redact). Some of them may have been made by then.
+    async fn redact_all(&self, redactions: Vec<Redaction>) -> Result<Vec<bool>, StoreError> {
+        let mut made = Vec::new();
+        for Redaction { conversation, seen, position, entry, checkpoint } in redactions {
+            made.push(self.redact(&conversation, &seen, position, entry, &checkpoint).await?);
+        }
+        Ok(made)
+    }
 }
 
 /// A message in a store.
@@ -258,12 +345,18 @@ pub struct Stored {
     pub time: Option<Time>,
     /// The name of the format that it came with. Without one it is in the conversation's.
     pub format: Option<String>,
+    /// The JSON that it was [labelled](Label::MessageMetadata) with.
+    pub metadata: Option<String>,
+    /// A number that was drawn at random when it was appended. A fork's copy has the same, and so
+    /// can be told from another message at the same position. It is 0 for a message that was stored
+    /// before stores drew one.
+    pub uid: u64,
 }
 
 impl Stored {
     /// A message at its place.
     pub fn new(position: u64, id: String, json: String) -> Self {
-        Self { position, id, json, time: None, format: None }
+        Self { position, id, json, time: None, format: None, metadata: None, uid: 0 }
     }
 
     /// Gives it its time.
@@ -293,6 +386,8 @@ pub struct State {
     pub serial: u64,
     /// How many checkpoints were saved, counting those of undos and redactions.
     pub revision: u64,
+    /// Whose it was.
+    pub owner: Option<String>,
 }
 
 impl State {
@@ -305,6 +400,12 @@ impl State {
     #[must_use]
     pub fn with_checkpoint(self, revision: u64, checkpoint: Option<String>) -> Self {
         Self { revision, checkpoint, ..self }
+    }
+
+    /// Gives it its owner.
+    #[must_use]
+    pub fn with_owner(self, owner: Option<String>) -> Self {
+        Self { owner, ..self }
     }
 
     /// Whether it is a state of the conversation with `serial`. One with no serial is of any.
@@ -330,28 +431,9 @@ impl Listed {
     }
 }
 
-/// The version of the tables, in SQLite and Postgres alike.
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
-const VERSION: i32 = 2;
-
-/// The length of the conversation in a row of `history_conversations`: one step into an index.
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
-const LENGTH: &str =
-    "(SELECT coalesce(max(position), 0) FROM history_messages WHERE conversation = name)";
-
-/// The offset of the last message of that conversation, which is another such step.
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
-const LAST_OFFSET: &str = "(SELECT utc_offset FROM history_messages WHERE conversation = name
-                            ORDER BY position DESC LIMIT 1)";
-
-/// The time in the columns `written_at` and `utc_offset`.
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
-fn time_in(written_at: Option<i64>, utc_offset: Option<i16>) -> Option<Time> {
-    Time::new(written_at?, utc_offset?)
-}
-
-/// SQL has no unsigned numbers, and no conversation reaches the difference.
-#[cfg(any(feature = "postgres", feature = "sqlite"))]
-fn signed(number: impl TryInto<i64>) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
+/// A number that is not 0, and that fits a signed column.
+fn random_id() -> u64 {
+    // The thread's own generator is copied when a process forks, and its children would draw the
+    // same numbers. So the clock and the process's id are mixed in.
+    RandomState::new().hash_one((std::process::id(), SystemTime::now())) >> 1 | 1
 }

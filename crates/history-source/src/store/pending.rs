@@ -6,20 +6,23 @@ use std::time::SystemTime;
 use serde_json::{Value, value::RawValue};
 
 use super::batch::Undone;
-use super::{Appended, Batch, Entry, State, StoreError, Stored, Words};
+use super::{Appended, Batch, Entry, State, StoreError, Stored, Words, random_id};
 use crate::time::{self, Time};
 
 /// A batch on its way in, for those who implement [`Store::append`](super::Store::append).
 ///
-/// Make it before taking the conversation's lock. Under the lock, tell it what its key
-/// [stood for](Self::repeats) and which offset it [follows](Self::follows), look up the [ids in question](Self::ids), insert the
-/// [rows](Self::rows), and record the key with the ids and the new length.
+/// Make it before taking the conversation's lock. Under the lock, begin the conversation for its
+/// [owner](Self::owner) or [check](Self::check_owner) the one that is there. Then tell it what its
+/// key [stood for](Self::repeats) and which offset it [follows](Self::follows), look up the
+/// [ids in question](Self::ids), insert the [rows](Self::rows), and record the key with the ids and
+/// the new length. If there were any rows, the conversation counts as updated.
 #[derive(Clone, Debug)]
 pub struct Pending {
     entries: Vec<Entry>,
     words: Vec<Words>,
     key: Option<String>,
     expected: Option<State>,
+    owner: Option<String>,
     undone: Undone,
     repeated: bool,
     /// The UTC offset of the conversation's last message, in minutes.
@@ -30,7 +33,7 @@ pub struct Pending {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Row<'a> {
-    /// The message, with its position, id and time.
+    /// The message, with its position, id, time and uid.
     pub stored: Stored,
     /// What a search finds it by.
     pub words: &'a Words,
@@ -44,7 +47,8 @@ impl Pending {
     /// If the name, the key, an id or a message cannot be stored.
     pub fn new(conversation: &str, batch: Batch) -> Result<Option<Self>, StoreError> {
         check_conversation(conversation)?;
-        let Batch { entries, key, expected, undone } = batch;
+        let Batch { entries, key, expected, owner, undone } = batch;
+        owner.as_deref().map(check_owner).transpose()?;
         key.iter().try_for_each(|key| check_name("the key", key))?;
         for (number, entry) in (1..).zip(&entries) {
             if let Some(id) = &entry.id {
@@ -59,13 +63,31 @@ impl Pending {
         }
         let words = entries.iter().map(|entry| Words::of(&entry.text)).collect();
         let pending =
-            Self { entries, words, key, expected, undone, repeated: false, last_offset: 0 };
+            Self { entries, words, key, expected, owner, undone, repeated: false, last_offset: 0 };
         Ok((!pending.entries.is_empty()).then_some(pending))
     }
 
     /// The batch's key.
     pub fn key(&self) -> Option<&str> {
         self.key.as_deref()
+    }
+
+    /// The owner of a conversation that the batch begins.
+    pub fn owner(&self) -> Option<&str> {
+        self.owner.as_deref()
+    }
+
+    /// Checks that the batch may go to the `conversation` that is there and has this `owner`. Call
+    /// it first, so that no other error tells what is in someone else's conversation.
+    ///
+    /// # Errors
+    ///
+    /// If the batch names an owner, and `owner` is not that one.
+    pub fn check_owner(&self, conversation: &str, owner: Option<&str>) -> Result<(), StoreError> {
+        match self.owner.is_none() || self.owner() == owner {
+            true => Ok(()),
+            false => Err(StoreError::OtherOwner(conversation.into())),
+        }
     }
 
     /// Takes on the ids that the batch with this key had the first time.
@@ -132,7 +154,7 @@ impl Pending {
                     let stored = Stored::new(position, id.clone(), json.clone())
                         .with_time(time.or_else(|| time::from_system(now, offset)))
                         .with_format(format.clone());
-                    rows.push(Row { stored, words });
+                    rows.push(Row { stored: Stored { uid: random_id(), ..stored }, words });
                 }
             }
             ids.push(id);
@@ -180,6 +202,15 @@ fn same(a: &str, b: &str) -> bool {
 /// Unless it is 1 to 512 bytes, without control characters.
 pub fn check_conversation(name: &str) -> Result<(), StoreError> {
     check_name("a conversation's name", name)
+}
+
+/// Checks an owner's name.
+///
+/// # Errors
+///
+/// Unless it is 1 to 512 bytes, without control characters.
+pub fn check_owner(owner: &str) -> Result<(), StoreError> {
+    check_name("an owner", owner)
 }
 
 /// Checks a checkpoint, for those who implement [`Store::save`](super::Store::save) and `fork`.

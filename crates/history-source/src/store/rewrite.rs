@@ -3,6 +3,22 @@
 use super::pending::is_object;
 use super::{Entry, State, StoreError, check_checkpoint};
 
+/// The arguments of one [`Store::redact`](super::Store::redact), for
+/// [`Store::redact_all`](super::Store::redact_all).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Redaction {
+    /// The conversation's name.
+    pub conversation: String,
+    /// The state that it must still have.
+    pub seen: State,
+    /// The position of the message.
+    pub position: u64,
+    /// What takes the message's place.
+    pub entry: Entry,
+    /// What takes the checkpoint's place.
+    pub checkpoint: String,
+}
+
 /// Tells whether to carry out an undo, for those who implement [`Store::undo`](super::Store::undo).
 ///
 /// Call it under the conversation's lock. `now` is its state then, or the default state if there

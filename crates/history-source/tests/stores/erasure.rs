@@ -1,9 +1,11 @@
 //! What is left in SQLite's files of text that was deleted or redacted.
 
-use std::{fs, path::Path, path::PathBuf};
+use std::{fs, path::Path, path::PathBuf, time::SystemTime};
 
 use futures_util::future::try_join_all;
-use history_source::store::{Batch, Entry, SqliteStore, State, Store, StoreError, Vector};
+use history_source::store::{
+    Batch, Entry, Label, Redaction, SqliteStore, State, Store, StoreError, Vector,
+};
 use rusqlite::Connection;
 use tempfile::{TempDir, tempdir};
 
@@ -98,6 +100,43 @@ const OLD_DELETE: &str = "
     WHERE conversation = 'c' ORDER BY position;
     DELETE FROM history_messages WHERE conversation = 'c';
     DELETE FROM history_conversations WHERE name = 'c';";
+
+#[tokio::test]
+async fn no_file_keeps_what_an_owner_or_a_fork_had() {
+    for way in ["owner", "idle", "redact"] {
+        let scene = Scene::new(3, 300).await;
+        let (store, seen, position) = (&scene.store, scene.state().await, scene.position);
+        let json = Some(format!("{SECRET:?}"));
+        let mut labels = vec![Label::MessageMetadata { position, json: json.clone() }];
+        if way != "redact" {
+            labels.extend([
+                Label::Owner(SECRET.into()),
+                Label::Title(json.clone()),
+                Label::Metadata(json),
+            ]);
+        }
+        for label in labels {
+            assert!(store.label("c", &seen, label).await.unwrap());
+        }
+        store.fork("c", "fork", &seen).await.unwrap();
+        let since = SystemTime::now();
+        store.append("other", say("in use")).await.unwrap();
+        match way {
+            "owner" => assert_eq!(store.delete_owned(SECRET).await.unwrap(), 2),
+            "idle" => assert_eq!(store.delete_idle(since).await.unwrap(), 2),
+            _ => {
+                let mut all = Vec::new();
+                for conversation in ["c", "fork"].map(String::from) {
+                    let seen = store.state(&conversation).await.unwrap().unwrap();
+                    let (entry, checkpoint) = (Entry::new("{}"), String::new());
+                    all.push(Redaction { conversation, seen, position, entry, checkpoint });
+                }
+                assert_eq!(store.redact_all(all).await.unwrap(), [true, true]);
+            }
+        }
+        scene.assert_wiped(way).await;
+    }
+}
 
 #[tokio::test]
 async fn no_file_keeps_the_text_in_any_layout() {

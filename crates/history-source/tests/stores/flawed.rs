@@ -1,6 +1,6 @@
 //! Stores with faults, which the checks must find.
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, time::SystemTime};
 
 use history_source::store::*;
 use history_source::time::Time;
@@ -22,6 +22,7 @@ impl Store for Flawed {
             "expecting a state" => batch.expected = None,
             "repeating an id" => batch.entries.iter_mut().for_each(|entry| entry.id = None),
             "numbering ids after an undo" => batch = batch.with_undone(0, 0),
+            "keeping to an owner" => batch.owner = batch.owner.map(|it| it.to_lowercase()),
             "keeping formats" => batch.entries.iter_mut().for_each(|it| it.format = None),
             "keeping times" => {
                 batch.entries.iter_mut().for_each(|it| it.time = it.time.and(Time::new(0, 0)))
@@ -84,6 +85,51 @@ impl Store for Flawed {
     async fn list(&self, after: &str, limit: usize) -> Result<Vec<Listed>, StoreError> {
         self.0.list(after, limit).await
     }
+    async fn info(&self, name: &str) -> Result<Option<Info>, StoreError> {
+        let mut info = self.0.info(name).await?;
+        if let Some(info) = info.as_mut().filter(|_| self.1 == "knowing a fork's origin") {
+            info.forked_at = 0;
+        }
+        Ok(info)
+    }
+    async fn recent(&self, owner: &str, listing: &Listing) -> Result<Vec<Info>, StoreError> {
+        let first = Listing::first(listing.limit);
+        self.0.recent(owner, if self.1 == "listing an owner's" { &first } else { listing }).await
+    }
+    async fn relatives(&self, name: &str) -> Result<Vec<Relative>, StoreError> {
+        let mut relatives = self.0.relatives(name).await?;
+        if self.1 == "finding relatives" {
+            relatives.iter_mut().for_each(|it| it.shared = it.info.forked_at);
+        }
+        Ok(relatives)
+    }
+    async fn find_owned(
+        &self,
+        owner: &str,
+        words: &Words,
+        most: usize,
+    ) -> Result<Vec<(String, u64)>, StoreError> {
+        let owner =
+            if self.1 == "searching an owner's" { owner.trim_end_matches(" 2") } else { owner };
+        self.0.find_owned(owner, words, most).await
+    }
+    async fn label(&self, name: &str, seen: &State, label: Label) -> Result<bool, StoreError> {
+        let ignores_serial = match label {
+            Label::MessageMetadata { .. } => self.1 == "labelling a message",
+            _ => self.1 == "labelling a conversation",
+        };
+        let any = State::default();
+        self.0.label(name, if ignores_serial { &any } else { seen }, label).await
+    }
+    async fn delete_owned(&self, owner: &str) -> Result<u64, StoreError> {
+        if self.1 == "erasing an owner's" {
+            self.0.delete_owned(&format!("{owner} ")).await?;
+        }
+        self.0.delete_owned(owner).await
+    }
+    async fn delete_idle(&self, since: SystemTime) -> Result<u64, StoreError> {
+        self.0.delete_idle(if self.1 == "expiring" { SystemTime::now() } else { since }).await
+    }
     async fn delete(&self, name: &str) -> Result<bool, StoreError> {
         self.0.delete(name).await
     }
@@ -144,6 +190,15 @@ async fn the_checks_find_faults() {
         "refusing around a redaction",
         "keeping vectors",
         "removing vectors",
+        "expiring",
+        "labelling a conversation",
+        "labelling a message",
+        "keeping to an owner",
+        "listing an owner's",
+        "searching an owner's",
+        "erasing an owner's",
+        "knowing a fork's origin",
+        "finding relatives",
     ];
     for check in checks {
         let violation = conformance::run(Flawed(MemoryStore::new(), check)).await.unwrap_err();

@@ -68,8 +68,12 @@ async fn searches_alike(store: impl Store) {
     }
     let mut answered = 0;
     for text in (0..300).map(|_| text(6)) {
-        let wanted = memory.search("one", &text, 7).await.unwrap();
-        assert_eq!(store.search("one", &text, 7).await.unwrap(), wanted, "{text:?}");
+        let hits = async |store: &dyn Store| {
+            let found = store.search("one", &text, 7).await.unwrap();
+            Vec::from_iter(found.into_iter().map(|it| (it.position, it.id, it.json, it.time)))
+        };
+        let wanted = hits(&memory).await;
+        assert_eq!(hits(&store).await, wanted, "{text:?}");
         answered += usize::from(!wanted.is_empty());
     }
     assert!(answered > 150, "only {answered} searches had hits");

@@ -1,10 +1,11 @@
 //! Stores of version 1 are migrated as they are opened.
 
 use std::process::{Child, Command, Stdio};
-use std::{env, fs, path::Path, time::Duration};
+use std::time::{Duration, UNIX_EPOCH};
+use std::{env, fs, path::Path};
 
 use futures_util::future::try_join_all;
-use history_source::store::{PostgresStore, SqliteStore, State, Store, StoreError, Words};
+use history_source::store::{Label, PostgresStore, SqliteStore, State, Store, StoreError, Words};
 use rusqlite::Connection;
 use tokio_postgres::Client;
 
@@ -12,6 +13,7 @@ use crate::{again, conforms, postgres, say};
 
 /// Tells a process which store to open.
 const PLACE: &str = "HISTORY_TEST_MIGRATE";
+const FIRST_STORED: &str = "2001-01-01T00:00:00.250Z";
 const MESSAGES: u64 = 6_000;
 
 /// Each message's text, and the words that version 1 indexed it by. The stem of `agreed` is `agre`,
@@ -53,21 +55,33 @@ async fn assert_migrates_once(test: &str, place: &str) {
     assert!(store.find("c", &Words::indexed("moving"), 1).await.unwrap().is_empty());
     assert_eq!(store.find("c", &Words::of("moved city адрес n77"), 9).await.unwrap(), [77]);
 
+    let info = store.info("c").await.unwrap().unwrap();
+    assert_eq!(info.created, UNIX_EPOCH + Duration::from_millis(978_307_200_250));
+    assert!(info.updated.elapsed().unwrap() < Duration::from_secs(600), "{info:?}");
+    let empty = store.info("empty").await.unwrap().unwrap();
+    assert!(empty.created >= info.updated && empty.family != info.family, "{empty:?}");
+
     store.append("c", say("new")).await.unwrap();
     store.fork("c", "fork", &State::new(0, u64::MAX)).await.unwrap();
     let end = store.read("fork", MESSAGES..=u64::MAX).await.unwrap();
     assert_eq!(Vec::from_iter(end.iter().map(|it| it.time.is_some())), [false, true]);
+    store.label("fork", &State::default(), Label::Owner("ann".into())).await.unwrap();
+    let shared = store.relatives("c").await.unwrap().into_iter().map(|it| it.shared);
+    assert_eq!(Vec::from_iter(shared), [MESSAGES + 1; 2]);
+    let found = store.find_owned("ann", &Words::of("n77"), 9).await.unwrap();
+    assert_eq!(found, [("fork".to_owned(), 77)]);
 }
 
 fn sqlite_version_1(path: &Path, messages: u64) -> Connection {
     let db = Connection::open(path).unwrap();
     db.execute_batch(include_str!("../../src/store/sqlite/version1.sql")).unwrap();
     db.execute_batch(&format!(
-        "INSERT INTO history_conversations (name, checkpoint) VALUES ('c', 'saved');
+        "INSERT INTO history_conversations (name, checkpoint) VALUES ('c', 'saved'), ('empty', NULL);
          WITH RECURSIVE numbers (n) AS (SELECT 1 UNION SELECT n + 1 FROM numbers LIMIT {messages})
          INSERT INTO history_messages (conversation, position, id, json, words)
          SELECT 'c', n, 'h' || n, json_object('pad', hex(zeroblob(1000))), '{OLD_WORDS} n' || n
          FROM numbers;
+         UPDATE history_messages SET stored_at = '{FIRST_STORED}' WHERE position = 1;
          INSERT INTO history_search (rowid, words)
          SELECT serial, words || ' _' || hex(conversation) FROM history_messages;
          PRAGMA application_id = 0x48697374; PRAGMA user_version = 1; PRAGMA journal_mode = WAL"
@@ -104,7 +118,7 @@ async fn a_migrated_sqlite_store_conforms() {
     let path = folder.path().join("store.db");
     drop(sqlite_version_1(&path, 3));
     let store = SqliteStore::open(&path).await.unwrap();
-    store.delete("c").await.unwrap();
+    store.delete_all(&["c".into(), "empty".into()]).await.unwrap();
     conforms(store).await;
 }
 
@@ -114,9 +128,10 @@ async fn postgres_version_1(name: &str) -> (String, Client) {
     // The statistics go on saying that the table is empty.
     let fill = format!(
         "ALTER TABLE history_messages SET (autovacuum_enabled = off); ANALYZE;
-         INSERT INTO history_conversations (name, checkpoint) VALUES ('c', 'saved');
+         INSERT INTO history_conversations (name, checkpoint) VALUES ('c', 'saved'), ('empty', NULL);
          INSERT INTO history_messages
-         SELECT 'c', n, 'h' || n, '{{}}', string_to_array('{OLD_WORDS} n' || n, ' ')
+         SELECT 'c', n, 'h' || n, '{{}}', string_to_array('{OLD_WORDS} n' || n, ' '),
+                CASE n WHEN 1 THEN '{FIRST_STORED}' ELSE now() END
          FROM generate_series(1, {MESSAGES}) n"
     );
     client.batch_execute(&fill).await.unwrap();

@@ -1,7 +1,9 @@
-//! Undos and redactions in a real Postgres, with a rival held at the worst moment.
+//! Undos, redactions and erasures in a real Postgres, with a rival held at the worst moment.
+
+use std::time::SystemTime;
 
 use futures_util::future::join3;
-use history_source::store::{Entry, PostgresStore, State, Store, StoreError};
+use history_source::store::{Entry, Label, PostgresStore, State, Store, StoreError};
 use tokio_postgres::Client;
 
 use crate::postgres::{held, store, until};
@@ -85,4 +87,35 @@ async fn an_undo_sees_the_append_that_it_waited_for() {
     let (appended, made, ()) =
         join3(append, rewrite(&store, &seen, "undo"), release_both(&client)).await;
     assert_eq!((appended.unwrap().unwrap(), made), (vec!["h2".to_owned()], false));
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres: cargo xtask interop postgres"]
+async fn a_fork_that_is_about_to_copy_is_erased_or_given_away_too() {
+    for (way, owner) in [("erasure", None), ("gift", Some("bob".to_owned()))] {
+        let (store, client, seen) = one_message(&format!("fork_before_{way}")).await;
+        store.label("c", &seen, Label::Owner("ann".into())).await.unwrap();
+        hold_at(&client, "INSERT ON history_conversations").await;
+        let late = once_held(&client, async {
+            match owner.clone() {
+                Some(owner) => store.label("c", &seen, Label::Owner(owner)).await.unwrap(),
+                None => store.delete_owned("ann").await.unwrap() == 2,
+            }
+        });
+        let (forked, done, ()) =
+            join3(store.fork("c", "fork", &seen), late, release_both(&client)).await;
+        assert!(forked.is_ok() && done, "{forked:?}");
+        assert_eq!(store.state("fork").await.unwrap().map(|it| it.owner.unwrap()), owner);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres: cargo xtask interop postgres"]
+async fn an_expiry_spares_the_conversation_whose_append_it_waited_for() {
+    let (store, client, _) = one_message("append_before_expiry").await;
+    let since = SystemTime::now();
+    let append = held(&store, &client, true).await;
+    let (appended, expired, ()) =
+        join3(append, store.delete_idle(since), release_both(&client)).await;
+    assert_eq!((appended.unwrap().unwrap(), expired.unwrap()), (vec!["h2".to_owned()], 0));
 }

@@ -21,7 +21,9 @@ macro_rules! refused {
     }};
 }
 
+mod families;
 mod labels;
+mod owners;
 mod races;
 mod rewriting;
 mod rewriting_races;
@@ -32,7 +34,7 @@ mod vectors;
 
 use std::sync::Arc;
 
-use super::{Batch, Entry, State, Store, StoreError, StoreSource};
+use super::{Batch, Entry, Info, Listing, State, Store, StoreError, StoreSource};
 use crate::conformance::{Checked, Violation, during};
 use rewriting::Rewrite;
 
@@ -57,6 +59,7 @@ pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
     let shared = Arc::new(store);
     let store: &dyn Store = &*shared;
     during("listing and deleting", storing::conversations(store).await)?;
+    during("expiring", owners::expiring(store).await)?;
     during("appending and reading", storing::messages(store).await)?;
     during("repeating an id", storing::ids(store).await)?;
     during("repeating a key", storing::keys(store).await)?;
@@ -84,6 +87,16 @@ pub async fn run(store: impl Store + 'static) -> Result<(), Violation> {
     during("keeping vectors", vectors::keeping(store).await)?;
     during("removing vectors", vectors::removing(store).await)?;
     during("racing a vector with a redaction", vectors::racing(store).await)?;
+    during("labelling a conversation", labels::conversations(store).await)?;
+    during("labelling a message", labels::messages(store).await)?;
+    during("keeping to an owner", owners::belonging(store).await)?;
+    during("listing an owner's", owners::listing(store).await)?;
+    during("searching an owner's", owners::searching(store).await)?;
+    during("erasing an owner's", owners::erasing(store).await)?;
+    during("knowing a fork's origin", families::origins(store).await)?;
+    during("finding relatives", families::relatives(store).await)?;
+    during("redacting several", families::redacting(store).await)?;
+    during("racing a fork with its owner", families::racing(store).await)?;
 
     let mut failed = Ok(());
     let append = async |text: &str| {
@@ -106,6 +119,15 @@ fn batch<'a>(texts: impl IntoIterator<Item = &'a str>) -> Batch {
 
 async fn state_of(store: &dyn Store, name: &str) -> Checked<State> {
     Ok(store.state(name).await?.ok_or("there is no state")?)
+}
+
+async fn info_of(store: &dyn Store, name: &str) -> Checked<Info> {
+    Ok(store.info(name).await?.ok_or("there is no info")?)
+}
+
+/// The names on a page of an owner's conversations.
+async fn listed(store: &dyn Store, owner: &str, listing: Listing) -> Checked<Vec<String>> {
+    Ok(store.recent(owner, &listing).await?.into_iter().map(|info| info.name).collect())
 }
 
 /// The text of each message, having checked that the positions count up from 1.

@@ -45,9 +45,12 @@ pub(super) async fn messages(store: &dyn Store) -> Checked {
     let appended = store.append("bytes", Batch::new(entries)).await?;
     same!(appended.added, 4);
     let all = (1..).zip(appended.ids).zip(jsons);
-    let all = Vec::from_iter(
+    let mut all = Vec::from_iter(
         all.map(|((at, id), json)| Stored::new(at, id, json.into()).with_time(time)),
     );
+    for (wanted, stored) in all.iter_mut().zip(store.read("bytes", 1..=4).await?) {
+        wanted.uid = stored.uid;
+    }
     same!(store.state("bytes").await?.map(|state| state.messages), Some(4));
     // Compared whole, so that a failure does not print the large one.
     same!(store.read("bytes", 0..=u64::MAX).await? == all, true);

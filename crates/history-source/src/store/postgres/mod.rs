@@ -6,6 +6,7 @@
 mod address;
 mod error;
 mod migrate;
+mod owners;
 mod parameters;
 mod pool;
 mod rewrite;
@@ -13,24 +14,22 @@ mod schema;
 mod tls;
 mod vectors;
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{ops::RangeInclusive, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type};
 
+use super::sql::{self, LAST_OFFSET, LENGTH, STORED, nanoseconds, signed, time_in};
 use super::{Appended, Batch, Entry, Listed, Pending, State, Store, StoreError, Stored, Words};
-use super::{LAST_OFFSET, time_in};
-use super::{LENGTH, check_checkpoint, check_conversation, check_redact, check_undo, signed};
-use super::{Vector, check_vectors};
+use super::{Info, Label, Listing, Relative, Vector, random_id};
+use super::{check_checkpoint, check_conversation, check_redact, check_undo, check_vectors};
 use crate::time::Time;
 use address::Address;
+use owners::delete_where;
 use pool::{Lease, Pool, column};
 use rewrite::{lock, renew};
-
-const BY_ID: &str = r"SELECT position, id, json, written_at, utc_offset, format FROM history_messages
-                      WHERE conversation || E'\n' || id = ANY ($1)";
 
 /// A [`Store`] in a Postgres database, which processes on several machines can share.
 ///
@@ -95,26 +94,29 @@ impl Store for PostgresStore {
 
     async fn state(&self, name: &str) -> Result<Option<State>, StoreError> {
         let sql = format!(
-            "SELECT serial, {LENGTH}, revision, checkpoint FROM history_conversations
+            "SELECT serial, {LENGTH}, revision, checkpoint, owner FROM history_conversations
              WHERE name = $1"
         );
         let state = |row| {
             Ok(State::new(count(row, 0)?, count(row, 1)?)
-                .with_checkpoint(count(row, 2)?, column(row, 3)?))
+                .with_checkpoint(count(row, 2)?, column(row, 3)?)
+                .with_owner(column(row, 4)?))
         };
         self.0.query(&sql, &[text(&known(name))]).await?.first().map(state).transpose()
     }
 
     async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
-        let sql = "SELECT position, id, json, written_at, utc_offset, format FROM history_messages
-                   WHERE conversation = $1 AND position BETWEEN $2 AND $3 ORDER BY position";
+        let sql = format!(
+            "SELECT {STORED} FROM history_messages
+             WHERE conversation = $1 AND position BETWEEN $2 AND $3 ORDER BY position"
+        );
         let (name, first, last) = (known(name), signed(*at.start()), signed(*at.end()));
-        stored(self.0.query(sql, &[text(&name), number(&first), number(&last)]).await?)
+        stored(self.0.query(&sql, &[text(&name), number(&first), number(&last)]).await?)
     }
 
     async fn get(&self, name: &str, id: &str) -> Result<Option<Stored>, StoreError> {
         let wanted = vec![format!("{}\n{}", known(name), known(id))];
-        Ok(stored(self.0.query(BY_ID, &[texts(&wanted)]).await?)?.pop())
+        Ok(stored(self.0.query(&by_id(), &[texts(&wanted)]).await?)?.pop())
     }
 
     async fn find(&self, name: &str, words: &Words, most: usize) -> Result<Vec<u64>, StoreError> {
@@ -172,24 +174,54 @@ impl Store for PostgresStore {
         self.0.query(&sql, &[text(&after), number(&limit)]).await?.iter().map(listed).collect()
     }
 
-    async fn delete(&self, name: &str) -> Result<bool, StoreError> {
-        let name = known(name);
-        let (db, values) = (self.0.begin().await?, [text(&name)]);
-        let sql = "DELETE FROM history_conversations WHERE name = $1 RETURNING 1";
-        let found = !db.query(sql, &values).await?.is_empty();
-        if found {
-            db.query("DELETE FROM history_messages WHERE conversation = $1", &values).await?;
-            db.query("DELETE FROM history_batches WHERE conversation = $1", &values).await?;
-            vectors::remove(&db, name, 1..=u64::MAX).await?;
+    async fn info(&self, name: &str) -> Result<Option<Info>, StoreError> {
+        owners::info(&self.0, name).await
+    }
+
+    async fn recent(&self, owner: &str, listing: &Listing) -> Result<Vec<Info>, StoreError> {
+        owners::recent(&self.0, owner, listing).await
+    }
+
+    async fn relatives(&self, name: &str) -> Result<Vec<Relative>, StoreError> {
+        owners::relatives(&self.0, name).await
+    }
+
+    async fn find_owned(
+        &self,
+        owner: &str,
+        words: &Words,
+        most: usize,
+    ) -> Result<Vec<(String, u64)>, StoreError> {
+        if words.is_empty() {
+            return Ok(Vec::new());
         }
-        db.commit().await.map(|()| found)
+        owners::find(&self.0, owner, words, most).await
+    }
+
+    async fn label(&self, name: &str, seen: &State, label: Label) -> Result<bool, StoreError> {
+        label.check()?;
+        let db = self.0.begin().await?;
+        let is_set = owners::label(&db, name, seen, &label).await?;
+        db.commit().await.map(|()| is_set)
+    }
+
+    async fn delete(&self, name: &str) -> Result<bool, StoreError> {
+        Ok(delete_where(&self.0, "name = $1", &[text(&known(name))]).await? == 1)
+    }
+
+    async fn delete_owned(&self, owner: &str) -> Result<u64, StoreError> {
+        delete_where(&self.0, "owner = $1", &[text(&known(owner))]).await
+    }
+
+    async fn delete_idle(&self, since: SystemTime) -> Result<u64, StoreError> {
+        delete_where(&self.0, "updated_at < $1", &[number(&nanoseconds(since))]).await
     }
 
     async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
         check_conversation(to)?;
         start.checkpoint.as_deref().map(check_checkpoint).transpose()?;
         let db = self.0.begin().await?;
-        // This lock holds off a delete, an undo and a redaction, but no append.
+        // This lock holds off a delete, an undo, a redaction and a change of owner, but no append.
         let keep = "SELECT serial FROM history_conversations WHERE name = $1 FOR KEY SHARE";
         let found = db.query(keep, &[text(&known(from))]).await?;
         let found =
@@ -197,15 +229,14 @@ impl Store for PostgresStore {
         if !start.is_of(count(found, 0)?) {
             return Err(StoreError::Changed);
         }
-        let begin = "INSERT INTO history_conversations (name, checkpoint) VALUES ($1, $2)
-                     ON CONFLICT DO NOTHING RETURNING 1";
-        if db.query(begin, &[text(&to), text(&start.checkpoint)]).await?.is_empty() {
+        let now = nanoseconds(SystemTime::now());
+        let values = [text(&from), text(&to), text(&start.checkpoint), number(&now)];
+        if db.query(sql::BEGIN_FORK, &values).await?.is_empty() {
             return Err(StoreError::ConversationExists(to.to_owned()));
         }
-        let copy = "INSERT INTO history_messages
-                    SELECT $2, position, id, json, words, stored_at, written_at, utc_offset, format
-                    FROM history_messages WHERE conversation = $1 AND position <= $3";
-        db.query(copy, &[text(&from), text(&to), number(&signed(start.messages))]).await?;
+        let messages = signed(start.messages);
+        db.query(&sql::copy_messages(), &[text(&from), text(&to), number(&messages)]).await?;
+        db.query(&sql::note_forked_at(), &[text(&to)]).await?;
         // By what was copied, since `from` may have grown meanwhile.
         let keys = "INSERT INTO history_batches SELECT $2, key, ids, length
                     FROM history_batches WHERE conversation = $1 AND length <=
@@ -249,7 +280,7 @@ impl Store for PostgresStore {
             return db.commit().await.map(|()| false);
         }
         vectors::remove(&db, name, position..=position).await?;
-        let sql = "UPDATE history_messages SET json = $3, words = string_to_array($4, ' ')
+        let sql = "UPDATE history_messages SET json = $3, words = string_to_array($4, ' '), metadata = NULL
                    WHERE conversation = $1 AND position = $2";
         let (position, words) = (signed(position), Words::of(&entry.text).to_string());
         db.query(sql, &[text(&name), number(&position), text(&entry.json), text(&words)]).await?;
@@ -260,34 +291,38 @@ impl Store for PostgresStore {
 
 async fn append(db: &Lease, name: &str, mut batch: Pending) -> Result<Appended, StoreError> {
     // Creates the row, or else locks it and writes nothing.
-    let lock = "INSERT INTO history_conversations (name) VALUES ($1)
+    let lock = "INSERT INTO history_conversations (name, owner, created_at, updated_at, family)
+                VALUES ($1, $2, $3, $3, $4)
                 ON CONFLICT (name) DO UPDATE SET revision = 0 WHERE false";
-    db.query(lock, &[text(&name)]).await?;
+    let (now, family) = (nanoseconds(SystemTime::now()), signed(random_id()));
+    db.query(lock, &[text(&name), text(&batch.owner()), number(&now), number(&family)]).await?;
     let state = format!(
         "SELECT {LENGTH}, (SELECT ids FROM history_batches WHERE conversation = $1 AND key = $2),
-         serial, {LAST_OFFSET} FROM history_conversations WHERE name = $1"
+         serial, {LAST_OFFSET}, owner FROM history_conversations WHERE name = $1"
     );
     let state = db.query(&state, &[text(&name), text(&batch.key())]).await?;
     let state = state.first().ok_or_else(|| StoreError::UnknownConversation(name.to_owned()))?;
+    batch.check_owner(name, column(state, 4)?)?;
     if let Some::<Vec<&str>>(ids) = column(state, 1)? {
         batch.repeats(&ids)?;
     }
     batch.follows(column(state, 3)?);
     let length = count(state, 0)?;
     let wanted = Vec::from_iter(batch.ids(length).iter().map(|id| format!("{name}\n{id}")));
-    let in_use = stored(db.query(BY_ID, &[texts(&wanted)]).await?)?;
+    let in_use = stored(db.query(&by_id(), &[texts(&wanted)]).await?)?;
     let (rows, appended) = batch.rows(&State::new(count(state, 2)?, length), &in_use)?;
 
     let insert = "
         INSERT INTO history_messages
-        (conversation, position, id, json, words, written_at, utc_offset, format)
-        SELECT $1, $2 + place, id, json, string_to_array(words, ' '), written_at, utc_offset, format
-        FROM unnest($3, $4, $5, $6, $7, $8)
-        WITH ORDINALITY AS new (id, json, words, written_at, utc_offset, format, place)";
+        (conversation, position, id, json, words, written_at, utc_offset, format, uid)
+        SELECT $1, $2 + place, id, json, string_to_array(words, ' '), written_at, utc_offset, format, uid
+        FROM unnest($3, $4, $5, $6, $7, $8, $9)
+        WITH ORDINALITY AS new (id, json, words, written_at, utc_offset, format, uid, place)";
     let times = rows.iter().map(|row| row.stored.time);
     let instants = Vec::from_iter(times.clone().map(|time| time.map(Time::unix_milliseconds)));
     let offsets = Vec::from_iter(times.map(|time| time.map(Time::offset_minutes)));
     let formats = Vec::from_iter(rows.iter().map(|row| row.stored.format.clone()));
+    let uids = Vec::from_iter(rows.iter().map(|row| signed(row.stored.uid)));
     let (ids, jsons, words): (Vec<_>, Vec<_>, Vec<_>) = rows
         .into_iter()
         .map(|row| (row.stored.id, row.stored.json, row.words.to_string()))
@@ -302,14 +337,24 @@ async fn append(db: &Lease, name: &str, mut batch: Pending) -> Result<Appended, 
         (&instants, Type::INT8_ARRAY),
         (&offsets, Type::INT2_ARRAY),
         texts(&formats),
+        (&uids, Type::INT8_ARRAY),
     ];
     db.query(insert, &values).await?;
+    if appended.added > 0 {
+        // The clock is read again, since the wait for the lock may have been long.
+        db.query(sql::TOUCH, &[text(&name), number(&nanoseconds(SystemTime::now()))]).await?;
+    }
     if let Some(key) = batch.key() {
         let record = "INSERT INTO history_batches VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
         let length = length + signed(appended.added);
         db.query(record, &[text(&name), text(&key), texts(&appended.ids), number(&length)]).await?;
     }
     Ok(appended)
+}
+
+/// Gives the messages for which `$1` has the conversation's name, a line end and the id.
+fn by_id() -> String {
+    format!(r"SELECT {STORED} FROM history_messages WHERE conversation || E'\n' || id = ANY ($1)")
 }
 
 /// Postgres refuses a NUL even in a search. Nothing has such a name, nor the empty one.
@@ -331,9 +376,15 @@ fn number(value: &i64) -> (&(dyn ToSql + Sync), Type) {
 
 fn stored(rows: Vec<Row>) -> Result<Vec<Stored>, StoreError> {
     let stored = |row| {
-        let time = time_in(column(row, 3)?, column(row, 4)?);
-        let stored = Stored::new(count(row, 0)?, column(row, 1)?, column(row, 2)?).with_time(time);
-        Ok(Stored { format: column(row, 5)?, ..stored })
+        Ok(Stored {
+            position: count(row, 0)?,
+            id: column(row, 1)?,
+            json: column(row, 2)?,
+            time: time_in(column(row, 3)?, column(row, 4)?),
+            format: column(row, 5)?,
+            metadata: column(row, 6)?,
+            uid: count(row, 7)?,
+        })
     };
     rows.iter().map(stored).collect()
 }

@@ -2,7 +2,7 @@
 
 use super::pool::Lease;
 use super::{count, known, text};
-use crate::store::{LENGTH, State, StoreError};
+use crate::store::{State, StoreError, sql::LENGTH};
 
 /// Locks a conversation and gives its state, but for the checkpoint.
 ///

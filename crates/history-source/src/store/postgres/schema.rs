@@ -4,7 +4,7 @@ use tokio_postgres::types::Type;
 
 use super::migrate::migrate;
 use super::pool::{Lease, Pool, column};
-use crate::store::{StoreError, VERSION};
+use crate::store::{StoreError, sql::VERSION};
 
 const TABLES: [&str; 5] = [
     "history_store",

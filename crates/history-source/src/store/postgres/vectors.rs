@@ -6,7 +6,7 @@ use tokio_postgres::types::Type;
 
 use super::pool::{Lease, Pool, column};
 use super::{count, known, number, text, texts};
-use crate::store::{StoreError, Vector, signed};
+use crate::store::{StoreError, Vector, sql::signed};
 
 pub(super) async fn read(
     pool: &Pool,

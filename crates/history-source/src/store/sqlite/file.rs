@@ -7,7 +7,7 @@ use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as NO_CHECKPOIN
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior, ffi};
 
 use super::migrate::{migrate, read_as_current};
-use crate::store::{StoreError, VERSION};
+use crate::store::{StoreError, sql::VERSION};
 
 /// "Hist", in the file's header.
 const APPLICATION_ID: i32 = 0x4869_7374;

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use rusqlite::{Connection, Result};
 
-use crate::store::signed;
+use crate::store::{Words, sql::signed};
 
 /// What the index holds of a message: its words, and one that stands for its conversation.
 const INDEXED: &str = "serial, words || ' _' || hex(conversation) FROM history_messages";
@@ -31,6 +31,12 @@ pub(super) fn rebuild_index(db: &Connection) -> Result<()> {
         "INSERT INTO history_search (history_search) VALUES ('delete-all');
          INSERT INTO history_search (rowid, words) SELECT {INDEXED} ORDER BY serial"
     ))
+}
+
+/// What to `MATCH` for `words`, once the word for a conversation is added to its end.
+pub(super) fn query_for(words: &Words) -> String {
+    // Words are letters and digits, so none can end its quotes.
+    words.iter().map(|word| format!("\"{word}\" ")).collect()
 }
 
 fn execute(db: &Connection, sql: &str, name: &str, at: RangeInclusive<u64>) -> Result<()> {

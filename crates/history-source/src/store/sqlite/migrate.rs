@@ -3,7 +3,7 @@
 use rusqlite::{Connection, Result};
 
 use super::index::rebuild_index;
-use crate::store::{VERSION, Words};
+use crate::store::{Words, sql::VERSION};
 
 /// How many messages' words are in memory at once.
 const PAGE: i64 = 256;
@@ -23,13 +23,18 @@ pub(super) fn migrate(db: &Connection, version: i32) -> Result<()> {
 }
 
 /// Lets this connection read a store of version 1 that it may not write, and so cannot migrate.
-/// The view hides the table of the same name, and the table of vectors stays empty.
+/// The views hide the tables of the same names, and the table of vectors stays empty.
 pub(super) fn read_as_current(db: &Connection) -> Result<()> {
     db.execute_batch(
         "PRAGMA temp_store = MEMORY;
          CREATE TEMP VIEW history_messages AS
-         SELECT *, NULL AS written_at, NULL AS utc_offset, NULL AS format
+         SELECT *, NULL AS written_at, NULL AS utc_offset, NULL AS format, NULL AS metadata,
+                0 AS uid
          FROM main.history_messages;
+         CREATE TEMP VIEW history_conversations AS
+         SELECT *, NULL AS owner, NULL AS title, NULL AS metadata, 0 AS created_at, 0 AS updated_at,
+                serial AS family, NULL AS forked_from, 0 AS forked_at
+         FROM main.history_conversations;
          CREATE TEMP TABLE history_vectors (conversation, position, model, bytes)",
     )
 }

@@ -3,29 +3,32 @@
 mod file;
 mod index;
 mod migrate;
+mod owners;
 mod tables;
 mod vectors;
 mod wipe;
 
 use std::path::{Path, PathBuf};
-use std::{ops::RangeInclusive, sync::Arc};
+use std::{ops::RangeInclusive, sync::Arc, time::SystemTime};
 
 use async_trait::async_trait;
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, TransactionBehavior, params};
 use tokio::sync::Mutex;
 
+use super::sql::{LENGTH, signed};
 use super::{Appended, Batch, Entry, Listed, Pending, State, Store, StoreError, Stored, Words};
-use super::{LENGTH, Vector, check_checkpoint, check_conversation, check_vectors, signed};
+use super::{Info, Label, Listing, Redaction, Relative, Vector};
+use super::{check_checkpoint, check_conversation, check_vectors};
 pub(crate) use file::too_new;
 use file::{Fault, Mode, connect, connect_read_only};
-use tables::{Redaction, append, count, delete, extent, fork, get, redact, select, undo};
+use tables::{Outcome, append, count, delete, extent, fork, get, redact, select, state, undo};
 use wipe::wipe;
 
 /// A [`Store`] in a SQLite file, which several processes on one machine can share.
 ///
 /// Clones share one connection. It needs a Tokio runtime, and works off its async threads.
 ///
-/// [`delete`](Store::delete) and [`redact`](Store::redact) also wipe the old text from SQLite's
+/// Each method that deletes or redacts also wipes the old text from SQLite's
 /// files. That writes the whole store anew, and other writers and this store's clones wait for it.
 /// [`undo`](Store::undo) does not wipe, and leaves its text to the next call that does.
 ///
@@ -110,6 +113,20 @@ impl SqliteStore {
         let name = name.to_owned();
         self.run(Mode::Existing, move |db| transact(db, |db| work(db, &name))).await
     }
+
+    /// Commits a deletion and then wipes. It wipes even if there was nothing to delete, since the
+    /// call may be the repeat of one that could not finish its wipe.
+    async fn erase<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let erase = move |db: &mut Connection| {
+            let done = transact(db, |db| Ok(work(db)?))?;
+            wipe(db)?;
+            Ok(done)
+        };
+        self.run(Mode::Existing, erase).await
+    }
 }
 
 /// The connection that is `kept`, or a new one. One that must not be kept goes in `for_once`.
@@ -154,18 +171,7 @@ impl Store for SqliteStore {
     }
 
     async fn state(&self, name: &str) -> Result<Option<State>, StoreError> {
-        let sql = format!(
-            "SELECT {LENGTH}, serial, revision, checkpoint FROM history_conversations
-             WHERE name = ?1"
-        );
-        let state = |row: &rusqlite::Row| {
-            let (messages, serial, revision) = (count(row, 0)?, count(row, 1)?, count(row, 2)?);
-            Ok(State { messages, serial, revision, checkpoint: row.get(3)? })
-        };
-        self.look(name, move |db, name| {
-            db.prepare_cached(&sql)?.query_row([name], state).optional()
-        })
-        .await
+        self.look(name, state).await
     }
 
     async fn read(&self, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Stored>, StoreError> {
@@ -183,8 +189,7 @@ impl Store for SqliteStore {
         if words.is_empty() {
             return Ok(Vec::new());
         }
-        // Words are letters and digits, so none can end its quotes.
-        let query: String = words.iter().map(|word| format!("\"{word}\" ")).collect();
+        let query = index::query_for(words);
         let sql = "SELECT position FROM history_messages WHERE serial IN (
                        SELECT rowid FROM history_search
                        WHERE history_search MATCH ?2 || '_' || hex(?1) ORDER BY rowid DESC LIMIT ?3
@@ -244,24 +249,55 @@ impl Store for SqliteStore {
         self.look(after, list).await
     }
 
+    async fn info(&self, name: &str) -> Result<Option<Info>, StoreError> {
+        self.look(name, owners::info).await
+    }
+
+    async fn recent(&self, owner: &str, listing: &Listing) -> Result<Vec<Info>, StoreError> {
+        let listing = listing.clone();
+        self.look(owner, move |db, owner| owners::recent(db, owner, &listing)).await
+    }
+
+    async fn relatives(&self, name: &str) -> Result<Vec<Relative>, StoreError> {
+        self.look(name, owners::relatives).await
+    }
+
+    async fn find_owned(
+        &self,
+        owner: &str,
+        words: &Words,
+        most: usize,
+    ) -> Result<Vec<(String, u64)>, StoreError> {
+        if words.is_empty() {
+            return Ok(Vec::new());
+        }
+        let words = words.clone();
+        self.look(owner, move |db, owner| owners::find(db, owner, &words, most)).await
+    }
+
+    async fn label(&self, name: &str, seen: &State, label: Label) -> Result<bool, StoreError> {
+        label.check()?;
+        let seen = State::new(seen.serial, seen.messages);
+        self.write(name, move |db, name| Ok(owners::label(db, name, &seen, &label)?)).await
+    }
+
     async fn delete(&self, name: &str) -> Result<bool, StoreError> {
         let name = name.to_owned();
-        let erase = move |db: &mut Connection| {
-            let found = transact(db, |db| delete(db, &name))?;
-            // If there was none, this may be the repeat of a call that could not finish its wipe.
-            wipe(db)?;
-            Ok(found)
-        };
-        self.run(Mode::Existing, erase).await
+        self.erase(move |db| delete(db, &name)).await
     }
 
     async fn delete_all(&self, names: &[String]) -> Result<(), StoreError> {
         let names = names.to_vec();
-        let erase = move |db: &mut Connection| {
-            transact(db, |db| names.iter().try_for_each(|name| delete(db, name).map(drop)))?;
-            Ok(wipe(db)?)
-        };
-        self.run(Mode::Existing, erase).await
+        self.erase(move |db| names.iter().try_for_each(|name| delete(db, name).map(drop))).await
+    }
+
+    async fn delete_owned(&self, owner: &str) -> Result<u64, StoreError> {
+        let owner = owner.to_owned();
+        self.erase(move |db| owners::delete_owned(db, &owner)).await
+    }
+
+    async fn delete_idle(&self, since: SystemTime) -> Result<u64, StoreError> {
+        self.erase(move |db| owners::delete_idle(db, since)).await
     }
 
     async fn fork(&self, from: &str, to: &str, start: &State) -> Result<(), StoreError> {
@@ -290,14 +326,19 @@ impl Store for SqliteStore {
         entry: Entry,
         checkpoint: &str,
     ) -> Result<bool, StoreError> {
-        let (name, seen, checkpoint) = (name.to_owned(), seen.clone(), checkpoint.to_owned());
+        let (conversation, seen, checkpoint) = (name.into(), seen.clone(), checkpoint.into());
+        let redaction = Redaction { conversation, seen, position, entry, checkpoint };
+        Ok(self.redact_all(vec![redaction]).await? == [true])
+    }
+
+    async fn redact_all(&self, redactions: Vec<Redaction>) -> Result<Vec<bool>, StoreError> {
         let erase = move |db: &mut Connection| {
-            let redaction =
-                transact(db, |db| redact(db, &name, &seen, position, &entry, &checkpoint))?;
-            if redaction != Redaction::Refused {
+            let outcomes: Vec<_> =
+                transact(db, |db| redactions.iter().map(|it| redact(db, it)).collect())?;
+            if outcomes.iter().any(|outcome| *outcome != Outcome::Refused) {
                 wipe(db)?;
             }
-            Ok(redaction == Redaction::Made)
+            Ok(outcomes.into_iter().map(|outcome| outcome == Outcome::Made).collect())
         };
         self.run(Mode::Existing, erase).await
     }

@@ -1,18 +1,21 @@
 //! The work on the tables that takes several statements, and the statements that it shares.
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, time::SystemTime};
 
-use rusqlite::{Connection, OptionalExtension, Params};
+use rusqlite::{CachedStatement, Connection, OptionalExtension, Params};
 
 use super::file::Fault;
 use super::index::{index, unindex};
 use super::vectors;
-use crate::store::{Appended, Entry, LENGTH, Pending, Row, State, StoreError, Stored, Words};
-use crate::store::{LAST_OFFSET, check_redact, check_undo, signed, time_in};
+use crate::store::sql::{self, LAST_OFFSET, LENGTH, STORED, nanoseconds, signed, time_in};
+use crate::store::{Appended, Pending, Redaction, Row, State, StoreError, Stored, Words};
+use crate::store::{check_redact, check_undo, random_id};
 use crate::time::Time;
 
 pub(super) fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<Appended, Fault> {
-    let state = extent(db, name)?.map_or_else(|| begin(db, name, None), Ok)?;
+    let now = nanoseconds(SystemTime::now());
+    let state = extent(db, name)?.map_or_else(|| begin(db, name, batch.owner(), now), Ok)?;
+    batch.check_owner(name, state.owner.as_deref())?;
     let length = state.messages;
     let earlier = "SELECT ids FROM history_batches WHERE conversation = ?1 AND key = ?2";
     let earlier = db.prepare_cached(earlier)?.query_row((name, batch.key()), |row| row.get(0));
@@ -29,23 +32,18 @@ pub(super) fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<
 
     let mut insert = db.prepare_cached(
         "INSERT INTO history_messages
-         (conversation, position, id, json, words, written_at, utc_offset, format)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+         (conversation, position, id, json, words, written_at, utc_offset, format, uid)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
     )?;
-    for Row { stored: Stored { position, id, json, time, format }, words } in rows {
+    for Row { stored: Stored { position, id, json, time, format, uid, .. }, words } in rows {
         let (at, offset) = (time.map(Time::unix_milliseconds), time.map(Time::offset_minutes));
-        insert.execute((
-            name,
-            signed(position),
-            id,
-            json,
-            words.to_string(),
-            at,
-            offset,
-            format,
-        ))?;
+        let (position, words) = (signed(position), words.to_string());
+        insert.execute((name, position, id, json, words, at, offset, format, signed(uid)))?;
     }
     index(db, name, after(length))?;
+    if appended.added > 0 {
+        prepare(db, sql::TOUCH)?.execute((name, now))?;
+    }
     if let Some(key) = batch.key() {
         let record = "INSERT OR IGNORE INTO history_batches VALUES (?1, ?2, ?3, ?4)";
         let length = signed(length + appended.added as u64);
@@ -54,7 +52,7 @@ pub(super) fn append(db: &Connection, name: &str, mut batch: Pending) -> Result<
     Ok(appended)
 }
 
-pub(super) fn delete(db: &Connection, name: &str) -> Result<bool, Fault> {
+pub(super) fn delete(db: &Connection, name: &str) -> rusqlite::Result<bool> {
     keep_first(db, name, 0)?;
     Ok(db.execute("DELETE FROM history_conversations WHERE name = ?1", [name])? == 1)
 }
@@ -64,19 +62,16 @@ pub(super) fn fork(db: &Connection, from: &str, to: &str, start: &State) -> Resu
     if !start.is_of(found.serial) {
         return Err(StoreError::Changed.into());
     }
-    if extent(db, to)?.is_some() {
+    let values = (from, to, &start.checkpoint, nanoseconds(SystemTime::now()));
+    if !prepare(db, sql::BEGIN_FORK)?.exists(values)? {
         return Err(StoreError::ConversationExists(to.into()).into());
     }
-    begin(db, to, start.checkpoint.as_deref())?;
-    let copy = "INSERT INTO history_messages
-                SELECT NULL, ?2, position, id, json, words, stored_at, written_at, utc_offset, format
-                FROM history_messages
-                WHERE conversation = ?1 AND position <= ?3 ORDER BY position";
-    let keys = "INSERT INTO history_batches SELECT ?2, key, ids, length
-                FROM history_batches WHERE conversation = ?1 AND length <= ?3";
-    for sql in [copy, keys] {
-        db.execute(sql, (from, to, signed(start.messages)))?;
+    let keys = "INSERT INTO history_batches SELECT $2, key, ids, length
+                FROM history_batches WHERE conversation = $1 AND length <= $3";
+    for sql in [&sql::copy_messages(), keys] {
+        prepare(db, sql)?.execute((from, to, signed(start.messages)))?;
     }
+    prepare(db, &sql::note_forked_at())?.execute([to])?;
     vectors::copy(db, from, to, start.messages)?;
     Ok(index(db, to, after(0))?)
 }
@@ -98,7 +93,7 @@ pub(super) fn undo(
 
 /// What became of a call to redact.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Redaction {
+pub(super) enum Outcome {
     Made,
     /// It was refused, but the message is already as asked. The call may be the repeat of one that
     /// could not finish its wipe.
@@ -106,29 +101,23 @@ pub(super) enum Redaction {
     Refused,
 }
 
-pub(super) fn redact(
-    db: &Connection,
-    name: &str,
-    seen: &State,
-    position: u64,
-    entry: &Entry,
-    checkpoint: &str,
-) -> Result<Redaction, Fault> {
-    let now = extent(db, name)?.unwrap_or_default();
+pub(super) fn redact(db: &Connection, redaction: &Redaction) -> Result<Outcome, Fault> {
+    let Redaction { conversation: name, seen, position, entry, checkpoint } = redaction;
+    let (now, position) = (extent(db, name)?.unwrap_or_default(), *position);
     let values = (name, signed(position), &entry.json, Words::of(&entry.text).to_string());
     if !check_redact(&now, seen, position, entry, checkpoint)? {
         let same = "conversation = ?1 AND position = ?2 AND json = ?3 AND words = ?4";
         let differs = select(db, same, values)?.is_empty();
-        return Ok(if differs { Redaction::Refused } else { Redaction::MadeBefore });
+        return Ok(if differs { Outcome::Refused } else { Outcome::MadeBefore });
     }
-    let replace = "UPDATE history_messages SET json = ?3, words = ?4
+    let replace = "UPDATE history_messages SET json = ?3, words = ?4, metadata = NULL
                    WHERE conversation = ?1 AND position = ?2";
     unindex(db, name, position..=position)?;
     vectors::remove(db, name, position..=position)?;
     db.execute(replace, values)?;
     index(db, name, position..=position)?;
     renew(db, name, checkpoint)?;
-    Ok(Redaction::Made)
+    Ok(Outcome::Made)
 }
 
 /// Removes the later messages, with their words, their vectors and the keys of their batches.
@@ -149,18 +138,30 @@ fn renew(db: &Connection, name: &str, checkpoint: &str) -> rusqlite::Result<()> 
     db.execute(sql, (name, checkpoint)).map(drop)
 }
 
-fn begin(db: &Connection, name: &str, checkpoint: Option<&str>) -> rusqlite::Result<State> {
-    let sql =
-        "INSERT INTO history_conversations (name, checkpoint) VALUES (?1, ?2) RETURNING serial";
-    db.query_row(sql, (name, checkpoint), |row| Ok(State::new(count(row, 0)?, 0)))
+fn begin(db: &Connection, name: &str, owner: Option<&str>, now: i64) -> rusqlite::Result<State> {
+    let sql = "INSERT INTO history_conversations (name, owner, created_at, updated_at, family)
+               VALUES (?1, ?2, ?3, ?3, ?4) RETURNING serial";
+    let serial = db.query_row(sql, (name, owner, now, signed(random_id())), |row| count(row, 0))?;
+    Ok(State::new(serial, 0).with_owner(owner.map(String::from)))
 }
 
 /// A conversation's state, but for its checkpoint.
 pub(super) fn extent(db: &Connection, name: &str) -> rusqlite::Result<Option<State>> {
-    let sql =
-        format!("SELECT serial, {LENGTH}, revision FROM history_conversations WHERE name = ?1");
+    state_with(db, name, "NULL")
+}
+
+pub(super) fn state(db: &Connection, name: &str) -> rusqlite::Result<Option<State>> {
+    state_with(db, name, "checkpoint")
+}
+
+fn state_with(db: &Connection, name: &str, checkpoint: &str) -> rusqlite::Result<Option<State>> {
+    let sql = format!(
+        "SELECT serial, {LENGTH}, revision, {checkpoint}, owner FROM history_conversations
+         WHERE name = ?1"
+    );
     let state = |row: &rusqlite::Row| {
-        Ok(State::new(count(row, 0)?, count(row, 1)?).with_checkpoint(count(row, 2)?, None))
+        let (serial, messages, revision) = (count(row, 0)?, count(row, 1)?, count(row, 2)?);
+        Ok(State { serial, messages, revision, checkpoint: row.get(3)?, owner: row.get(4)? })
     };
     db.prepare_cached(&sql)?.query_row([name], state).optional()
 }
@@ -178,16 +179,25 @@ pub(super) fn select(
     which: &str,
     values: impl Params,
 ) -> rusqlite::Result<Vec<Stored>> {
-    let sql = format!(
-        "SELECT position, id, json, written_at, utc_offset, format FROM history_messages
-         WHERE {which}"
-    );
+    let sql = format!("SELECT {STORED} FROM history_messages WHERE {which}");
     let stored = |row: &rusqlite::Row| {
-        let time = time_in(row.get(3)?, row.get(4)?);
-        let stored = Stored::new(count(row, 0)?, row.get(1)?, row.get(2)?).with_time(time);
-        Ok(Stored { format: row.get(5)?, ..stored })
+        Ok(Stored {
+            position: count(row, 0)?,
+            id: row.get(1)?,
+            json: row.get(2)?,
+            time: time_in(row.get(3)?, row.get(4)?),
+            format: row.get(5)?,
+            metadata: row.get(6)?,
+            uid: count(row, 7)?,
+        })
     };
     db.prepare_cached(&sql)?.query_map(values, stored)?.collect()
+}
+
+/// Prepares a statement whose parameters are written as Postgres has them. SQLite would take `$2`
+/// for a name, and number it by where it first appears.
+pub(super) fn prepare<'a>(db: &'a Connection, sql: &str) -> rusqlite::Result<CachedStatement<'a>> {
+    db.prepare_cached(&sql.replace('$', "?"))
 }
 
 pub(super) fn count(row: &rusqlite::Row, column: usize) -> rusqlite::Result<u64> {

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use rusqlite::{Connection, Result};
 
-use crate::store::{Vector, signed};
+use crate::store::{Vector, sql::signed};
 
 pub(super) fn read(db: &Connection, name: &str, at: RangeInclusive<u64>) -> Result<Vec<Vector>> {
     let sql = "SELECT position, model, bytes FROM history_vectors

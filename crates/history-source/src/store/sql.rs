@@ -1,0 +1,140 @@
+//! What the SQLite and Postgres stores share. Parameters are written `$1`, as Postgres has them.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::Listing;
+use crate::time::Time;
+
+/// The version of the tables, in SQLite and Postgres alike.
+pub(super) const VERSION: i32 = 2;
+
+/// The length of the conversation in a row of `history_conversations`: one step into an index.
+pub(super) const LENGTH: &str =
+    "(SELECT coalesce(max(position), 0) FROM history_messages WHERE conversation = name)";
+
+/// The offset of the last message of that conversation, which is another such step.
+pub(super) const LAST_OFFSET: &str = "(
+    SELECT utc_offset FROM history_messages WHERE conversation = name
+    ORDER BY position DESC LIMIT 1
+)";
+
+/// The columns of a [`Stored`](super::Stored) message.
+pub(super) const STORED: &str = "position, id, json, written_at, utc_offset, format, metadata, uid";
+
+/// The columns of an [`Info`](super::Info), which the conversation's [`LENGTH`] follows.
+const INFO: &str =
+    "name, owner, title, metadata, created_at, updated_at, family, forked_from, forked_at";
+
+/// Gives the info of the conversation `$1`.
+pub(super) fn info() -> String {
+    format!("SELECT {INFO}, {LENGTH} FROM history_conversations WHERE name = $1")
+}
+
+/// Gives the info of at most `$4` conversations of the owner `$1`, after the cursor `$2`, `$3`.
+pub(super) fn recent(listing: &Listing) -> String {
+    let is_latest = "AND NOT EXISTS (
+        SELECT 1 FROM history_conversations later WHERE later.family = listed.family
+        AND (later.updated_at, later.name) > (listed.updated_at, listed.name)
+    )";
+    let condition = if listing.one_per_family { is_latest } else { "" };
+    format!(
+        "SELECT {INFO}, {LENGTH} FROM history_conversations listed
+         WHERE owner = $1 AND (updated_at, name) < ($2, $3) {condition}
+         ORDER BY updated_at DESC, name DESC LIMIT $4"
+    )
+}
+
+/// The cursor that [`recent`] takes. That of the first page is above all others.
+pub(super) fn start_of(listing: &Listing) -> (i64, String) {
+    match &listing.after {
+        Some(cursor) => (nanoseconds(cursor.updated), cursor.name.clone()),
+        None => (i64::MAX, String::new()),
+    }
+}
+
+/// Gives the info of each relative of the conversation `$1`, and how many messages the two share.
+pub(super) fn relatives() -> String {
+    format!(
+        "SELECT {INFO}, {LENGTH}, coalesce((
+             SELECT theirs.position FROM history_messages theirs
+             WHERE theirs.conversation = name AND theirs.uid = (
+                 SELECT ours.uid FROM history_messages ours
+                 WHERE ours.conversation = $1 AND ours.position = theirs.position
+             ) ORDER BY theirs.position DESC LIMIT 1
+         ), 0)
+         FROM history_conversations
+         WHERE family = (SELECT family FROM history_conversations WHERE name = $1)
+         ORDER BY created_at, name"
+    )
+}
+
+/// Gives the conversation and position of at most `$3` messages of the owner `$1`, with each
+/// message's copies left out. `matches` joins the wanted messages to their conversations.
+pub(super) fn find_owned(matches: &str) -> String {
+    format!(
+        "SELECT name, position FROM (
+             SELECT name, position, updated_at, row_number() OVER (
+                 PARTITION BY family, position, uid ORDER BY updated_at DESC, name DESC
+             ) AS copy_number
+             FROM history_conversations {matches} WHERE owner = $1
+         ) found WHERE copy_number = 1
+         ORDER BY updated_at DESC, name DESC, position DESC LIMIT $3"
+    )
+}
+
+/// Begins the conversation `$2` as a fork of `$1`, with the checkpoint `$3`, at the time `$4`. It
+/// gives a row unless `$2` is there already.
+pub(super) const BEGIN_FORK: &str = "
+    INSERT INTO history_conversations
+    (name, checkpoint, owner, title, metadata, created_at, updated_at, family, forked_from)
+    SELECT $2, $3, owner, title, metadata, $4, $4, family, name
+    FROM history_conversations WHERE name = $1
+    ON CONFLICT DO NOTHING RETURNING 1";
+
+/// Copies the first `$3` messages of the conversation `$1` to `$2`.
+pub(super) fn copy_messages() -> String {
+    format!(
+        "INSERT INTO history_messages (conversation, words, stored_at, {STORED})
+         SELECT $2, words, stored_at, {STORED} FROM history_messages
+         WHERE conversation = $1 AND position <= $3 ORDER BY position"
+    )
+}
+
+/// Notes how many messages the fork `$1` was given.
+pub(super) fn note_forked_at() -> String {
+    format!("UPDATE history_conversations SET forked_at = {LENGTH} WHERE name = $1")
+}
+
+/// Notes that the conversation `$1` was updated at the time `$2`.
+pub(super) const TOUCH: &str = "UPDATE history_conversations SET updated_at = $2 WHERE name = $1";
+
+// Each of these sets a label of the conversation `$1` to `$2`, and gives a row if it did.
+pub(super) const SET_OWNER: &str = "
+    UPDATE history_conversations SET owner = $2
+    WHERE family = (SELECT family FROM history_conversations WHERE name = $1) RETURNING 1";
+pub(super) const SET_TITLE: &str =
+    "UPDATE history_conversations SET title = $2 WHERE name = $1 RETURNING 1";
+pub(super) const SET_METADATA: &str =
+    "UPDATE history_conversations SET metadata = $2 WHERE name = $1 RETURNING 1";
+pub(super) const SET_MESSAGE_METADATA: &str = "
+    UPDATE history_messages SET metadata = $2 WHERE conversation = $1 AND position = $3 RETURNING 1";
+
+/// The time in the columns `written_at` and `utc_offset`.
+pub(super) fn time_in(written_at: Option<i64>, utc_offset: Option<i16>) -> Option<Time> {
+    Time::new(written_at?, utc_offset?)
+}
+
+/// An instant as the columns `created_at` and `updated_at` hold it.
+pub(super) fn nanoseconds(instant: SystemTime) -> i64 {
+    signed(instant.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos())
+}
+
+/// The reverse of [`nanoseconds`].
+pub(super) fn instant(nanoseconds: u64) -> SystemTime {
+    UNIX_EPOCH + Duration::from_nanos(nanoseconds)
+}
+
+/// SQL has no unsigned numbers, and no conversation reaches the difference.
+pub(super) fn signed(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
