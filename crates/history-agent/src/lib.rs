@@ -25,7 +25,7 @@ mod state;
 pub use call::Call;
 pub use compacted::{Compacted, Origin};
 pub use compactor::{Compactor, Thinking};
-pub use conversation::{CaughtUp, Context, Conversation, Found, Replied, Skipped};
+pub use conversation::{CaughtUp, Context, Conversation, Found, Owner, Replied, Skipped, Versions};
 pub use error::Error;
 pub use history::History;
 pub use history_core::{self as core, Budget, Time};

@@ -30,6 +30,8 @@ use crate::{Conversation, Error};
 pub struct Recall {
     chat: Conversation,
     tokens: Option<u64>,
+    /// Whether it also reads the other conversations of the owner.
+    is_across: bool,
 }
 
 impl Recall {
@@ -43,7 +45,7 @@ impl Recall {
     /// The tool for `chat`. An answer may take a sixth of its budget's `max`, but no fewer than 40
     /// tokens and no more than 8,000.
     pub fn new(chat: &Conversation) -> Self {
-        Self { chat: chat.clone(), tokens: None }
+        Self { chat: chat.clone(), tokens: None, is_across: false }
     }
 
     /// Sets the most tokens that an answer's text may take. Fewer than 40 are taken as 40.
@@ -52,9 +54,30 @@ impl Recall {
         Self { tokens: Some(tokens), ..self }
     }
 
+    /// Lets it also read the other conversations of this one's [owner](crate::Owner), and never
+    /// anyone else's. Offer the model [`definition_across`](Self::definition_across), which says so.
+    ///
+    /// It cites a message of another conversation by that conversation's name and its id, as in
+    /// `c2/h17`. A query with a date reads only this conversation, as does any if it has no owner.
+    #[must_use]
+    pub fn across_conversations(self) -> Self {
+        Self { is_across: true, ..self }
+    }
+
     /// The JSON to put in a request's list of `tools`.
     pub fn definition(format: Format) -> String {
         format.tool_definition(Self::NAME, Self::DESCRIPTION, &Self::schema())
+    }
+
+    /// As [`definition`](Self::definition), for a tool that reads
+    /// [across conversations](Self::across_conversations).
+    pub fn definition_across(format: Format) -> String {
+        let description = format!(
+            "{} Words also find messages in this user's other conversations, which are cited as \
+             CONVERSATION/HANDLE.",
+            Self::DESCRIPTION
+        );
+        format.tool_definition(Self::NAME, &description, &Self::schema())
     }
 
     /// The JSON Schema of the tool's arguments.
@@ -73,7 +96,11 @@ impl Recall {
     ///
     /// If the store fails.
     pub async fn run(&self, arguments: &str) -> Result<String, Error> {
-        self.chat.look_up(&look_up_query(arguments), self.tokens).await
+        let query = look_up_query(arguments);
+        match self.is_across {
+            true => self.chat.look_up_across(&query, self.tokens).await,
+            false => self.chat.look_up(&query, self.tokens).await,
+        }
     }
 
     /// A short line to return for a call, where the tool's code has no history at hand. When the

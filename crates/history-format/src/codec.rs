@@ -187,8 +187,8 @@ impl Codec {
             && (beside > 0 || messages.into_iter().any(|it| !self.has_given_count(&it.json)))
     }
 
-    /// The JSON of `message` without what a provider would refuse: its count, and an `id` that is
-    /// not the provider's own.
+    /// The JSON of `message` without what a provider would refuse: its count, the application's
+    /// `metadata`, and an `id` that is not the provider's own.
     pub fn strip_own_fields(&self, message: &Message) -> String {
         self.format.strip_own_fields(&Json(&message.json).object())
     }

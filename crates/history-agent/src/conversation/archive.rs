@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use history_core::Message;
 use history_format::{Codec, Request};
 use history_policy::{Archive, LookUp, View, async_trait};
-use history_source::store::{StoreError, Words};
+use history_source::store::{State, StoreError, Words};
 use tokio::sync::OnceCell;
 
 use super::Conversation;
@@ -68,23 +68,28 @@ impl Conversation {
         // A checkpoint that cannot be read is no reason to refuse a look-up.
         let checkpoint = StoredCheckpoint::read(&state).unwrap_or_default();
         let codec = self.reader_for(&checkpoint);
-        let kept = checkpoint.window.iter().flat_map(|window| &window.messages);
-        let kept =
-            kept.filter_map(|it| if let Kept::Stored(at) = it { at.checked_sub(1) } else { None });
-        // Before the first compaction every message is shown, so none is to be preferred.
-        let newer = checkpoint.window.as_ref().map_or(state.messages, |window| window.covers);
-        let shown = kept.chain(newer..state.messages);
-
         let origins = Origins::default();
         let archive = StoreArchive::new(self, codec.clone(), &origins);
+        let look_up = self.look_up_in(&archive, state.messages, &codec, tokens);
+        let answer = look_up.with_shown(shown_in(&state, &checkpoint)).answer(query).await;
+        archive.unless_failed(answer)
+    }
+
+    /// A look-up in the first `messages` of `archive`, within `tokens` or else its share of the budget.
+    pub(super) fn look_up_in<'a>(
+        &self,
+        archive: &'a dyn Archive<Message>,
+        messages: u64,
+        codec: &'a Codec,
+        tokens: Option<u64>,
+    ) -> LookUp<'a, Message> {
         let budget =
             Setup::new(&self.compactor, codec.format(), &Request::default(), None).working_budget();
-        let mut look_up = LookUp::new(&archive, state.messages, &codec, budget).with_shown(shown);
-        if let Some(tokens) = tokens {
-            look_up = look_up.with_limit(tokens);
+        let look_up = LookUp::new(archive, messages, codec, budget);
+        match tokens {
+            Some(tokens) => look_up.with_limit(tokens),
+            None => look_up,
         }
-        let answer = look_up.answer(query).await;
-        archive.unless_failed(answer)
     }
 
     /// The codec for the stored messages, where there is no request to go by.
@@ -92,6 +97,16 @@ impl Conversation {
         let format = self.compactor.format.or(checkpoint.format()).unwrap_or_default();
         self.compactor.codec_for(format, &Request::default())
     }
+}
+
+/// The positions in the archive of the messages that the prompt has.
+pub(super) fn shown_in(state: &State, checkpoint: &StoredCheckpoint) -> impl Iterator<Item = u64> {
+    let kept = checkpoint.window.iter().flat_map(|window| &window.messages);
+    let kept =
+        kept.filter_map(|it| if let Kept::Stored(at) = it { at.checked_sub(1) } else { None });
+    // Before the first compaction every message is shown, so none is to be preferred.
+    let newer = checkpoint.window.as_ref().map_or(state.messages, |window| window.covers);
+    kept.chain(newer..state.messages)
 }
 
 impl StoredPast for StoreArchive<'_> {

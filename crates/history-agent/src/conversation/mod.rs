@@ -1,5 +1,6 @@
 //! A conversation that lives in a store.
 
+mod across;
 mod archive;
 mod catch_up;
 mod checkpoint;
@@ -7,12 +8,16 @@ mod context;
 mod feedback;
 mod format;
 mod identity;
+mod labels;
 mod meaning;
+mod owner;
 mod push;
+mod quotations;
 mod receipt;
 mod reply;
 mod resume;
 mod rewrite;
+mod screen;
 mod search;
 mod step;
 #[cfg(test)]
@@ -26,7 +31,7 @@ use crate::{Compactor, Error, meaning::Vectors};
 pub use catch_up::{CaughtUp, Skipped};
 use checkpoint::StoredCheckpoint;
 use identity::Identity;
-pub use {context::Context, reply::Replied, search::Found};
+pub use {context::Context, owner::Owner, reply::Replied, screen::Versions, search::Found};
 
 /// A durable conversation for an agent loop: push each message, and ask for the context before
 /// each reply.
@@ -54,6 +59,8 @@ pub use {context::Context, reply::Replied, search::Found};
 pub struct Conversation {
     store: Arc<dyn Store>,
     name: String,
+    /// Whose the conversation must be, if an [`Owner`] opened it.
+    owner: Option<String>,
     compactor: Compactor,
     identity: Identity,
     /// A copy of the stored vectors, which clones share. It is `None` if there is no embedder.
@@ -62,6 +69,7 @@ pub struct Conversation {
 
 impl Conversation {
     /// Opens the conversation `name`, which begins with its first message if it is not there.
+    /// It opens any owner's, and one that it begins has none: for a user's, call [`Owner::open`].
     ///
     /// # Errors
     ///
@@ -71,10 +79,18 @@ impl Conversation {
         name: impl Into<String>,
         compactor: Compactor,
     ) -> Result<Self, Error> {
-        let name = name.into();
+        Self::open_for(None, Arc::new(store), name.into(), compactor).await
+    }
+
+    async fn open_for(
+        owner: Option<String>,
+        store: Arc<dyn Store>,
+        name: String,
+        compactor: Compactor,
+    ) -> Result<Self, Error> {
         check_conversation(&name)?;
         let (identity, vectors) = (Identity::default(), Vectors::new(&compactor.embedding));
-        let chat = Self { store: Arc::new(store), name, compactor, identity, vectors };
+        let chat = Self { store, name, owner, compactor, identity, vectors };
         chat.state().await?;
         Ok(chat)
     }
@@ -93,6 +109,9 @@ impl Conversation {
     /// with all. To edit that message push another in its place; to regenerate it ask for the
     /// context. The checkpoint goes along unless it covers a message that does not, or is damaged.
     /// Sources go on from where this conversation had [caught up](Self::catch_up) to.
+    ///
+    /// The fork has the same owner, title and metadata, and shows among the
+    /// [`versions`](Self::versions). A [redaction](Self::redact) in either reaches the other's copy.
     ///
     /// ```
     /// use history_agent::{Compactor, Conversation, store::MemoryStore};
@@ -135,6 +154,7 @@ impl Conversation {
     /// If the store fails, or a newer release wrote the checkpoint.
     pub async fn reset(&self) -> Result<(), Error> {
         while let Some(state) = self.store.state(&self.name).await? {
+            self.check_owner(state.owner.as_deref())?;
             let mut checkpoint = StoredCheckpoint::salvage(&state)?;
             checkpoint.reset();
             if self.save(&state, &checkpoint).await? {
@@ -154,6 +174,9 @@ impl Conversation {
     ///
     /// If the store fails.
     pub async fn delete(&self) -> Result<bool, Error> {
+        if self.owner.is_some() {
+            self.state().await?;
+        }
         let deleted = self.store.delete(&self.name).await;
         if let Ok(_) | Err(StoreError::Unwiped(_)) = deleted {
             self.identity.forget();
@@ -163,8 +186,49 @@ impl Conversation {
 
     async fn state(&self) -> Result<State, Error> {
         let state = self.store.state(&self.name).await?.unwrap_or_default();
+        if state.serial != 0 {
+            self.check_owner(state.owner.as_deref())?;
+        }
         self.identity.observe(&state);
         Ok(state)
+    }
+
+    /// Refuses a conversation that has this `owner`, if the handle is another owner's.
+    fn check_owner(&self, owner: Option<&str>) -> Result<(), StoreError> {
+        match self.owner.is_none() || self.owner.as_deref() == owner {
+            true => Ok(()),
+            false => Err(StoreError::OtherOwner(self.name.clone())),
+        }
+    }
+
+    /// What `read` gives for the conversation's length. It is read again if the conversation was
+    /// rewritten or replaced meanwhile, so that the result is of one history and of its owner.
+    async fn consistently<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        read: impl Fn(u64) -> F,
+    ) -> Result<T, Error> {
+        let mut before = self.state().await?;
+        loop {
+            let outcome = read(before.messages).await;
+            let after = self.state().await?;
+            if after.serial == before.serial {
+                return outcome;
+            }
+            before = after;
+        }
+    }
+
+    /// A handle on the conversation `name` in the same store. It cannot embed, and unless it is this
+    /// conversation it goes by its own format.
+    fn handle_on(&self, name: &str) -> Self {
+        let mut other = Self {
+            name: name.into(),
+            identity: Identity::default(),
+            vectors: None,
+            ..self.clone()
+        };
+        other.compactor.format.take_if(|_| name != self.name);
+        other
     }
 
     /// Learns the identity of a conversation that has just begun. The write that began it has

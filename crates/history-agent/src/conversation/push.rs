@@ -169,6 +169,7 @@ impl Conversation {
         let undone = checkpoint.and_then(|checkpoint| checkpoint.undone).unwrap_or(0);
         let mut batch =
             Batch::new(messages.iter().zip(records).map(entry)).with_undone(state.serial, undone);
+        batch.owner.clone_from(&self.owner);
         let begins = state.serial == 0;
         // The first messages, and those that settle the format, rest on what was seen to be there.
         let is_decisive = is_open && (told.is_some() || state.messages == 0);

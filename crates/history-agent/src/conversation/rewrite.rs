@@ -1,15 +1,14 @@
 //! Takes messages back: all from one on, or the content of one.
 
-use history_core::{Editor, Part};
+use std::collections::HashSet;
+
+use history_core::Editor;
 use history_format::Format;
-use history_source::store::{Entry, State, Stored};
+use history_source::store::{Entry, Redaction, State, Stored};
 
 use super::format::{claim, reader};
 use super::{Conversation, checkpoint::StoredCheckpoint};
 use crate::Error;
-
-/// How many messages are read at a time in the search for copies.
-const PAGE: u64 = 1024;
 
 impl Conversation {
     /// Removes the message `before` and all after it, and tells how many that were. To edit that
@@ -51,8 +50,10 @@ impl Conversation {
     /// Erases the content of the message `id` from the store, its index and the checkpoint. What
     /// [holds the history together](Format::redact) stays, such as its role and its calls' ids.
     ///
-    /// The answers of [`Recall`](crate::Recall) that quoted it are redacted too, and the ids of all
-    /// are returned, oldest first. Other messages that repeat its text stay, and so do forks.
+    /// Its copies are redacted too: in this conversation's forks, in the one that it was forked from,
+    /// and in theirs. So are the answers of [`Recall`](crate::Recall) that quoted it, in any
+    /// conversation of the owner. It returns the ids of those in this conversation, the message's
+    /// own first. Other messages that repeat its text stay, and so does the title.
     /// A compaction that saw it is forgotten, and the reply to an earlier context is
     /// [outdated](Error::Outdated).
     ///
@@ -73,41 +74,55 @@ impl Conversation {
     /// As [`undo`](Self::undo). Each message is redacted whole or not at all, so after any error
     /// call it again; that also finishes a [wipe](crate::store::StoreError::Unwiped).
     pub async fn redact(&self, id: &str) -> Result<Vec<String>, Error> {
-        self.redact_one(id).await?;
-        // From here on no recall can make another copy.
-        let copies = self.recalls_of(&self.stored(id).await?).await?;
-        // Newest first, so that after an error each copy that is left can still be traced.
-        for copy in copies.iter().rev() {
-            self.redact_one(copy).await?;
+        let original = self.consistently(|_| self.stored(id)).await?;
+        let holders = self.redact_copies(&original).await?;
+        // From here on no look-up can quote it again.
+        let answers = self.quotations_of(&original, holders).await?;
+        // Newest first, so that after an error each answer that is left can still be traced.
+        let mut done = HashSet::new();
+        for (name, answer) in answers.iter().rev() {
+            if done.insert((answer.position, answer.uid)) {
+                self.handle_on(name).redact_copies(answer).await?;
+            }
         }
-        Ok([vec![id.into()], copies].concat())
+        let own = answers.into_iter().filter(|(name, _)| *name == self.name);
+        Ok([original.id].into_iter().chain(own.map(|(_, answer)| answer.id)).collect())
     }
 
-    async fn redact_one(&self, id: &str) -> Result<(), Error> {
+    /// Redacts `message` in each conversation of this one's family that has it, and returns their
+    /// names. It goes on until none is left, since a fork may copy the message meanwhile.
+    async fn redact_copies(&self, message: &Stored) -> Result<Vec<String>, Error> {
+        let mut done = Vec::new();
         loop {
-            let state = self.state().await?;
-            let Stored { position, json, .. } = self.stored(id).await?;
-            let checkpoint = self.checkpoint_without(&state, position).await?;
-            let entry = Entry::new(redacted(&json, self.compactor.format.or(checkpoint.format())));
-            if self.store.redact(&self.name, &state, position, entry, &checkpoint.write()).await? {
-                return Ok(());
+            let relatives = self.store.relatives(&self.name).await?;
+            if relatives.is_empty() {
+                return Err(Error::UnknownMessage { id: message.id.clone() });
             }
+            let mut redactions = Vec::new();
+            for relative in relatives.iter().filter(|it| !done.contains(&it.info.name)) {
+                redactions.extend(self.handle_on(&relative.info.name).redaction_of(message).await?);
+            }
+            if redactions.is_empty() {
+                return Ok(done);
+            }
+            let names = Vec::from_iter(redactions.iter().map(|it| it.conversation.clone()));
+            let made = self.store.redact_all(redactions).await?;
+            done.extend(
+                names.into_iter().zip(made).filter_map(|(name, made)| made.then_some(name)),
+            );
         }
     }
 
-    /// The ids of the recall tool's answers that quote `original`, or quote such an answer. They are in no index.
-    async fn recalls_of(&self, original: &Stored) -> Result<Vec<String>, Error> {
-        let (reader, length) = (reader(self.format().await?), self.state().await?.messages);
-        let mut ids = vec![original.id.clone()];
-        for first in (original.position + 1..=length).step_by(PAGE as usize) {
-            for stored in self.store.read(&self.name, first..=first + (PAGE - 1)).await? {
-                let quotes = |part: &Part| matches!(part, Part::Result { text, .. } if ids.iter().any(|id| history_policy::is_look_up_of(text, id)));
-                if reader.decode(&stored.json).is_ok_and(|it| it.parts.iter().any(quotes)) {
-                    ids.push(stored.id);
-                }
-            }
-        }
-        Ok(ids.split_off(1))
+    /// What redacts this conversation's copy of `message`, if it has one.
+    async fn redaction_of(&self, message: &Stored) -> Result<Option<Redaction>, Error> {
+        let (seen, position) = (self.state().await?, message.position);
+        let copy = self.message_of(&self.name, position).await?;
+        let Some(copy) = copy.filter(|copy| copy.uid == message.uid) else { return Ok(None) };
+        let checkpoint = self.checkpoint_without(&seen, position).await?;
+        let own_format = copy.format.and_then(|name| name.parse().ok());
+        let format = own_format.or(self.compactor.format).or(checkpoint.format());
+        let (conversation, entry) = (self.name.clone(), Entry::new(redacted(&copy.json, format)));
+        Ok(Some(Redaction { conversation, seen, position, entry, checkpoint: checkpoint.write() }))
     }
 
     /// The checkpoint of `state`, less all that rests on the message at `position` or a later one.

@@ -10,8 +10,10 @@ mod dates;
 mod embedders;
 #[cfg(feature = "sqlite")]
 mod example;
+mod forks;
 mod meaning_in_memory;
 mod meaning_stored;
+mod owners;
 mod push;
 mod recall;
 mod requests;

@@ -2,7 +2,9 @@
 
 use std::{fs, path::Path};
 
-use history_agent::{Compactor, Conversation, Recall, store::SqliteStore, time};
+use history_agent::{
+    Compactor, Conversation, Owner, Recall, store::Listing, store::SqliteStore, time,
+};
 
 use crate::common::*;
 use crate::embedders::{FACT, Fault, Topics};
@@ -48,6 +50,22 @@ async fn its_vectors_need_not_be_made_again() {
 }
 
 #[tokio::test]
+async fn its_owner_labels_and_forks_still_hold() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("store.db");
+    fs::write(&path, include_bytes!("../fixtures/tables-v2.db")).unwrap();
+    let ann = Owner::new(SqliteStore::open(&path).await.unwrap(), "ann").unwrap();
+    let listed = ann.list(&Listing::first(9)).await.unwrap();
+    let [fork, root] = &listed[..] else { unreachable!("{listed:?}") };
+    assert_eq!((fork.forked_from.as_deref(), fork.forked_at), (Some("owned"), 1));
+    assert_eq!((root.title.as_deref(), root.metadata.as_deref()), (Some("Colours"), Some("[1]")));
+
+    let chat = ann.open("owned", Compactor::auto()).await.unwrap();
+    assert_eq!(chat.versions().await.unwrap()[0].conversations, ["owned", "regenerated"]);
+    assert_eq!(chat.get("h2").await.unwrap().unwrap().metadata.as_deref(), Some("[2]"));
+}
+
+#[tokio::test]
 #[ignore = "no check: it shows how the fixture was made, and writes its like to target/tmp"]
 async fn make_the_fixture() {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tables-v2.db");
@@ -59,4 +77,12 @@ async fn make_the_fixture() {
     let embedded = open_embedded(&path, &Topics::new(Fault::None)).await;
     embedded.push_all([user(FACT), assistant("Noted.")], None).await.unwrap();
     embedded.embed_missing().await.unwrap();
+
+    let ann = Owner::new(chat.store().clone(), "ann").unwrap();
+    let owned = ann.open("owned", Compactor::auto()).await.unwrap();
+    owned.push_all([user("Name a colour."), assistant("Red.")], None).await.unwrap();
+    owned.set_title(Some("Colours")).await.unwrap();
+    owned.set_metadata(Some("[1]")).await.unwrap();
+    owned.set_message_metadata("h2", Some("[2]")).await.unwrap();
+    owned.fork("regenerated", Some("h2")).await.unwrap().push(assistant("Blue.")).await.unwrap();
 }

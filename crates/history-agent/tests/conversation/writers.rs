@@ -135,10 +135,12 @@ async fn a_future_dropped_at_any_await_loses_nothing() {
     let loader = Loader::new(MemorySource::new(records).with_page_size(30));
     let fresh = || start(summarizing(Scribe::new(Ok("Orders were tracked."))), Vec::new());
     let (chat, store) = fresh().await;
-    // Each run has the times of its own appends.
+    // Each run has the times and uids of its own appends.
     let stored = async |store: &Watched| {
         let all = store.read("c1", 1..=999).await.unwrap();
-        Vec::from_iter(all.into_iter().map(|stored| stored.with_time(None)))
+        Vec::from_iter(
+            all.into_iter().map(|stored| (stored.position, stored.id, stored.json, stored.format)),
+        )
     };
     let expected = (turn(&chat, &loader).await.to_json(), stored(&store).await);
 
@@ -161,6 +163,7 @@ fn futures_are_send(chat: &Conversation, context: &Context, loader: &Loader, ove
     send(Conversation::open(Watched::default(), "c1", compactor(1, 1)));
     send((chat.push(""), chat.push_all([""], None), chat.push_response(context, "")));
     send((chat.context(&request), chat.record_overflow(context, overflow), chat.reset()));
+    send((chat.page(None, 1), chat.versions(), chat.redact(""), chat.set_title(None)));
     send((chat.catch_up("", loader), chat.fork("", None), chat.delete(), chat.get("")));
     send((chat.search("", 1), Recall::new(chat).run("")));
 }

@@ -307,8 +307,8 @@ impl Format {
 
     pub(crate) fn strip_own_fields(self, message: &Object<'_>) -> String {
         match self.dialect().owns_id(message) {
-            true => message.without(&COUNT_KEYS),
-            false => message.without(&[COUNT_KEYS[0], COUNT_KEYS[1], "id"]),
+            true => message.without(&[COUNT_KEYS[0], COUNT_KEYS[1], "metadata"]),
+            false => message.without(&[COUNT_KEYS[0], COUNT_KEYS[1], "metadata", "id"]),
         }
     }
 }

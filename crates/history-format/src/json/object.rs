@@ -143,7 +143,7 @@ impl<'a> Object<'a> {
     }
 
     /// Its text without `keys`.
-    pub(crate) fn without(&self, keys: &[&str]) -> String {
+    pub fn without(&self, keys: &[&str]) -> String {
         let text = self.json.0;
         let Some(Field { key: first, .. }) = self.fields.first() else { return text.into() };
         let mut end = first.span_in(text).start;

@@ -76,7 +76,7 @@ fn own_fields_are_stripped_and_the_providers_ids_stay() {
         let codec = codec(format, "");
         codec.strip_own_fields(&codec.decode(json).unwrap())
     };
-    let json = r#"{"id":"msg_1","role":"user","tokens":1,"content":"a"}"#;
+    let json = r#"{"id":"msg_1","role":"user","tokens":1,"content":"a","metadata":{}}"#;
     assert_eq!(strip(Format::Chat, json), r#"{"role":"user","content":"a"}"#);
     assert_eq!(strip(Format::Responses, json), r#"{"id":"msg_1","role":"user","content":"a"}"#);
     assert_eq!(strip(Format::Responses, r#"{"role":"user","id":"m1"}"#), r#"{"role":"user"}"#);

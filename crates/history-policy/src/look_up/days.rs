@@ -5,7 +5,7 @@
 
 use history_core::MessageLike;
 
-use super::{LookUp, answer, target::Target};
+use super::{LookUp, QUOTES, answer, target::Target};
 use crate::dates::{Day, WEEKDAYS};
 
 /// A query such as `2026-02-01..2026-02-07 suitcase`.
@@ -33,6 +33,11 @@ impl DayQuery {
         let (first, last) = (*days.iter().min()?, *days.iter().max()?);
         Some(Self { first, last, words: words.join(" ") })
     }
+}
+
+/// Whether a [`LookUp`] takes `query` to name a day or a range of days.
+pub fn look_up_has_days(query: &str) -> bool {
+    DayQuery::parse(query.trim().trim_matches(QUOTES)).is_some()
 }
 
 fn is_filler(word: &str) -> bool {

@@ -20,6 +20,7 @@ use answer::Quote;
 pub(crate) use asked::is_look_up;
 pub use asked::{look_up_placeholder, look_up_query};
 use days::DayQuery;
+pub use days::look_up_has_days;
 pub use heading::is_look_up_of;
 pub use search::Hit;
 pub use text::{searchable_text, text_of};
@@ -30,6 +31,9 @@ const RESTORED: &str = "earlier result restored";
 
 /// Closes the answer to a query with dates, if that had to be taken as words.
 const OTHER_DAYS: &str = "\n[nothing was found on those days; these match the query as words]";
+
+/// What a model may put around a query.
+const QUOTES: [char; 5] = ['[', ']', '`', '"', '\''];
 
 /// Fewer tokens would hold little but an answer's heading.
 const LEAST_TOKENS: u64 = 40;
@@ -91,7 +95,7 @@ impl<'a, M: MessageLike + Send + Sync> LookUp<'a, M> {
     /// The text that answers `query`. If nothing is found, the text says so.
     pub async fn answer(&self, query: &str) -> String {
         let fits = |text: &str| self.fits(text);
-        let query = query.trim().trim_matches(['[', ']', '`', '"', '\'']);
+        let query = query.trim().trim_matches(QUOTES);
         if query.is_empty() {
             return "Give a message's handle, such as h17, or a few words to search for.".into();
         }

@@ -47,7 +47,7 @@ impl Words {
     }
 
     /// The words that a message must have in order to have every term of a `search`.
-    pub(super) fn of_search(search: &str) -> Self {
+    pub fn of_search(search: &str) -> Self {
         let terms = Self::terms(search);
         Self::sorted(terms.iter().flat_map(Self::iter).map(Cow::from).collect())
     }

@@ -1,0 +1,89 @@
+//! What the application notes on a conversation and its messages. No prompt has any of it.
+
+use history_source::store::{Info, Label, StoreError};
+
+use super::Conversation;
+use crate::Error;
+
+impl Conversation {
+    /// Its owner, title, metadata, times and origin, or `None` until it has its first message.
+    ///
+    /// # Errors
+    ///
+    /// If the store fails.
+    pub async fn info(&self) -> Result<Option<Info>, Error> {
+        let info = self.store.info(&self.name).await?;
+        if let Some(info) = &info {
+            self.check_owner(info.owner.as_deref())?;
+        }
+        Ok(info)
+    }
+
+    /// Sets its title, or removes it.
+    ///
+    /// # Errors
+    ///
+    /// If the conversation has not begun, the title has a NUL, or the store fails.
+    pub async fn set_title(&self, title: Option<&str>) -> Result<(), Error> {
+        self.label(Label::Title(title.map(String::from))).await
+    }
+
+    /// Sets the application's own JSON for it, or removes that.
+    ///
+    /// # Errors
+    ///
+    /// If the conversation has not begun, `json` is not JSON, or the store fails.
+    pub async fn set_metadata(&self, json: Option<&str>) -> Result<(), Error> {
+        self.label(Label::Metadata(json.map(String::from))).await
+    }
+
+    /// Gives it to `owner`, together with all conversations that it is related to by forks. Use it
+    /// for a conversation that has no owner yet, or when a guest signs in.
+    ///
+    /// # Errors
+    ///
+    /// If the conversation has not begun, `owner` is no valid name, or the store fails.
+    pub async fn set_owner(&self, owner: &str) -> Result<(), Error> {
+        self.label(Label::Owner(owner.into())).await
+    }
+
+    /// Sets the [metadata](crate::Found::metadata) of the message `id`, such as a reply's rating.
+    /// The message's own JSON does not change, and `None` goes back to its `"metadata"` field.
+    ///
+    /// ```
+    /// use history_agent::{Compactor, Conversation, store::MemoryStore};
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), history_agent::Error> {
+    /// let chat = Conversation::open(MemoryStore::new(), "c1", Compactor::default()).await?;
+    /// let id = chat.push(r#"{"role":"assistant","content":"Twelve."}"#).await?;
+    ///
+    /// chat.set_message_metadata(&id, Some(r#"{"stars":5}"#)).await?;
+    /// assert_eq!(chat.page(None, 1).await?[0].metadata.as_deref(), Some(r#"{"stars":5}"#));
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If there is no such message, `json` is not JSON, or the store fails.
+    pub async fn set_message_metadata(&self, id: &str, json: Option<&str>) -> Result<(), Error> {
+        loop {
+            let (state, position) = (self.state().await?, self.position(id).await?);
+            let label = Label::MessageMetadata { position, json: json.map(String::from) };
+            if state.serial != 0 && self.store.label(&self.name, &state, label).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn label(&self, label: Label) -> Result<(), Error> {
+        loop {
+            let state = self.state().await?;
+            if state.serial == 0 {
+                return Err(StoreError::UnknownConversation(self.name.clone()).into());
+            }
+            if self.store.label(&self.name, &state, label.clone()).await? {
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Finds the answers of look-ups that quote a message, so that a redaction can reach them.
+
+use history_core::Part;
+use history_policy::is_look_up_of;
+use history_source::store::{Listing, Stored};
+
+use super::{Conversation, across::handle_in, search::decode_alone};
+use crate::Error;
+
+/// How many messages are read at a time.
+const PAGE: u64 = 1024;
+
+/// A message, and the name of the conversation that has it.
+pub(super) type Placed = (String, Stored);
+
+impl Conversation {
+    /// The answers that quote `original` or quote such an answer, each after what it quotes.
+    /// `holders` are the conversations that have a copy of `original`.
+    ///
+    /// Answers are in no index, so this reads every conversation that a look-up could have seen
+    /// the message from.
+    pub(super) async fn quotations_of(
+        &self,
+        original: &Stored,
+        holders: Vec<String>,
+    ) -> Result<Vec<Placed>, Error> {
+        let mut quoted =
+            Vec::from_iter(holders.iter().map(|name| (name.clone(), original.clone())));
+        let copies = quoted.len();
+        let (names, first) = match self.state().await?.owner {
+            Some(owner) => {
+                let owned = self.store.recent(&owner, &Listing::first(usize::MAX)).await?;
+                (owned.into_iter().map(|info| info.name).collect(), 1)
+            }
+            None => (holders, original.position + 1),
+        };
+        // An answer that is found late may be quoted in a conversation that was read early.
+        loop {
+            let known = quoted.len();
+            for name in &names {
+                self.handle_on(name).add_quotations(first, &mut quoted).await?;
+            }
+            if quoted.len() == known {
+                return Ok(quoted.split_off(copies));
+            }
+        }
+    }
+
+    /// Adds to `quoted` each answer, from the position `first` on, that quotes one of them.
+    async fn add_quotations(&self, first: u64, quoted: &mut Vec<Placed>) -> Result<(), Error> {
+        let (format, length) = (self.format().await?, self.state().await?.messages);
+        for first in (first..=length).step_by(PAGE as usize) {
+            for stored in self.store.read(&self.name, first..=first + (PAGE - 1)).await? {
+                let quotes = |text: &str, (name, it): &Placed| {
+                    *name == self.name && is_look_up_of(text, &it.id)
+                        || is_look_up_of(text, &handle_in(name, &it.id))
+                };
+                let is_answer = |part: &Part| matches!(part, Part::Result { text, .. } if quoted.iter().any(|it| quotes(text, it)));
+                let is_known =
+                    quoted.iter().any(|(name, it)| *name == self.name && it.id == stored.id);
+                if !is_known
+                    && decode_alone(&stored, format)
+                        .is_some_and(|it| it.parts.iter().any(is_answer))
+                {
+                    quoted.push((self.name.clone(), stored));
+                }
+            }
+        }
+        Ok(())
+    }
+}
