@@ -9,9 +9,9 @@ use anyhow::{Result, ensure};
 use crate::compat::Release;
 use crate::shell::{cargo, root, run};
 
-pub const NAMES: [&str; 11] = [
-    "window", "compact", "file", "parallel", "scaling", "auto", "session", "look-up", "resume",
-    "proxy", "python",
+pub const NAMES: [&str; 12] = [
+    "window", "compact", "file", "parallel", "scaling", "auto", "session", "look-up", "listing",
+    "resume", "proxy", "python",
 ];
 
 /// Runs those in `names`, or all if there are none. A missed target does not stop the rest.
@@ -23,11 +23,13 @@ pub fn all(names: &[String]) -> Result<()> {
     if ["file", "parallel", "scaling", "auto", "proxy"].iter().any(chosen) {
         build("--package history-cli")?;
     }
-    if ["window", "compact", "file", "parallel", "scaling", "auto", "session", "look-up"]
+    if ["window", "compact", "file", "parallel", "scaling", "auto", "session", "look-up", "listing"]
         .iter()
         .any(chosen)
     {
-        let features = if chosen(&"compact") { "rig" } else { "" };
+        let has_postgres = std::env::var_os("HISTORY_POSTGRES_LARGE").is_some();
+        let features = [chosen(&"compact").then_some("rig"), has_postgres.then_some("postgres")];
+        let features = Vec::from_iter(features.into_iter().flatten()).join(",");
         build(&format!("--manifest-path xtask/bench/Cargo.toml --features={features}"))?;
     }
 

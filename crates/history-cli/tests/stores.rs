@@ -62,9 +62,86 @@ fn journey(store: &str, name: &str) -> String {
     said
 }
 
+/// Ann and Bob share a store. Each name and owner starts with `id`.
+fn journey_of_owners(store: &str, id: &str) {
+    let folder = Folder::new();
+    let pipe = |line: &str, input: Value| {
+        let (command, rest) = line.split_once(' ').unwrap();
+        let input = if input.is_null() { String::new() } else { input.to_string() };
+        let mut ran = folder.pipe(&format!("{command} {store} {}", rest.replace('@', id)), input);
+        ran.out = ran.out.replace(id, "@");
+        ran
+    };
+    let run = |line: &str| pipe(line, Value::Null);
+    let asked =
+        json!({"role": "user", "content": "My locker is QX7741.", "metadata": {"from": "app"}});
+    pipe(
+        "add --owner @ann --conversation @1",
+        json!([asked, {"role": "assistant", "content": "Yes."}]),
+    );
+    pipe("add --owner @ann --conversation @2", user("Hello."));
+    pipe("add --owner @bob --conversation @3", user("My locker is BB1111."));
+    for command in ["add", "context", "page", "info", "delete", "search locker", "label --title T"]
+    {
+        let line = format!("{command} --owner @bob --conversation @1");
+        let input = if command == "add" { user("Mine.") } else { Value::Null };
+        pipe(&line, input).fails(1, &["does not belong to this owner"]);
+    }
+
+    assert_eq!(run("label --conversation @1 --title Locker --metadata [1]").status, 0);
+    assert_eq!(run("label --conversation @1 --message h2 --metadata [2]").status, 0);
+    run("label --conversation @1 --metadata {").fails(1, &["not JSON"]);
+    assert_eq!(run("context --conversation @1").json()[0], user("My locker is QX7741."));
+    assert_eq!(run("page --conversation @1 --limit 1").json()[0]["metadata"], json!([2]));
+    assert_eq!(run("page --conversation @1 --before h2").json()[0]["metadata"], asked["metadata"]);
+
+    run("fork --conversation @1 @4 --before h2");
+    pipe("add --conversation @4", json!({"role": "assistant", "content": "No."}));
+    let info = run("info --conversation @4").json();
+    let fields = ["owner", "title", "metadata", "forked_from"].map(|field| &info[field]);
+    assert_eq!(json!(fields), json!(["@ann", "Locker", [1], "@1"]));
+    assert_eq!(info["versions"], json!([{"id": "h2", "conversations": ["@1", "@4"], "index": 1}]));
+
+    let first = run("list --owner @ann --limit 2 --json").json();
+    assert_eq!([&first[0]["name"], &first[1]["name"]], ["@4", "@2"]);
+    let rest =
+        run(&format!("list --owner @ann --after {}", first[1]["cursor"].as_str().unwrap())).out;
+    assert!(rest.starts_with("@1\t2\t20") && rest.ends_with("\tLocker\n"), "{rest}");
+    assert_eq!(run("list --owner @ann --one-per-family").out.lines().count(), 2);
+    assert_eq!(run("search --owner @ann locker").out, "@4\th1\tuser\tMy locker is QX7741.\n");
+    assert!(!run("recall --conversation @2 locker").out.contains("locker is"));
+    assert!(
+        run("recall --conversation @2 locker --across")
+            .out
+            .ends_with("@4/h1 user: My locker is QX7741.\n")
+    );
+
+    run("redact --conversation @1 h1");
+    assert_eq!(run("search --owner @ann locker").out, "");
+    assert_eq!(run("label --owner @ann --conversation @2 --new-owner @bob").status, 0);
+    assert_eq!(run("delete --owner @ann").err, "deleted 2 conversations\n");
+    assert_eq!(run("list --owner @bob").out.lines().count(), 2);
+}
+
+#[test]
+fn only_idle_conversations_expire_and_delete_needs_to_be_told_which() {
+    let folder = Folder::new();
+    folder.pipe("add a.db", user("Hi"));
+    folder.run("delete a.db").fails(2, &["--conversation"]);
+    folder
+        .run("delete a.db --owner ann --idle-since 9000-01-01T00:00Z")
+        .fails(2, &["cannot be used"]);
+    let expire = |year| folder.run(&format!("delete a.db --idle-since {year}-01-01T00:00Z")).err;
+    assert_eq!(
+        [expire(2001), expire(9000)],
+        ["deleted 0 conversations\n", "deleted 1 conversation\n"]
+    );
+}
+
 #[test]
 fn the_journey_on_sqlite() {
     journey("chat.db", "c1");
+    journey_of_owners("chat.db", "own-");
 }
 
 #[test]
@@ -73,6 +150,8 @@ fn the_journey_on_postgres() {
     let url = std::env::var("HISTORY_POSTGRES").unwrap();
     let password = url.rsplit_once('@').unwrap().0.rsplit_once(':').unwrap().1;
     assert!(!journey(&url, &format!("cli-{}", std::process::id())).contains(password));
+
+    journey_of_owners(&url, &format!("own-{}-", std::process::id()));
 
     let wrong = Folder::new().run(&format!("list {}", url.replace(password, "hunter2")));
     wrong.fails(1, &["password"]);
@@ -143,13 +222,20 @@ fn a_requests_system_prompt_is_sent_once_and_another_format_is_refused() {
 #[test]
 fn stored_text_cannot_steer_the_terminal() {
     let (folder, message) = (Folder::new(), user("alarm \x1b[2J \u{9b}2J \u{202e}txt \u{7f}"));
-    folder.pipe("add a.db --conversation c\u{202e}", &message);
+    folder.pipe("add a.db --conversation c\u{202e} --owner o", &message);
+    assert_eq!(folder.run("label a.db --title \x1b[2J --metadata \"\u{9b}\"").status, 0);
     for command in [
         "search a.db alarm",
         "search a.db alarm --json",
         "get a.db h1",
         "context a.db",
         "list a.db",
+        "list a.db --owner o",
+        "list a.db --owner o --json",
+        "search a.db alarm --owner o",
+        "info a.db",
+        "page a.db",
+        "recall a.db h1",
     ] {
         let out = folder.run(command).out;
         assert!(

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use history_agent::format::{Overflow, Reply, refuses_thinking};
-use history_agent::{Found, Recall, Request, time};
+use history_agent::{Owner, Recall, Request};
 use pyo3::prelude::*;
 use tokio::sync::OnceCell;
 
 use crate::compactor::{Compactor, warnings};
+use crate::found::fields;
 use crate::{failure::Failure, job::Job, process::PerProcess, store::Store, times};
 
 /// A conversation in a store.
@@ -15,6 +16,7 @@ use crate::{failure::Failure, job::Job, process::PerProcess, store::Store, times
 pub struct Conversation {
     store: Py<Store>,
     name: String,
+    owner: Option<String>,
     compactor: Py<Compactor>,
     /// It is kept open, since only an open conversation notices that it has been deleted.
     opened: PerProcess<Arc<OnceCell<Opened>>>,
@@ -34,8 +36,11 @@ impl Conversation {
     {
         let (store, compactor) = (self.store.get().handle(py)?, self.compactor.get().built(py)?);
         let (opened, name) = (self.opened.get(py, |_| Ok(Arc::default()))?, self.name.clone());
-        let open =
-            async || history_agent::Conversation::open(store, name, compactor).await.map(Arc::new);
+        let owner = self.owner.clone();
+        let open = async || match owner {
+            Some(owner) => Owner::new(store, owner)?.open(name, compactor).await.map(Arc::new),
+            None => history_agent::Conversation::open(store, name, compactor).await.map(Arc::new),
+        };
         Job::start(py, async move { work(Arc::clone(opened.get_or_try_init(open).await?)).await })
     }
 }
@@ -43,9 +48,15 @@ impl Conversation {
 #[pymethods]
 impl Conversation {
     #[new]
-    fn new(store: Py<Store>, name: String, compactor: Py<Compactor>) -> Result<Self, Failure> {
+    fn new(
+        store: Py<Store>,
+        name: String,
+        owner: Option<String>,
+        compactor: Py<Compactor>,
+    ) -> Result<Self, Failure> {
         history_agent::store::check_conversation(&name)?;
-        Ok(Self { store, name, compactor, opened: PerProcess::new() })
+        owner.as_deref().map(history_agent::store::check_owner).transpose()?;
+        Ok(Self { store, name, owner, compactor, opened: PerProcess::new() })
     }
 
     fn push_all(
@@ -94,10 +105,49 @@ impl Conversation {
     /// The id and the JSON of the `last` messages, or of all.
     fn messages(&self, py: Python<'_>, last: Option<u64>) -> Result<Job, Failure> {
         self.start(py, async move |chat| {
-            let length = chat.store().state(chat.name()).await?.map_or(0, |state| state.messages);
+            let length = chat.info().await?.map_or(0, |info| info.messages);
             let first = length.saturating_sub(last.unwrap_or(length)) + 1;
             let stored = chat.store().read(chat.name(), first..=length).await?;
             Ok(Vec::from_iter(stored.into_iter().map(|it| (it.id, it.json))))
+        })
+    }
+
+    fn page(&self, py: Python<'_>, before: Option<String>, limit: u64) -> Result<Job, Failure> {
+        self.start(py, async move |chat| {
+            Ok(Vec::from_iter(chat.page(before.as_deref(), limit).await?.into_iter().map(fields)))
+        })
+    }
+
+    /// Its info or `null`, as JSON.
+    fn info(&self, py: Python<'_>) -> Result<Job, Failure> {
+        self.start(py, async move |chat| Ok(serde_json::to_string(&chat.info().await?)?))
+    }
+
+    /// The messages that have other versions, as JSON.
+    fn versions(&self, py: Python<'_>) -> Result<Job, Failure> {
+        self.start(py, async move |chat| Ok(serde_json::to_string(&chat.versions().await?)?))
+    }
+
+    fn set_title(&self, py: Python<'_>, title: Option<String>) -> Result<Job, Failure> {
+        self.start(py, async move |chat| Ok(chat.set_title(title.as_deref()).await?))
+    }
+
+    fn set_owner(&self, py: Python<'_>, owner: String) -> Result<Job, Failure> {
+        self.start(py, async move |chat| Ok(chat.set_owner(&owner).await?))
+    }
+
+    fn set_metadata(&self, py: Python<'_>, json: Option<String>) -> Result<Job, Failure> {
+        self.start(py, async move |chat| Ok(chat.set_metadata(json.as_deref()).await?))
+    }
+
+    fn set_message_metadata(
+        &self,
+        py: Python<'_>,
+        id: String,
+        json: Option<String>,
+    ) -> Result<Job, Failure> {
+        self.start(py, async move |chat| {
+            Ok(chat.set_message_metadata(&id, json.as_deref()).await?)
         })
     }
 
@@ -111,8 +161,12 @@ impl Conversation {
         self.start(py, async move |chat| Ok(chat.get(&id).await?.map(fields)))
     }
 
-    fn recall(&self, py: Python<'_>, arguments: String) -> Result<Job, Failure> {
-        self.start(py, async move |chat| Ok(Recall::new(&chat).run(&arguments).await?))
+    fn recall(&self, py: Python<'_>, arguments: String, across: bool) -> Result<Job, Failure> {
+        self.start(py, async move |chat| {
+            let recall = Recall::new(&chat);
+            let recall = if across { recall.across_conversations() } else { recall };
+            Ok(recall.run(&arguments).await?)
+        })
     }
 
     fn embed_missing(&self, py: Python<'_>) -> Result<Job, Failure> {
@@ -144,10 +198,6 @@ impl Conversation {
     }
 }
 
-fn fields(found: Found) -> (String, String, String, String, Option<String>) {
-    (found.id, found.role.to_string(), found.text, found.json, found.time.map(time::format))
-}
-
 /// A prompt that was made from a stored conversation.
 #[pyclass(frozen, module = "history_agent._native")]
 pub struct Context(Arc<history_agent::Context>);
@@ -170,8 +220,9 @@ impl Context {
 
 /// The definition of the recall tool in `format`, as JSON.
 #[pyfunction]
-pub fn recall_tool(format: &str) -> Result<String, Failure> {
-    Ok(Recall::definition(format.parse().map_err(Failure::options)?))
+pub fn recall_tool(format: &str, across: bool) -> Result<String, Failure> {
+    let format = format.parse().map_err(Failure::options)?;
+    Ok(if across { Recall::definition_across(format) } else { Recall::definition(format) })
 }
 
 /// What the recall tool returns where the next prompt is to have the answer.

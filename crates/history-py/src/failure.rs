@@ -92,6 +92,7 @@ impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         let class = match error {
             StoreError::Unavailable(_) => "StoreUnavailableError",
+            StoreError::OtherOwner(_) => "OtherOwnerError",
             _ => "StoreError",
         };
         let causes = iter::successors(Some(&error as &dyn StdError), |it| (*it).source());

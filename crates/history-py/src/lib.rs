@@ -10,7 +10,9 @@ mod connection;
 mod conversation;
 mod embedder;
 mod failure;
+mod found;
 mod job;
+mod owner;
 mod process;
 mod proxy;
 mod question;
@@ -30,6 +32,7 @@ mod _native {
         conversation::{Context, Conversation, recall_placeholder, recall_tool},
         failure::Refused,
         job::{Job, next_ready},
+        owner::Owner,
         process::{after_fork, before_fork},
         proxy::{Exchange, Proxy, Tap, is_overflow, refuses_thinking},
         question::{Question, Texts},

@@ -3,6 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use history_agent::store::{MemoryStore, Store as _, StoreError};
+use history_agent::time;
 use pyo3::prelude::*;
 
 use crate::connection::{Address, Connection, Handle};
@@ -50,6 +51,12 @@ impl Store {
             ),
         };
         Ok(Self { address, connection: PerProcess::new() })
+    }
+
+    fn delete_idle(&self, py: Python<'_>, since: &str) -> Result<Job, Failure> {
+        let since = time::parse(since).map_err(|error| Failure::new("InputError", error))?;
+        let store = self.handle(py)?;
+        Job::start(py, async move { Ok(store.delete_idle(time::to_system(since)).await?) })
     }
 
     fn conversations(&self, py: Python<'_>, after: String, limit: usize) -> Result<Job, Failure> {

@@ -7,6 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("provider")
 
+import history_agent as ha  # noqa: E402
 from provider import Provider  # noqa: E402
 
 os.environ.update(OPENAI_AGENTS_DISABLE_TRACING="1", LANGSMITH_TRACING="false")
@@ -23,3 +24,11 @@ def provider(monkeypatch):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture(params=["sqlite", "memory", "postgres"])
+def store(request, tmp_path):
+    """Each kind of store. Tests share the one in Postgres, so they use random names."""
+    if request.param == "postgres":
+        return ha.Store(os.environ.get("HISTORY_POSTGRES") or pytest.skip("there is no Postgres"))
+    return ha.Store(tmp_path / "agent.db" if request.param == "sqlite" else ":memory:")

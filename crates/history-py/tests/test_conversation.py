@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import uuid
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -15,13 +14,6 @@ from histories import TOOL, run, step
 REQUEST = {"model": "gpt-5", "tools": [TOOL]}
 ASK = {"role": "user", "content": "Stock of A7?"}
 ANSWER = {"role": "assistant", "content": "Twelve."}
-
-
-@pytest.fixture(params=["sqlite", "memory", "postgres"])
-def store(request, tmp_path):
-    if request.param == "postgres":
-        return ha.Store(os.environ.get("HISTORY_POSTGRES") or pytest.skip("there is no Postgres"))
-    return ha.Store(tmp_path / "agent.db" if request.param == "sqlite" else ":memory:")
 
 
 @pytest.fixture
@@ -113,7 +105,7 @@ def test_forking_undoing_redacting_and_deleting_in_asyncio(chat):
         await chat.areset()
         assert (await chat.acontext(REQUEST))["messages"][0]["content"] == "[redacted]"
         assert (await chat.adelete(), await chat.adelete()) == (True, False)
-        assert (await fork.aget(asked))["text"] == "Stock of A7?"
+        assert (await fork.aget(asked))["text"] == "[redacted]"
 
     asyncio.run(main())
 

@@ -1,5 +1,6 @@
 """The manual's examples, as a reader would paste them, against the scripted provider."""
 
+import os
 import re
 from pathlib import Path
 
@@ -21,6 +22,29 @@ def test_an_example_gets_an_answer(example, provider, tmp_path, monkeypatch, cap
     exec(example, names)
     assert "are in order" in capsys.readouterr().out + str(names.get("messages"))
     assert provider.accepted and not provider.refused
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_the_guide_to_an_assistant_prints_what_it_says(
+    kind, provider, tmp_path, monkeypatch, capsys
+):
+    url = str(tmp_path / "assistant.db")
+    if kind == "postgres":
+        url = os.environ.get("HISTORY_POSTGRES") or pytest.skip("there is no Postgres")
+    monkeypatch.setenv("DATABASE_URL", url)
+    provider.look_ups = {number: "allergic" for number in range(0, 20, 6)}
+    names = {}
+    for example in examples("guides/many-users.md"):
+        exec(example.values[0], names)
+
+    text = (DOCS / "guides/many-users.md").read_text()
+    assert capsys.readouterr().out == "".join(re.findall(r"```text\n(.*?)```", text, re.DOTALL))
+    sent = str(provider.accepted)
+    assert (
+        "/h1 user: I am allergic to peanuts." in sent
+        and "/h1 user: I am allergic to cats" not in sent
+    )
+    assert "metadata" not in sent and not provider.refused
 
 
 @pytest.mark.parametrize("example", examples("meaning.md"))

@@ -103,6 +103,14 @@ def test_the_filter_returns_the_runs_own_items_and_leaves_a_continuation_alone()
     assert filtered([result]) == [result]
 
 
+def test_the_session_has_an_owner_and_hands_over_no_metadata():
+    item = {"role": "user", "content": "Hello."}
+    session = DurableSession(":memory:", "c1", owner="ann")
+    session.conversation.push({**item, "metadata": {"via": "app"}})
+    assert session.conversation.info()["owner"] == "ann"
+    assert [asyncio.run(session.get_items(limit)) for limit in (None, 1)] == [[item], [item]]
+
+
 def test_the_session_keeps_its_budget_under_a_limit():
     items = [{"role": ["user", "assistant"][n % 2], "content": text(n, 100)} for n in range(41)]
     call = {"type": "function_call", "call_id": "c1", "name": "read", "arguments": "{}"}

@@ -9,7 +9,7 @@
 //! # Ok::<(), time::ParseTimeError>(())
 //! ```
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 pub use history_core::Time;
 use jiff::{Timestamp, fmt::temporal::Pieces, tz::Offset};
@@ -46,6 +46,11 @@ pub fn format(time: Time) -> String {
 /// [`Time::new`] does.
 pub fn from_system(instant: SystemTime, offset_minutes: i16) -> Option<Time> {
     Time::new(Timestamp::try_from(instant).ok()?.as_millisecond(), offset_minutes)
+}
+
+/// The instant of `time`, or the start of 1970 if it is earlier.
+pub fn to_system(time: Time) -> SystemTime {
+    UNIX_EPOCH + Duration::from_millis(time.unix_milliseconds().try_into().unwrap_or(0))
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ mod auto;
 mod compact;
 mod conversation;
 mod file;
+mod listing;
 mod look_up;
 mod measure;
 mod parallel;
@@ -29,6 +30,7 @@ fn main() -> Result<()> {
         ["window", _] => window::run(&mut table)?,
         #[cfg(feature = "rig")]
         ["compact", _] => compact::run(&mut table)?,
+        ["listing", _] => listing::run(&mut table)?,
         ["look-up", _] => look_up::run(&mut table)?,
         ["session", _] => session::run(&mut table)?,
         ["auto", history, release] => {

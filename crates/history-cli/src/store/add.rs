@@ -45,7 +45,7 @@ pub async fn run(Args { at, key, time, format, embedder }: Args) -> Result<()> {
     };
     let (document, is_log) = read().with_context(|| Source::Stdin.to_string())?;
     let (store, name) = (connect(&at.store, true).await?, at.conversation.as_deref());
-    let chat = Conversation::open(store, name.unwrap_or(DEFAULT), compactor).await?;
+    let chat = at.open_in(store, name.unwrap_or(DEFAULT), compactor).await?;
     // With a key the log is one batch, which is either an exact repeat or new.
     let stored = match is_log && key.is_none() {
         true => keep_stored_start(&chat, &document, format).await?,

@@ -2,18 +2,22 @@
 
 mod add;
 mod context;
+mod delete;
+mod found;
+mod label;
+mod list;
 mod overlap;
 mod place;
 mod refusal;
 mod reply;
 mod search;
 
-use anyhow::{Context, Result, bail};
-use history_agent::Compactor;
+use anyhow::{Context, Result};
+use history_agent::{Compactor, Recall};
 
 use crate::terminal::{inert, plural, printable, say};
-use crate::{database::connect, output::print, source::Source, status::Status};
-use place::{Place, STORE_HELP, length};
+use crate::{output::print, status::Status};
+use place::{Place, length};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -23,7 +27,7 @@ pub enum Command {
     Context(Box<context::Args>),
     /// Store the reply in the response or stream on standard input, and record its usage
     Reply(reply::Args),
-    /// Find stored messages by their words, best first
+    /// Find stored messages by their words, best first; with --owner alone, in all of the owner's
     Search(search::Args),
     /// Write a stored message
     Get {
@@ -33,11 +37,34 @@ pub enum Command {
         #[arg(allow_hyphen_values = true)]
         id: String,
     },
-    /// List a store's conversations, and how many messages each has
-    List {
-        #[arg(help = STORE_HELP)]
-        store: Source,
+    /// Write a stored conversation's last messages with their ids, times and metadata, as JSON
+    Page {
+        #[command(flatten)]
+        at: Place,
+        /// End ahead of this message, as to scroll up from the first of a page
+        #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+        before: Option<String>,
+        /// The most messages to write
+        #[arg(long, value_name = "N", default_value_t = 20)]
+        limit: u64,
     },
+    /// Write the answer to a model's look-up in a stored conversation
+    Recall {
+        #[command(flatten)]
+        at: Place,
+        /// A handle, a range of handles, days or words
+        #[arg(allow_hyphen_values = true)]
+        query: String,
+        /// Also read the other conversations of this one's owner
+        #[arg(long)]
+        across: bool,
+    },
+    /// List a store's conversations, and how many messages each has
+    List(list::Args),
+    /// Write a stored conversation's owner, title, metadata, times and versions, as JSON
+    Info(Place),
+    /// Set a stored conversation's title, metadata or owner, or a message's metadata
+    Label(label::Args),
     /// Copy a stored conversation, or its start
     Fork {
         #[command(flatten)]
@@ -57,7 +84,7 @@ pub enum Command {
         #[arg(long, value_name = "ID", allow_hyphen_values = true)]
         before: String,
     },
-    /// Erase a stored message's content for good, also from summaries and the index
+    /// Erase a stored message's content for good, also from forks, summaries and the index
     Redact {
         #[command(flatten)]
         at: Place,
@@ -65,14 +92,8 @@ pub enum Command {
         #[arg(allow_hyphen_values = true)]
         id: String,
     },
-    /// Remove a stored conversation for good
-    Delete {
-        #[arg(help = STORE_HELP)]
-        store: Source,
-        /// Which conversation
-        #[arg(long, value_name = "ID", allow_hyphen_values = true)]
-        conversation: String,
-    },
+    /// Remove for good a stored conversation, all of an owner's, or all that are idle
+    Delete(delete::Args),
 }
 
 pub async fn run(command: Command) -> Result<Status> {
@@ -87,12 +108,19 @@ pub async fn run(command: Command) -> Result<Status> {
                 inert(&found.with_context(|| format!("there is no message {id:?}"))?.json) + "\n",
             )?;
         }
-        Command::List { store } => {
-            let listed = connect(&store, false).await?.list("", usize::MAX).await?.into_iter();
-            print(String::from_iter(
-                listed.map(|it| format!("{}\t{}\n", printable(it.name), it.messages)),
-            ))?;
+        Command::Page { at, before, limit } => {
+            let chat = at.open(Compactor::default()).await?;
+            print(found::as_json(&chat.page(before.as_deref(), limit).await?))?;
         }
+        Command::Recall { at, query, across } => {
+            let recall = Recall::new(&at.open(Compactor::default()).await?);
+            let recall = if across { recall.across_conversations() } else { recall };
+            let answer = recall.run(&serde_json::json!({ "query": query }).to_string()).await?;
+            print(String::from_iter(answer.lines().map(|line| printable(line) + "\n")))?;
+        }
+        Command::List(args) => list::run(args).await?,
+        Command::Info(at) => label::show(at).await?,
+        Command::Label(args) => label::run(args).await?,
         Command::Fork { at, name, before } => {
             let fork = at.open(Compactor::default()).await?.fork(name, before.as_deref()).await?;
             say(format_args!("copied {}", plural(length(&fork).await?, "message")));
@@ -105,12 +133,7 @@ pub async fn run(command: Command) -> Result<Status> {
             let ids = at.open(Compactor::default()).await?.redact(&id).await?;
             say(format_args!("redacted {}", ids.join(", ")));
         }
-        Command::Delete { store, conversation } => {
-            if !connect(&store, false).await?.delete(&conversation).await? {
-                bail!("{store}: there is no conversation {conversation:?}");
-            }
-            say(format_args!("deleted {conversation:?}"));
-        }
+        Command::Delete(args) => delete::run(args).await?,
     }
     Ok(Status::Done)
 }

@@ -1,7 +1,9 @@
 //! The arguments that name a stored conversation.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
-use history_agent::{Compactor, Conversation};
+use history_agent::{Compactor, Conversation, Error, Owner, store::Store};
 
 use crate::{database::existing, source::Source, terminal::say};
 
@@ -14,12 +16,28 @@ pub struct Place {
     /// Which conversation [default: "default"; when reading, also the only one]
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     pub conversation: Option<String>,
+    /// Whose the conversation is; another's is refused [default: anyone's]
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
+    pub owner: Option<String>,
 }
 
 impl Place {
     pub async fn open(&self, compactor: Compactor) -> Result<Conversation> {
         let (store, name) = existing(&self.store, self.conversation.as_deref()).await?;
-        Conversation::open(store, name, compactor).await.with_context(|| self.store.to_string())
+        self.open_in(store, &name, compactor).await.with_context(|| self.store.to_string())
+    }
+
+    /// Opens the conversation `name`, which need not be there yet.
+    pub async fn open_in(
+        &self,
+        store: Arc<dyn Store>,
+        name: &str,
+        compactor: Compactor,
+    ) -> Result<Conversation, Error> {
+        match &self.owner {
+            Some(owner) => Owner::new(store, owner)?.open(name, compactor).await,
+            None => Conversation::open(store, name, compactor).await,
+        }
     }
 }
 

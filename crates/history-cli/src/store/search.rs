@@ -1,14 +1,13 @@
 //! `history-cli search`
 
 use anyhow::Result;
-use history_agent::{Found, time};
-use history_format::Document;
-use serde_json::json;
+use history_agent::{Found, Owner};
 
+use super::found::as_json;
 use super::place::{Place, embed_missing};
 use crate::options::EmbedderOnly;
-use crate::output::print;
-use crate::terminal::{inert, plural, printable, say};
+use crate::terminal::{plural, printable, say};
+use crate::{database::connect, output::print};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,25 +27,27 @@ pub struct Args {
 }
 
 pub async fn run(Args { at, text, limit, json, embedder }: Args) -> Result<()> {
-    let chat = at.open(embedder.compactor()?).await?;
-    embed_missing(&chat).await;
-    let found = chat.search(&text, limit).await?;
-    print(if json { as_json(&found) } else { as_lines(&found, &text) })?;
+    let (found, is_across) = match (&at.owner, &at.conversation) {
+        (Some(owner), None) => {
+            let owner = Owner::new(connect(&at.store, false).await?, owner)?;
+            (owner.search(&text, limit).await?, true)
+        }
+        _ => {
+            let chat = at.open(embedder.compactor()?).await?;
+            embed_missing(&chat).await;
+            (chat.search(&text, limit).await?, false)
+        }
+    };
+    let line = |it: &Found| {
+        let place = if is_across { printable(&it.conversation) + "\t" } else { String::new() };
+        format!(
+            "{place}{}\t{}\t{}\n",
+            printable(&it.id),
+            it.role,
+            printable(it.excerpt(&text, 160))
+        )
+    };
+    print(if json { as_json(&found) } else { found.iter().map(line).collect() })?;
     say(format_args!("found {}", plural(found.len(), "message")));
     Ok(())
-}
-
-fn as_lines(found: &[Found], text: &str) -> String {
-    let line = |it: &Found| {
-        format!("{}\t{}\t{}\n", printable(&it.id), it.role, printable(it.excerpt(text, 160)))
-    };
-    found.iter().map(line).collect()
-}
-
-fn as_json(found: &[Found]) -> String {
-    let hit = |it: &Found| {
-        let (id, time) = (json!(it.id), json!(it.time.map(time::format)));
-        format!(r#"{{"id":{id},"time":{time},"message":{}}}"#, it.json)
-    };
-    inert(&Document::default().write(found.iter().map(hit)))
 }

@@ -22,6 +22,7 @@ from ._errors import (
     IrreducibleError,
     NoReplyError,
     OptionsError,
+    OtherOwnerError,
     OutdatedError,
     OversizeError,
     StoreError,
@@ -31,9 +32,10 @@ from ._errors import (
 )
 from ._functions import acheck, acompact, acount, check, compact, count
 from ._options import Embedder, Fold, Format, Options, ReadingOptions, Summarizer
+from ._owner import Owner
 from ._prompt import History, Prompt, PromptList
 from ._recall import recall_placeholder, recall_tool
-from ._results import Call, Counts, Finding, Found, Outcome, Replied, Report, Usage
+from ._results import Call, Counts, Finding, Found, Info, Outcome, Replied, Report, Usage, Versions
 from ._session import Session
 
 __version__ = _native.VERSION
@@ -59,14 +61,17 @@ __all__ = [
     "History",
     "HistoryError",
     "HistoryWarning",
+    "Info",
     "InputError",
     "IrreducibleError",
     "NoReplyError",
     "Options",
     "OptionsError",
+    "OtherOwnerError",
     "Outcome",
     "OutdatedError",
     "OversizeError",
+    "Owner",
     "Prompt",
     "PromptList",
     "ReadingOptions",
@@ -80,6 +85,7 @@ __all__ = [
     "ThinkingRefusedError",
     "UnknownMessageError",
     "Usage",
+    "Versions",
     "acheck",
     "acompact",
     "acount",

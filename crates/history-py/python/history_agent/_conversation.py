@@ -13,8 +13,9 @@ from ._jobs import Work
 from ._json import LIST_KEYS, dump, listed, response_body, response_text
 from ._options import Compactor, Options
 from ._prompt import Prompt, made_by, maker_of
-from ._results import Found, Replied
-from ._times import Times, written
+from ._results import Found, Info, Replied, Versions
+from ._stored import all_found, found, info
+from ._times import Times, written, written_time
 
 
 class Store:
@@ -39,6 +40,17 @@ class Store:
         """`conversations`, for asyncio."""
         return await self._conversations(after, limit)
 
+    def delete_idle(self, since: datetime) -> int:
+        """Erases each conversation that has had no new message `since`, and returns how many."""
+        return self._delete_idle(since).wait()
+
+    async def adelete_idle(self, since: datetime) -> int:
+        """`delete_idle`, for asyncio."""
+        return await self._delete_idle(since)
+
+    def _delete_idle(self, since: datetime) -> Work[int]:
+        return Work(lambda: self._native.delete_idle(written_time(since)), file=self._file)
+
     def _conversations(self, after: str, limit: int) -> Work[dict[str, int]]:
         return Work(lambda: self._native.conversations(after, limit), dict, file=self._file)
 
@@ -56,17 +68,25 @@ class Conversation:
     """
 
     def __init__(
-        self, store: Store | str | os.PathLike[str], name: str, **options: Unpack[Options]
+        self,
+        store: Store | str | os.PathLike[str],
+        name: str,
+        *,
+        owner: str | None = None,
+        **options: Unpack[Options],
     ) -> None:
-        """Names a conversation, which begins with its first message. Nothing is read yet."""
+        """Names a conversation, which begins with its first message. Nothing is read yet.
+
+        With an `owner`, it is as `Owner.open` gives it. Without one, it may be anyone's.
+        """
         self.store = store if isinstance(store, Store) else Store(store)
-        self.name = name
+        self.name, self._owner = name, owner
         self._options, self._compactor = options, Compactor(options)
         if self._compactor.embedder and not options.get("embedding_model"):
             # Stored vectors outlive the function, and only the name tells that the model changed.
             raise OptionsError("in a Conversation, embed needs embedding_model to name its model")
         self._native = translating(
-            lambda: _native.Conversation(self.store._native, name, self._compactor.native)
+            lambda: _native.Conversation(self.store._native, name, owner, self._compactor.native)
         )
 
     def push(self, message: Any, *, time: datetime | None = None) -> str:
@@ -150,6 +170,65 @@ class Conversation:
         """`messages`, for asyncio."""
         return await self._messages(last)
 
+    def page(self, before: str | None = None, limit: int = 20) -> list[Found]:
+        """The last `limit` messages ahead of the id `before`, or of all, oldest first.
+
+        To scroll up, give the id of a page's first message. An empty page is the end.
+        """
+        return self._page(before, limit).wait()
+
+    async def apage(self, before: str | None = None, limit: int = 20) -> list[Found]:
+        """`page`, for asyncio."""
+        return await self._page(before, limit)
+
+    def info(self) -> Info | None:
+        """Its owner, title, metadata, times and origin, or `None` until it has a message."""
+        return self._info().wait()
+
+    async def ainfo(self) -> Info | None:
+        """`info`, for asyncio."""
+        return await self._info()
+
+    def versions(self) -> list[Versions]:
+        """Each message that has other versions in forks, for a screen's "answer 2 of 3"."""
+        return self._versions().wait()
+
+    async def aversions(self) -> list[Versions]:
+        """`versions`, for asyncio."""
+        return await self._versions()
+
+    def set_title(self, title: str | None) -> None:
+        """Sets its title, or removes it. Raises `StoreError` until it has a message."""
+        self._work(lambda: self._native.set_title(title)).wait()
+
+    async def aset_title(self, title: str | None) -> None:
+        """`set_title`, for asyncio."""
+        await self._work(lambda: self._native.set_title(title))
+
+    def set_metadata(self, metadata: Any) -> None:
+        """Keeps anything with a JSON form beside it, or with `None` nothing. No prompt has it."""
+        self._set_metadata(metadata).wait()
+
+    async def aset_metadata(self, metadata: Any) -> None:
+        """`set_metadata`, for asyncio."""
+        await self._set_metadata(metadata)
+
+    def set_message_metadata(self, id: str, metadata: Any) -> None:
+        """As `set_metadata`, for one message. `None` goes back to its own "metadata" field."""
+        self._set_message_metadata(id, metadata).wait()
+
+    async def aset_message_metadata(self, id: str, metadata: Any) -> None:
+        """`set_message_metadata`, for asyncio."""
+        await self._set_message_metadata(id, metadata)
+
+    def set_owner(self, owner: str) -> None:
+        """Gives it to `owner`, together with all conversations that it is related to by forks."""
+        self._work(lambda: self._native.set_owner(owner)).wait()
+
+    async def aset_owner(self, owner: str) -> None:
+        """`set_owner`, for asyncio."""
+        await self._work(lambda: self._native.set_owner(owner))
+
     def search(self, text: str, limit: int = 10) -> list[Found]:
         """The messages that match the words of `text` best, also those that left the prompt."""
         return self._search(text, limit).wait()
@@ -166,13 +245,16 @@ class Conversation:
         """`get`, for asyncio."""
         return await self._get(id)
 
-    def recall(self, arguments: str | Mapping[str, Any]) -> str:
-        """The answer to the model's call of `recall_tool`. Wrong arguments get one too."""
-        return self._recall(arguments).wait()
+    def recall(self, arguments: str | Mapping[str, Any], *, across: bool = False) -> str:
+        """The answer to the model's call of `recall_tool`. Wrong arguments get one too.
 
-    async def arecall(self, arguments: str | Mapping[str, Any]) -> str:
+        With `across`, it also reads the other conversations of this one's owner.
+        """
+        return self._recall(arguments, across).wait()
+
+    async def arecall(self, arguments: str | Mapping[str, Any], *, across: bool = False) -> str:
         """`recall`, for asyncio."""
-        return await self._recall(arguments)
+        return await self._recall(arguments, across)
 
     def embed_missing(self) -> None:
         """Waits until every message has its vector, if there is an embedder.
@@ -195,7 +277,10 @@ class Conversation:
         return await self._undo(before)
 
     def redact(self, id: str) -> list[str]:
-        """Erases a message's content, and the recall tool's quotations of it. Returns their ids."""
+        """Erases a message's content, its copies in related forks and the recall tool's quotations.
+
+        It returns the ids of those that are in this conversation.
+        """
         return self._redact(id).wait()
 
     async def aredact(self, id: str) -> list[str]:
@@ -282,15 +367,30 @@ class Conversation:
         )
 
     def _search(self, text: str, limit: int) -> Work[list[Found]]:
+        return self._work(lambda: self._native.search(text, limit), all_found)
+
+    def _page(self, before: str | None, limit: int) -> Work[list[Found]]:
+        return self._work(lambda: self._native.page(before, limit), all_found)
+
+    def _info(self) -> Work[Info | None]:
         return self._work(
-            lambda: self._native.search(text, limit), lambda all: list(map(_found, all))
+            self._native.info, lambda text: None if text == "null" else info(json.loads(text))
         )
 
-    def _get(self, id: str) -> Work[Found | None]:
-        return self._work(lambda: self._native.get(id), lambda row: _found(row) if row else None)
+    def _versions(self) -> Work[list[Versions]]:
+        return self._work(self._native.versions, json.loads)
 
-    def _recall(self, arguments: str | Mapping[str, Any]) -> Work[str]:
-        return self._work(lambda: self._native.recall(response_text(arguments)))
+    def _set_metadata(self, metadata: Any) -> Work[None]:
+        return self._work(lambda: self._native.set_metadata(_metadata_text(metadata)))
+
+    def _set_message_metadata(self, id: str, metadata: Any) -> Work[None]:
+        return self._work(lambda: self._native.set_message_metadata(id, _metadata_text(metadata)))
+
+    def _get(self, id: str) -> Work[Found | None]:
+        return self._work(lambda: self._native.get(id), lambda row: found(row) if row else None)
+
+    def _recall(self, arguments: str | Mapping[str, Any], across: bool) -> Work[str]:
+        return self._work(lambda: self._native.recall(response_text(arguments), across))
 
     def _undo(self, before: str) -> Work[int]:
         return self._work(lambda: self._native.undo(before))
@@ -304,7 +404,7 @@ class Conversation:
     def _fork(self, name: str, before: str | None) -> "Work[Conversation]":
         return self._work(
             lambda: self._native.fork(name, before),
-            lambda name: Conversation(self.store, name, **self._options),
+            lambda name: Conversation(self.store, name, owner=self._owner, **self._options),
         )
 
 
@@ -325,6 +425,5 @@ def _is_ours(name: str, value: object, sent: Mapping[str, Any]) -> bool:
     return name in LIST_KEYS or value != sent.get(name)
 
 
-def _found(row: tuple[str, str, str, str, str | None]) -> Found:
-    time = datetime.fromisoformat(row[4]) if row[4] else None
-    return Found(id=row[0], role=row[1], text=row[2], message=json.loads(row[3]), time=time)
+def _metadata_text(metadata: object) -> str | None:
+    return None if metadata is None else dump(metadata, "metadata").decode()

@@ -99,6 +99,10 @@ class StoreUnavailableError(StoreError):
     """The store is locked or out of reach, which may pass. Repeat a write with the same key."""
 
 
+class OtherOwnerError(StoreError):
+    """The conversation has another owner than the one that it was opened for, or none."""
+
+
 class EmbeddingError(HistoryError):
     """Some messages could not be embedded. They can still be found by their words."""
 

@@ -10,10 +10,14 @@ from ._json import response_text
 from ._options import Format
 
 
-def recall_tool(format: Format = "chat") -> Any:
-    """The tool with which a model looks up what has left its prompt, for a request's `tools`."""
+def recall_tool(format: Format = "chat", *, across: bool = False) -> Any:
+    """The tool with which a model looks up what has left its prompt, for a request's `tools`.
+
+    With `across`, it tells the model that it also reads the user's other conversations. Answer its
+    calls with `Conversation.recall(arguments, across=True)`.
+    """
     # It is a dict, but each SDK's `tools` has a type of its own, which a plain dict is not.
-    return json.loads(translating(lambda: _native.recall_tool(format)))
+    return json.loads(translating(lambda: _native.recall_tool(format, across)))
 
 
 def recall_placeholder(arguments: str | Mapping[str, Any]) -> str:

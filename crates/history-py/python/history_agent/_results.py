@@ -90,9 +90,42 @@ class Replied(TypedDict):
 class Found(TypedDict):
     """A stored message, with its text."""
 
+    conversation: str
     id: str
     role: str
     text: str
     message: dict[str, Any]
     time: datetime | None
     """When it was written. A message that was stored before stores kept times has none."""
+    metadata: Any
+    """What `set_message_metadata` gave it, or else its own "metadata" field, or else `None`."""
+
+
+class Info(TypedDict):
+    """A stored conversation, as a list of them shows it."""
+
+    name: str
+    messages: int
+    owner: str | None
+    title: str | None
+    metadata: Any
+    created: datetime
+    updated: datetime
+    """When it last got a message, or was forked."""
+    family: str
+    """What it shares with its forks, and with theirs."""
+    forked_from: str | None
+    forked_at: int
+    """How many messages it began with as a fork."""
+    cursor: str
+    """Give it as `after` to list the conversations that come next."""
+
+
+class Versions(TypedDict):
+    """A message in whose place forks have other messages, as after regenerating or editing it."""
+
+    id: str
+    conversations: list[str]
+    """For each version, the name of a conversation that has it. The oldest comes first."""
+    index: int
+    """Which of them is this conversation, from 0."""

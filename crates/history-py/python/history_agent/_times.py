@@ -10,10 +10,11 @@ Times = Sequence[datetime | None]
 
 def written(times: Times) -> list[str | None]:
     """Each of `times` as text. One without a time zone is taken as this machine's local time."""
-    return [None if time is None else _written(time) for time in times]
+    return [None if time is None else written_time(time) for time in times]
 
 
-def _written(time: object) -> str:
+def written_time(time: object) -> str:
+    """One time, as `written` writes each."""
     if not isinstance(time, datetime):
-        raise InputError(f"a message's time must be a datetime, not {type(time).__name__}")
+        raise InputError(f"a time must be a datetime, not {type(time).__name__}")
     return (time.astimezone() if time.utcoffset() is None else time).isoformat()

@@ -122,19 +122,20 @@ class DurableSession:
         store: Store | str | os.PathLike[str],
         session_id: str,
         *,
+        owner: str | None = None,
         compact: bool = True,
         **options: Unpack[Options],
     ) -> None:
         refuse_wire_options(options)
         self.session_id, self._compacts = session_id, compact
         self._options: Options = {"format": "responses", "server": "generic", **options}
-        self.conversation = Conversation(store, session_id, **self._options)
+        self.conversation = Conversation(store, session_id, owner=owner, **self._options)
         """For searching, redacting and forking."""
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The history that fits the budget, or with a `limit` what fits of the latest items."""
         if limit is not None or not self._compacts:
-            items = list((await self.conversation.amessages(limit)).values())
+            items = await self._stored(limit)
             if items and self._compacts:
                 items = await self._within_budget(items)
         elif not await self.conversation.amessages(last=1):
@@ -144,9 +145,13 @@ class DurableSession:
                 items = (await self.conversation.acontext({"input": []}))["input"]
             except AwaitingResultsError:
                 # A run was interrupted, and the SDK will answer or drop its calls.
-                stored = list((await self.conversation.amessages()).values())
-                items = await acompact(stored, **self._options)
+                items = await acompact(await self._stored(None), **self._options)
         return [_as_added(item) for item in items]
+
+    async def _stored(self, limit: int | None) -> list[Any]:
+        """The latest items, without the application's metadata, which is not for the provider."""
+        stored = (await self.conversation.amessages(limit)).values()
+        return [{key: it for key, it in item.items() if key != "metadata"} for item in stored]
 
     async def _within_budget(self, items: list[Any]) -> list[Any]:
         """The SDK also reads the latest items to check a write, so any that fit stay as stored."""

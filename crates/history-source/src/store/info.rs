@@ -3,9 +3,14 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fmt, str::FromStr};
 
-use super::StoreError;
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+use serde_json::value::RawValue;
 
-/// A conversation, as a list of them shows it.
+use super::StoreError;
+use crate::time;
+
+/// A conversation, as a list of them shows it. It serializes as the JSON that `history-cli info`
+/// writes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Info {
@@ -51,6 +56,27 @@ impl Info {
     /// Its place in its owner's list. The next page starts [after](Listing::after) the last one's.
     pub fn cursor(&self) -> Cursor {
         Cursor { updated: self.updated, name: self.name.clone() }
+    }
+}
+
+impl Serialize for Info {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let written = |instant| time::from_system(instant, 0).map(time::format);
+        let metadata = self.metadata.as_deref().map(serde_json::from_str::<&RawValue>).transpose();
+        let mut object = serializer.serialize_struct("Info", 11)?;
+        object.serialize_field("name", &self.name)?;
+        object.serialize_field("messages", &self.messages)?;
+        object.serialize_field("owner", &self.owner)?;
+        object.serialize_field("title", &self.title)?;
+        object.serialize_field("metadata", &metadata.map_err(serde::ser::Error::custom)?)?;
+        object.serialize_field("created", &written(self.created))?;
+        object.serialize_field("updated", &written(self.updated))?;
+        // JavaScript would round so large a number.
+        object.serialize_field("family", &self.family.to_string())?;
+        object.serialize_field("forked_from", &self.forked_from)?;
+        object.serialize_field("forked_at", &self.forked_at)?;
+        object.serialize_field("cursor", &self.cursor().to_string())?;
+        object.end()
     }
 }
 

@@ -1,0 +1,11 @@
+//! A stored message on its way to Python.
+
+use history_agent::{Found, time};
+
+/// Its conversation, id, role, text, JSON, time and metadata.
+pub type Fields = (String, String, String, String, String, Option<String>, Option<String>);
+
+pub fn fields(found: Found) -> Fields {
+    let Found { conversation, id, role, text, json, time, metadata, .. } = found;
+    (conversation, id, role.to_string(), text, json, time.map(time::format), metadata)
+}
