@@ -89,6 +89,7 @@ pass_on! {
     find_owned(owner: &str, words: &Words, limit: usize) -> Vec<(String, u64)>;
     label(name: &str, seen: &State, label: store::Label) -> bool;
     delete(name: &str) -> bool;
+    delete_all(names: &[String]) -> ();
     delete_owned(owner: &str) -> u64;
     delete_idle(since: SystemTime) -> u64;
     fork(from: &str, to: &str, start: &State) -> ();

@@ -12,7 +12,8 @@ use history_source::store::{Info, Listing, Store, StoreError, Stored, Words};
 
 use super::archive::{StoreArchive, shown_in};
 use super::format::reader;
-use super::search::{Found, best_matches, decode_alone};
+use super::found::{Found, decode_alone};
+use super::search::best_matches;
 use super::{Conversation, checkpoint::StoredCheckpoint, resume::Origins};
 use crate::Error;
 
@@ -38,7 +39,7 @@ pub(super) async fn search(
             let stored = archive.stored(position).await;
             found.extend(stored.map(|(name, stored)| Found::new(name, stored, None)));
         }
-        if archive.is_sound().await? {
+        if archive.verify().await? {
             return Ok(found);
         }
     }
@@ -65,7 +66,7 @@ impl Conversation {
             let shown = shown_in(&state, &checkpoint).map(|position| start + position);
             let look_up = self.look_up_in(&archive, archive.len, &codec, tokens).with_shown(shown);
             let answer = look_up.answer(query).await;
-            if archive.is_sound().await? {
+            if archive.verify().await? {
                 return own.unless_failed(answer);
             }
         }
@@ -108,9 +109,9 @@ impl<'a> OwnerArchive<'a> {
         Ok(Self { store, owner, own, conversations, starts, len, were_read, failure })
     }
 
-    /// Whether all that was read is the owner's. Messages are read by their conversation's name,
+    /// Tells whether all that was read is the owner's. Messages are read by a conversation's name,
     /// which may have been deleted and taken by someone else since the list was made.
-    async fn is_sound(self) -> Result<bool, StoreError> {
+    async fn verify(self) -> Result<bool, StoreError> {
         if let Some(error) = self.failure.into_inner() {
             return Err(error);
         }

@@ -72,6 +72,7 @@ impl Conversation {
         let archive = StoreArchive::new(self, codec.clone(), &origins);
         let look_up = self.look_up_in(&archive, state.messages, &codec, tokens);
         let answer = look_up.with_shown(shown_in(&state, &checkpoint)).answer(query).await;
+        self.confirm_owner().await?;
         archive.unless_failed(answer)
     }
 

@@ -7,6 +7,7 @@ mod checkpoint;
 mod context;
 mod feedback;
 mod format;
+mod found;
 mod identity;
 mod labels;
 mod meaning;
@@ -31,7 +32,7 @@ use crate::{Compactor, Error, meaning::Vectors};
 pub use catch_up::{CaughtUp, Skipped};
 use checkpoint::StoredCheckpoint;
 use identity::Identity;
-pub use {context::Context, owner::Owner, reply::Replied, screen::Versions, search::Found};
+pub use {context::Context, found::Found, owner::Owner, reply::Replied, screen::Versions};
 
 /// A durable conversation for an agent loop: push each message, and ask for the context before
 /// each reply.
@@ -174,10 +175,11 @@ impl Conversation {
     ///
     /// If the store fails.
     pub async fn delete(&self) -> Result<bool, Error> {
-        if self.owner.is_some() {
-            self.state().await?;
-        }
-        let deleted = self.store.delete(&self.name).await;
+        let deleted = match self.owner.is_some() && self.state().await?.serial == 0 {
+            // Another owner may take the name just now. A wipe may still be owed, though.
+            true => self.store.delete_all(&[]).await.map(|()| false),
+            false => self.store.delete(&self.name).await,
+        };
         if let Ok(_) | Err(StoreError::Unwiped(_)) = deleted {
             self.identity.forget();
         }
@@ -199,6 +201,15 @@ impl Conversation {
             true => Ok(()),
             false => Err(StoreError::OtherOwner(self.name.clone())),
         }
+    }
+
+    /// Call it after reading messages by the conversation's name, which another owner may have
+    /// taken since the state was read.
+    async fn confirm_owner(&self) -> Result<(), Error> {
+        if self.owner.is_some() {
+            self.state().await?;
+        }
+        Ok(())
     }
 
     /// What `read` gives for the conversation's length. It is read again if the conversation was

@@ -4,7 +4,7 @@ use history_core::Part;
 use history_policy::is_look_up_of;
 use history_source::store::{Listing, Stored};
 
-use super::{Conversation, across::handle_in, search::decode_alone};
+use super::{Conversation, across::handle_in, found::decode_alone};
 use crate::Error;
 
 /// How many messages are read at a time.

@@ -1,36 +1,14 @@
 //! Finds any message of a conversation, in the prompt or not.
 
-use history_core::{Budget, Message, Role};
-use history_format::{Codec, Format, json::Json};
+use history_core::{Budget, Message};
+use history_format::Codec;
 use history_policy::{Archive, Hit, LookUp, searchable_text};
 use history_source::store::{Stored, Words};
 
 use super::Conversation;
-use super::format::{claim, reader};
+use super::found::Found;
 use super::{archive::StoreArchive, checkpoint::StoredCheckpoint, resume::Origins};
-use crate::{Error, Time};
-
-/// A stored message, as a search, a page or [`Conversation::get`] gives it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Found {
-    /// The name of its conversation.
-    pub conversation: String,
-    /// The id that it came with, or was given.
-    pub id: String,
-    /// Who it is from.
-    pub role: Role,
-    /// Its text, calls and results, one a line.
-    pub text: String,
-    /// The message as it was pushed.
-    pub json: String,
-    /// The time that it was pushed with, or else that of the push. A message that was stored before
-    /// stores kept times has none.
-    pub time: Option<Time>,
-    /// The application's own JSON, which no prompt has. It is what
-    /// [was set](Conversation::set_message_metadata), or else the message's `"metadata"` field.
-    pub metadata: Option<String>,
-}
+use crate::Error;
 
 impl Conversation {
     /// The `limit` messages that match `text` best, best first, by the ranking that recall and
@@ -56,6 +34,7 @@ impl Conversation {
             let stored = self.store.read(&self.name, position + 1..=position + 1).await?;
             found.extend(stored.into_iter().map(|stored| self.found(stored)));
         }
+        self.confirm_owner().await?;
         archive.unless_failed(found)
     }
 
@@ -97,40 +76,4 @@ pub(super) async fn best_matches(
         }
     }
     best
-}
-
-/// Reads a message without counting it: in the format that it names, or else in the `known` one of
-/// its conversation, or else in the one that it looks like.
-pub(super) fn decode_alone(stored: &Stored, known: Option<Format>) -> Option<Message> {
-    let format = stored.format.as_ref().and_then(|name| name.parse().ok()).or(known);
-    let format = format.or_else(|| claim(vec![stored.json.clone()]).ok().flatten());
-    reader(format).decode(&stored.json).ok()
-}
-
-impl Found {
-    /// What cannot be read has its JSON as its text. A prompt may quote that, so it has no metadata.
-    pub(super) fn new(conversation: &str, stored: Stored, known: Option<Format>) -> Self {
-        let object = Json::parse(&stored.json).unwrap_or_default().object();
-        let (role, text) = match decode_alone(&stored, known) {
-            Some(message) => (message.role, history_policy::text_of(&message)),
-            None => (Role::Other, object.without(&["metadata"])),
-        };
-        let field = object.get("metadata").some().map(|json| json.as_str().to_owned());
-        let Stored { id, json, time, metadata, .. } = stored;
-        Self {
-            conversation: conversation.into(),
-            id,
-            role,
-            text,
-            json,
-            time,
-            metadata: metadata.or(field),
-        }
-    }
-
-    /// At most `chars` characters of the text, on one line, from where most of `query` is. An
-    /// ellipsis stands at an end that was cut.
-    pub fn excerpt(&self, query: &str, chars: usize) -> String {
-        Words::of(query).excerpt(&self.text, chars)
-    }
 }

@@ -119,10 +119,10 @@ async fn a_look_up_reads_the_owners_other_conversations_only_if_it_is_let() {
 }
 
 #[tokio::test]
-async fn a_search_never_shows_a_conversation_whose_name_another_owner_takes_meanwhile() {
-    for delay in 0..24 {
+async fn nothing_shows_a_conversation_whose_name_another_owner_takes_meanwhile() {
+    for delay in 0..40 {
         let store = Watched::default();
-        chat_of(&store, "ann", "c1", &[user("My locker is QX7741.")]).await;
+        let chat = chat_of(&store, "ann", "c1", &[user("My locker is QX7741.")]).await;
         let take = async {
             for _ in 0..delay {
                 yield_now().await;
@@ -132,8 +132,13 @@ async fn a_search_never_shows_a_conversation_whose_name_another_owner_takes_mean
             store.append("c1", Batch::new([bobs]).with_owner("bob")).await.unwrap();
         };
         let ann = Owner::new(store.clone(), "ann").unwrap();
-        let (found, ()) = tokio::join!(ann.search("locker", 9), take);
-        assert!(found.unwrap().iter().all(|it| it.text.contains("QX7741")), "after {delay}");
+        let recall = Recall::new(&chat);
+        let within =
+            async { (chat.search("locker", 9).await, recall.run(r#"{"query":"h1"}"#).await) };
+        let (across, within, page, ()) =
+            tokio::join!(ann.search("locker", 9), within, chat.page(None, 9), take);
+        let shown = format!("{:?} {within:?} {page:?}", across.unwrap());
+        assert!(!shown.contains("BB1111"), "after {delay}: {shown}");
     }
 }
 
