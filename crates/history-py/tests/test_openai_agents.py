@@ -105,7 +105,7 @@ def test_the_filter_returns_the_runs_own_items_and_leaves_a_continuation_alone()
 
 def test_the_session_has_an_owner_and_hands_over_no_metadata():
     item = {"role": "user", "content": "Hello."}
-    session = DurableSession(":memory:", "c1", owner="ann")
+    session = DurableSession(":memory:", "c1", owner="ann", max=1_000)
     session.conversation.push({**item, "metadata": {"via": "app"}})
     assert session.conversation.info()["owner"] == "ann"
     assert [asyncio.run(session.get_items(limit)) for limit in (None, 1)] == [[item], [item]]
