@@ -1,18 +1,24 @@
 //! A conversation that lives in a store.
 
+mod across;
 mod archive;
 mod catch_up;
 mod checkpoint;
 mod context;
 mod feedback;
 mod format;
+mod found;
 mod identity;
+mod labels;
 mod meaning;
+mod owner;
 mod push;
+mod quotations;
 mod receipt;
 mod reply;
 mod resume;
 mod rewrite;
+mod screen;
 mod search;
 mod step;
 #[cfg(test)]
@@ -26,7 +32,7 @@ use crate::{Compactor, Error, meaning::Vectors};
 pub use catch_up::{CaughtUp, Skipped};
 use checkpoint::StoredCheckpoint;
 use identity::Identity;
-pub use {context::Context, reply::Replied, search::Found};
+pub use {context::Context, found::Found, owner::Owner, reply::Replied, screen::Versions};
 
 /// A durable conversation for an agent loop: push each message, and ask for the context before
 /// each reply.
@@ -54,6 +60,8 @@ pub use {context::Context, reply::Replied, search::Found};
 pub struct Conversation {
     store: Arc<dyn Store>,
     name: String,
+    /// Whose the conversation must be, if an [`Owner`] opened it.
+    owner: Option<String>,
     compactor: Compactor,
     identity: Identity,
     /// A copy of the stored vectors, which clones share. It is `None` if there is no embedder.
@@ -62,6 +70,7 @@ pub struct Conversation {
 
 impl Conversation {
     /// Opens the conversation `name`, which begins with its first message if it is not there.
+    /// It opens any owner's, and one that it begins has none: for a user's, call [`Owner::open`].
     ///
     /// # Errors
     ///
@@ -71,10 +80,18 @@ impl Conversation {
         name: impl Into<String>,
         compactor: Compactor,
     ) -> Result<Self, Error> {
-        let name = name.into();
+        Self::open_for(None, Arc::new(store), name.into(), compactor).await
+    }
+
+    async fn open_for(
+        owner: Option<String>,
+        store: Arc<dyn Store>,
+        name: String,
+        compactor: Compactor,
+    ) -> Result<Self, Error> {
         check_conversation(&name)?;
         let (identity, vectors) = (Identity::default(), Vectors::new(&compactor.embedding));
-        let chat = Self { store: Arc::new(store), name, compactor, identity, vectors };
+        let chat = Self { store, name, owner, compactor, identity, vectors };
         chat.state().await?;
         Ok(chat)
     }
@@ -93,6 +110,9 @@ impl Conversation {
     /// with all. To edit that message push another in its place; to regenerate it ask for the
     /// context. The checkpoint goes along unless it covers a message that does not, or is damaged.
     /// Sources go on from where this conversation had [caught up](Self::catch_up) to.
+    ///
+    /// The fork has the same owner, title and metadata, and shows among the
+    /// [`versions`](Self::versions). A [redaction](Self::redact) in either reaches the other's copy.
     ///
     /// ```
     /// use history_agent::{Compactor, Conversation, store::MemoryStore};
@@ -135,6 +155,7 @@ impl Conversation {
     /// If the store fails, or a newer release wrote the checkpoint.
     pub async fn reset(&self) -> Result<(), Error> {
         while let Some(state) = self.store.state(&self.name).await? {
+            self.check_owner(state.owner.as_deref())?;
             let mut checkpoint = StoredCheckpoint::salvage(&state)?;
             checkpoint.reset();
             if self.save(&state, &checkpoint).await? {
@@ -154,7 +175,11 @@ impl Conversation {
     ///
     /// If the store fails.
     pub async fn delete(&self) -> Result<bool, Error> {
-        let deleted = self.store.delete(&self.name).await;
+        let deleted = match self.owner.is_some() && self.state().await?.serial == 0 {
+            // Another owner may take the name just now. A wipe may still be owed, though.
+            true => self.store.delete_all(&[]).await.map(|()| false),
+            false => self.store.delete(&self.name).await,
+        };
         if let Ok(_) | Err(StoreError::Unwiped(_)) = deleted {
             self.identity.forget();
         }
@@ -163,8 +188,58 @@ impl Conversation {
 
     async fn state(&self) -> Result<State, Error> {
         let state = self.store.state(&self.name).await?.unwrap_or_default();
+        if state.serial != 0 {
+            self.check_owner(state.owner.as_deref())?;
+        }
         self.identity.observe(&state);
         Ok(state)
+    }
+
+    /// Refuses a conversation that has this `owner`, if the handle is another owner's.
+    fn check_owner(&self, owner: Option<&str>) -> Result<(), StoreError> {
+        match self.owner.is_none() || self.owner.as_deref() == owner {
+            true => Ok(()),
+            false => Err(StoreError::OtherOwner(self.name.clone())),
+        }
+    }
+
+    /// Call it after reading messages by the conversation's name, which another owner may have
+    /// taken since the state was read.
+    async fn confirm_owner(&self) -> Result<(), Error> {
+        if self.owner.is_some() {
+            self.state().await?;
+        }
+        Ok(())
+    }
+
+    /// What `read` gives for the conversation's length. It is read again if the conversation was
+    /// rewritten or replaced meanwhile, so that the result is of one history and of its owner.
+    async fn consistently<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        read: impl Fn(u64) -> F,
+    ) -> Result<T, Error> {
+        let mut before = self.state().await?;
+        loop {
+            let outcome = read(before.messages).await;
+            let after = self.state().await?;
+            if after.serial == before.serial {
+                return outcome;
+            }
+            before = after;
+        }
+    }
+
+    /// A handle on the conversation `name` in the same store. It cannot embed, and unless it is this
+    /// conversation it goes by its own format.
+    fn handle_on(&self, name: &str) -> Self {
+        let mut other = Self {
+            name: name.into(),
+            identity: Identity::default(),
+            vectors: None,
+            ..self.clone()
+        };
+        other.compactor.format.take_if(|_| name != self.name);
+        other
     }
 
     /// Learns the identity of a conversation that has just begun. The write that began it has

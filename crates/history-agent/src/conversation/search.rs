@@ -1,30 +1,14 @@
 //! Finds any message of a conversation, in the prompt or not.
 
-use history_core::{Budget, Role};
+use history_core::{Budget, Message};
+use history_format::Codec;
 use history_policy::{Archive, Hit, LookUp, searchable_text};
 use history_source::store::{Stored, Words};
 
 use super::Conversation;
-use super::format::{claim, reader};
+use super::found::Found;
 use super::{archive::StoreArchive, checkpoint::StoredCheckpoint, resume::Origins};
-use crate::{Error, Time};
-
-/// A stored message, from [`Conversation::search`] or [`Conversation::get`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Found {
-    /// The id that it came with, or was given.
-    pub id: String,
-    /// Who it is from.
-    pub role: Role,
-    /// Its text, calls and results, one a line.
-    pub text: String,
-    /// The message as it was pushed.
-    pub json: String,
-    /// The time that it was pushed with, or else that of the push. A message that was stored before
-    /// stores kept times has none.
-    pub time: Option<Time>,
-}
+use crate::Error;
 
 impl Conversation {
     /// The `limit` messages that match `text` best, best first, by the ranking that recall and
@@ -45,19 +29,12 @@ impl Conversation {
             Origins::default(),
         );
         let archive = StoreArchive::new(self, codec.clone(), &origins);
-        let look_up = LookUp::new(&archive, state.messages, &codec, Budget::default());
-        let mut hits = look_up.search(text, limit.saturating_add(whole.len()), &whole).await;
-        // The positions are the newest first.
-        hits.sort_by_key(|hit| whole.binary_search_by(|it| hit.position.cmp(it)).is_err());
         let mut found = Vec::new();
-        for Hit { position, is_near, .. } in hits.into_iter().take(limit) {
-            let searchable = archive.read(position).await.map(|it| searchable_text(&it));
-            // A part of another id or path is no match.
-            if is_near || Words::of(&searchable.unwrap_or_default()).has_a_term_of(text) {
-                let stored = self.store.read(&self.name, position + 1..=position + 1).await?;
-                found.extend(stored.into_iter().map(|stored| self.found(stored)));
-            }
+        for position in best_matches(&archive, state.messages, &codec, text, limit, &whole).await {
+            let stored = self.store.read(&self.name, position + 1..=position + 1).await?;
+            found.extend(stored.into_iter().map(|stored| self.found(stored)));
         }
+        self.confirm_owner().await?;
         archive.unless_failed(found)
     }
 
@@ -67,24 +44,36 @@ impl Conversation {
     ///
     /// If the store fails.
     pub async fn get(&self, id: &str) -> Result<Option<Found>, Error> {
-        Ok(self.store.get(&self.name, id).await?.map(|stored| self.found(stored)))
+        let stored =
+            self.consistently(|_| async { Ok(self.store.get(&self.name, id).await?) }).await?;
+        Ok(stored.map(|stored| self.found(stored)))
     }
 
-    /// What cannot be read is shown as it is.
-    pub(super) fn found(&self, Stored { id, json, time, .. }: Stored) -> Found {
-        let format = self.compactor.format.or_else(|| claim(vec![json.clone()]).ok().flatten());
-        let (role, text) = match reader(format).decode(&json) {
-            Ok(message) => (message.role, history_policy::text_of(&message)),
-            Err(_) => (Role::Other, json.clone()),
-        };
-        Found { id, role, text, json, time }
+    pub(super) fn found(&self, stored: Stored) -> Found {
+        Found::new(&self.name, stored, self.compactor.format)
     }
 }
 
-impl Found {
-    /// At most `chars` characters of the text, on one line, from where most of `query` is. An
-    /// ellipsis stands at an end that was cut.
-    pub fn excerpt(&self, query: &str, chars: usize) -> String {
-        Words::of(query).excerpt(&self.text, chars)
+/// The positions of the `limit` messages of `archive` that match `text` best. `whole` are those that
+/// have every term, newest first.
+pub(super) async fn best_matches(
+    archive: &dyn Archive<Message>,
+    messages: u64,
+    codec: &Codec,
+    text: &str,
+    limit: usize,
+    whole: &[u64],
+) -> Vec<u64> {
+    let look_up = LookUp::new(archive, messages, codec, Budget::default());
+    let mut hits = look_up.search(text, limit.saturating_add(whole.len()), whole).await;
+    hits.sort_by_key(|hit| whole.binary_search_by(|it| hit.position.cmp(it)).is_err());
+    let mut best = Vec::new();
+    for Hit { position, is_near, .. } in hits.into_iter().take(limit) {
+        let searchable = archive.read(position).await.map(|it| searchable_text(&it));
+        // A part of another id or path is no match.
+        if is_near || Words::of(&searchable.unwrap_or_default()).has_a_term_of(text) {
+            best.push(position);
+        }
     }
+    best
 }

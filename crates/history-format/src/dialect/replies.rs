@@ -7,10 +7,13 @@ use crate::json::{Json, Object};
 use crate::reply::{Answer, Shown};
 use crate::{Error, ReplyError, Usage};
 
-pub(crate) trait Replies: Sync {
+/// A format whose responses may be streamed. Its [`Assembler`] builds on its [`Replies`].
+pub(crate) trait Streams {
     /// A new reader for one streamed response.
     fn assembler(&self) -> Box<dyn Assembler>;
+}
 
+pub(crate) trait Replies: Streams + Sync {
     /// Whether `event` looks like the first of a stream in this format.
     fn opens_stream(&self, event: &Object<'_>) -> bool;
 

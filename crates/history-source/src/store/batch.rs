@@ -17,12 +17,15 @@ pub struct Entry {
     /// When it was written. Without one it gets the time of the append, at the UTC offset of the
     /// message before it. A repeat keeps the time that it got at first.
     pub time: Option<Time>,
+    /// The name of the provider's format that it is in. Without one it is in the conversation's.
+    /// A repeat keeps the format that it had at first.
+    pub format: Option<String>,
 }
 
 impl Entry {
     /// A message with no id, which no search finds.
     pub fn new(json: impl Into<String>) -> Self {
-        Self { id: None, json: json.into(), text: String::new(), time: None }
+        Self { id: None, json: json.into(), text: String::new(), time: None, format: None }
     }
 
     /// Gives it an id, so that appending it again changes nothing.
@@ -33,6 +36,11 @@ impl Entry {
     /// Says when it was written.
     pub fn with_time(self, time: impl Into<Option<Time>>) -> Self {
         Self { time: time.into(), ..self }
+    }
+
+    /// Names the format that it is in, in 1 to 512 bytes without control characters.
+    pub fn with_format(self, format: impl Into<Option<String>>) -> Self {
+        Self { format: format.into(), ..self }
     }
 
     /// Lets a search find it by the words of `text`.
@@ -52,6 +60,8 @@ pub struct Batch {
     pub key: Option<String>,
     /// The conversation that it must follow directly. Its checkpoint makes no difference.
     pub expected: Option<State>,
+    /// Whose the conversation must be, or becomes if the batch begins it.
+    pub owner: Option<String>,
     pub(super) undone: Undone,
 }
 
@@ -88,6 +98,12 @@ impl Batch {
     /// Gives it a key, so that appending it again changes nothing, even without ids.
     pub fn with_key(self, key: impl Into<String>) -> Self {
         Self { key: Some(key.into()), ..self }
+    }
+
+    /// Has a conversation that it begins belong to `owner`. If the conversation is there and has
+    /// another owner or none, the batch is [refused](super::StoreError::OtherOwner).
+    pub fn with_owner(self, owner: impl Into<String>) -> Self {
+        Self { owner: Some(owner.into()), ..self }
     }
 
     /// Has it [refused](super::StoreError::Changed) unless the conversation still has the serial

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Anthropic, reply::stop};
-use crate::dialect::replies::{Assembler, Replies, second_response};
+use crate::dialect::replies::{Assembler, Replies, Streams, second_response};
 use crate::json::{Json, Merged, Object, array, excerpt};
 use crate::reply::{Answer, Shown};
 use crate::{Error, ReplyError, Usage};
@@ -26,6 +26,12 @@ struct Block {
     input: Merged,
     /// What its stop event says. Older versions of the API say nothing.
     is_incomplete: Option<bool>,
+}
+
+impl Streams for Anthropic {
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(Stream::default())
+    }
 }
 
 impl Assembler for Stream {

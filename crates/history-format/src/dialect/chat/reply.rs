@@ -1,16 +1,12 @@
 //! Reads a Chat completion.
 
 use super::Chat;
-use crate::dialect::replies::{Assembler, Replies, is_whole};
+use crate::dialect::replies::{Replies, is_whole};
 use crate::json::{Json, Object, array};
 use crate::reply::{Answer, reports_error};
 use crate::{ReplyError, Stop};
 
 impl Replies for Chat {
-    fn assembler(&self) -> Box<dyn Assembler> {
-        Box::new(super::stream::Stream::default())
-    }
-
     fn opens_stream(&self, event: &Object<'_>) -> bool {
         event.has("choices")
     }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use super::lists::{Calls, Content, Details, is_label};
 use super::{Chat, reply::expect_no_failure};
-use crate::dialect::replies::{Assembler, Replies, first_choice, is_whole, second_response};
+use crate::dialect::replies::{
+    Assembler, Replies, Streams, first_choice, is_whole, second_response,
+};
 use crate::json::{Json, Merged, Object, array};
 use crate::reply::{Answer, Shown};
 use crate::{ReplyError, Stop};
@@ -28,6 +30,12 @@ struct Message {
     details: Details,
     /// The tools that Groq ran, by index. Each comes again in full with its output.
     executed: BTreeMap<Option<u64>, Merged>,
+}
+
+impl Streams for Chat {
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(Stream::default())
+    }
 }
 
 impl Assembler for Stream {

@@ -6,7 +6,7 @@ use base64::{Engine as _, engine::general_purpose::STANDARD};
 
 use super::blocks::{CALL, CITED, REASONING, RESULT};
 use super::reply::{answer, exception, stop};
-use crate::dialect::replies::{Assembler, second_response};
+use crate::dialect::replies::{Assembler, Streams, second_response};
 use crate::json::{Json, Merged, Object, array, excerpt, quote};
 use crate::reply::{Answer, Shown};
 use crate::{Error, ReplyError};
@@ -30,6 +30,12 @@ struct Block {
     fields: Merged,
     /// What came in base64, whose pieces cannot be joined as text.
     bytes: Vec<u8>,
+}
+
+impl Streams for Converse {
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(Stream::default())
+    }
 }
 
 impl Assembler for Stream {

@@ -2,7 +2,7 @@
 
 use super::reply::{FINISH_REASON, is_bare_text};
 use super::{CALL, Gemini, one_or_many};
-use crate::dialect::replies::{Assembler, Replies, first_choice, second_response};
+use crate::dialect::replies::{Assembler, Replies, Streams, first_choice, second_response};
 use crate::json::{Json, Merged, Object, array};
 use crate::reply::{Answer, Shown};
 use crate::{Error, ReplyError};
@@ -16,6 +16,12 @@ pub(super) struct Stream {
     open_text: Option<bool>,
     has_empty_text: bool,
     has_ended: bool,
+}
+
+impl Streams for Gemini {
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(Stream::default())
+    }
 }
 
 impl Assembler for Stream {

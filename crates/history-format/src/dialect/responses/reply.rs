@@ -5,17 +5,13 @@ use std::collections::BTreeMap;
 use history_core::Role;
 
 use super::{CALLS, Responses};
-use crate::dialect::replies::{Assembler, Replies, is_whole, second_response};
+use crate::dialect::replies::{Assembler, Replies, Streams, is_whole, second_response};
 use crate::item::Item;
 use crate::json::{Json, Object, array};
 use crate::reply::{Answer, Shown, reports_error};
 use crate::{ReplyError, Stop};
 
 impl Replies for Responses {
-    fn assembler(&self) -> Box<dyn Assembler> {
-        Box::new(Stream::default())
-    }
-
     fn opens_stream(&self, event: &Object<'_>) -> bool {
         event.kind().starts_with("response.")
     }
@@ -92,6 +88,12 @@ pub(super) struct Stream {
     /// The finished items by their index, for servers that leave them out of the last event.
     items: BTreeMap<u64, String>,
     response: Option<String>,
+}
+
+impl Streams for Responses {
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(Stream::default())
+    }
 }
 
 impl Assembler for Stream {
