@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 
+use super::Converse;
 use super::blocks::{CALL, CITED, REASONING, RESULT};
 use super::reply::{answer, exception, stop};
 use crate::dialect::replies::{Assembler, Streams, second_response};
