@@ -64,7 +64,7 @@ impl HistorySearch {
         within: Range<u64>,
         limit: usize,
     ) -> Vec<(u64, f32)> {
-        let query = hash(&format!("{within:?} {text}")) as u32;
+        let query = hash(format!("{within:?} {text}")) as u32;
         let end = within.end.min(covers.messages as u64);
         let is_same = |it: &&Arc<Answer>| (it.query, it.covers) == (query, covers);
         let earlier = self.answers().iter().rfind(is_same).cloned();
