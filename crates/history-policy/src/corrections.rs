@@ -49,7 +49,7 @@ pub(crate) struct Correction {
 pub(crate) enum Bearing {
     /// It has much of the words of a statement that the user made.
     SameSubject,
-    /// It announces a change, and has some of the statement's words.
+    /// It announces a change, and has some of the words of such a statement.
     Change,
     /// It announces a change, and has a value of the same shape.
     NewValue,
@@ -66,21 +66,23 @@ pub(crate) async fn corrections<M: MessageLike>(
     let matching = async |text: &str, start: u64, common| {
         Ranking::by_words(archive, text, start..end, common).await.matches()
     };
-    // For each later message, the largest share that it has of any statement's words.
-    let (mut shares, mut same_subject) = (BTreeMap::<u64, f32>::new(), BTreeSet::new());
-    let mut subjects = Vec::new();
+    // For each later message, the largest share that it has of the words of a user's statement.
+    // The model's and the tools' texts are long, so most later talk has some of their words.
+    let (mut shares, mut subjects) = (BTreeMap::<u64, f32>::new(), Vec::new());
     for Statement { position, text, is_users } in statements {
         let text = without_stamp(text);
-        for (later, share) in matching(text, position + 1, CommonWords::Ignored).await {
-            let best = shares.entry(later).or_default();
-            *best = best.max(share);
-            same_subject.extend((*is_users && share >= SAME_SUBJECT).then_some(later));
+        if *is_users {
+            for (later, share) in matching(text, position + 1, CommonWords::Ignored).await {
+                let best = shares.entry(later).or_default();
+                *best = best.max(share);
+            }
         }
         subjects.push((*position, shapes(text), archive.words(text)));
     }
     let share_of = |position: &u64| shares.get(position).copied().unwrap_or(0.0);
 
-    let mut candidates = BTreeSet::from_iter(same_subject.iter().rev().take(MOST_READ).copied());
+    let same_subject = shares.keys().rev().filter(|position| share_of(position) >= SAME_SUBJECT);
+    let mut candidates = BTreeSet::from_iter(same_subject.take(MOST_READ).copied());
     let announcing = matching(CHANGES, first + 1, CommonWords::Kept).await;
     let related = announcing.keys().rev().filter(|position| share_of(position) >= RELATED);
     candidates.extend(related.take(MOST_READ));
@@ -112,7 +114,7 @@ pub(crate) async fn corrections<M: MessageLike>(
             let bearing = match own.iter().any(|word| change_words.contains(word)) {
                 true if has_like_value => Bearing::NewValue,
                 true => Bearing::Change,
-                false => same_subject.contains(&position).then_some(Bearing::SameSubject)?,
+                false => (share_of(&position) >= SAME_SUBJECT).then_some(Bearing::SameSubject)?,
             };
             let is_shared = |word: &&String| earlier().any(|(.., words)| words.contains(word));
             Some((bearing, own.iter().filter(is_shared).count()))
