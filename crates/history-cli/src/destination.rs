@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use history_agent::Report;
 use history_core::Fate;
+use history_format::{Loss, Repair};
 
 use crate::output::{Output, Outputs, deliver, is_closed_pipe};
 use crate::status::Status;
@@ -40,33 +41,51 @@ impl Files {
 impl Destination {
     /// `total` is the number of messages, where the report does not tell.
     pub fn deliver(self, prompt: &str, report: &Report, total: Option<usize>) -> Result<Status> {
+        self.write(prompt, || serde_json::to_string_pretty(report))?;
+        tell_of_mishaps(report, "");
+        say(account(report, total));
+        Ok(if report.fits() { Status::Done } else { Status::OverMax })
+    }
+
+    /// `report` is called only if a file was asked for.
+    pub fn write(
+        self,
+        prompt: &str,
+        report: impl FnOnce() -> serde_json::Result<String>,
+    ) -> Result<()> {
         // Written first and put in place last, so that either both are there or neither is.
         let mut file = self.report;
         if let Some(file) = &mut file {
-            file.write(&(serde_json::to_string_pretty(report)? + "\n"))?;
+            file.write(&(report()? + "\n"))?;
         }
         let delivered = deliver(self.output, prompt);
         if delivered.as_ref().err().is_none_or(is_closed_pipe) {
             file.map(Output::finish).transpose()?;
         }
-        delivered?;
-        tell_of_mishaps(report, "");
-        say(account(report, total));
-        Ok(if report.fits() { Status::Done } else { Status::OverMax })
+        delivered
     }
 }
 
 /// Each line starts with `place`.
 pub fn tell_of_mishaps(report: &Report, place: &str) {
-    const MOST: usize = 5;
-    report.repairs.iter().take(MOST).for_each(|it| say(format_args!("{place}repaired {it}")));
-    if report.repairs.len() > MOST {
-        say(format_args!("{place}and {}", plural(report.repairs.len() - MOST, "more repair")));
-    }
+    tell_of_changes(&[], &report.repairs, place);
     if !report.repairs.is_empty() && !report.whole && report.pages.is_some() {
         say(format_args!("{place}those numbers count only the messages read; --whole reads all"));
     }
     report.warnings.iter().for_each(|warning| say(format_args!("{place}warning: {warning}")));
+}
+
+/// Names the first few losses and repairs. Each line starts with `place`.
+pub fn tell_of_changes(losses: &[Loss], repairs: &[Repair], place: &str) {
+    const MOST: usize = 5;
+    losses.iter().take(MOST).for_each(|it| say(format_args!("{place}converted {it}")));
+    if losses.len() > MOST {
+        say(format_args!("{place}and {}", plural(losses.len() - MOST, "more change")));
+    }
+    repairs.iter().take(MOST).for_each(|it| say(format_args!("{place}repaired {it}")));
+    if repairs.len() > MOST {
+        say(format_args!("{place}and {}", plural(repairs.len() - MOST, "more repair")));
+    }
 }
 
 fn account(report: &Report, total: Option<usize>) -> String {

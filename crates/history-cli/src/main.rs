@@ -2,6 +2,7 @@
 
 mod check;
 mod compact;
+mod convert;
 mod count;
 mod database;
 mod destination;
@@ -37,6 +38,8 @@ enum Command {
     Compact(compact::Args),
     /// Write the whole conversation as a JSON array, oldest first
     Fetch(fetch::Args),
+    /// Write the same conversation as a request for another provider
+    Convert(convert::Args),
     /// List what the provider would refuse
     Check(look::Args),
     /// Show tokens by message and role
@@ -81,6 +84,7 @@ async fn run(command: Command) -> Result<Status> {
     match command {
         Command::Compact(args) => compact::run(args).await,
         Command::Fetch(args) => fetch::run(args).await,
+        Command::Convert(args) => convert::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Count(args) => count::run(args).await,
         Command::Replay(args) => replay::run(args).await,

@@ -16,6 +16,7 @@ use std::borrow::Cow;
 
 use history_core::{Message, Opening, Role};
 
+pub(crate) use gemini::PLACEHOLDER_SIGNATURE;
 pub(crate) use layout::{Layout, Results};
 pub(crate) use markers::{Life, Marker, Markers};
 pub(crate) use redacted::keep;

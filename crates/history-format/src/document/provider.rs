@@ -1,10 +1,57 @@
-//! Notices a request for a model whose provider cannot read the history's format.
+//! Tells which format a request is for, by its fields and by its model's provider.
 
 use super::detect::has_chat_fields;
-use crate::json::excerpt;
+use crate::json::{Object, excerpt};
 use crate::{Error, ErrorKind, Format, Request};
 
+/// The formats that a provider takes, the most common first.
+const PROVIDERS: [Format; 5] =
+    [Format::Chat, Format::Responses, Format::Anthropic, Format::Gemini, Format::Converse];
+
 impl Request {
+    /// The format that the request is for. Where several would do, it is `usual` if that is one.
+    ///
+    /// A field that only one provider has decides first, then the field for the messages, and then
+    /// the model's name if it is one that its own provider gives it.
+    ///
+    /// ```
+    /// use history_format::{Format, Request};
+    ///
+    /// let claude = Request::parse(r#"{"model":"claude-opus-5","max_tokens":1024}"#)?;
+    /// assert_eq!(claude.format(Format::Chat), Format::Anthropic);
+    /// let local = Request::parse(r#"{"model":"qwen3"}"#)?;
+    /// assert_eq!(local.format(Format::Responses), Format::Responses);
+    /// # Ok::<(), history_format::Error>(())
+    /// ```
+    pub fn format(&self, usual: Format) -> Format {
+        let body = self.object();
+        let those = |test: &dyn Fn(Format) -> bool| {
+            Vec::from_iter(PROVIDERS.into_iter().filter(|format| test(*format)))
+        };
+        let openai =
+            |is_sign: bool| those(&|it| is_sign && matches!(it, Format::Chat | Format::Responses));
+        let signs = [
+            those(&|format| has_own_shapes(format, &body)),
+            those(&|format| format.dialect().claims_request(&body)),
+            those(&|format| body.has(format.layout().list_key)),
+            openai(has_chat_fields(&body)),
+            // Only a gateway takes Claude's system prompt among the messages.
+            openai(usual == Format::Chat && !self.system_messages.is_empty()),
+            those(&|format| {
+                body.has("max_tokens") && matches!(format, Format::Chat | Format::Anthropic)
+            }),
+            formats_of_provider(self.model().unwrap_or_default()).unwrap_or_default().to_vec(),
+        ];
+        let mut possible = [&PROVIDERS[..], &[Format::Plain]].concat();
+        for mut sign in signs {
+            sign.retain(|format| possible.contains(format));
+            if !sign.is_empty() {
+                possible = sign;
+            }
+        }
+        if possible.contains(&usual) { usual } else { possible[0] }
+    }
+
     /// Makes sure that the provider of its model takes messages of `format`.
     ///
     /// A gateway takes any model in any format. It shows in a prefix on the model's name, or in a
@@ -23,12 +70,30 @@ impl Request {
         }
         let cause = format!(
             "the request names the model {}, whose provider takes the {} format, but the messages \
-             are in the {format} format and are not converted; name a model that takes them, or, if \
+             are in the {format} format; convert them first, name a model that takes them, or, if \
              your server takes them as they are, give --format {format} (in code, set the format)",
             excerpt(model),
             formats[0]
         );
         Err(Error::new(ErrorKind::Ambiguous, cause))
+    }
+}
+
+/// Whether `body` shows `format` in a way that detection does not need, since it has the messages.
+fn has_own_shapes(format: Format, body: &Object<'_>) -> bool {
+    let has_tool = |test: fn(&Object<'_>) -> bool| body.get("tools").objects().iter().any(test);
+    match format {
+        Format::Responses => has_tool(|tool| tool.kind() == "function" && tool.has("name")),
+        Format::Gemini => {
+            has_tool(|tool| !tool.any(&["functionDeclarations", "function_declarations"]).is_null())
+        }
+        Format::Converse => {
+            !body.any(&["modelId", "inferenceConfig", "additionalModelRequestFields"]).is_null()
+                || body.get("toolConfig").object().has("tools")
+                || !body.get("system").is_empty()
+                    && !format.dialect().shared_fields(body).is_empty()
+        }
+        Format::Plain | Format::Chat | Format::Anthropic => false,
     }
 }
 

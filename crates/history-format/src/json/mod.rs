@@ -233,6 +233,12 @@ pub fn array(values: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     format!("[{}]", join(values, ","))
 }
 
+/// A JSON object of `fields`, each of whose values is JSON already.
+pub(crate) fn object(fields: impl IntoIterator<Item = (impl AsRef<str>, String)>) -> String {
+    let field = |(key, value): (_, String)| format!("{}:{value}", quote(AsRef::as_ref(&key)));
+    format!("{{{}}}", join(fields.into_iter().map(field), ","))
+}
+
 /// Removes the space between tokens.
 pub(crate) fn one_line(json: &str) -> String {
     let kept = scan(json).filter(|(byte, quoted)| *quoted || !byte.is_ascii_whitespace());

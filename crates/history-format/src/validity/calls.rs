@@ -162,7 +162,7 @@ impl Pattern {
     }
 
     /// `text` as the pattern accepts it. A hash keeps texts apart that had to change their length.
-    fn fit(&self, text: &str) -> String {
+    pub(crate) fn fit(&self, text: &str) -> String {
         let respelled = text.replace(|c| !self.allows(c), "_");
         if self.accepts(&respelled) {
             return respelled;

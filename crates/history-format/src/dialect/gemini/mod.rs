@@ -24,7 +24,7 @@ const SYSTEM: &[&str] = &["systemInstruction", "system_instruction"];
 const CONFIG: &[&str] = &["generationConfig", "generation_config"];
 
 /// What Google takes in place of a signature that is not to be had.
-pub(super) const PLACEHOLDER_SIGNATURE: &str = "\"skip_thought_signature_validator\"";
+pub(crate) const PLACEHOLDER_SIGNATURE: &str = "\"skip_thought_signature_validator\"";
 
 impl Dialect for Gemini {
     fn layout(&self) -> &'static Layout {

@@ -1,0 +1,155 @@
+//! An image, a document, a sound or a video, in a form that belongs to no provider.
+
+use base64::{Engine as _, engine::general_purpose::STANDARD};
+
+pub(super) const PDF: &str = "application/pdf";
+pub(super) const TEXT: &str = "text/plain";
+/// Assumed of an image whose URL does not show its type.
+pub(super) const JPEG: &str = "image/jpeg";
+
+/// File names' extensions and their media types. The first row of a type is the one to write.
+const TYPES: [(&str, &str); 24] = [
+    ("png", "image/png"),
+    ("jpeg", JPEG),
+    ("jpg", JPEG),
+    ("gif", "image/gif"),
+    ("webp", "image/webp"),
+    ("pdf", PDF),
+    ("txt", TEXT),
+    ("md", "text/markdown"),
+    ("csv", "text/csv"),
+    ("html", "text/html"),
+    ("doc", "application/msword"),
+    ("docx", "application/vnd.openxmlformats-officedocument.wordprocessingml.document"),
+    ("xls", "application/vnd.ms-excel"),
+    ("xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+    ("mp3", "audio/mpeg"),
+    ("mp3", "audio/mp3"),
+    ("wav", "audio/wav"),
+    ("aac", "audio/aac"),
+    ("flac", "audio/flac"),
+    ("ogg", "audio/ogg"),
+    ("mp4", "video/mp4"),
+    ("mov", "video/quicktime"),
+    ("mpeg", "video/mpeg"),
+    ("webm", "video/webm"),
+];
+
+pub(super) struct File {
+    pub media_type: String,
+    pub name: Option<String>,
+    pub source: Source,
+    /// Tells it from the conversation's other files, for a provider that wants their names to differ.
+    pub label: String,
+}
+
+pub(super) enum Source {
+    /// In the standard alphabet, with padding.
+    Base64(String),
+    /// On the web, where any provider may fetch it.
+    Url(String),
+    /// An id in OpenAI's storage, which both of its formats can refer to.
+    OpenAi(String),
+    /// An id or an address that only the old provider can read.
+    Private(String),
+}
+
+impl File {
+    pub fn new(media_type: &str, source: Source) -> Self {
+        let media_type = media_type.split(';').next().unwrap_or_default().trim().to_lowercase();
+        Self { media_type, name: None, source, label: String::new() }
+    }
+
+    /// `data` may be in either alphabet of base64. Google's SDK writes the one for URLs.
+    pub fn from_base64(media_type: &str, data: &str) -> Self {
+        let mut data = data.replace('-', "+").replace('_', "/").replace(['\r', '\n'], "");
+        while !data.len().is_multiple_of(4) {
+            data.push('=');
+        }
+        Self::new(media_type, Source::Base64(data))
+    }
+
+    pub fn from_text(text: &str) -> Self {
+        Self::new(TEXT, Source::Base64(STANDARD.encode(text)))
+    }
+
+    /// `url` may be a data URL. If it does not show its media type, that is the `usual` one.
+    pub fn from_url(url: &str, usual: &str) -> Self {
+        if let Some((kind, data)) = url.strip_prefix("data:").and_then(|it| it.split_once(',')) {
+            return match kind.ends_with(";base64") {
+                true => Self::from_base64(kind, data),
+                false => Self::new(kind, Source::Base64(STANDARD.encode(data))),
+            };
+        }
+        let path = url.split(['?', '#']).next().unwrap_or_default();
+        let is_public = (url.starts_with("https://") || url.starts_with("http://"))
+            && !url.starts_with("https://generativelanguage.googleapis.com/");
+        let source = if is_public { Source::Url(url.into()) } else { Source::Private(url.into()) };
+        Self::new(media_type_of(path).unwrap_or(usual), source)
+    }
+
+    /// `image`, `audio` or `video`, and `document` for all else.
+    pub fn kind(&self) -> &str {
+        match self.media_type.split('/').next() {
+            Some(kind @ ("image" | "audio" | "video")) => kind,
+            _ => "document",
+        }
+    }
+
+    /// Whether it is an image of a type that every provider takes.
+    pub fn is_common_image(&self) -> bool {
+        self.kind() == "image" && self.extension().is_some()
+    }
+
+    pub fn extension(&self) -> Option<&'static str> {
+        TYPES.iter().find(|(_, kind)| *kind == self.media_type).map(|(extension, _)| *extension)
+    }
+
+    pub fn base64(&self) -> Option<&str> {
+        match &self.source {
+            Source::Base64(data) => Some(data),
+            _ => None,
+        }
+    }
+
+    /// Its address on the web, or else a data URL.
+    pub fn url(&self) -> Option<String> {
+        match &self.source {
+            Source::Base64(data) => Some(format!("data:{};base64,{data}", self.media_type)),
+            Source::Url(url) => Some(url.clone()),
+            Source::OpenAi(_) | Source::Private(_) => None,
+        }
+    }
+
+    /// Its name, or one that shows its type.
+    pub fn file_name(&self) -> String {
+        let made_up = || format!("document.{}", self.extension().unwrap_or("bin"));
+        self.name.clone().unwrap_or_else(made_up)
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.media_type.starts_with("text/") || self.media_type == "application/json"
+    }
+
+    /// What it says, if it is a text and its bytes are at hand.
+    pub fn text(&self) -> Option<String> {
+        let data = self.base64().filter(|_| self.is_text())?;
+        String::from_utf8(STANDARD.decode(data).ok()?).ok()
+    }
+
+    /// Its name, its type and where it is, as far as those are known.
+    pub fn description(&self) -> String {
+        let place = match &self.source {
+            Source::Base64(_) => None,
+            Source::Url(place) | Source::OpenAi(place) | Source::Private(place) => Some(&**place),
+        };
+        let known = [self.name.as_deref(), Some(&self.media_type), place].into_iter().flatten();
+        Vec::from_iter(known.filter(|it| !it.is_empty())).join(", ")
+    }
+}
+
+/// The media type that a file's name, or its extension alone, stands for.
+pub(super) fn media_type_of(name: &str) -> Option<&'static str> {
+    let extension = name.rsplit('.').next()?;
+    TYPES.iter().find(|(known, _)| known.eq_ignore_ascii_case(extension)).map(|(_, kind)| *kind)
+}

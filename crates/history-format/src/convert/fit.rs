@@ -1,0 +1,75 @@
+//! Finds a place for each file of a turn, since formats differ in which files they take and where.
+
+use std::mem::take;
+
+use super::file::File;
+use super::loss::{LossKind, Losses};
+use super::translators::Translator;
+use super::turn::{Piece, Speaker, Turn};
+use crate::item::USER_BRIDGE;
+use crate::json::excerpt;
+
+/// Puts a text in the place of each file that `writer` cannot write. The others get a label that
+/// starts with `label`.
+pub(super) fn replace_refused(
+    pieces: &mut [Piece],
+    writer: &dyn Translator,
+    label: &str,
+    losses: &mut Losses,
+) {
+    for (index, piece) in pieces.iter_mut().enumerate() {
+        let label = || format!("{label}-{}", index + 1);
+        match piece {
+            Piece::Output(output) => replace_refused(&mut output.content, writer, &label(), losses),
+            Piece::File(file) if writer.write_file(file).is_some() => file.label = label(),
+            Piece::File(file) => *piece = Piece::Text(stand_in(file, losses)),
+            Piece::Text(_) | Piece::Call(_) => {}
+        }
+    }
+}
+
+/// The file's own text, or else a note that it is missing.
+pub(super) fn stand_in(file: &File, losses: &mut Losses) -> String {
+    let about = file.description();
+    let (remedy, text) = match file.text() {
+        Some(text) => ("its text", format!("[An attached file: {about}]\n{text}")),
+        None => ("a note", format!("[A file that cannot be shown here: {about}]")),
+    };
+    losses.add(LossKind::File, format!("replaced the file {} by {remedy}", excerpt(&about)));
+    text
+}
+
+/// `turn`, and a user's turn beside it for the files that only the user may send.
+pub(super) fn with_files_moved(mut turn: Turn, writer: &dyn Translator) -> Vec<Turn> {
+    let mut moved = Vec::new();
+    if turn.speaker != Speaker::User {
+        take_files(&mut turn.pieces, |_| true, &mut moved);
+    }
+    for piece in &mut turn.pieces {
+        if let Piece::Output(output) = piece {
+            take_files(&mut output.content, |file| !writer.takes_in_result(file), &mut moved);
+        }
+    }
+    if moved.is_empty() {
+        return vec![turn];
+    }
+    // With this opening, no policy takes the message for a request of the user's.
+    moved.insert(0, Piece::Text(USER_BRIDGE.into()));
+    let files = Turn { speaker: Speaker::User, pieces: moved };
+    // Nothing may come between the model's calls and their results.
+    if turn.speaker == Speaker::Model { vec![files, turn] } else { vec![turn, files] }
+}
+
+/// Moves the files that `must_move` to `moved`. A text at each end says which file belongs where.
+fn take_files(pieces: &mut Vec<Piece>, must_move: impl Fn(&File) -> bool, moved: &mut Vec<Piece>) {
+    for piece in take(pieces) {
+        match piece {
+            Piece::File(file) if must_move(&file) => {
+                let label = &file.label;
+                pieces.push(Piece::Text(format!("[File {label} is in a message of its own.]")));
+                moved.extend([Piece::Text(format!("[File {label}]")), Piece::File(file)]);
+            }
+            other => pieces.push(other),
+        }
+    }
+}

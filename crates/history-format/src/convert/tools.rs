@@ -1,0 +1,110 @@
+//! Reads the tools that a request offers, in a form that belongs to no provider.
+
+use std::collections::HashSet;
+
+use super::loss::{LossKind, Losses};
+use super::read::says_something;
+use super::translators::Tool;
+use crate::dialect;
+use crate::json::{Json, array, excerpt, object, one_line, quote};
+use crate::model::Pattern;
+
+const NO_PARAMETERS: &str = r#"{"type":"object","properties":{}}"#;
+
+/// The schema of a tool that takes free text. Its calls have that text under the same key.
+const FREE_TEXT: &str =
+    r#"{"type":"object","properties":{"input":{"type":"string"}},"required":["input"]}"#;
+
+/// The fields of a definition that are read, or that say nothing to the model.
+const READ_FIELDS: [&str; 9] = [
+    "type",
+    "name",
+    "description",
+    "parameters",
+    "parametersJsonSchema",
+    "parameters_json_schema",
+    "input_schema",
+    "inputSchema",
+    "cache_control",
+];
+
+/// The functions among `offered`. `names` is what the new provider wants of their names.
+pub(super) fn read(
+    offered: &[dialect::Tool<'_>],
+    names: Option<Pattern>,
+    losses: &mut Losses,
+) -> Vec<Tool> {
+    let (mut tools, mut taken) = (Vec::new(), HashSet::new());
+    // The tools of a namespace follow it in the list.
+    for tool in offered.iter().filter(|tool| tool.definition.kind() != "namespace") {
+        let definition = tool.definition.get("custom").or(tool.definition.json).object();
+        let old_name = definition.get("name").text();
+        if tool.is_built_in || old_name.is_empty() {
+            let first_key = definition.fields().next().map(|(key, _)| key).unwrap_or_default();
+            let name = definition.any(&["name", "type"]).some().map_or(first_key, Json::text);
+            losses.add(LossKind::ProviderTool, format!("dropped the tool {}", excerpt(&name)));
+            continue;
+        }
+        let mut report = |what: &str| {
+            losses.add(LossKind::Tool, format!("{what} the tool {}", excerpt(&old_name)))
+        };
+        // The repair gives the tool's calls the same name.
+        let name = names.map_or_else(|| old_name.to_string(), |names| names.fit(&old_name));
+        if !taken.insert(name.clone()) {
+            report("dropped a second definition of");
+            continue;
+        }
+        if name != old_name {
+            report("respelled the name of");
+        }
+        for (key, value) in definition.fields() {
+            if !READ_FIELDS.contains(&&*key) && says_something(value) {
+                report(&format!("dropped {} from", excerpt(&key)));
+            }
+        }
+        let schema = if tool.parameters.object().fields().next().is_some() {
+            standard_schema(tool.parameters)
+        } else if tool.definition.kind() == "custom" {
+            report("made a function with the one argument \"input\" of");
+            FREE_TEXT.into()
+        } else {
+            NO_PARAMETERS.into()
+        };
+        let schema = match Json(&schema).object() {
+            root if root.has("type") => schema.clone(),
+            root => root.with("type", "\"object\""),
+        };
+        tools.push(Tool { name, description: definition.get("description").text().into(), schema });
+    }
+    tools
+}
+
+/// `schema` as JSON Schema. Gemini's own kind has types in capitals and a field `nullable`, and its
+/// SDK may write keywords in snake case.
+fn standard_schema(schema: Json<'_>) -> String {
+    if schema.is_array() {
+        return array(schema.items().into_iter().map(standard_schema));
+    }
+    if !schema.is_object() {
+        return schema.0.into();
+    }
+    let fields = schema.object();
+    let standard = fields.fields().filter_map(|(key, value)| {
+        let value = match &*key {
+            "nullable" if fields.get("type").is_string() => return None,
+            "propertyOrdering" | "property_ordering" => return None,
+            "type" if value.is_string() => match quote(&value.text().to_lowercase()) {
+                name if fields.get("nullable").is_true() => array([name, quote("null")]),
+                name => name,
+            },
+            "items" | "anyOf" => standard_schema(value),
+            "any_of" => return Some(("anyOf".into(), standard_schema(value))),
+            "properties" => {
+                object(value.object().fields().map(|(key, it)| (key, standard_schema(it))))
+            }
+            _ => one_line(value.0),
+        };
+        Some((key, value))
+    });
+    object(standard)
+}
