@@ -78,6 +78,15 @@ enum Task {
         #[arg(last = true)]
         options: Vec<String>,
     },
+    /// Convert your own conversations to every format, and check the results
+    Conversions {
+        /// Files of conversations or logs, or folders of them
+        #[arg(required = true)]
+        paths: Vec<std::path::PathBuf>,
+        /// Compare with LiteLLM's conversion instead, for those in the Chat format
+        #[arg(long)]
+        litellm: bool,
+    },
     /// Check that what the release offered and stored still works
     Compat {
         /// Run only these checks
@@ -126,6 +135,7 @@ fn main() -> Result<()> {
             };
             scoreboard::scoreboard(script, &folders, &options)
         }
+        Task::Conversions { paths, litellm } => interop::conversions::of_paths(&paths, litellm),
         Task::Compat { names } => compat::all(&names),
         Task::Dist => dist::all(),
         Task::Run { args } => {

@@ -1,6 +1,6 @@
 //! What can go wrong between a history and a request.
 
-use history_format::{Format, ReplyError};
+use history_format::ReplyError;
 
 use crate::Call;
 
@@ -27,15 +27,6 @@ pub enum Error {
     AwaitingResults {
         /// Those that have no result yet, in order.
         calls: Vec<Call>,
-    },
-    /// New messages, the request or the compactor have another format than the conversation.
-    #[error("the conversation is in the {expected} format, not {found}")]
-    #[non_exhaustive]
-    OtherFormat {
-        /// The conversation's.
-        expected: Format,
-        /// The other.
-        found: Format,
     },
     /// The context was made for another conversation, or for one that has been deleted.
     #[error("the context is of another conversation, or of one that was deleted: {name:?}")]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use history_core::{Budget, Fate, Message, Outcome};
-use history_format::{Format, Repair};
+use history_format::{Format, Loss, Repair};
 use history_policy::{Compaction, View};
 use serde::{Serialize, Serializer};
 
@@ -52,6 +52,10 @@ pub struct Report {
     /// What was mended before compacting, by position in the history as it came. Of a source that
     /// was not read [`whole`](Self::whole), positions count only the messages that were read.
     pub repairs: Vec<Repair>,
+    /// What was lost where a stored message had to be converted to this format. Like a repair, it
+    /// is reported once. Only serialized if there is any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub losses: Vec<Loss>,
     /// How many pages were fetched, if the history came from a source.
     pub pages: Option<u64>,
     /// Whether `messages` has the whole history. If not, it has all that is in the prompt, and
@@ -66,6 +70,7 @@ pub struct Report {
 pub(crate) struct Account {
     pub compactions: Vec<Compaction>,
     pub repairs: Vec<Repair>,
+    pub losses: Vec<Loss>,
     pub warnings: Vec<String>,
     pub embedding_error: Option<EmbeddingError>,
     /// The messages that left outside a compaction.
@@ -89,6 +94,7 @@ impl Report {
         let Account {
             compactions,
             repairs,
+            losses,
             warnings: others,
             embedding_error,
             emptied,
@@ -140,6 +146,7 @@ impl Report {
             warnings,
             embedding_error,
             repairs,
+            losses,
             pages: None,
             whole: !is_partial && messages.iter().enumerate().all(|(at, it)| it.position == at),
             messages,

@@ -68,7 +68,7 @@ impl Destination {
 
 /// Each line starts with `place`.
 pub fn tell_of_mishaps(report: &Report, place: &str) {
-    tell_of_changes(&[], &report.repairs, place);
+    tell_of_changes(&report.losses, &report.repairs, place);
     if !report.repairs.is_empty() && !report.whole && report.pages.is_some() {
         say(format_args!("{place}those numbers count only the messages read; --whole reads all"));
     }

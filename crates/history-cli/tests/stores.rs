@@ -79,6 +79,50 @@ fn the_journey_on_postgres() {
     assert!(!wrong.err.contains("hunter2"));
 }
 
+/// Claude makes a call, Gemini answers with its result, and Claude goes on.
+fn fail_over(store: &str, name: &str) {
+    let folder = Folder::new()
+        .with("claude.json", json!({"model": "claude-opus-5", "max_tokens": 99}))
+        .with("gemini.json", json!({"contents": []}));
+    let run = |command: &str, input: &Value| {
+        folder.pipe(&format!("{command} {store} --conversation {name}"), input)
+    };
+    let context = |file: &str| run(&format!("context --request {file}.json"), &Value::Null);
+    run("add", &user("Where is A-17?"));
+    context("claude");
+    let thinking = json!({"type": "thinking", "thinking": "Hm.", "signature": "c2ln"});
+    let call = json!({"type": "tool_use", "id": "t1", "name": "track", "input": {}});
+    run("reply", &json!({"role": "assistant", "content": [thinking, call]})).json();
+    run("add", &json!({"role": "tool", "tool_call_id": "t1", "content": "In Leeds."}));
+    let mut expected = context("claude").json()["messages"].as_array().unwrap().clone();
+    assert_eq!(expected[1]["content"][0], thinking);
+
+    let switched = context("gemini");
+    assert!(switched.err.contains("converted message 2: dropped the model's reasoning"));
+    let result = &switched.json()["contents"][2]["parts"][0]["functionResponse"];
+    assert_eq!(result, &json!({"id": "t1", "name": "track", "response": {"output": "In Leeds."}}));
+    let answer = json!({"role": "model", "parts": [{"text": "Leeds."}]});
+    run("reply", &json!({"candidates": [{"content": answer, "finishReason": "STOP"}]})).json();
+    run("add", &user("Thanks."));
+
+    expected.extend([json!({"role": "assistant", "content": "Leeds."}), user("Thanks.")]);
+    assert_eq!(context("claude").json()["messages"], json!(expected));
+    assert_eq!(run("fetch", &Value::Null).json()[3], answer);
+    assert_eq!(run("convert --to anthropic", &Value::Null).json()["messages"], json!(expected));
+}
+
+#[test]
+fn a_fail_over_on_sqlite() {
+    fail_over("a.db", "c1");
+}
+
+#[test]
+#[ignore = "needs a Postgres server: cargo xtask interop postgres"]
+fn a_fail_over_on_postgres() {
+    let url = std::env::var("HISTORY_POSTGRES").unwrap();
+    fail_over(&url, &format!("fail-over-{}", std::process::id()));
+}
+
 #[test]
 fn only_add_creates_a_store_and_only_for_good_input() {
     let folder = Folder::new();
@@ -128,8 +172,8 @@ fn context_takes_a_request_writes_files_and_tells_its_status() {
 }
 
 #[test]
-fn a_requests_system_prompt_is_sent_once_and_another_format_is_refused() {
-    let folder = Folder::new().with("claude.json", r#"{"system":"Be brief.","messages":[]}"#);
+fn a_requests_system_prompt_is_sent_once() {
+    let folder = Folder::new();
     folder.pipe("add a.db", SAMPLE);
     let messages = folder.run("context a.db").json();
     assert_eq!(messages[0]["role"], "system");
@@ -137,7 +181,6 @@ fn a_requests_system_prompt_is_sent_once_and_another_format_is_refused() {
     folder.pipe("add b.db", user("Hi"));
     let prompt = folder.run("context b.db --request sample.json").json();
     assert_eq!(prompt["messages"], json!([messages[0], user("Hi")]));
-    folder.run("context a.db --request claude.json").fails(1, &["anthropic", "chat"]);
 }
 
 #[test]

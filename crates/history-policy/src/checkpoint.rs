@@ -56,6 +56,14 @@ impl Checkpoint {
         self.pushed
     }
 
+    /// Takes back all but the first `count` messages that it kept, so that a view which is resumed
+    /// from it can be given them again. They must be the last that the view was given, with none
+    /// missing between them.
+    pub fn truncate(&mut self, count: usize) {
+        self.pushed = self.kept.get(count).map_or(self.pushed, |first| first.position);
+        self.kept.truncate(count);
+    }
+
     /// Follows a repair of the messages that it kept. `origins` has, for each message as they now
     /// stand, its index among the old ones, or `None` if it is new.
     #[doc(hidden)]

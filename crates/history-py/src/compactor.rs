@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use history_agent::core::Message;
-use history_agent::format::{Codec, check};
+use history_agent::format::{Codec, Converted, check, convert};
 use history_agent::{Compacted, Document, Options, Origin, Report};
 use pyo3::prelude::*;
 use serde_json::json;
@@ -68,6 +68,23 @@ impl Compactor {
             // No rule is about tokens, so no vocabulary need be loaded.
             let (codec, document, messages) = read(&compactor.with_counter(|_: &str| 0), request)?;
             Ok(serde_json::to_string(&check(&codec, document.request(), &messages))?)
+        })
+    }
+
+    /// The options' format is that of `request`, and their model and server are those to write for.
+    fn convert(&self, py: Python<'_>, request: &[u8], to: &str) -> Result<Job, Failure> {
+        let (Options { format, model, server, .. }, request) =
+            (self.options.clone(), request.to_vec());
+        let target =
+            Codec::without_vocabulary(to.parse().map_err(Failure::options)?, model.as_deref());
+        let target = server.into_iter().fold(target, Codec::with_server);
+        Job::start(py, async move {
+            let mut document = Document::parse(request)?;
+            if let Some(format) = format {
+                document.set_format(format);
+            }
+            let Converted { body, losses, repairs, .. } = convert(&document, &target)?;
+            Ok((body, json!({"losses": losses, "repairs": repairs}).to_string()))
         })
     }
 

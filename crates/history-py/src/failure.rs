@@ -48,9 +48,7 @@ impl From<Error> for Failure {
         let (class, attributes) = match error {
             Error::Format(error) => return error.into(),
             Error::Store(error) => return error.into(),
-            Error::OtherFormat { .. } | Error::OtherConversation { .. } => {
-                ("InputError", json!({}))
-            }
+            Error::OtherConversation { .. } => ("InputError", json!({})),
             Error::Oversize(it) => ("OversizeError", json!({"needed": it.needed, "max": it.max})),
             Error::AwaitingResults { calls, .. } => {
                 ("AwaitingResultsError", json!({"calls": calls}))

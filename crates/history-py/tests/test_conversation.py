@@ -56,6 +56,26 @@ def test_a_turn_with_a_call(chat):
     assert chat.store.conversations(chat.name[:-1], 1) == {chat.name: 3}
 
 
+def test_a_conversation_fails_over_and_comes_back(chat):
+    call, result = step(0)
+    chat.push(ASK)
+    chat.push_reply(chat.context(REQUEST), completion(call))
+    chat.push(result)
+    before = chat.context(REQUEST)["messages"]
+
+    prompt = chat.context({"model": "claude-opus-5", "max_tokens": 99})
+    assert prompt["messages"][2]["content"][0]["type"] == "tool_result"
+    thinking = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
+    answer = {"role": "assistant", "content": [thinking, {"type": "text", "text": "Twelve."}]}
+    chat.push_reply(prompt, {**answer, "type": "message", "stop_reason": "end_turn"})
+    chat.push(ASK)
+
+    back = chat.context(REQUEST)
+    assert back["messages"] == [*before, {"role": "assistant", "content": "Twelve."}, ASK]
+    assert [loss["kind"] for loss in back.report["losses"]] == ["reasoning"]
+    assert chat.get("h4")["message"] == answer
+
+
 def test_a_streams_events_are_a_reply_and_a_late_one_is_refused(chat):
     def chunk(delta, finish_reason=None):
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}

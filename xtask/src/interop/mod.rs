@@ -6,6 +6,7 @@
 #[cfg(target_os = "linux")]
 mod agents;
 mod alternation;
+pub mod conversions;
 pub mod install;
 mod llama;
 mod minilm;
@@ -34,6 +35,7 @@ const PARTS: &[(&str, Part)] = &[
     #[cfg(target_os = "linux")]
     ("agents", agents::check),
     ("sdks", sdks::compare),
+    ("conversions", conversions::samples),
     ("llama", llama::llama),
     ("minilm", minilm::check),
     ("alternation", alternation::check),

@@ -4,20 +4,22 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use history_core::Message;
-use history_format::{Codec, Request};
+use history_format::{Codec, Format, Request};
 use history_policy::{Archive, LookUp, View, async_trait};
 use history_source::store::{StoreError, Words};
 use tokio::sync::OnceCell;
 
 use super::Conversation;
 use super::checkpoint::{Kept, StoredCheckpoint};
-use super::resume::{Origins, quoted};
+use super::format::{format_of, reader};
+use super::{read::Origins, resume::quoted};
 use crate::meaning::{EmbeddingError, Search};
 use crate::{Error, pipeline::StoredPast, setup::Setup};
 
 pub(super) struct StoreArchive<'a> {
     chat: &'a Conversation,
-    codec: Codec,
+    /// The conversation's own.
+    format: Option<Format>,
     origins: &'a Origins,
     /// An archive cannot fail, so the store's first error is kept here.
     failure: OnceLock<StoreError>,
@@ -28,9 +30,9 @@ pub(super) struct StoreArchive<'a> {
 }
 
 impl<'a> StoreArchive<'a> {
-    pub fn new(chat: &'a Conversation, codec: Codec, origins: &'a Origins) -> Self {
+    pub fn new(chat: &'a Conversation, format: Option<Format>, origins: &'a Origins) -> Self {
         let (failure, search) = Default::default();
-        Self { chat, codec, origins, failure, search, end: AtomicUsize::new(usize::MAX) }
+        Self { chat, format, origins, failure, search, end: AtomicUsize::new(usize::MAX) }
     }
 
     /// Whether anything was searched for with the help of an embedder.
@@ -69,14 +71,13 @@ impl Conversation {
         let checkpoint = StoredCheckpoint::read(&state).unwrap_or_default();
         let codec = self.reader_for(&checkpoint);
         let kept = checkpoint.window.iter().flat_map(|window| &window.messages);
-        let kept =
-            kept.filter_map(|it| if let Kept::Stored(at) = it { at.checked_sub(1) } else { None });
+        let kept = kept.filter_map(Kept::positions).flatten().filter_map(|at| at.checked_sub(1));
         // Before the first compaction every message is shown, so none is to be preferred.
         let newer = checkpoint.window.as_ref().map_or(state.messages, |window| window.covers);
         let shown = kept.chain(newer..state.messages);
 
         let origins = Origins::default();
-        let archive = StoreArchive::new(self, codec.clone(), &origins);
+        let archive = StoreArchive::new(self, self.own_format(&checkpoint), &origins);
         let budget =
             Setup::new(&self.compactor, codec.format(), &Request::default(), None).working_budget();
         let mut look_up = LookUp::new(&archive, state.messages, &codec, budget).with_shown(shown);
@@ -87,7 +88,7 @@ impl Conversation {
         archive.unless_failed(answer)
     }
 
-    /// The codec for the stored messages, where there is no request to go by.
+    /// The codec that counts the stored messages, where there is no request to go by.
     pub(super) fn reader_for(&self, checkpoint: &StoredCheckpoint) -> Codec {
         let format = self.compactor.format.or(checkpoint.format()).unwrap_or_default();
         self.compactor.codec_for(format, &Request::default())
@@ -97,8 +98,8 @@ impl Conversation {
 impl StoredPast for StoreArchive<'_> {
     fn end_with(&self, view: &View<Message>) {
         // A message that a repair added is not in the store, and the end then stays where it was.
-        if let Some(position) = view.newest().and_then(|newest| self.origins.position(newest)) {
-            self.end.store(usize::try_from(position).unwrap_or(usize::MAX), Relaxed);
+        if let Some(positions) = view.newest().and_then(|newest| self.origins.positions(newest)) {
+            self.end.store(usize::try_from(*positions.end()).unwrap_or(usize::MAX), Relaxed);
         }
     }
 }
@@ -111,7 +112,12 @@ impl Archive<Message> for StoreArchive<'_> {
     }
 
     fn shown(&self, view: &View<Message>) -> Vec<u64> {
-        view.originals().filter_map(|(_, it)| self.origins.position(it)?.checked_sub(1)).collect()
+        let shown = view.originals().filter_map(|(_, it)| self.origins.positions(it)).flatten();
+        let mut shown = Vec::from_iter(shown.filter_map(|position| position.checked_sub(1)));
+        // A conversion may have made several messages of the same ones.
+        shown.sort_unstable();
+        shown.dedup();
+        shown
     }
 
     async fn find(&self, word: &str, limit: usize) -> Vec<u64> {
@@ -132,8 +138,9 @@ impl Archive<Message> for StoreArchive<'_> {
         let found = self.chat.store.read(&self.chat.name, position..=position).await;
         let stored = self.or_nothing(found).pop()?;
         let (id, time) = (stored.id.clone(), stored.time);
-        let decoded = self.codec.decode_uncounted(&stored.json);
-        let mut message = decoded.unwrap_or_else(|_| quoted(self.chat.found(stored), &self.codec));
+        let codec = reader(format_of(&stored, self.format));
+        let decoded = codec.decode_uncounted(&stored.json);
+        let mut message = decoded.unwrap_or_else(|_| quoted(self.chat.found(stored), &codec));
         (message.handle, message.id, message.time) = (Some(id.clone()), Some(id), time);
         Some(message)
     }

@@ -66,8 +66,6 @@ impl Conversation {
             return Err(StoreError::Invalid(rule.into()).into());
         }
         let (_, checkpoint) = self.load().await?;
-        // This would have every record skipped.
-        self.known(checkpoint.format())?;
         let (mut messages, mut reader) = match checkpoint.sources.get(source).and_then(resumed) {
             Some((messages, bookmark)) => (messages, loader.reader_at(bookmark)),
             None => (0, loader.reader(Order::OldestFirst)),
@@ -120,10 +118,9 @@ impl Conversation {
                 }
                 // Its place in a batch would mean nothing to the caller.
                 Err(Error::Format(error)) => error.at(Place::default()).into(),
-                Err(
-                    error @ (Error::OtherFormat { .. }
-                    | Error::Store(StoreError::IdTaken { .. } | StoreError::Invalid(_))),
-                ) => error,
+                Err(error @ Error::Store(StoreError::IdTaken { .. } | StoreError::Invalid(_))) => {
+                    error
+                }
                 Err(error) => return Err(error),
             };
             if let [record] = batch {

@@ -1,26 +1,34 @@
 //! What is stored beside a conversation's messages. `docs/checkpoints.md` describes the JSON.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, mem::replace, ops::RangeInclusive};
 
 use history_core::Role;
 use history_format::Format;
+use history_policy::Signatures;
 use history_source::store::State;
 use serde::{Deserialize, Serialize};
 
+use crate::correction::{Correction, Sent};
 use crate::envelope::{self, damaged};
-use crate::{Error, correction::Sent, setup::Settings, state::PromptState};
+use crate::{Error, setup::Settings, state::PromptState};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct StoredCheckpoint {
     /// The envelope reads and writes it.
     #[serde(skip)]
     pub state: PromptState,
-    /// Once a message has told it.
+    /// The conversation's own, once a message has told it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     format: Option<String>,
 
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<Saved>,
+    /// The format that `window`, the correction and the signatures are for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    prompt_format: Option<String>,
+    /// The same three for each other format that a prompt was made in, by its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    other_formats: BTreeMap<String, SetAside>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sources: BTreeMap<String, Followed>,
     #[serde(flatten)]
@@ -31,6 +39,15 @@ pub(super) struct StoredCheckpoint {
     /// How many messages were ever undone. Their ids are not given again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undone: Option<u64>,
+}
+
+/// What is kept for a format while prompts are made in another. A return to that provider goes on
+/// from its last prompt, which it may still have cached.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct SetAside {
+    window: Option<Saved>,
+    correction: Correction,
+    signatures: Signatures,
 }
 
 /// The prompt that another process may bring the reply to.
@@ -65,8 +82,22 @@ pub(super) struct Saved {
 pub(super) enum Kept {
     /// This position in the store.
     Stored(u64),
+    /// A conversion from another format, as repaired.
+    Converted { id: String, role: Role, json: String, source: Source },
     /// A repair, which could not be made again without the messages that have left.
     Repaired { id: Option<String>, role: Role, json: String },
+}
+
+/// The stored messages that a converted one was made from.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Source {
+    /// The positions of the first and the last.
+    pub first: u64,
+    pub last: u64,
+    /// What a look-up takes to give them all: an id, or a range of ids.
+    pub handle: String,
+    /// When the first was written: milliseconds since 1970, and minutes ahead of UTC.
+    pub time: Option<(i64, i16)>,
 }
 
 /// How far a source has been read.
@@ -83,7 +114,7 @@ impl StoredCheckpoint {
         let Some(json) = &state.checkpoint else { return Ok(Self::default()) };
         let (prompt_state, checkpoint) = envelope::read::<Self>(json)?;
         checkpoint.format.as_deref().map(str::parse::<Format>).transpose().map_err(damaged)?;
-        if checkpoint.covers() > state.messages {
+        if checkpoint.windows().any(|window| window.covers > state.messages) {
             return Err(damaged("it covers more messages than there are"));
         }
         Ok(Self { state: prompt_state, ..checkpoint })
@@ -110,6 +141,28 @@ impl StoredCheckpoint {
         self.format.get_or_insert_with(|| format.to_string());
     }
 
+    /// Makes the window, the correction and the signatures those of the format `name`, and sets the
+    /// present ones aside. It returns whether they were another format's.
+    pub fn switch_to(&mut self, name: &str) -> bool {
+        // Earlier releases noted it only in the window.
+        let in_window = self.window.as_ref().map(|window| window.settings.format.clone());
+        let present = self.prompt_format.replace(name.into()).or(in_window).or(self.format.clone());
+        let Some(present) = present.filter(|present| present != name) else { return false };
+        let next = self.other_formats.remove(name).unwrap_or_default();
+        let aside = SetAside {
+            window: replace(&mut self.window, next.window),
+            correction: replace(&mut self.state.correction, next.correction),
+            signatures: replace(&mut self.state.signatures, next.signatures),
+        };
+        self.other_formats.insert(present, aside);
+        true
+    }
+
+    /// The window of each format that has one.
+    pub fn windows(&self) -> impl Iterator<Item = &Saved> {
+        self.window.iter().chain(self.other_formats.values().flat_map(|aside| &aside.window))
+    }
+
     pub fn covers(&self) -> u64 {
         self.window.as_ref().map_or(0, |window| window.covers)
     }
@@ -120,6 +173,9 @@ impl StoredCheckpoint {
 
     pub fn reset(&mut self) {
         (self.window, self.state.correction) = Default::default();
+        for aside in self.other_formats.values_mut() {
+            (aside.window, aside.correction) = Default::default();
+        }
         self.state.note_rewrite();
     }
 
@@ -128,8 +184,21 @@ impl StoredCheckpoint {
         if let Some(sent) = self.remembered.sent.take_if(|sent| sent.messages > messages) {
             self.remembered.withdrawn = Some(sent.messages);
         }
-        self.window.take_if(|window| window.covers > messages);
-        let measure = &mut self.state.correction.measure;
-        measure.take_if(|measure| measure.messages > messages || self.window.is_none());
+        let others = self.other_formats.values_mut().map(|it| (&mut it.window, &mut it.correction));
+        for (window, correction) in others.chain([(&mut self.window, &mut self.state.correction)]) {
+            window.take_if(|window| window.covers > messages);
+            correction.measure.take_if(|measure| measure.messages > messages || window.is_none());
+        }
+    }
+}
+
+impl Kept {
+    /// The positions in the store that it stands for, as far as the checkpoint has them.
+    pub fn positions(&self) -> Option<RangeInclusive<u64>> {
+        match self {
+            Self::Stored(position) => Some(*position..=*position),
+            Self::Converted { source, .. } => Some(source.first..=source.last),
+            Self::Repaired { .. } => None,
+        }
     }
 }

@@ -46,6 +46,9 @@ impl Context {
 impl Conversation {
     /// The prompt for the model's next reply, as the messages of `request`.
     ///
+    /// It is in the [format of the request](Request::format), unless the compactor names one.
+    /// Messages of other formats are converted, and the [report](Report::losses) says what that lost.
+    ///
     /// It reads the window and what came after it. If they pass the budget it compacts, and saves
     /// a checkpoint; otherwise the prompt extends the one before. No lock is held meanwhile: if
     /// another writer saves a checkpoint first, that one is used.
@@ -58,7 +61,7 @@ impl Conversation {
     ///
     /// While a call [awaits its result](Error::AwaitingResults), if what must stay is
     /// [too large](Error::Oversize) or [was refused](Error::Irreducible), if the request is of
-    /// another format or names another provider's model, or if the store fails.
+    /// another format than the compactor names, or if the store fails.
     pub async fn context(&self, request: &Request) -> Result<Context, Error> {
         let span = tracing::info_span!("context", conversation = self.name);
         self.settle(request, Trigger::OverMax).instrument(span).await
@@ -85,7 +88,7 @@ impl Conversation {
             let (mut account, mut follow_ups) = (Account::default(), 0);
             let (mut state, mut checkpoint) = self.load().await?;
             loop {
-                let step = self.step(&state, &checkpoint, request, trigger, &mut account).await;
+                let step = self.step(&state, &mut checkpoint, request, trigger, &mut account).await;
                 let (seen, generation) =
                     (self.receipt(&state, &checkpoint), checkpoint.state.generation);
                 (state, checkpoint) = self.load().await?;

@@ -96,6 +96,9 @@ impl Conversation {
         loop {
             let (state, mut checkpoint) = self.load().await?;
             self.check_own(receipt, &state)?;
+            if let Some(sent) = &receipt.sent {
+                checkpoint.switch_to(&sent.settings.format);
+            }
             let (before, is_same_history) =
                 (checkpoint.state.clone(), receipt.serial == state.serial);
             let retry =

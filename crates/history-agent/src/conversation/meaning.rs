@@ -8,7 +8,7 @@ use history_policy::async_trait;
 use history_source::store::{State, Store, StoreError, Vector};
 
 use super::Conversation;
-use super::format::{claim, reader};
+use super::format::{format_of, reader};
 use crate::meaning::{Corpus, EmbeddingError, Search, Wait};
 
 /// A stored conversation at one moment.
@@ -80,9 +80,8 @@ impl Corpus for Snapshot {
         for run in positions.chunk_by(|before, after| before + 1 == *after) {
             let mut stored = self.store.read(&self.name, span(run)).await?.into_iter();
             messages.extend(run.iter().map(|_| {
-                let json = stored.next()?.json;
-                let format = self.format.or_else(|| claim(vec![json.clone()]).ok().flatten());
-                reader(format).decode(&json).ok()
+                let stored = stored.next()?;
+                reader(format_of(&stored, self.format)).decode(&stored.json).ok()
             }));
         }
         Ok(messages)

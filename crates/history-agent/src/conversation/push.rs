@@ -1,12 +1,12 @@
 //! Adds messages, and only such as the conversation can read.
 
 use history_core::Message;
-use history_format::Document;
+use history_format::{Document, Format};
 use history_source::Record;
 use history_source::store::{Appended, Batch, Entry, State, StoreError};
 
 use super::checkpoint::StoredCheckpoint;
-use super::format::{agree, claim, reader};
+use super::format::{claim, may_be_unclaimed, reader};
 use super::{Conversation, identity::was_deleted, receipt::Receipt};
 use crate::{BoxFuture, Error, Time};
 
@@ -19,7 +19,7 @@ impl Conversation {
     ///
     /// # Errors
     ///
-    /// If it is not a message in the conversation's format, its id belongs to other content, the
+    /// If it is not a message of any format, its id belongs to other content, the
     /// conversation was [deleted](Error::Deleted) while this handle was open, or the store fails.
     pub async fn push(&self, message: impl ToString) -> Result<String, Error> {
         let ids = self.push_all([message], None).await?.ids;
@@ -54,7 +54,7 @@ impl Conversation {
         Ok(ids.into_iter().next().unwrap_or_default())
     }
 
-    /// Stores all of `messages` or none. With a `key`, pushing them again changes nothing even if
+    /// Stores all of `messages`, which are of one format, or none. With a `key`, pushing them again changes nothing even if
     /// they have no ids.
     ///
     /// ```
@@ -104,18 +104,19 @@ impl Conversation {
         Ok(self.append(&records, key, None).await?.0)
     }
 
-    /// Stores `records`, directly after the messages of `receipt` if they are its reply. They come
-    /// back uncounted.
+    /// Stores `records`, which come back uncounted. If they are a `reply` in the given format, they
+    /// must directly follow the messages of its receipt.
     pub(super) fn append<'a>(
         &'a self,
         records: &'a [Record],
         key: Option<String>,
-        receipt: Option<&'a Receipt>,
+        reply: Option<(&'a Receipt, Format)>,
     ) -> BoxFuture<'a, Result<(Appended, Vec<Message>), Error>> {
         Box::pin(async move {
             if records.is_empty() {
                 return Ok(Default::default());
             }
+            let (receipt, reply_format) = reply.unzip();
             loop {
                 // This comes first, since a clone may begin the conversation while the state is read.
                 let seen = self.identity.seen();
@@ -125,7 +126,7 @@ impl Conversation {
                     return Err(Error::Deleted { name: self.name.clone() });
                 }
                 let expected = receipt.map(Receipt::state);
-                match self.append_to(state, records, key.clone(), expected).await {
+                match self.append_to(state, records, key.clone(), expected, reply_format).await {
                     Err(Error::Store(StoreError::Changed)) => {}
                     done => return done,
                 }
@@ -143,6 +144,7 @@ impl Conversation {
         records: &[Record],
         key: Option<String>,
         expected: Option<State>,
+        reply_format: Option<Format>,
     ) -> Result<(Appended, Vec<Message>), Error> {
         let jsons = || Vec::from_iter(records.iter().map(|record| record.json.clone()));
         // A format that is named overrules detection, and is recorded where that would go wrong.
@@ -150,29 +152,33 @@ impl Conversation {
             (Some(named), claimed) => (!matches!(claimed, Ok(None))).then_some(named),
             (None, claimed) => claimed?,
         };
+        // Plain messages have no provider, so the reply to them is no sign of one.
+        let told = told.or(reply_format.filter(|format| *format != Format::Plain));
         // A checkpoint that cannot be read is no reason to turn a message away.
         let checkpoint = StoredCheckpoint::read(&state).ok();
         let recorded = checkpoint.as_ref().map(StoredCheckpoint::format);
-        let is_open = recorded.flatten().is_none();
-        let format = match is_open {
-            true => self.settled(&state, told).await?,
-            false => agree(recorded.flatten(), told)?,
+        let format = match recorded.flatten() {
+            None => self.settled(&state, told).await?,
+            own => own,
         };
-        let mut messages = Document::from_messages(jsons()).decode(&reader(self.known(format)?))?;
+        // Messages that do not show their format are in the conversation's, unless another is named.
+        let named = self.compactor.format;
+        let their_format = told.or(named.filter(|named| format.is_some_and(|own| own != *named)));
+        let read_as =
+            their_format.or(named).or(format.filter(may_be_unclaimed)).unwrap_or_default();
+        let mut messages = Document::from_messages(jsons()).decode(&reader(read_as))?;
 
         let entry = |(message, record): (&Message, &Record)| {
             let mut entry =
                 Entry::new(&message.json).with_text(history_policy::searchable_text(message));
             entry.id = record.id.clone().or(message.id.clone());
-            entry.with_time(record.time)
+            entry.with_time(record.time).with_format(their_format.map(|it| it.to_string()))
         };
         let undone = checkpoint.and_then(|checkpoint| checkpoint.undone).unwrap_or(0);
         let mut batch =
             Batch::new(messages.iter().zip(records).map(entry)).with_undone(state.serial, undone);
         let begins = state.serial == 0;
-        // The first messages, and those that settle the format, rest on what was seen to be there.
-        let is_decisive = is_open && (told.is_some() || state.messages == 0);
-        (batch.key, batch.expected) = (key, expected.or(is_decisive.then_some(state)));
+        (batch.key, batch.expected) = (key, expected);
         let appended = self.store.append(&self.name, batch).await?;
         if begins {
             self.observe().await;

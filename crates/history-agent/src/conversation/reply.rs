@@ -1,12 +1,12 @@
 //! Stores the model's reply, and only directly after the messages that it answers.
 
 use history_core::{Message, Part};
-use history_format::{Reply, ReplyError, Stop, Usage};
+use history_format::{Format, Reply, ReplyError, Stop, Usage};
 use history_source::Record;
 use history_source::store::{Appended, StoreError};
 use serde::Serialize;
 
-use super::{Context, Conversation, format::agree, receipt::Receipt};
+use super::{Context, Conversation, receipt::Receipt};
 use crate::{Call, Error, state::Feedback};
 
 /// A reply that has been stored. It serializes as the JSON that `history-cli reply` writes.
@@ -70,7 +70,7 @@ impl Conversation {
         context: &Context,
         outcome: Result<Reply, ReplyError>,
     ) -> Result<Replied, Error> {
-        Ok(self.store_reply(&context.receipt, outcome).await?.0)
+        Ok(self.store_reply(&context.receipt, context.format(), outcome).await?.0)
     }
 
     /// As [`push_reply`](Self::push_reply), for a response that has arrived in full, be it JSON or
@@ -85,7 +85,8 @@ impl Conversation {
         body: &str,
     ) -> Result<Vec<Message>, Error> {
         let outcome = Reply::parse(context.format(), body);
-        let (replied, messages) = self.store_reply(&context.receipt, outcome).await?;
+        let (replied, messages) =
+            self.store_reply(&context.receipt, context.format(), outcome).await?;
         if messages.is_empty() {
             let said = replied.stop_reason.unwrap_or_else(|| replied.stop.to_string());
             return Err(Error::no_reply(ReplyError::Provider { said }));
@@ -107,8 +108,8 @@ impl Conversation {
     /// # Errors
     ///
     /// As [`push_reply`](Self::push_reply), except that another reply in its place also makes it
-    /// [`Outdated`](Error::Outdated). If the response is in another format than the conversation.
-    /// If there is no message `after`, which is also `Outdated` once any message has been undone.
+    /// [`Outdated`](Error::Outdated). If the response is in another format than the compactor
+    /// names. If there is no message `after`, which is also `Outdated` once any message has been undone.
     pub async fn push_response_after(
         &self,
         after: Option<&str>,
@@ -127,16 +128,19 @@ impl Conversation {
             // With no prompt remembered, the reply is outdated by any message that is there.
             None => checkpoint.remembered.sent.as_ref().map_or(0, |sent| sent.messages),
         };
-        let known = self.known(checkpoint.format())?;
-        let mut outcome = Reply::parse(known.unwrap_or_default(), &body);
-        // Until a message has told the conversation's format, the response has to tell it.
-        if let Err(ReplyError::OtherFormat { found, .. }) = outcome {
-            agree(known, Some(found))?;
-            outcome = Reply::parse(found, body);
-        }
         let sent = checkpoint.remembered.sent.clone().filter(|sent| sent.messages == messages);
+        let sent_as = sent.as_ref().and_then(|sent| sent.settings.format.parse().ok());
+        let mut format =
+            self.compactor.format.or(sent_as).or(checkpoint.format()).unwrap_or_default();
+        let mut outcome = Reply::parse(format, &body);
+        if let (Err(ReplyError::OtherFormat { found, .. }), None) =
+            (&outcome, self.compactor.format)
+        {
+            format = *found;
+            outcome = Reply::parse(format, body);
+        }
         let receipt = Receipt { messages, sent, ..self.receipt(&state, &checkpoint) };
-        match self.store_reply(&receipt, outcome).await {
+        match self.store_reply(&receipt, format, outcome).await {
             Err(Error::Store(StoreError::KeyTaken { .. })) => Err(Error::Outdated {}),
             stored => Ok(stored?.0),
         }
@@ -156,6 +160,7 @@ impl Conversation {
     async fn store_reply(
         &self,
         receipt: &Receipt,
+        format: Format,
         outcome: Result<Reply, ReplyError>,
     ) -> Result<(Replied, Vec<Message>), Error> {
         let feedback = Feedback::of(&outcome);
@@ -171,7 +176,7 @@ impl Conversation {
         };
         let records = Vec::from_iter(messages.into_iter().map(|json| Record::new(None, json)));
         let key = format!("reply-to-{}", receipt.messages);
-        let appended = self.append(&records, Some(key), Some(receipt)).await;
+        let appended = self.append(&records, Some(key), Some((receipt, format))).await;
         // An outdated reply still tells how large its prompt was.
         if let Ok(_) | Err(Error::Outdated { .. }) = &appended {
             record_feedback().await?;

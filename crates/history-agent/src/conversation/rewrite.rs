@@ -4,7 +4,7 @@ use history_core::{Editor, Part};
 use history_format::Format;
 use history_source::store::{Entry, State, Stored};
 
-use super::format::{claim, reader};
+use super::format::{format_of, reader};
 use super::{Conversation, checkpoint::StoredCheckpoint};
 use crate::Error;
 
@@ -86,9 +86,13 @@ impl Conversation {
     async fn redact_one(&self, id: &str) -> Result<(), Error> {
         loop {
             let state = self.state().await?;
-            let Stored { position, json, .. } = self.stored(id).await?;
+            let stored = self.stored(id).await?;
+            let position = stored.position;
             let checkpoint = self.checkpoint_without(&state, position).await?;
-            let entry = Entry::new(redacted(&json, self.compactor.format.or(checkpoint.format())));
+            let entry = Entry::new(redacted(
+                &stored.json,
+                format_of(&stored, self.own_format(&checkpoint)),
+            ));
             if self.store.redact(&self.name, &state, position, entry, &checkpoint.write()).await? {
                 return Ok(());
             }
@@ -97,12 +101,15 @@ impl Conversation {
 
     /// The ids of the recall tool's answers that quote `original`, or quote such an answer. They are in no index.
     async fn recalls_of(&self, original: &Stored) -> Result<Vec<String>, Error> {
-        let (reader, length) = (reader(self.format().await?), self.state().await?.messages);
+        let (own, length) = (self.format().await?, self.state().await?.messages);
         let mut ids = vec![original.id.clone()];
         for first in (original.position + 1..=length).step_by(PAGE as usize) {
             for stored in self.store.read(&self.name, first..=first + (PAGE - 1)).await? {
                 let quotes = |part: &Part| matches!(part, Part::Result { text, .. } if ids.iter().any(|id| history_policy::is_look_up_of(text, id)));
-                if reader.decode(&stored.json).is_ok_and(|it| it.parts.iter().any(quotes)) {
+                if reader(format_of(&stored, own))
+                    .decode(&stored.json)
+                    .is_ok_and(|it| it.parts.iter().any(quotes))
+                {
                     ids.push(stored.id);
                 }
             }
@@ -129,9 +136,7 @@ impl Conversation {
     }
 }
 
-/// A message that the conversation's format cannot read has to be erasable too.
-fn redacted(json: &str, known: Option<Format>) -> String {
-    let format = known.or_else(|| claim(vec![json.into()]).ok().flatten());
-    let stand_in = |_| reader(format).user_message("[redacted]").json;
-    format.unwrap_or_default().redact(json).unwrap_or_else(stand_in)
+/// A message that its format cannot read has to be erasable too.
+fn redacted(json: &str, format: Format) -> String {
+    format.redact(json).unwrap_or_else(|_| reader(format).user_message("[redacted]").json)
 }

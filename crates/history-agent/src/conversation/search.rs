@@ -5,8 +5,8 @@ use history_policy::{Archive, Hit, LookUp, searchable_text};
 use history_source::store::{Stored, Words};
 
 use super::Conversation;
-use super::format::{claim, reader};
-use super::{archive::StoreArchive, checkpoint::StoredCheckpoint, resume::Origins};
+use super::format::{format_of, reader};
+use super::{archive::StoreArchive, checkpoint::StoredCheckpoint, read::Origins};
 use crate::{Error, Time};
 
 /// A stored message, from [`Conversation::search`] or [`Conversation::get`].
@@ -40,11 +40,9 @@ impl Conversation {
         let whole = self.store.search(&self.name, text, limit).await?;
         let whole = Vec::from_iter(whole.iter().map(|it| it.position.saturating_sub(1)));
 
-        let (codec, origins) = (
-            self.reader_for(&StoredCheckpoint::read(&state).unwrap_or_default()),
-            Origins::default(),
-        );
-        let archive = StoreArchive::new(self, codec.clone(), &origins);
+        let checkpoint = StoredCheckpoint::read(&state).unwrap_or_default();
+        let (codec, origins) = (self.reader_for(&checkpoint), Origins::default());
+        let archive = StoreArchive::new(self, self.own_format(&checkpoint), &origins);
         let look_up = LookUp::new(&archive, state.messages, &codec, Budget::default());
         let mut hits = look_up.search(text, limit.saturating_add(whole.len()), &whole).await;
         // The positions are the newest first.
@@ -71,8 +69,9 @@ impl Conversation {
     }
 
     /// What cannot be read is shown as it is.
-    pub(super) fn found(&self, Stored { id, json, time, .. }: Stored) -> Found {
-        let format = self.compactor.format.or_else(|| claim(vec![json.clone()]).ok().flatten());
+    pub(super) fn found(&self, stored: Stored) -> Found {
+        let format = format_of(&stored, self.compactor.format);
+        let Stored { id, json, time, .. } = stored;
         let (role, text) = match reader(format).decode(&json) {
             Ok(message) => (message.role, history_policy::text_of(&message)),
             Err(_) => (Role::Other, json.clone()),

@@ -30,13 +30,23 @@ impl Conversation {
     pub(super) async fn step(
         &self,
         state: &State,
-        checkpoint: &StoredCheckpoint,
+        checkpoint: &mut StoredCheckpoint,
         request: &Request,
         trigger: Trigger,
         account: &mut Account,
     ) -> Result<Step, Error> {
-        let Resumed { mut pipeline, format, newer, covers, repairs, awaited, warnings, origins } =
-            self.resume(state, checkpoint, request).await?;
+        let Resumed {
+            mut pipeline,
+            format,
+            newer,
+            covers,
+            repairs,
+            losses,
+            is_borrowed,
+            awaited,
+            warnings,
+            origins,
+        } = self.resume(state, checkpoint, request).await?;
         let is_last = covers == state.messages;
         if is_last && !awaited.is_empty() {
             return Err(Error::AwaitingResults { calls: awaited });
@@ -44,13 +54,14 @@ impl Conversation {
 
         let (had_gap, mut compactions) = (has_gap(&pipeline.view), Vec::new());
         let trigger = if is_last { trigger } else { Trigger::OverMax };
-        let archive = StoreArchive::new(self, pipeline.setup.codec.clone(), &origins);
+        let archive = StoreArchive::new(self, format.or(self.own_format(checkpoint)), &origins);
         let when = (self.compactor.pace, trigger);
         // Going turn by turn makes earlier turns again, and an embedder may now answer otherwise.
         // So a turn that has asked one is saved, and its request gets no passages afterwards.
         let must_not_repeat = self.compactor.pace == Pace::TurnByTurn && self.vectors.is_some();
-        pipeline.was_sent =
-            must_not_repeat && checkpoint.window.as_ref().is_some_and(|it| it.tokens.is_some());
+        pipeline.was_sent = must_not_repeat
+            && !is_borrowed
+            && checkpoint.window.as_ref().is_some_and(|it| it.tokens.is_some());
         let advanced =
             pipeline.advance(newer, when, Past::Store(&archive), |_, it| compactions.push(it));
         // The end of a backlog's piece is not sent, so it does not matter if it is too large.
@@ -59,6 +70,7 @@ impl Conversation {
 
         let settings = pipeline.setup.settings.clone();
         let may_show_more = pipeline.view.has_summary()
+            && !is_borrowed
             && checkpoint.window.as_ref().is_some_and(|saved| saved.settings != settings)
             && compactions.iter().all(|compaction| compaction.gone.is_empty());
         if may_show_more {
@@ -69,6 +81,8 @@ impl Conversation {
         let has_changed = pipeline.has_recalled
             || !compactions.is_empty()
             || !repairs.is_empty()
+            || !losses.is_empty()
+            || is_borrowed
             || (must_not_repeat && archive.has_searched_by_meaning());
         if !is_last || may_show_more || has_changed {
             let Pipeline { view, state: PromptState { generation, .. }, .. } = &pipeline;
@@ -86,6 +100,7 @@ impl Conversation {
         }
         account.compactions.extend(compactions);
         account.repairs.extend(repairs);
+        account.losses.extend(losses);
         account.warnings.extend(warnings);
         account.embedding_error = archive.embedding_error().or(account.embedding_error.take());
         if !is_last {
@@ -94,6 +109,7 @@ impl Conversation {
 
         if pipeline.state.signatures != checkpoint.state.signatures {
             self.update(|latest, checkpoint| {
+                checkpoint.switch_to(&pipeline.setup.settings.format);
                 checkpoint.state.signatures = pipeline.state.signatures.clone();
                 (latest.serial, latest.messages) == (state.serial, state.messages)
             })
@@ -121,6 +137,7 @@ impl Conversation {
         let identity =
             |state: &State, it: &StoredCheckpoint| (state.serial, it.state.generation, it.covers());
         self.update(|state, latest| {
+            latest.switch_to(&window.settings.format);
             let is_first = identity(state, latest) == identity(seen, base);
             if generation != base.state.generation {
                 latest.state.correction.measure = None;

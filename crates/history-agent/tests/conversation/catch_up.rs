@@ -66,9 +66,13 @@ async fn records_that_are_refused_are_skipped_and_named() {
     let [gemini, ..] = round(Format::Gemini, 0);
     let loader = numbered(&[user("One."), json!({"event": "joined"}), gemini, user("Two.")]);
     let caught_up = chat.catch_up("a", &loader).await.unwrap();
-    assert_eq!(Vec::from_iter(caught_up.skipped.iter().map(|it| &it.id)), ["a:2", "a:3"]);
+    assert_eq!(Vec::from_iter(caught_up.skipped.iter().map(|it| &it.id)), ["a:2"]);
     assert!(!caught_up.skipped[0].error.to_string().contains("message 1"));
-    assert!(sent(&context(&chat).await).ends_with(&[user("One."), user("Two.")]));
+    assert!(sent(&context(&chat).await).ends_with(&[
+        user("One."),
+        user("Where is order A0Z?"),
+        user("Two.")
+    ]));
     assert!(chat.catch_up("a", &loader).await.unwrap().skipped.is_empty());
 }
 

@@ -12,6 +12,7 @@ mod embedders;
 mod example;
 mod meaning_in_memory;
 mod meaning_stored;
+mod providers;
 mod push;
 mod recall;
 mod requests;

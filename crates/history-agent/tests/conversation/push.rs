@@ -45,14 +45,13 @@ async fn no_push_leaves_a_conversation_that_cannot_be_read() {
     let pairs = PROVIDERS.into_iter().flat_map(|first| PROVIDERS.map(|second| (first, second)));
     for ((first, second), taken) in pairs.flat_map(|pair| [(pair, 1), (pair, 4)]) {
         let (chat, _) = start(compactor(600, 300), round(first, 0)[..taken].to_vec()).await;
-        let pushed = chat.push_all(round(second, 1), None).await;
-        // A question alone is the same in all formats but Gemini's and Converse. A history in
-        // Converse may yet follow one, which is then repaired.
-        let tells = matches!(first, Format::Gemini | Format::Converse);
-        let is_open = taken == 1 && !tells && second != Format::Gemini;
-        assert_eq!(pushed.is_ok(), first == second || is_open, "{first}, {second}, {taken}");
-        assert_eq!(chat.push(user("Hi")).await.is_ok(), first != Format::Gemini);
-        context(&chat).await;
+        chat.push_all(round(second, 1), None).await.unwrap();
+        chat.push(user("Hi")).await.unwrap();
+        let context = context(&chat).await;
+        // A question alone is the same in all formats but Gemini's and Converse.
+        let tells = taken == 4 || matches!(first, Format::Gemini | Format::Converse);
+        assert_eq!(context.format(), if tells { first } else { second }, "{taken}");
+        assert!(context.to_json().contains("P1Q") && context.report().warnings.is_empty());
     }
 }
 
@@ -75,14 +74,12 @@ async fn a_context_in_another_format_does_no_lasting_harm() {
     assert_eq!(sent(&context(&chat).await), text);
 
     chat.push_all(rounds([0]), None).await.unwrap();
-    let error = claude.context(&Request::default()).await.unwrap_err();
-    assert_eq!(error.to_string(), "the conversation is in the chat format, not anthropic");
-    assert!(matches!(claude.push(user("Hi")).await, Err(Error::OtherFormat { .. })));
+    assert_eq!(sent(&context(&claude).await)[2..], round(Format::Anthropic, 0));
     assert_eq!(sent(&context(&chat).await), [text, rounds([0])].concat());
 }
 
 #[tokio::test]
-async fn of_two_formats_that_are_pushed_at_once_one_is_refused() {
+async fn of_two_formats_that_are_pushed_at_once_both_are_read() {
     let gemini = round(Format::Gemini, 0).to_vec();
     let claude = round(Format::Anthropic, 0).to_vec();
     let races = [
@@ -101,17 +98,19 @@ async fn of_two_formats_that_are_pushed_at_once_one_is_refused() {
             chat.push_all(other, None).await
         };
         let (first, second) = tokio::join!(chat.push_all(*one, None), late);
-        assert_ne!(first.is_ok(), second.is_ok(), "{delay}: {other:?}");
-        assert_eq!(context(&chat).await.report().warnings, [""; 0]);
+        assert!(first.is_ok() && second.is_ok(), "{delay}: {other:?}");
+        let context = context(&chat).await;
+        assert!(context.to_json().contains("P0Q") && context.report().warnings.is_empty());
     }
 }
 
 #[tokio::test]
-async fn a_format_is_not_settled_that_cannot_read_an_older_message() {
-    let both = json!({"role": "user", "content": "hi", "parts": [{"text": "hi"}]});
-    let (chat, _) = start(compactor(600, 300), vec![user("hi"), both]).await;
-    let pushed = chat.push(json!({"role": "model", "parts": [{"text": "Hello."}]})).await;
-    assert!(matches!(pushed, Err(Error::OtherFormat { found: Format::Gemini, .. })));
+async fn older_messages_that_show_no_format_are_converted_once_it_is_geminis() {
+    let (chat, _) = start(compactor(600, 300), vec![user("Hi")]).await;
+    let answer = json!({"role": "model", "parts": [{"text": "Hello."}]});
+    chat.push(&answer).await.unwrap();
+    let question = json!({"role": "user", "parts": [{"text": "Hi"}]});
+    assert_eq!(sent(&context(&chat).await), [question, answer]);
 }
 
 #[tokio::test]
@@ -122,8 +121,9 @@ async fn a_stored_message_that_cannot_be_read_is_quoted_and_reported() {
     let odd = odd.map(|it| Entry::new(it.to_string().replace("null", r#"{"event":"joined"}"#)));
     store.append("c1", Batch::new(odd)).await.unwrap();
     let first = context(&chat).await;
-    assert_eq!((first.format(), first.report().warnings.len()), (Format::Gemini, 3));
-    assert!(first.report().warnings[0].contains(r#""h2""#));
-    assert_eq!(sent(&first)[1]["parts"][0]["text"], "[A message in another format, from user]\nHi");
+    assert_eq!((first.format(), first.report().warnings.len()), (Format::Gemini, 1));
+    assert!(first.report().warnings[0].contains(r#""h3""#));
+    let quoted = "[A message in another format, from other]\n{\"event\":\"joined\"}";
+    assert_eq!(sent(&first)[2]["parts"][0]["text"], quoted);
     assert_eq!(context(&chat).await.to_json(), first.to_json());
 }

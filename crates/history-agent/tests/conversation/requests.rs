@@ -1,7 +1,7 @@
 //! What one call's request brings: a system prompt, and a format.
 
 use history_agent::format::{Codec, check};
-use history_agent::{Error, Format, Request};
+use history_agent::{Format, Request};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -77,43 +77,39 @@ async fn a_joined_system_message_keeps_a_cache_marker() {
 }
 
 #[tokio::test]
-async fn a_model_whose_provider_cannot_read_the_stored_format_is_refused() {
-    for (format, body, is_refused) in [
-        (Format::Chat, json!({"model": "claude-opus-4-8", "max_tokens": 9}), true),
-        (Format::Responses, json!({"model": "gemini-3-pro"}), true),
-        (Format::Anthropic, json!({"model": "gpt-5"}), true),
-        (Format::Gemini, json!({"model": "o3"}), true),
-        (Format::Anthropic, json!({"model": "chatgpt-4o-latest"}), true),
-        (Format::Anthropic, json!({"model": "mistral-large-latest"}), true),
-        (Format::Responses, json!({"model": "codestral-2508"}), true),
-        (Format::Gemini, json!({"model": "grok-4"}), true),
-        (Format::Anthropic, json!({"model": "grok-4"}), false),
-        (Format::Anthropic, json!({"model": "devstral:latest"}), false),
-        (Format::Chat, json!({"model": "mistral-large-latest"}), false),
-        (Format::Chat, json!({"model": "gemini-3-pro"}), false),
-        (Format::Chat, json!({"model": "anthropic/claude-opus-4.8"}), false),
-        (Format::Chat, json!({"model": "claude-opus-4-8", "stream_options": {}}), false),
-        (Format::Anthropic, json!({"model": "gpt-5", "system": "Be brief."}), false),
-        (Format::Anthropic, json!({"model": "gpt-oss-120b"}), false),
+async fn a_model_whose_provider_cannot_read_the_stored_format_gets_its_own() {
+    for (format, body, expected) in [
+        (Format::Chat, json!({"model": "claude-opus-4-8", "max_tokens": 9}), Format::Anthropic),
+        (Format::Responses, json!({"model": "gemini-3-pro"}), Format::Gemini),
+        (Format::Anthropic, json!({"model": "gpt-5"}), Format::Chat),
+        (Format::Gemini, json!({"model": "o3"}), Format::Chat),
+        (Format::Anthropic, json!({"model": "chatgpt-4o-latest"}), Format::Chat),
+        (Format::Anthropic, json!({"model": "mistral-large-latest"}), Format::Chat),
+        (Format::Responses, json!({"model": "codestral-2508"}), Format::Chat),
+        (Format::Gemini, json!({"model": "grok-4"}), Format::Chat),
+        (Format::Anthropic, json!({"model": "grok-4"}), Format::Anthropic),
+        (Format::Anthropic, json!({"model": "devstral:latest"}), Format::Anthropic),
+        (Format::Chat, json!({"model": "mistral-large-latest"}), Format::Chat),
+        (Format::Chat, json!({"model": "gemini-3-pro"}), Format::Chat),
+        (Format::Chat, json!({"model": "anthropic/claude-opus-4.8"}), Format::Chat),
+        (Format::Chat, json!({"model": "claude-opus-4-8", "stream_options": {}}), Format::Chat),
+        (Format::Anthropic, json!({"model": "gpt-5", "system": "Be brief."}), Format::Anthropic),
+        (Format::Anthropic, json!({"model": "gpt-oss-120b"}), Format::Anthropic),
     ] {
         let (chat, store) = start(compactor(600, 300), round(format, 0).into()).await;
-        let refusal = chat.context(&request(&body)).await.err().map(|it| it.to_string());
-        assert_eq!(refusal.is_some_and(|it| it.contains("takes the")), is_refused, "{body}");
+        assert_eq!(chat.context(&request(&body)).await.unwrap().format(), expected, "{body}");
         let named = open(&store, compactor(600, 300).with_format(format)).await;
         assert_eq!(named.context(&request(&body)).await.unwrap().format(), format);
     }
 }
 
 #[tokio::test]
-async fn a_request_of_another_format_is_refused() {
-    let (chat, store) = start(compactor(600, 300), vec![user("Hi")]).await;
-    let gemini = request(&json!({"contents": []}));
-    assert!(matches!(chat.context(&gemini).await, Err(Error::OtherFormat { .. })));
-
-    chat.push_all(rounds(0..20), None).await.unwrap();
+async fn a_request_of_another_format_than_the_compactor_names_is_refused() {
+    let (chat, store) = start(compactor(600, 300).with_format(Format::Chat), rounds(0..20)).await;
     let before = store.now().await;
-    for other in [gemini, request(&json!({"system": "Hi"})), request(&json!({"input": []}))] {
-        assert!(chat.context(&other).await.unwrap_err().to_string().contains("the request is in"));
+    for other in [json!({"contents": []}), json!({"system": "Hi"}), json!({"input": []})] {
+        let error = chat.context(&request(&other)).await.unwrap_err();
+        assert!(error.to_string().contains("the request is in"));
     }
     assert_eq!(store.now().await, before);
 }

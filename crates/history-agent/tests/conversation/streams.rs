@@ -103,13 +103,16 @@ async fn another_process_records_usage_and_overflow_for_a_remembered_context() {
 }
 
 #[tokio::test]
-async fn a_response_tells_the_format_unless_the_conversation_has() {
+async fn a_response_tells_its_format_unless_the_compactor_names_one() {
     let claude = json!({"role": "assistant", "content": round(Format::Anthropic, 0)[1]["content"]});
     let (open, _) = start(compactor(600, 300), vec![user("Hi")]).await;
     let replied = open.push_response_after(Some("h1"), claude.to_string()).await.unwrap();
     assert_eq!(replied.calls[0].name, "track");
 
-    let (settled, _) = start(compactor(600, 300), rounds(0..1)).await;
-    let refused = settled.push_response_after(None, claude.to_string()).await;
-    assert!(matches!(refused, Err(Error::OtherFormat { found: Format::Anthropic, .. })));
+    let (settled, store) = start(compactor(600, 300), rounds(0..1)).await;
+    let named = crate::common::open(&store, compactor(600, 300).with_format(Format::Chat)).await;
+    let refused = named.push_response_after(Some("h4"), claude.to_string()).await.unwrap_err();
+    assert!(refused.to_string().contains("anthropic"), "{refused}");
+    let replied = settled.push_response_after(Some("h4"), claude.to_string()).await.unwrap();
+    assert_eq!(replied.calls[0].name, "track");
 }

@@ -5,6 +5,7 @@ mod bills;
 #[path = "../common/mod.rs"]
 mod common;
 mod compact;
+mod convert;
 mod files;
 mod logs;
 mod meaning;

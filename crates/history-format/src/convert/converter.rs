@@ -83,7 +83,8 @@ impl Converter {
         let answered = self.answered_calls(item);
         // Even in the right format, a result has to follow its call to a new id.
         let needs_new_id = answered.iter().flatten().any(|call| call.has_new_id);
-        if (from == self.to || is_same_in(self.to, item)) && !needs_new_id {
+        let may_be_joined = item.role == Role::Assistant && from.layout().replies_span_messages;
+        if (from == self.to || !may_be_joined && is_same_in(self.to, item)) && !needs_new_id {
             self.write_open_turn();
             item.calls().for_each(|(_, call)| self.calls.keep(&call.id.text(), &call.name.text()));
             let json = item.object.json.0.into();

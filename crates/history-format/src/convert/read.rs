@@ -78,14 +78,16 @@ pub(super) fn turn(format: Format, item: &Item<'_>, losses: &mut Losses) -> Turn
             .blocks
             .iter()
             .any(|it| !it.json.object().any(&["citations", "citationsContent"]).is_empty());
+    let mut follows_text = false;
     for block in &item.blocks {
         match (pieces.last_mut(), &block.kind) {
-            (Some(Piece::Text(before)), Kind::Text(text)) if is_split => {
+            (Some(Piece::Text(before)), Kind::Text(text)) if is_split && follows_text => {
                 reader.report_fields(&block.json.object());
                 before.push_str(&text.flat_text());
             }
             _ => pieces.extend(reader.piece(block)),
         }
+        follows_text = matches!(block.kind, Kind::Text(_)) && (follows_text || !block.is_blank());
     }
     Turn { speaker, pieces }
 }
@@ -165,8 +167,8 @@ impl Reader<'_> {
         let first_key = fields.fields().next().map(|(key, _)| key);
         let name =
             Some(fields.kind()).filter(|it| !it.is_empty()).or(first_key).unwrap_or_default();
-        let (kind, heading, hidden) = match self.speaker {
-            Speaker::Model => {
+        let (kind, heading, hidden) = match (self.speaker, &block.kind) {
+            (Speaker::Model, Kind::ServerCall(_) | Kind::Unknown) => {
                 (LossKind::ProviderTool, "A step on another provider's side", &RETURNED_FIELDS[..])
             }
             _ => (LossKind::Block, "A block in another provider's format", &[][..]),

@@ -3,6 +3,7 @@
 
 mod billing;
 mod converse;
+mod converting;
 mod counting;
 mod editing;
 mod files;

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "helpers of tests")]
 
 mod boundaries;
+mod convertible;
 mod generate;
 mod oracle;
 mod replies;

@@ -53,12 +53,17 @@ impl<M: MessageLike + Send + Sync> LookUp<'_, M> {
         (!positions.is_empty()).then_some(Target::List(positions))
     }
 
-    /// A model may write `h17-25` for `h17-h25`.
+    /// A model may write `h17-25` for `h17-h25`. The end may also be a range itself, which is the
+    /// handle of a message that a conversion made from several.
     async fn range_end(&self, handle: &str) -> Option<u64> {
-        match self.position(handle).await {
-            None => self.position(&format!("h{}", handle.trim())).await,
-            found => found,
+        let ends = handle.match_indices('-').take(16).map(|(at, _)| handle[at + 1..].to_owned());
+        let spellings = [handle.to_owned(), format!("h{}", handle.trim())].into_iter().chain(ends);
+        for spelling in Vec::from_iter(spellings) {
+            if let Some(position) = self.position(&spelling).await {
+                return Some(position);
+            }
         }
+        None
     }
 
     async fn position(&self, handle: &str) -> Option<u64> {

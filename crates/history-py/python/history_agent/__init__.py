@@ -29,11 +29,11 @@ from ._errors import (
     ThinkingRefusedError,
     UnknownMessageError,
 )
-from ._functions import acheck, acompact, acount, check, compact, count
+from ._functions import acheck, acompact, aconvert, acount, check, compact, convert, count
 from ._options import Embedder, Fold, Format, Options, ReadingOptions, Summarizer
 from ._prompt import History, Prompt, PromptList
 from ._recall import recall_placeholder, recall_tool
-from ._results import Call, Counts, Finding, Found, Outcome, Replied, Report, Usage
+from ._results import Call, Converted, Counts, Finding, Found, Loss, Outcome, Replied, Report, Usage
 from ._session import Session
 
 __version__ = _native.VERSION
@@ -48,6 +48,7 @@ __all__ = [
     "CheckpointError",
     "ContextOverflowError",
     "Conversation",
+    "Converted",
     "Counts",
     "DeletedError",
     "Embedder",
@@ -61,6 +62,7 @@ __all__ = [
     "HistoryWarning",
     "InputError",
     "IrreducibleError",
+    "Loss",
     "NoReplyError",
     "Options",
     "OptionsError",
@@ -82,9 +84,11 @@ __all__ = [
     "Usage",
     "acheck",
     "acompact",
+    "aconvert",
     "acount",
     "check",
     "compact",
+    "convert",
     "count",
     "recall_placeholder",
     "recall_tool",

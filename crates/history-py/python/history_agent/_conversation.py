@@ -102,6 +102,7 @@ class Conversation:
     def context(self, request: Mapping[str, Any], *, compact: bool = False) -> Prompt:
         """`request`, which has the model, tools and system prompt, with the messages put in.
 
+        The prompt is in the format of `request`, and messages of another provider are converted.
         It compacts if they pass the budget, or with `compact` if they pass its target. `request`
         may have system messages of its own, but any other message must be pushed.
 

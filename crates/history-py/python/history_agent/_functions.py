@@ -4,11 +4,12 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack, overload
 
+from ._clients import restore_bytes
 from ._errors import OptionsError
 from ._jobs import Work
-from ._options import Compactor, Options, ReadingOptions
+from ._options import Compactor, Format, Options, ReadingOptions
 from ._prompt import Given, History, Prompt, PromptList
-from ._results import Counts, Finding
+from ._results import Converted, Counts, Finding
 
 
 @overload
@@ -65,6 +66,24 @@ async def acount(history: History, /, **options: Unpack[ReadingOptions]) -> Coun
     return await _count(history, options)
 
 
+def convert(history: History, /, to: Format, **options: Unpack[ReadingOptions]) -> Converted:
+    """Writes a request, or a list of messages, as a request in the format `to`.
+
+        client.messages.create(**convert(body, "anthropic", model="claude-opus-5")["request"])
+
+    `model` and `server` say what the new request is for, and `format` what the old one is in. A
+    Converse request that names its model is for boto3, and has its files as bytes.
+
+    Raises `OptionsError` or `InputError`.
+    """
+    return _convert(history, to, options).wait()
+
+
+async def aconvert(history: History, /, to: Format, **options: Unpack[ReadingOptions]) -> Converted:
+    """`convert`, for asyncio."""
+    return await _convert(history, to, options)
+
+
 def _compact(history: History, options: Options) -> Work[Prompt | PromptList]:
     compactor, given = Compactor(options), Given(history)
     return Work(
@@ -79,7 +98,9 @@ def _reader(options: ReadingOptions) -> Compactor:
     known = ReadingOptions.__annotations__
     for name in options:
         if name not in known:
-            raise OptionsError(f"check and count take only {', '.join(known)}, and not {name}")
+            raise OptionsError(
+                f"check, count and convert take only {', '.join(known)}, and not {name}"
+            )
     return Compactor(options)
 
 
@@ -89,3 +110,13 @@ def _check(history: History, options: ReadingOptions) -> Work[list[Finding]]:
 
 def _count(history: History, options: ReadingOptions) -> Work[Counts]:
     return Work(lambda: _reader(options).native.count(Given(history).json), json.loads)
+
+
+def _convert(history: History, to: Format, options: ReadingOptions) -> Work[Converted]:
+    def finish(written: tuple[str, str]) -> Converted:
+        request, report = map(json.loads, written)
+        if "modelId" in request:
+            restore_bytes(request["messages"])
+        return Converted(request=request, losses=report["losses"], repairs=report["repairs"])
+
+    return Work(lambda: _reader(options).native.convert(Given(history).json, to), finish)

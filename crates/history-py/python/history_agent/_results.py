@@ -23,6 +23,23 @@ class Finding(TypedDict):
     text: str
 
 
+class Loss(TypedDict):
+    """Something that a conversion could not carry over, and what became of it."""
+
+    position: int | None
+    """The index of its message, or `None` if it was elsewhere in the request."""
+    kind: str
+    text: str
+
+
+class Converted(TypedDict):
+    """A request in another provider's format."""
+
+    request: dict[str, Any]
+    losses: list[Loss]
+    repairs: list[Finding]
+
+
 class Report(TypedDict):
     """How a prompt was made, as `history-cli compact --report` writes it."""
 
@@ -41,6 +58,7 @@ class Report(TypedDict):
     summary: str | None
     warnings: list[str]
     repairs: list[Finding]
+    losses: NotRequired[list[Loss]]
     pages: int | None
     whole: bool
     messages: list[Outcome]

@@ -1,0 +1,135 @@
+//! Brings stored messages into the format of the prompt. The store itself is never changed.
+
+use history_format::{ConvertedMessage, Converter, Format, Loss};
+use history_source::store::Stored;
+
+use super::Conversation;
+use super::checkpoint::{Saved, Source, StoredCheckpoint};
+use super::format::{format_of, reader};
+use super::read::Read;
+use crate::Error;
+
+/// The two formats that a prompt is made with.
+#[derive(Clone, Copy)]
+pub(super) struct Formats {
+    /// That of a stored message which does not name its own.
+    pub own: Format,
+    pub prompt: Format,
+}
+
+impl Formats {
+    /// `stored` in the prompt's format. The messages `before` them are in that format already.
+    pub fn convert(
+        self,
+        before: &[Read],
+        stored: Vec<Stored>,
+    ) -> Result<(Vec<Read>, Vec<Loss>), Error> {
+        let formats = Vec::from_iter(stored.iter().map(|it| format_of(it, Some(self.own))));
+        // A result may have to follow a call that was converted earlier.
+        if formats.iter().all(|it| *it == self.prompt)
+            && before.iter().all(|it| it.source.is_none())
+        {
+            return Ok((stored.into_iter().map(Read::from).collect(), Vec::new()));
+        }
+        let mut converter = Converter::new(self.prompt)?;
+        let known = before
+            .iter()
+            .filter(|it| converter.push(0, self.prompt, &it.stored.json).is_ok())
+            .count();
+        let mut read = Vec::new();
+        for (message, format) in stored.iter().zip(formats) {
+            // What cannot be read stays as it is, and is quoted later.
+            if converter.push(index_of(message), format, &message.json).is_err() {
+                read.push(Read::from(message.clone()));
+            }
+        }
+        let (messages, losses) = converter.finish();
+        read.extend(messages.into_iter().skip(known).filter_map(|it| with_source(it, &stored)));
+        read.sort_by_key(|read| read.stored.position);
+        Ok((read, losses))
+    }
+}
+
+/// A converter counts from 0, and a store from 1.
+fn index_of(stored: &Stored) -> usize {
+    usize::try_from(stored.position.saturating_sub(1)).unwrap_or(usize::MAX)
+}
+
+/// `message`, with a note of which of `stored` it was made from.
+fn with_source(message: ConvertedMessage, stored: &[Stored]) -> Option<Read> {
+    let find = |index| Some(&stored[stored.binary_search_by_key(index, index_of).ok()?]);
+    let (first, last) = (find(message.positions.start())?, find(message.positions.end())?);
+    if first.json.trim_ascii() == message.json {
+        return Some(first.clone().into());
+    }
+    let source = Source {
+        first: first.position,
+        last: last.position,
+        handle: if first.id == last.id {
+            first.id.clone()
+        } else {
+            format!("{}-{}", first.id, last.id)
+        },
+        time: first.time.map(|time| (time.unix_milliseconds(), time.offset_minutes())),
+    };
+    let stored = Stored::new(first.position, first.id.clone(), message.json).with_time(first.time);
+    Some(Read { stored, role: None, source: Some(source) })
+}
+
+impl Conversation {
+    /// A window for the prompt's format that takes over the cut and the summary of another format's,
+    /// if that has been compacted past all that the checkpoint's present window covers. So a switch
+    /// of provider does not read and summarize the whole conversation again.
+    ///
+    /// It has only the messages that were pinned ahead of the cut. The rest follow it like new ones.
+    pub(super) async fn borrowed_window(
+        &self,
+        checkpoint: &StoredCheckpoint,
+        formats: Formats,
+    ) -> Result<Option<(Saved, Vec<Loss>)>, Error> {
+        let others =
+            checkpoint.windows().filter(|it| it.settings.format != formats.prompt.to_string());
+        let cuts = others.filter_map(|window| Some((window, latest_cut(window)?)));
+        let furthest = cuts.max_by_key(|(_, (_, covers))| *covers);
+        let Some((window, (pinned, covers))) =
+            furthest.filter(|(_, cut)| cut.1 > checkpoint.covers())
+        else {
+            return Ok(None);
+        };
+        let mut stored = Vec::new();
+        for read in self.read_kept(&window.messages[..pinned]).await? {
+            match read.role {
+                None => stored.push(read.stored),
+                Some(_) => stored.extend(self.store.get(&self.name, &read.stored.id).await?),
+            }
+        }
+        let ids = Vec::from_iter(stored.iter().map(|stored| stored.id.clone()));
+        let (read, losses) = formats.convert(&[], stored)?;
+        let codec = reader(formats.prompt);
+        let kept = |read: &Read| read.decode(&codec).ok().map(|it| read.kept(it.role, &it.json));
+        let messages = Vec::from_iter(read.iter().filter_map(kept));
+
+        // The window's edits hold only if each message is still one message.
+        let is_whole = window.messages[..pinned]
+            .iter()
+            .all(|it| it.positions().is_none_or(|it| it.count() == 1));
+        let is_one_to_one = ids.len() == pinned
+            && messages.len() == pinned
+            && ids.windows(2).all(|pair| pair[0] != pair[1])
+            && read.iter().map(|read| &read.stored.id).eq(&ids);
+        let mut borrowed = Saved { covers, tokens: None, messages, ..window.clone() };
+        borrowed.view.truncate(pinned);
+        borrowed.settings.format = formats.prompt.to_string();
+        Ok((is_whole && is_one_to_one).then_some((borrowed, losses)))
+    }
+}
+
+/// How many of the window's messages stand ahead of its last gap, and the store's last position
+/// ahead of the others. It is `None` if nothing has left, or a repair hides that position.
+fn latest_cut(window: &Saved) -> Option<(usize, u64)> {
+    let positions = Vec::from_iter(window.view.positions());
+    let expected = |index: usize| index.checked_sub(1).map_or(0, |before| positions[before] + 1);
+    let pinned = (0..positions.len()).rfind(|index| positions[*index] > expected(*index))?;
+    let first = *window.messages.get(pinned)?.positions()?.start();
+    Some((pinned, first.saturating_sub(1)))
+}

@@ -1,0 +1,186 @@
+//! A conversation that goes on with another provider, and comes back.
+
+use history_agent::format::{Codec, LossKind, Reply, check};
+use history_agent::store::Store;
+use history_agent::{Budget, Compactor, Context, Conversation, Format, Recall, Request};
+use serde_json::{Value, json};
+
+use crate::common::*;
+
+fn request(format: Format) -> Request {
+    let body = match format {
+        Format::Responses => json!({"model": "gpt-5", "input": []}),
+        Format::Anthropic => json!({"model": "claude-fable-5-1", "max_tokens": 9}),
+        Format::Gemini => json!({"contents": []}),
+        Format::Converse => json!({"modelId": "us.anthropic.claude-fable-5-1"}),
+        _ => json!({"model": "gpt-5", "messages": []}),
+    };
+    Request::parse(body.to_string()).unwrap()
+}
+
+/// The prompt for `format`, which must be valid there.
+async fn prompt(chat: &Conversation, format: Format) -> Context {
+    let context = chat.context(&request(format)).await.unwrap();
+    let codec = Codec::without_vocabulary(format, request(format).model());
+    let messages =
+        Vec::from_iter(context.messages().iter().map(|it| codec.decode(&it.json).unwrap()));
+    let findings = check(&codec, &request(format), &messages);
+    assert!(findings.iter().all(|it| !it.kind.is_fault()), "{findings:?} in {}", context.to_json());
+    assert_eq!((context.format(), &context.report().warnings), (format, &vec![]));
+    context
+}
+
+fn jsons(context: &Context) -> Vec<&str> {
+    context.messages().iter().map(|message| &*message.json).collect()
+}
+
+async fn reply(chat: &Conversation, context: &Context, message: &Value) {
+    let reply = Reply::from_messages(context.format(), [message.to_string()]);
+    chat.push_reply(context, reply).await.unwrap();
+}
+
+/// Plays round `n` with the provider of `format`, and returns its last prompt.
+async fn play(chat: &Conversation, format: Format, n: usize) -> Context {
+    let [_, mut call, result, answer] = round(format, n);
+    if format == Format::Anthropic {
+        let thinking = json!({"type": "thinking", "thinking": "Hm.", "signature": "c2ln"});
+        call["content"].as_array_mut().unwrap().insert(0, thinking);
+    }
+    chat.push(user(&format!("Where is order A{n}Z?"))).await.unwrap();
+    reply(chat, &prompt(chat, format).await, &call).await;
+    chat.push(result).await.unwrap();
+    let last = prompt(chat, format).await;
+    reply(chat, &last, &answer).await;
+    last
+}
+
+#[tokio::test]
+async fn after_a_switch_and_back_the_prompt_extends_the_providers_last() {
+    for (first, second) in PROVIDERS.into_iter().flat_map(|it| PROVIDERS.map(|next| (it, next))) {
+        let (chat, store) = start(compactor(9_000, 3_000), Vec::new()).await;
+        let mut last = [play(&chat, first, 0).await, play(&chat, second, 1).await];
+        let stored = store.read("c1", 1..=8).await.unwrap();
+        for n in 2..6 {
+            let next = play(&chat, [first, second][n % 2], n).await;
+            assert!(jsons(&next).starts_with(&jsons(&last[n % 2])), "{first}, {second}, {n}");
+            assert!((0..=n).all(|n| next.to_json().contains(&format!("Parcel P{n}Q"))));
+            last[n % 2] = next;
+        }
+        // A provider's own calls are sent as they came, Claude's signed thinking included.
+        assert!(jsons(&last[0]).contains(&&*stored[1].json), "{first}, {second}");
+        assert!(jsons(&last[1]).contains(&&*stored[5].json), "{first}, {second}");
+        assert_eq!(stored[7].format, Some(second.to_string()));
+        assert_eq!(store.read("c1", 1..=8).await.unwrap(), stored);
+    }
+}
+
+#[tokio::test]
+async fn a_result_may_be_in_another_format_than_its_call() {
+    for (first, second) in PROVIDERS.into_iter().flat_map(|it| PROVIDERS.map(|next| (it, next))) {
+        let (chat, _) = start(compactor(9_000, 3_000), round(first, 1)[..2].to_vec()).await;
+        let id = if first == Format::Gemini { "track" } else { "call1" };
+        chat.push(result(id, "In Leeds.")).await.unwrap();
+        let context = prompt(&chat, second).await;
+        assert_eq!((context.messages().len(), &context.report().repairs), (3, &vec![]));
+        assert!(jsons(&context)[2].contains("In Leeds."));
+    }
+}
+
+#[tokio::test]
+async fn a_loss_is_reported_once() {
+    let (chat, _) = start(compactor(9_000, 3_000), Vec::new()).await;
+    play(&chat, Format::Anthropic, 0).await;
+    let first = prompt(&chat, Format::Chat).await;
+    let losses = Vec::from_iter(first.report().losses.iter().map(|it| (it.position, it.kind)));
+    assert_eq!(losses, [(Some(1), LossKind::Reasoning)]);
+    let again = prompt(&chat, Format::Chat).await;
+    assert_eq!((again.to_json(), &again.report().losses), (first.to_json(), &vec![]));
+}
+
+#[tokio::test]
+async fn a_switch_takes_over_the_summary_and_reads_no_more_than_the_window() {
+    for second in &PROVIDERS[1..] {
+        let scribe = Scribe::new(Ok("Orders were tracked."));
+        let history = [
+            vec![json!({"role": "system", "content": "Be brief."})],
+            rounds(0..30),
+            vec![user("Hi")],
+        ];
+        let (chat, store) = start(summarizing(scribe.clone()), history.concat()).await;
+        let (before, calls) = (prompt(&chat, Format::Chat).await, scribe.calls());
+        store.take_reads();
+
+        let switched = prompt(&chat, *second).await.to_json();
+        assert!(
+            ["Be brief.", "Orders were tracked.", "P29Q"].iter().all(|it| switched.contains(it))
+        );
+        assert!(store.take_reads().iter().all(|position| *position == 1 || *position > 100));
+        assert_eq!(prompt(&chat, *second).await.to_json(), switched);
+        assert_eq!(prompt(&chat, Format::Chat).await.to_json(), before.to_json());
+        assert_eq!(scribe.calls(), calls, "{second}");
+    }
+}
+
+#[tokio::test]
+async fn prompts_stay_valid_and_fit_while_providers_and_compactions_alternate() {
+    for stay in [1, 4] {
+        let (chat, _) = start(compactor(700, 400).with_policy(reducing()), Vec::new()).await;
+        for n in 0..30 {
+            let last = play(&chat, PROVIDERS[n / stay % 5], n).await;
+            assert!(last.report().fits() && last.to_json().contains(&format!("P{n}Q")));
+            assert!(last.report().summary.is_some() || n < 12, "{n}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_backlog_is_converted_in_pieces() {
+    let history = Vec::from_iter((0..560).flat_map(|n| round(Format::Gemini, n)));
+    let (chat, _) = start(compactor(600, 300), history).await;
+    let context = prompt(&chat, Format::Anthropic).await;
+    assert!(context.to_json().contains("P559Q") && context.report().repairs.is_empty());
+}
+
+#[tokio::test]
+async fn results_that_became_one_message_can_all_be_looked_up() {
+    let mut calls = call("a", "read", "{}");
+    calls["tool_calls"] = json!([calls["tool_calls"][0], call("b", "read", "{}")["tool_calls"][0]]);
+    let long = String::from_iter((0..2_000).map(|n| format!("Line {n} of the second file.\n")));
+    let history = vec![user("Read both."), calls, result("a", "Short."), result("b", &long)];
+    let (chat, _) =
+        start(Compactor::auto().with_budget(Budget::new(3_000, 2_000).unwrap()), history).await;
+    for _ in 0..2 {
+        let context = prompt(&chat, Format::Gemini).await;
+        let [_, _, results] = jsons(&context)[..] else { panic!("{}", context.to_json()) };
+        assert!(results.contains("h3-h4"), "{results}");
+    }
+    // The record writes such a range where a layer ends with that message.
+    for query in ["h3-h4", "h1-h3-h4"] {
+        let answer = Recall::new(&chat).run(&json!({"query": query}).to_string()).await.unwrap();
+        assert!(answer.contains("Short.") && answer.contains("the second file"), "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn a_redaction_reaches_what_was_kept_for_every_provider() {
+    let (chat, store) = start(compactor(9_000, 3_000), Vec::new()).await;
+    play(&chat, Format::Anthropic, 0).await;
+    play(&chat, Format::Gemini, 1).await;
+    prompt(&chat, Format::Chat).await;
+    prompt(&chat, Format::Anthropic).await;
+    assert!(store.now().await.checkpoint.unwrap().contains("P0Q"));
+    assert_eq!(chat.search("P1Q", 1).await.unwrap()[0].id, "h7");
+
+    for (id, secret) in [("h3", "P0Q"), ("h7", "P1Q")] {
+        chat.redact(id).await.unwrap();
+        assert!(!store.now().await.checkpoint.unwrap().contains(secret));
+        for format in PROVIDERS {
+            let context = prompt(&chat, format).await;
+            assert!(!context.to_json().contains(secret));
+            assert!(
+                context.report().repairs.iter().all(|it| !it.text.contains("result")),
+                "{format}"
+            );
+        }
+    }
+}
