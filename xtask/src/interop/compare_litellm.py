@@ -14,6 +14,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from conversions import MODELS, conversations_under, run
 from litellm.completion_extras.litellm_responses_transformation.transformation import (
     LiteLLMResponsesTransformationHandler,
 )
@@ -21,8 +22,6 @@ from litellm.litellm_core_utils.prompt_templates import factory
 from litellm.llms.anthropic.chat.transformation import AnthropicConfig
 from litellm.llms.bedrock.chat.converse_transformation import AmazonConverseConfig
 from litellm.llms.vertex_ai.gemini import transformation as gemini
-
-from conversions import MODELS, conversations_under, run
 
 Messages = list[dict[str, Any]]
 # How many places are shown for each format.

@@ -1,7 +1,7 @@
 //! What goes in: messages, and the format that they settle.
 
 use history_agent::store::{Batch, Entry, Store, StoreError};
-use history_agent::{Error, Format, Request};
+use history_agent::{Error, Format};
 use serde_json::json;
 
 use crate::common::*;
