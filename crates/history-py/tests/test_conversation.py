@@ -74,6 +74,8 @@ def test_a_conversation_fails_over_and_comes_back(chat):
     assert back["messages"] == [*before, {"role": "assistant", "content": "Twelve."}, ASK]
     assert [loss["kind"] for loss in back.report["losses"]] == ["reasoning"]
     assert chat.get("h4")["message"] == answer
+    gemini = chat.context({"model": "gemini-3-pro", "config": {"temperature": 0}})
+    assert gemini["contents"][3] == {"role": "model", "parts": [{"text": "Twelve."}]}
 
 
 def test_a_streams_events_are_a_reply_and_a_late_one_is_refused(chat):

@@ -114,7 +114,11 @@ impl StoredCheckpoint {
         let Some(json) = &state.checkpoint else { return Ok(Self::default()) };
         let (prompt_state, checkpoint) = envelope::read::<Self>(json)?;
         checkpoint.format.as_deref().map(str::parse::<Format>).transpose().map_err(damaged)?;
-        if checkpoint.windows().any(|window| window.covers > state.messages) {
+        let is_beyond = |kept: &Kept| matches!(kept, Kept::Converted { source, .. } if source.last > state.messages);
+        if checkpoint
+            .windows()
+            .any(|it| it.covers > state.messages || it.messages.iter().any(is_beyond))
+        {
             return Err(damaged("it covers more messages than there are"));
         }
         Ok(Self { state: prompt_state, ..checkpoint })

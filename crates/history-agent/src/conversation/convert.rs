@@ -112,7 +112,7 @@ impl Conversation {
         // The window's edits hold only if each message is still one message.
         let is_whole = window.messages[..pinned]
             .iter()
-            .all(|it| it.positions().is_none_or(|it| it.count() == 1));
+            .all(|it| it.positions().is_none_or(|it| it.start() == it.end()));
         let is_one_to_one = ids.len() == pinned
             && messages.len() == pinned
             && ids.windows(2).all(|pair| pair[0] != pair[1])
@@ -128,7 +128,8 @@ impl Conversation {
 /// ahead of the others. It is `None` if nothing has left, or a repair hides that position.
 fn latest_cut(window: &Saved) -> Option<(usize, u64)> {
     let positions = Vec::from_iter(window.view.positions());
-    let expected = |index: usize| index.checked_sub(1).map_or(0, |before| positions[before] + 1);
+    let expected =
+        |index: usize| index.checked_sub(1).map_or(0, |before| positions[before].saturating_add(1));
     let pinned = (0..positions.len()).rfind(|index| positions[*index] > expected(*index))?;
     let first = *window.messages.get(pinned)?.positions()?.start();
     Some((pinned, first.saturating_sub(1)))

@@ -113,10 +113,14 @@ fn after_tells_apart_the_replies_to_two_contexts() {
 }
 
 #[test]
-fn a_request_for_another_providers_model_is_refused() {
+fn only_context_converts_for_another_providers_model() {
     let folder = Folder::new().with("claude.json", r#"{"model":"claude-opus-4-8"}"#);
     folder.pipe("add a.db", SAMPLE);
-    for command in ["context a.db", "compact a.db", "compact sample.json"] {
+    assert!(folder.run("context a.db --request claude.json").out.contains("tool_use"));
+    assert!(
+        folder.run("context a.db --request claude.json --format chat").out.contains("tool_calls")
+    );
+    for command in ["compact a.db", "compact sample.json"] {
         let command = format!("{command} --request claude.json");
         folder.run(&command).fails(1, &["takes the anthropic format", "--format chat"]);
         assert_eq!(folder.run(&format!("{command} --format chat")).status, 0);
@@ -174,7 +178,7 @@ fn a_failing_stream_gives_its_own_error_before_the_format_is_settled() {
         assert_eq!(refusal(&folder, "reply a.db", &busy)["said"], "Busy");
     }
     let refused = folder.pipe("reply a.db --format anthropic", stream("{}", "stop"));
-    refused.fails(1, &["in the anthropic format, not chat"]);
+    refused.fails(1, &["in the chat format, not the anthropic"]);
 }
 
 #[test]

@@ -33,6 +33,8 @@ def sent_fields(request: Mapping[str, Any]) -> dict[str, Any]:
     }
     if _is_genai(request):
         sent.pop("config", None)
+        # A stored conversation tells the format by this field.
+        sent.setdefault("contents", [])
     contents = sent.get("contents")
     if isinstance(contents, str | list | tuple):
         sent["contents"] = [

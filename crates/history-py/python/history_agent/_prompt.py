@@ -66,7 +66,7 @@ class Given:
             self.json = dump(self._messages, "messages")
             return
         self._request, sent = dict(history), sent_fields(history)
-        self._key = next((key for key in LIST_KEYS if key in sent), "")
+        self._key = next((key for key in LIST_KEYS if key in sent and key in history), "")
         if not self._key:
             raise InputError(f"the request has none of the fields {', '.join(LIST_KEYS)}")
         messages = history[self._key]
