@@ -34,8 +34,7 @@ def by_litellm(format: str, messages: Messages) -> Any:
         handler = LiteLLMResponsesTransformationHandler()
         return handler.convert_chat_completion_messages_to_responses_api(messages)[0]
     if format == "anthropic":
-        AnthropicConfig().translate_system_message(messages)
-        return factory.anthropic_messages_pt(messages, model, "anthropic")
+        return AnthropicConfig().transform_request(model, messages, {}, {}, {})["messages"]
     if format == "converse":
         messages = AmazonConverseConfig()._transform_system_message(messages)[0]
         return factory._bedrock_converse_messages_pt(messages, model, "bedrock_converse")
