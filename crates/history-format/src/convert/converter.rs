@@ -13,7 +13,7 @@ use crate::item::{COUNT_KEYS, Item, Kind};
 use crate::json::Json;
 use crate::{Error, Format};
 
-/// Brings messages of any formats into one. Use [`convert`](crate::convert) for a whole request.
+/// Brings messages of any formats into one. Use [`convert`](crate::convert()) for a whole request.
 ///
 /// The result still needs [`repair`](crate::repair) for the rules of the new provider. The same
 /// messages always give the same bytes, so a provider's cache holds as a conversation grows.

@@ -22,7 +22,7 @@ pub use loss::{Loss, LossKind};
 use crate::json::{Json, quote};
 use crate::{Codec, Document, Error, Format, Repair, Request, repair};
 
-/// A request in another provider's format, from [`convert`].
+/// A request in another provider's format, from [`convert()`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Converted {
