@@ -27,7 +27,7 @@ pub trait Archive<M>: Send + Sync {
     /// The message at `position`, which need not be counted.
     async fn read(&self, position: u64) -> Option<M>;
 
-    /// The position of the message with this [`handle`](MessageLike::handle). By default that is
+    /// The position of the message with this [`handle`](history_core::MessageLike::handle). By default that is
     /// `h` and the position counted from 1, as for messages that bring no handle.
     async fn position(&self, handle: &str) -> Option<u64> {
         let position = handle.strip_prefix('h')?.parse::<u64>().ok()?.checked_sub(1)?;

@@ -1,10 +1,12 @@
 //! Brings stored messages into the format of the prompt. The store itself is never changed.
 
+use std::collections::HashMap;
+
 use history_format::{ConvertedMessage, Converter, Format, Loss};
 use history_source::store::Stored;
 
 use super::Conversation;
-use super::checkpoint::{Saved, Source, StoredCheckpoint};
+use super::checkpoint::{Kept, Saved, Source, StoredCheckpoint};
 use super::format::{format_of, reader};
 use super::read::Read;
 use crate::Error;
@@ -82,6 +84,7 @@ impl Conversation {
     /// of provider does not read and summarize the whole conversation again.
     ///
     /// It has only the messages that were pinned ahead of the cut. The rest follow it like new ones.
+    /// There is none if one of those would have to be split.
     pub(super) async fn borrowed_window(
         &self,
         checkpoint: &StoredCheckpoint,
@@ -96,31 +99,38 @@ impl Conversation {
         else {
             return Ok(None);
         };
-        let mut stored = Vec::new();
-        for read in self.read_kept(&window.messages[..pinned]).await? {
-            match read.role {
-                None => stored.push(read.stored),
-                Some(_) => stored.extend(self.store.get(&self.name, &read.stored.id).await?),
+        // The window's edits count a message's blocks, so they do not hold for a part of it.
+        let is_joined = |kept: &Kept| kept.positions().is_some_and(|it| it.start() != it.end());
+        let mut is_split = window.messages[..pinned].iter().any(is_joined);
+        let (mut stored, mut indexes) = (Vec::new(), HashMap::new());
+        for (index, read) in
+            self.read_kept(&window.messages[..pinned]).await?.into_iter().enumerate()
+        {
+            let original = match read.role {
+                None => Some(read.stored),
+                Some(_) if read.stored.id.is_empty() => None,
+                Some(_) => self.store.get(&self.name, &read.stored.id).await?,
+            };
+            if let Some(original) = original {
+                is_split |= indexes.insert(original.id.clone(), index).is_some();
+                stored.push(original);
             }
         }
-        let ids = Vec::from_iter(stored.iter().map(|stored| stored.id.clone()));
         let (read, losses) = formats.convert(&[], stored)?;
-        let codec = reader(formats.prompt);
-        let kept = |read: &Read| read.decode(&codec).ok().map(|it| read.kept(it.role, &it.json));
-        let messages = Vec::from_iter(read.iter().filter_map(kept));
-
-        // The window's edits hold only if each message is still one message.
-        let is_whole = window.messages[..pinned]
-            .iter()
-            .all(|it| it.positions().is_none_or(|it| it.start() == it.end()));
-        let is_one_to_one = ids.len() == pinned
-            && messages.len() == pinned
-            && ids.windows(2).all(|pair| pair[0] != pair[1])
-            && read.iter().map(|read| &read.stored.id).eq(&ids);
+        let (codec, mut messages, mut origins) = (reader(formats.prompt), Vec::new(), Vec::new());
+        for read in read {
+            let (Ok(message), Some(index)) = (read.decode(&codec), indexes.remove(&read.stored.id))
+            else {
+                return Ok(None);
+            };
+            messages.push(read.kept(message.role, &message.json));
+            origins.push(Some(index));
+        }
         let mut borrowed = Saved { covers, tokens: None, messages, ..window.clone() };
         borrowed.view.truncate(pinned);
+        borrowed.view.rearrange(origins);
         borrowed.settings.format = formats.prompt.to_string();
-        Ok((is_whole && is_one_to_one).then_some((borrowed, losses)))
+        Ok((!is_split).then_some((borrowed, losses)))
     }
 }
 

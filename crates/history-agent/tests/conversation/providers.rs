@@ -122,6 +122,21 @@ async fn a_switch_takes_over_the_summary_and_reads_no_more_than_the_window() {
 }
 
 #[tokio::test]
+async fn a_pinned_message_that_is_dropped_does_not_stop_that() {
+    let scribe = Scribe::new(Ok("Orders were tracked."));
+    let setting = json!({"type": "additional_tools", "role": "developer", "tools": []});
+    let rounds = (0..30).flat_map(|n| round(Format::Responses, n));
+    let history = [setting].into_iter().chain(rounds).chain([user("Hi")]);
+    let (chat, _) = start(summarizing(scribe.clone()), history.collect()).await;
+    assert!(prompt(&chat, Format::Responses).await.to_json().contains("additional_tools"));
+    let calls = scribe.calls();
+
+    let switched = prompt(&chat, Format::Chat).await;
+    assert!(switched.to_json().contains("Orders were tracked.") && scribe.calls() == calls);
+    assert_eq!(switched.report().losses[0].kind, LossKind::ProviderState);
+}
+
+#[tokio::test]
 async fn prompts_stay_valid_and_fit_while_providers_and_compactions_alternate() {
     for stay in [1, 4] {
         let (chat, _) = start(compactor(700, 400).with_policy(reducing()), Vec::new()).await;
