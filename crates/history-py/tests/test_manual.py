@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import history_agent as ha
+
 DOCS = Path(__file__).parents[3] / "docs"
 
 
@@ -33,6 +35,10 @@ def test_the_guide_to_an_assistant_prints_what_it_says(
         url = os.environ.get("HISTORY_POSTGRES") or pytest.skip("there is no Postgres")
     monkeypatch.setenv("DATABASE_URL", url)
     provider.look_ups = {number: "allergic" for number in range(0, 20, 6)}
+    # OpenAI fails twice, in the middle of the first answer's calls.
+    provider.fault = lambda body: (
+        "gpt" in body["model"] and len(provider.accepted) in (2, 3) and "?"
+    )
     names = {}
     for example in examples("guides/many-users.md"):
         exec(example.values[0], names)
@@ -44,7 +50,9 @@ def test_the_guide_to_an_assistant_prints_what_it_says(
         "/h1 user: I am allergic to peanuts." in sent
         and "/h1 user: I am allergic to cats" not in sent
     )
-    assert "metadata" not in sent and not provider.refused
+    assert "metadata" not in sent and len(provider.refused) == 2
+    assert [format for format, _ in provider.accepted[1:5]] == ["chat", *["anthropic"] * 2, "chat"]
+    assert all(ha.check(body, format=format) == [] for format, body in provider.accepted)
 
 
 @pytest.mark.parametrize("example", examples("meaning.md"))

@@ -82,7 +82,7 @@ def blocks(messages: list[Any]) -> list[Block]:
 
 def breakpoints(messages: list[Any]) -> list[int]:
     """For each `cache_control` on one of their `blocks`, the number of blocks up to it."""
-    parts = []
+    parts: list[Any] = []
     for message in messages:
         content = message.get("content") if "role" in message else [message]
         parts += [{}] if isinstance(content, str) else content or []

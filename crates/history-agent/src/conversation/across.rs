@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use history_core::Message;
+use history_format::Format;
 use history_policy::{Archive, View, async_trait};
 use history_source::store::{Info, Listing, Store, StoreError, Stored, Words};
 
@@ -15,7 +16,7 @@ use super::archive::{StoreArchive, shown_in};
 use super::format::reader;
 use super::found::{Found, decode_alone};
 use super::search::best_matches;
-use super::{Conversation, checkpoint::StoredCheckpoint, resume::Origins};
+use super::{Conversation, checkpoint::StoredCheckpoint, read::Origins};
 use crate::Error;
 
 /// How a look-up cites the message `id` of another conversation than its own.
@@ -35,7 +36,8 @@ pub(super) async fn search(
         let whole = archive.find_all(&Words::of_search(text), limit).await;
         let mut found = Vec::new();
         for position in
-            best_matches(&archive, archive.len, &reader(None), text, limit, &whole).await
+            best_matches(&archive, archive.len, &reader(Format::default()), text, limit, &whole)
+                .await
         {
             let stored = archive.stored(position).await;
             found.extend(stored.map(|(name, stored)| Found::new(name, stored, None)));
@@ -61,7 +63,7 @@ impl Conversation {
 
             let checkpoint = StoredCheckpoint::read(&state).unwrap_or_default();
             let (codec, origins) = (self.reader_for(&checkpoint), Origins::default());
-            let own = StoreArchive::new(self, codec.clone(), &origins);
+            let own = StoreArchive::new(self, self.own_format(&checkpoint), &origins);
             let archive = OwnerArchive::new(&*self.store, owner, Some((&self.name, &own))).await?;
             let Some(start) = archive.start_of(&self.name) else { continue };
             let shown = shown_in(&state, &checkpoint).map(|position| start + position);

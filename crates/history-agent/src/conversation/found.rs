@@ -4,7 +4,7 @@ use history_core::{Message, Role};
 use history_format::{Format, json::Json};
 use history_source::store::{Stored, Words};
 
-use super::format::{claim, reader};
+use super::format::{format_of, reader};
 use crate::Time;
 
 /// A stored message, as a search, a page or [`get`](crate::Conversation::get) gives it.
@@ -29,12 +29,9 @@ pub struct Found {
     pub metadata: Option<String>,
 }
 
-/// Reads a message without counting it: in the format that it names, or else in the `known` one of
-/// its conversation, or else in the one that it looks like.
+/// Reads a message without counting it, in a conversation whose format is `known`.
 pub(super) fn decode_alone(stored: &Stored, known: Option<Format>) -> Option<Message> {
-    let format = stored.format.as_ref().and_then(|name| name.parse().ok()).or(known);
-    let format = format.or_else(|| claim(vec![stored.json.clone()]).ok().flatten());
-    reader(format).decode(&stored.json).ok()
+    reader(format_of(stored, known)).decode(&stored.json).ok()
 }
 
 impl Found {

@@ -6,7 +6,7 @@ use history_core::Editor;
 use history_format::Format;
 use history_source::store::{Entry, Redaction, State, Stored};
 
-use super::format::{claim, reader};
+use super::format::{format_of, reader};
 use super::{Conversation, checkpoint::StoredCheckpoint};
 use crate::Error;
 
@@ -119,8 +119,7 @@ impl Conversation {
         let copy = self.message_of(&self.name, position).await?;
         let Some(copy) = copy.filter(|copy| copy.uid == message.uid) else { return Ok(None) };
         let checkpoint = self.checkpoint_without(&seen, position).await?;
-        let own_format = copy.format.and_then(|name| name.parse().ok());
-        let format = own_format.or(self.compactor.format).or(checkpoint.format());
+        let format = format_of(&copy, self.own_format(&checkpoint));
         let (conversation, entry) = (self.name.clone(), Entry::new(redacted(&copy.json, format)));
         Ok(Some(Redaction { conversation, seen, position, entry, checkpoint: checkpoint.write() }))
     }
@@ -144,9 +143,7 @@ impl Conversation {
     }
 }
 
-/// A message that the conversation's format cannot read has to be erasable too.
-fn redacted(json: &str, known: Option<Format>) -> String {
-    let format = known.or_else(|| claim(vec![json.into()]).ok().flatten());
-    let stand_in = |_| reader(format).user_message("[redacted]").json;
-    format.unwrap_or_default().redact(json).unwrap_or_else(stand_in)
+/// A message that its format cannot read has to be erasable too.
+fn redacted(json: &str, format: Format) -> String {
+    format.redact(json).unwrap_or_else(|_| reader(format).user_message("[redacted]").json)
 }

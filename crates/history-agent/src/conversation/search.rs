@@ -7,7 +7,7 @@ use history_source::store::{Stored, Words};
 
 use super::Conversation;
 use super::found::Found;
-use super::{archive::StoreArchive, checkpoint::StoredCheckpoint, resume::Origins};
+use super::{archive::StoreArchive, checkpoint::StoredCheckpoint, read::Origins};
 use crate::Error;
 
 impl Conversation {
@@ -24,11 +24,9 @@ impl Conversation {
         let whole = self.store.search(&self.name, text, limit).await?;
         let whole = Vec::from_iter(whole.iter().map(|it| it.position.saturating_sub(1)));
 
-        let (codec, origins) = (
-            self.reader_for(&StoredCheckpoint::read(&state).unwrap_or_default()),
-            Origins::default(),
-        );
-        let archive = StoreArchive::new(self, codec.clone(), &origins);
+        let checkpoint = StoredCheckpoint::read(&state).unwrap_or_default();
+        let (codec, origins) = (self.reader_for(&checkpoint), Origins::default());
+        let archive = StoreArchive::new(self, self.own_format(&checkpoint), &origins);
         let mut found = Vec::new();
         for position in best_matches(&archive, state.messages, &codec, text, limit, &whole).await {
             let stored = self.store.read(&self.name, position + 1..=position + 1).await?;

@@ -14,6 +14,7 @@ mod forks;
 mod meaning_in_memory;
 mod meaning_stored;
 mod owners;
+mod providers;
 mod push;
 mod recall;
 mod requests;

@@ -30,12 +30,25 @@ from ._errors import (
     ThinkingRefusedError,
     UnknownMessageError,
 )
-from ._functions import acheck, acompact, acount, check, compact, count
+from ._functions import acheck, acompact, aconvert, acount, check, compact, convert, count
 from ._options import Embedder, Fold, Format, Options, ReadingOptions, Summarizer
 from ._owner import Owner
 from ._prompt import History, Prompt, PromptList
 from ._recall import recall_placeholder, recall_tool
-from ._results import Call, Counts, Finding, Found, Info, Outcome, Replied, Report, Usage, Versions
+from ._results import (
+    Call,
+    Converted,
+    Counts,
+    Finding,
+    Found,
+    Info,
+    Loss,
+    Outcome,
+    Replied,
+    Report,
+    Usage,
+    Versions,
+)
 from ._session import Session
 
 __version__ = _native.VERSION
@@ -50,6 +63,7 @@ __all__ = [
     "CheckpointError",
     "ContextOverflowError",
     "Conversation",
+    "Converted",
     "Counts",
     "DeletedError",
     "Embedder",
@@ -64,6 +78,7 @@ __all__ = [
     "Info",
     "InputError",
     "IrreducibleError",
+    "Loss",
     "NoReplyError",
     "Options",
     "OptionsError",
@@ -88,9 +103,11 @@ __all__ = [
     "Versions",
     "acheck",
     "acompact",
+    "aconvert",
     "acount",
     "check",
     "compact",
+    "convert",
     "count",
     "recall_placeholder",
     "recall_tool",

@@ -78,7 +78,7 @@ class Given:
         self._described: Described | None = None
         if isinstance(history, Mapping):
             self._request, sent = dict(history), sent_fields(history)
-            self._key = next((key for key in LIST_KEYS if key in sent), "")
+            self._key = next((key for key in LIST_KEYS if key in sent and key in history), "")
             self._messages = _messages_in(history, self._key)
         else:
             self._messages, sent = listed(history, "a history that is no request"), {}
