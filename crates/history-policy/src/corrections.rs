@@ -26,7 +26,7 @@ pub(crate) const MOST_CORRECTIONS: usize = 3;
 /// A message that has this share of a statement's words is on the same subject.
 const SAME_SUBJECT: f32 = 0.3;
 /// This smaller share is enough for a message that announces a change.
-const RELATED: f32 = 0.1;
+const RELATED: f32 = 0.2;
 /// The [shape](shapes) of a street's name.
 const STREET: &str = "street";
 

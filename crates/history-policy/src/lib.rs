@@ -55,8 +55,8 @@ pub use embed::{Embedder, EmbedderError, Embedding, Pieces};
 pub use entry::Entry;
 pub use history_core as core;
 pub use look_up::{
-    Hit, LookUp, is_look_up_of, look_up_has_days, look_up_placeholder, look_up_query,
-    searchable_text, text_of,
+    Hit, LookUp, is_look_up_of, is_look_up_of_copy, look_up_has_days, look_up_placeholder,
+    look_up_query, searchable_text, text_of,
 };
 pub use marking::is_summary;
 pub use oversize::{Oversize, OversizeError};

@@ -18,7 +18,7 @@ async fn llama_summarizes_a_history_larger_than_its_context() {
     view.extend(step("find_trip", "{}", r#"{"booking":"QX4471"}"#));
     let musing = "The morning train is full, so I will look at the one that leaves after it. ";
     view.extend((0..40).map(|_| say(Role::Assistant, &musing.repeat(5))));
-    view.push(say(Role::User, "Well?"));
+    view.push(say(Role::User, "Which train will I be on, and when does it leave?"));
     assert!(view.tokens() > 3_500);
 
     // It is not told the size of the context, so the server has to refuse at first.

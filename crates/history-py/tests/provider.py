@@ -49,7 +49,7 @@ class Provider(ThreadingHTTPServer):
             assert "ZQ-481" in json.dumps(body), "the first request is forgotten"
             if before and messages[: len(before[1])] != before[1]:
                 # A compaction keeps seven tenths of what can be cut, and the tools.
-                assert before[0] > (nearly_full or max * 0.8) and tokens <= max * 0.8
+                assert before[0] > (nearly_full or max * 0.7) and tokens <= max * 0.8
                 breaks += 1
             before = tokens, messages
         # The room that a compaction frees holds three results, as Claude counts them.

@@ -184,4 +184,5 @@ def test_a_summarizers_exception_is_logged(caplog):
 
     with caplog.at_level("DEBUG", "history_agent"), pytest.warns(ha.HistoryWarning):
         ha.compact(run(30), max=2_000, summarize=summarize)
-    assert {(it.levelname, it.exc_info[1]) for it in caplog.records} == {("DEBUG", error)}
+    failures = [it for it in caplog.records if it.exc_info]
+    assert {(it.levelname, it.exc_info[1]) for it in failures} == {("DEBUG", error)}

@@ -168,7 +168,8 @@ def test_each_prompts_report_is_handed_over(provider):
 
 @pytest.mark.parametrize("api", MODELS)
 def test_a_session_fits_the_messages_of_a_plain_graph(provider, api):
-    session, model = ha.Session(**BUDGET), MODELS[api]().bind_tools([read])
+    name = "claude-opus-4-8" if api == "anthropic" else "gpt-5"
+    session, model = ha.Session(model=name, **BUDGET), MODELS[api]().bind_tools([read])
 
     def call_model(state):
         prompt = session.fit([("system", SYSTEM), *state["messages"]])

@@ -149,7 +149,7 @@ def test_each_prompts_report_is_handed_over(provider, tmp_path):
     of_runs, of_calls = [], []
     converse(
         MODELS[0],
-        lambda: DurableSession(tmp_path / "agent.db", "c1", on_report=of_runs.append),
+        lambda: DurableSession(tmp_path / "agent.db", "c1", max=99_000, on_report=of_runs.append),
         lambda: InputFilter(on_report=of_calls.append, **BUDGET),
     )
     # The first run finds the session empty.

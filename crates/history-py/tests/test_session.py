@@ -89,7 +89,7 @@ def test_a_function_summarizes_once_for_each_compaction_even_across_a_checkpoint
     session = ha.Session(**options)
     prompts = [session.fit(request) for request in turns(run(30))]
     assert len(folds) == sum(prompt.report["compactions"] for prompt in prompts) > 2
-    assert (folds[0].previous, folds[0].tokens) == ("", 150)
+    assert (folds[0].previous, folds[0].tokens) == ("", 126)
     assert "user: Check every depot." in folds[0].transcript
     assert "Summary number 1." in folds[1].previous
 

@@ -54,11 +54,11 @@ def test_a_turn_is_inside_the_callers_span_and_around_the_summarizers(spans):
 
 
 def test_a_failed_turn_gives_only_the_class_of_its_error(spans):
-    with pytest.raises(ha.InputError, match="ZQ-481"):
-        ha.compact([{"role": "ZQ-481", "content": "Hello."}])
+    with pytest.raises(ha.OversizeError) as raised:
+        ha.compact([{"role": "system", "content": "Audit. " * 900}], max=100, oversize="error")
     (span,) = spans()
-    assert span.attributes["error.type"] == "InputError" and not span.status.is_ok
-    assert "ZQ-481" not in span.to_json()
+    assert span.attributes["error.type"] == "OversizeError" and not span.status.is_ok
+    assert str(raised.value) not in span.to_json() and not span.events
 
 
 def test_a_prompt_over_its_budget_is_logged_as_a_warning(caplog):

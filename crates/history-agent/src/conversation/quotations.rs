@@ -1,7 +1,7 @@
 //! Finds the answers of look-ups that quote a message, so that a redaction can reach them.
 
 use history_core::Part;
-use history_policy::is_look_up_of;
+use history_policy::{is_look_up_of, is_look_up_of_copy, text_of};
 use history_source::store::{Listing, Stored};
 
 use super::{Conversation, across::handle_in, found::decode_alone};
@@ -54,6 +54,10 @@ impl Conversation {
                 let quotes = |text: &str, (name, it): &Placed| {
                     *name == self.name && is_look_up_of(text, &it.id)
                         || is_look_up_of(text, &handle_in(name, &it.id))
+                        // The answer may cite a fork that has since been deleted or undone.
+                        || text.contains(&handle_in("", &it.id))
+                            && decode_alone(it, None)
+                                .is_some_and(|own| is_look_up_of_copy(text, &it.id, &text_of(&own)))
                 };
                 let is_answer = |part: &Part| matches!(part, Part::Result { text, .. } if quoted.iter().any(|it| quotes(text, it)));
                 let is_known =

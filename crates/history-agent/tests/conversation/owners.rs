@@ -165,6 +165,24 @@ async fn a_redaction_reaches_what_look_ups_quoted_in_other_conversations() {
 }
 
 #[tokio::test]
+async fn a_redaction_reaches_an_answer_that_cites_a_deleted_fork() {
+    let store = Watched::default();
+    let first = chat_of(&store, "ann", "first", &[user("My locker is QX7741.")]).await;
+    let fork = first.fork("fork", None).await.unwrap();
+    chat_of(&store, "ann", "other", &[user("My bicycle is green.")]).await;
+    let chat = chat_of(&store, "ann", "asking", &[user("Remind me.")]).await;
+    for (id, query) in [("a", "fork/h1"), ("b", "other/h1")] {
+        let answer = look_up(&Recall::new(&chat).across_conversations(), query).await;
+        chat.push_all([call(id, Recall::NAME, "{}"), result(id, &answer)], None).await.unwrap();
+    }
+    let stored = async || format!("{:?}", store.read("asking", 1..=9).await.unwrap());
+    assert!(stored().await.contains("QX7741"));
+    fork.delete().await.unwrap();
+    first.redact("h1").await.unwrap();
+    assert!(!stored().await.contains("QX7741") && stored().await.contains("green"));
+}
+
+#[tokio::test]
 async fn metadata_is_kept_and_is_in_no_prompt_or_look_up() {
     for format in PROVIDERS {
         let mut said = Vec::from_iter((0..12).flat_map(|n| round(format, n)));

@@ -57,6 +57,8 @@ pub(super) enum Source {
 impl File {
     pub fn new(media_type: &str, source: Source) -> Self {
         let media_type = media_type.split(';').next().unwrap_or_default().trim().to_lowercase();
+        // No provider takes this common spelling.
+        let media_type = if media_type == "image/jpg" { "image/jpeg".into() } else { media_type };
         Self { media_type, name: None, source, label: String::new() }
     }
 

@@ -94,7 +94,13 @@ pub(super) fn convert(
                 }
             },
             Some(Setting::ParallelCalls) if tools.is_empty() => false,
-            Some(Setting::Stop) if value.is_string() => new.set(Setting::Stop, &array([value.0])),
+            Some(Setting::Stop) => {
+                let all = if value.is_string() { vec![value] } else { value.items() };
+                let allowed = stop_sequences(&all, to);
+                !allowed.is_empty()
+                    && new.set(Setting::Stop, &array(allowed.iter().map(|it| it.0)))
+                    && allowed.len() == all.len()
+            }
             Some(Setting::Temperature) if to == Format::Converse && is_above_one(value) => false,
             Some(setting) => new.set(setting, &one_line(value.0)),
             None => path == from.layout().model_key || list_keys().any(|key| key == path),
@@ -156,6 +162,17 @@ fn settings<'a>(
         }
     }
     found
+}
+
+/// Those of `sequences` that the format `to` takes. Claude refuses one that is only white space.
+fn stop_sequences<'a>(sequences: &[Json<'a>], to: Format) -> Vec<Json<'a>> {
+    let (most, takes_blank) = match to {
+        Format::Anthropic | Format::Converse => (usize::MAX, false),
+        Format::Gemini => (5, true),
+        _ => (4, true),
+    };
+    let allowed = sequences.iter().filter(|it| takes_blank || !it.text().trim().is_empty());
+    allowed.take(most).copied().collect()
 }
 
 fn is_above_one(number: Json<'_>) -> bool {

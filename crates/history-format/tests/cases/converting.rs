@@ -233,3 +233,15 @@ fn a_request_tells_its_format() {
         );
     }
 }
+
+#[test]
+fn stop_sequences_and_media_types_are_those_that_the_new_provider_takes() {
+    let image = json!({"type": "image_url", "image_url": {"url": "data:image/jpg;base64,/9j/"}});
+    let stop = ["\n", "a", "b", "c", "d", "e"];
+    let chat = json!({"stop": stop, "messages": [{"role": "user", "content": [image]}]});
+    let claude = body(&chat, Format::Anthropic);
+    assert_eq!(claude["stop_sequences"], json!(stop[1..]));
+    assert_eq!(claude["messages"][0]["content"][0]["source"]["media_type"], "image/jpeg");
+    assert_eq!(body(&claude, Format::Chat)["stop"], json!(stop[1..5]));
+    assert!(losses(&chat, Format::Anthropic).concat().contains("stop"));
+}

@@ -9,6 +9,18 @@ pub fn is_look_up_of(result: &str, handle: &str) -> bool {
     is_answer(result) && ["\n", "\\n"].iter().any(|end| result.contains(&format!("{end}{handle} ")))
 }
 
+/// Whether `result` is the answer to a look-up, and quotes a part of `text` from a message of another
+/// conversation whose handle ends in `/id`. That finds a copy whose conversation is gone.
+pub fn is_look_up_of_copy(result: &str, id: &str, text: &str) -> bool {
+    let quotes_text = |rest: &str| {
+        let quoted = rest.split_once(": ").map_or("", |(_role, quoted)| quoted);
+        // Inside JSON, the text is as it was only up to its first escape.
+        let line = quoted.trim_start_matches('…').split(['\n', '\\', '"']).next();
+        text.contains(line.unwrap_or_default())
+    };
+    is_answer(result) && result.split(&format!("/{id} ")).skip(1).any(quotes_text)
+}
+
 /// Some formats wrap an answer in an object, so the heading is only near the start.
 pub(super) fn is_answer(result: &str) -> bool {
     result[..result.floor_char_boundary(HEADING.len() + 64)].contains(HEADING)

@@ -21,7 +21,7 @@ pub(crate) use asked::is_look_up;
 pub use asked::{look_up_placeholder, look_up_query};
 use days::DayQuery;
 pub use days::look_up_has_days;
-pub use heading::is_look_up_of;
+pub use heading::{is_look_up_of, is_look_up_of_copy};
 pub use search::Hit;
 pub use text::{searchable_text, text_of};
 

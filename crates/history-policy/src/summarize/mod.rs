@@ -19,6 +19,9 @@ pub use summarizer::{Digest, Fold, Quote, Summarizer, SummarizerError};
 use crate::record::{Change, Record, Room, Step};
 use crate::{Draft, Reducer, is_request, new_day::DATED, secrets::Masked, text};
 
+/// About the tokens of a layer's heading, its summary's label and its marks of what is omitted.
+const LAYER_LABELS: u64 = 24;
+
 /// The percentage of the target that a record [with a working set](Summarize::with_working_set) gets.
 const RECORD_PERCENT: u64 = 77;
 
@@ -156,7 +159,7 @@ impl<M: MessageLike + Send + Sync> Reducer<M> for Summarize {
                 }
             };
             // The rest of the layer is for the user's own words and the values that prose leaves out.
-            let tokens = (tokens / 2).max(1);
+            let tokens = (tokens.saturating_sub(LAYER_LABELS) / 2).max(1);
             let fold =
                 Fold { gone: &gone, kept: &kept, previous: &previous, count: &count, tokens };
             match self.prose(&fold).await {

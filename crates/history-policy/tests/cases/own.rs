@@ -62,8 +62,8 @@ fn a_summarizer_gets_the_previous_summary_and_what_has_just_left() {
         compact(&policy, &mut view, budget(300, 150));
     }
     let folds = [
-        "50 2\n\n--\nassistant called find({})\ntool returned: QX4471\nother attached a file\n",
-        "50 2\n- Messages [h1-h4]:\n- Summary [h1-h4]: A trip.\n- Called find() [h1] → QX4471\n\
+        "25 2\n\n--\nassistant called find({})\ntool returned: QX4471\nother attached a file\n",
+        "25 2\n- Messages [h1-h4]:\n- Summary [h1-h4]: A trip.\n- Called find() [h1] → QX4471\n\
          - Someone attached [h3]: an image or a file without a name\n\n--\nuser: One.\nother attached a file\n",
     ];
     assert_eq!(*spy.0.lock().unwrap(), folds);
@@ -222,8 +222,8 @@ fn prose_leaves_half_of_its_layer_to_the_notes() {
     let mut view = View::from_iter([Message::new(Role::Other, 9_000), say(Role::User, "Well?")]);
     let policy = Policy::standard().with_reducer(Summarize::new(Wordy).with_allowance(325));
     compact(&policy, &mut view, budget(2_000, 1_000));
-    // Each sentence takes 2 tokens.
-    assert!((79..=81).contains(&view.summary().unwrap().matches("And on.").count()));
+    // Each sentence takes 2 tokens, and the record's headings take about 50.
+    assert!((67..=69).contains(&view.summary().unwrap().matches("And on.").count()));
 }
 
 #[test]

@@ -98,7 +98,10 @@ fn a_wordy_summarizer_leaves_room_for_a_value_in_a_small_record() {
     let mut view = View::<Message>::new();
     view.push(say(Role::User, "Move my trip to Friday."));
     view.extend(step("find_trip", "{}", r#"{"booking":"QX4471"}"#));
-    view.extend([filler(900), say(Role::User, "Well?")]);
+    view.extend([
+        filler(900),
+        say(Role::User, "Which train will I be on, and when does it leave?"),
+    ]);
     let policy = Policy::standard().with_reducer(Summarize::new(Wordy).with_allowance(120));
     block_on(policy.compact(&mut view, &Bytes, budget(600, 300))).unwrap();
     let record = view.summary().unwrap();
