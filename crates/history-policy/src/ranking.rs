@@ -131,11 +131,6 @@ impl<'a, M> Ranking<'a, M> {
         matches
     }
 
-    /// Whether meaning adds to any message's score.
-    pub fn has_meaning(&self) -> bool {
-        !self.nearness.is_empty()
-    }
-
     /// Whether the message at `position` was found by its meaning.
     pub fn is_near(&self, position: u64) -> bool {
         self.nearness.get(&position).is_some_and(|nearness| *nearness >= NEAR)

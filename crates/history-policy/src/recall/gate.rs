@@ -7,9 +7,7 @@ use crate::{View, shapes::QUESTION_MARKS, text::sentences};
 /// The least score for a request that is all questions, and for one that asks nothing. One that is
 /// partly questions lies between the two, so small talk that ends in "And you?" recalls little.
 const FOR_A_QUESTION: f32 = 0.27;
-const FOR_A_STATEMENT: f32 = 0.7;
-/// Any statement is near to something in meaning, so it needs more where that counts too.
-const FOR_A_STATEMENT_WITH_MEANING: f32 = 0.95;
+const FOR_A_STATEMENT: f32 = 0.95;
 /// A history of more than this many budgets lowers the least score no further.
 const LONGEST_HISTORY: f32 = 16.0;
 
@@ -17,16 +15,10 @@ const LONGEST_HISTORY: f32 = 16.0;
 ///
 /// It falls with the root of the length of the history's talk, in budgets. The longer the history,
 /// the less of it the prompt shows, and the more has been saved that recall can spend.
-pub(super) fn least_score<M: MessageLike>(
-    request: &str,
-    has_meaning: bool,
-    view: &View<M>,
-    budget: Budget,
-) -> f32 {
+pub(super) fn least_score<M: MessageLike>(request: &str, view: &View<M>, budget: Budget) -> f32 {
     let asking = sentences(request).filter(|it| it.contains(QUESTION_MARKS)).map(str::len);
     let asking = asking.sum::<usize>() as f32 / request.len().max(1) as f32;
-    let for_a_statement = if has_meaning { FOR_A_STATEMENT_WITH_MEANING } else { FOR_A_STATEMENT };
-    let least = asking * FOR_A_QUESTION + (1.0 - asking) * for_a_statement;
+    let least = asking * FOR_A_QUESTION + (1.0 - asking) * FOR_A_STATEMENT;
 
     // The messages that have left are taken to be like those that are shown.
     let talk = view.slots.iter().map(|slot| &*slot.original).filter(|it| is_talk(*it));

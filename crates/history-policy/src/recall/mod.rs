@@ -63,7 +63,8 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
         let tail = (0..=newest).rev().take_while(|it| shown.contains(it)).last()?..newest;
 
         let reader = Reader { policy: self, archive, editor, budget };
-        let mut matches = best_matches(&reader, &request, view, &tail).await;
+        let least = gate::least_score(&request, view, budget);
+        let mut matches = best_matches(&reader, &request, least, &tail).await;
         let best_place = matches.first()?.place();
         // What corrects a statement goes ahead of it, so it is never the one that does not fit.
         let mut passages = corrections_of(&reader, &matches, &tail).await;
@@ -101,17 +102,17 @@ impl<M: MessageLike + Send + Sync> Policy<M> {
     }
 }
 
-/// The passages from before the `tail` that match `request` well enough, best first.
+/// The passages from before the `tail` that match `request` with at least the score `least`, best
+/// first.
 async fn best_matches<M: MessageLike + Send + Sync>(
     reader: &Reader<'_, M>,
     request: &str,
-    view: &View<M>,
+    least: f32,
     tail: &Range<u64>,
 ) -> Vec<Passage> {
     let ranking = Ranking::by_words(reader.archive, request, 0..tail.end, CommonWords::Ignored);
     let ranking = ranking.await.with_meaning(request).await;
     let in_tail = ranking.matches().split_off(&tail.start).into_values().fold(0.0, f32::max);
-    let least = gate::least_score(request, ranking.has_meaning(), view, reader.budget);
     let least = least.max(OF_THE_SHOWN * in_tail);
     let candidates = ranking.candidates().into_iter();
     let candidates = candidates.filter(|(at, bound)| *at < tail.start && *bound >= least);
