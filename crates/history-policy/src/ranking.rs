@@ -38,9 +38,10 @@ const AGEING: f32 = 200.0;
 /// What becomes of a query's words that many messages have.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum CommonWords {
-    /// They count for the little that they tell. A search may have no other words.
+    /// Common words count for the little that they tell. A search may have no other words.
     Kept,
-    /// Those that an eighth of the messages have, or 400, are left out. Recall ranks on every turn.
+    /// A word is left out if an eighth of the messages have it, or 400. That keeps recall fast, as it
+    /// ranks on every turn.
     Ignored,
 }
 

@@ -26,7 +26,8 @@ pub(super) struct StoredCheckpoint {
     /// The format that `window`, the correction and the signatures are for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     prompt_format: Option<String>,
-    /// The same three for each other format that a prompt was made in, by its name.
+    /// The window, the correction and the signatures of each other format that a prompt was made in,
+    /// by the format's name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     other_formats: BTreeMap<String, SetAside>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

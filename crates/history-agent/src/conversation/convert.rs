@@ -14,7 +14,7 @@ use crate::Error;
 /// The two formats that a prompt is made with.
 #[derive(Clone, Copy)]
 pub(super) struct Formats {
-    /// That of a stored message which does not name its own.
+    /// The conversation's format. A stored message is in it unless the message names another.
     pub own: Format,
     pub prompt: Format,
 }

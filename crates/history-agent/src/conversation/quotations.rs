@@ -51,15 +51,10 @@ impl Conversation {
         let (format, length) = (self.format().await?, self.state().await?.messages);
         for first in (first..=length).step_by(PAGE as usize) {
             for stored in self.store.read(&self.name, first..=first + (PAGE - 1)).await? {
-                let quotes = |text: &str, (name, it): &Placed| {
-                    *name == self.name && is_look_up_of(text, &it.id)
-                        || is_look_up_of(text, &handle_in(name, &it.id))
-                        // The answer may cite a fork that has since been deleted or undone.
-                        || text.contains(&handle_in("", &it.id))
-                            && decode_alone(it, None)
-                                .is_some_and(|own| is_look_up_of_copy(text, &it.id, &text_of(&own)))
+                let is_answer = |part: &Part| match part {
+                    Part::Result { text, .. } => quoted.iter().any(|it| self.quotes(text, it)),
+                    _ => false,
                 };
-                let is_answer = |part: &Part| matches!(part, Part::Result { text, .. } if quoted.iter().any(|it| quotes(text, it)));
                 let is_known =
                     quoted.iter().any(|(name, it)| *name == self.name && it.id == stored.id);
                 if !is_known
@@ -71,5 +66,20 @@ impl Conversation {
             }
         }
         Ok(())
+    }
+
+    /// Whether `result`, a tool's result in this conversation, is a look-up's answer that quotes
+    /// `message`. The conversation `name` has that message.
+    fn quotes(&self, result: &str, (name, message): &Placed) -> bool {
+        let id = &message.id;
+        // The answer may cite a fork that has since been deleted or undone.
+        let quotes_a_copy = || {
+            result.contains(&handle_in("", id))
+                && decode_alone(message, None)
+                    .is_some_and(|decoded| is_look_up_of_copy(result, id, &text_of(&decoded)))
+        };
+        (*name == self.name && is_look_up_of(result, id))
+            || is_look_up_of(result, &handle_in(name, id))
+            || quotes_a_copy()
     }
 }

@@ -12,8 +12,8 @@ use crate::Error;
 
 impl Conversation {
     /// The `limit` messages that match `text` best, best first, by the ranking that recall and
-    /// look-ups use. Those with every term come ahead of all others. Nothing in `text` is syntax. Calls to [`Recall`](crate::Recall) and its answers
-    /// are never found.
+    /// look-ups use. Messages with every term come ahead of all others. Nothing in `text` is syntax.
+    /// Calls to [`Recall`](crate::Recall) and its answers are never found.
     ///
     /// # Errors
     ///

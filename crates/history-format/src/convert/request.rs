@@ -164,7 +164,7 @@ fn settings<'a>(
     found
 }
 
-/// Those of `sequences` that the format `to` takes. Claude refuses one that is only white space.
+/// The stop sequences that the format `to` takes. Claude refuses a sequence of only white space.
 fn stop_sequences<'a>(sequences: &[Json<'a>], to: Format) -> Vec<Json<'a>> {
     let (most, takes_blank) = match to {
         Format::Anthropic | Format::Converse => (usize::MAX, false),

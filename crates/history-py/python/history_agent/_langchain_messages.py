@@ -37,7 +37,7 @@ class Described:
             raise InputError(f"LangChain cannot read a message: {error}") from None
         self._blocks = [_blocks_of(message) for message in self._own]
         self.messages = list(map(_describe, self._own, self._blocks))
-        """The same in the Chat format."""
+        """The caller's messages in the Chat format."""
 
     def restore(self, sent: Sent) -> Any:
         """LangChain's message for one of the prompt. If that is unchanged, it is the caller's."""
